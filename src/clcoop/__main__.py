@@ -1,0 +1,5 @@
+"""``python -m clcoop``."""
+
+from clcoop.cli.main import main
+
+raise SystemExit(main())

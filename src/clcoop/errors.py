@@ -1,0 +1,38 @@
+"""clcoop's exceptions. Wrong arguments raise TypeError or ValueError instead."""
+
+
+class Error(Exception):
+    """The base of clcoop's exceptions."""
+
+    __module__ = "clcoop"
+
+
+class BuildError(Error):
+    """Kernel source did not build.
+
+    ``line`` is the first error's line in your source, or None if it has none. ``log`` is all that
+    the compiler said.
+    """
+
+    __module__ = "clcoop"
+
+    def __init__(self, message: str, line: int | None = None, log: str = "") -> None:
+        super().__init__(message)
+        self.line = line
+        self.log = log
+
+
+class CapacityError(Error):
+    """Something was too small. A capacity of ``needed`` would have been enough."""
+
+    __module__ = "clcoop"
+
+    def __init__(self, message: str, needed: int = 0) -> None:
+        super().__init__(message)
+        self.needed = needed
+
+
+class DeviceError(Error):
+    """No device works, the driver refused a command, or a kernel misused a structure."""
+
+    __module__ = "clcoop"

@@ -1,0 +1,94 @@
+// A list that any work-item can append to. The host side is clcoop.List.
+//
+//     kernel void hits(global const float *x, float limit, COOP_LIST(int, out)) {
+//         int i = get_global_id(0);
+//         if (x[i] > limit) coop_push(out, i);
+//     }
+//
+// Within a launch, a list shows the items that it held when the launch began.
+#ifndef COOP__LIST_H
+#define COOP__LIST_H
+
+#include <clcoop/group.h>
+#include <clcoop/private/list_state.h>
+
+// The parameters behind a list. The launcher knows them by name: coop__<kind>__<part>__<name>.
+#define COOP__ITEMS(name) coop__list__items__##name
+#define COOP__STRIPES(name) coop__list__stripes__##name
+#define COOP__STATE(name) coop__list__state__##name
+#define COOP__WITNESS(name) coop__list__witness__##name // one state shared by the launch's lists
+#define COOP__SHAPE(name) coop__list__shape__##name
+
+// A list as a parameter of a kernel or helper. With a const type it can only be read.
+#define COOP_LIST(type, name)                                                                      \
+    global type *COOP__ITEMS(name), global type *COOP__STRIPES(name),                              \
+        global coop__list_state *COOP__STATE(name), global coop__list_state *COOP__WITNESS(name),  \
+        coop__list_shape COOP__SHAPE(name)
+
+// Passes a list on to a helper.
+#define COOP_LIST_ARG(name)                                                                        \
+    COOP__ITEMS(name), COOP__STRIPES(name), COOP__STATE(name), COOP__WITNESS(name),                \
+        COOP__SHAPE(name)
+
+// Does nothing, but does not build for a const list, whose launches get no finish kernel.
+#define COOP__MUST_BE_WRITABLE(name)                                                               \
+    (0 ? (void)(*COOP__ITEMS(name) = *COOP__STRIPES(name)) : (void)0)
+
+// ---- Writing. The macros name `value` in several branches and evaluate it in exactly one.
+
+#define COOP__PUSH(name, value)                                                                    \
+    do {                                                                                           \
+        coop__list_slot coop__slot = coop__list_claim(COOP__STATE(name), COOP__SHAPE(name));       \
+        if (coop__slot.striped)                                                                    \
+            COOP__STRIPES(name)[coop__slot.index] = (value);                                       \
+        else if (coop__slot.index < COOP__CAPACITY(COOP__SHAPE(name)))                             \
+            COOP__ITEMS(name)[coop__slot.index] = (value);                                         \
+        else                                                                                       \
+            (void)(value);                                                                         \
+    } while (0)
+
+// Claims `count` adjacent slots, which keep their indices, and returns the first as a ulong.
+// Fill every one with coop_list_set.
+#define coop_reserve(name, count)                                                                  \
+    (COOP__MUST_BE_WRITABLE(name),                                                                 \
+     coop__list_reserve(COOP__STATE(name), COOP__CAPACITY(COOP__SHAPE(name)), (count)))
+
+#define COOP__LIST_SET(name, index, value)                                                         \
+    do {                                                                                           \
+        ulong coop__index = (index);                                                               \
+        if (coop__list_may_set(COOP__STATE(name), COOP__CAPACITY(COOP__SHAPE(name)), coop__index)) \
+            COOP__ITEMS(name)[coop__index] = (value);                                              \
+        else                                                                                       \
+            (void)(value);                                                                         \
+    } while (0)
+
+// coop_push appends one item. It is legal in divergent code and needs no barrier.
+// coop_list_set writes a reserved slot, or replaces an item from an earlier launch.
+#if COOP__VARIADIC
+#define coop_push(name, ...) COOP__PUSH(name, (__VA_ARGS__))
+#define coop_list_set(name, index, ...) COOP__LIST_SET(name, index, (__VA_ARGS__))
+#else
+#define coop_push(name, value) COOP__PUSH(name, value)
+#define coop_list_set(name, index, value) COOP__LIST_SET(name, index, value)
+#endif
+
+// ---- Reading
+
+// The length when this launch began, as a ulong.
+#define coop_list_size(name) coop__list_size(COOP__STATE(name), COOP__WITNESS(name))
+
+// The item at `index`, which must be below coop_list_size. The comma rules out assigning to it.
+#define coop_list_get(name, index)                                                                 \
+    ((void)0, COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__WITNESS(name), (index))])
+
+// Moves an item from the end of the list to `*destination`, or is false if none is left.
+#define coop_pop(name, destination)                                                                \
+    (COOP__MUST_BE_WRITABLE(name),                                                                 \
+     COOP__POPPED_INDEX(COOP__SHAPE(name)) =                                                       \
+         coop__list_pop(COOP__STATE(name), COOP__WITNESS(name)),                                   \
+     COOP__POPPED_INDEX(COOP__SHAPE(name)) != ULONG_MAX &&                                         \
+         (*(destination) = COOP__ITEMS(name)[COOP__POPPED_INDEX(COOP__SHAPE(name))], true))
+
+#include <clcoop/private/list_stage.h>
+
+#endif

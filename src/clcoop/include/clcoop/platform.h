@@ -1,0 +1,89 @@
+// What differs between devices: fences, atomics, lanes and the care that local memory needs.
+//
+// clcoop.build chooses a path by defining some of the switches below. With none of them the
+// headers take the portable path, which needs only OpenCL 1.2.
+#ifndef COOP__PLATFORM_H
+#define COOP__PLATFORM_H
+
+#ifndef COOP__NVIDIA // inline PTX, compute capability 7.0 and up
+#define COOP__NVIDIA 0
+#endif
+#ifndef COOP__SUBGROUPS // Khronos sub-groups with ballot and shuffle
+#define COOP__SUBGROUPS 0
+#endif
+#ifndef COOP__C11 // C11 atomics at device scope
+#define COOP__C11 0
+#endif
+#ifndef COOP__ATOMIC64
+#define COOP__ATOMIC64 0
+#endif
+#ifndef COOP__CPU // a group's work-items take turns on one thread
+#define COOP__CPU 0
+#endif
+
+// 1 where ordinary writes can be handed from one group to another within a launch.
+#define COOP_HAS_FENCE (COOP__NVIDIA || COOP__C11)
+#define COOP_HAS_ATOMIC64 COOP__ATOMIC64
+
+// Use in place of `local` for what one work-item writes and another reads. PoCL carries values
+// of plain local variables across barriers, so only the tuned GPU paths go without `volatile`.
+#if COOP__NVIDIA || COOP__SUBGROUPS
+#define COOP_LOCAL local
+#else
+#define COOP_LOCAL volatile local
+#endif
+
+// OpenCL 1.2 has no variadic macros, but most compilers do. With them, a macro's last argument
+// may hold bare commas, as in (pair){a, b}.
+#if defined(__clang__) && (__clang_major__ >= 9 || defined(__NV_CL_C_VERSION) || COOP__NVIDIA)
+#define COOP__VARIADIC 1
+#else
+#define COOP__VARIADIC 0
+#endif
+
+#define COOP__JOIN_EXPANDED(left, right) left##right
+#define COOP__JOIN(left, right) COOP__JOIN_EXPANDED(left, right)
+
+// The work-items in this group, over all dimensions.
+static inline uint coop_group_size(void) {
+    return (uint)get_local_size(0) * (uint)get_local_size(1) * (uint)get_local_size(2);
+}
+
+// This work-item's place in its group, with dimension 0 running fastest.
+static inline uint coop_local_id(void) {
+    uint row = (uint)get_local_id(2) * (uint)get_local_size(1) + (uint)get_local_id(1);
+    return row * (uint)get_local_size(0) + (uint)get_local_id(0);
+}
+
+// This group's place in the launch, with dimension 0 running fastest.
+static inline ulong coop_group_id(void) {
+    ulong row = (ulong)get_group_id(2) * get_num_groups(1) + get_group_id(1);
+    return row * get_num_groups(0) + get_group_id(0);
+}
+
+// True in one work-item of each group.
+static inline bool coop_is_leader(void) {
+    return coop_local_id() == 0;
+}
+
+// A barrier for local memory. It is false if it can tell that part of the group has returned,
+// which OpenCL leaves undefined and NVIDIA lets pass.
+static inline bool coop__barrier_is_whole(void) {
+#if COOP__NVIDIA
+    uint arrived;
+    __asm__ volatile("{ .reg .pred here; setp.eq.u32 here, 0, 0;"
+                     "  barrier.red.popc.u32 %0, 0, here; }"
+                     : "=r"(arrived)
+                     :
+                     : "memory");
+    return arrived == coop_group_size();
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return true;
+#endif
+}
+
+#include <clcoop/private/atomics.h>
+#include <clcoop/private/lanes.h>
+
+#endif

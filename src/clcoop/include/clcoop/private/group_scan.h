@@ -1,0 +1,162 @@
+// Part of group.h: one scan across a group, in two shapes. It is included once for each type and
+// operator, and consumes COOP__SCAN_NAME(suffix), _TYPE, _OP(a, b) and _IDENTITY.
+
+#define COOP__VALUE COOP__SCAN_NAME(__value)
+#define COOP__PREFIX COOP__SCAN_NAME(_prefix)
+#define COOP__COMBINE COOP__SCAN_NAME(__combine)
+#define COOP__IDENTITY COOP__SCAN_NAME(__identity)()
+
+typedef COOP__SCAN_TYPE COOP__VALUE;
+
+typedef struct {
+    COOP__VALUE exclusive; // the earlier work-items' values, combined
+    COOP__VALUE inclusive; // the same with this work-item's
+    COOP__VALUE total;     // the whole group's
+} COOP__PREFIX;
+
+static inline COOP__VALUE COOP__COMBINE(COOP__VALUE coop__left, COOP__VALUE coop__right) {
+    return COOP__SCAN_OP(coop__left, coop__right);
+}
+
+static inline COOP__VALUE COOP__SCAN_NAME(__identity)(void) {
+    COOP__VALUE coop__identity = COOP__SCAN_IDENTITY;
+    return coop__identity;
+}
+
+#if COOP__MAY_USE_WAVES
+
+// The value of the lane `distance` below, word by word. The lowest lanes get their own.
+static inline COOP__VALUE COOP__SCAN_NAME(__from_below)(COOP__VALUE value, uint distance) {
+    union {
+        uint words[(sizeof(COOP__VALUE) + 3) / 4];
+        COOP__VALUE value;
+    } both = {{0}};
+    both.value = value;
+    uint lane = coop_lane_id();
+    for (uint word = 0; word < sizeof(both.words) / 4; word++)
+        both.words[word] =
+            coop_lane_shuffle(both.words[word], lane >= distance ? lane - distance : lane);
+    return both.value;
+}
+
+// Turns prefixes within each wave into prefixes within the group.
+static inline COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE *slots,
+                                                         COOP__VALUE exclusive,
+                                                         COOP__VALUE inclusive) {
+    uint own_wave = coop_wave_id();
+    if (coop_lane_id() == coop_lane_count() - 1)
+        slots[own_wave] = inclusive;
+    barrier(CLK_LOCAL_MEM_FENCE); // every wave's total is in its slot
+
+    COOP__VALUE before = COOP__IDENTITY;
+    COOP__VALUE total = slots[0];
+    for (uint wave = 1; wave < coop_wave_count(); wave++) {
+        if (wave == own_wave)
+            before = total;
+        total = COOP__COMBINE(total, slots[wave]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // the slots have been read and may be reused
+
+    COOP__PREFIX prefix = {COOP__COMBINE(before, exclusive), COOP__COMBINE(before, inclusive),
+                           total};
+    return prefix;
+}
+
+// Hillis and Steele's scan within each wave, then across the waves.
+static inline COOP__PREFIX COOP__SCAN_NAME(__by_waves)(COOP_LOCAL COOP__VALUE *slots,
+                                                       COOP__VALUE value) {
+    uint lane = coop_lane_id();
+    for (uint distance = 1; distance < COOP_MAX_LANES; distance *= 2) {
+        COOP__VALUE below = COOP__SCAN_NAME(__from_below)(value, distance);
+        if (lane >= distance)
+            value = COOP__COMBINE(below, value);
+    }
+    COOP__VALUE exclusive = COOP__SCAN_NAME(__from_below)(value, 1);
+    if (lane == 0)
+        exclusive = COOP__IDENTITY;
+    return COOP__SCAN_NAME(__join_waves)(slots, exclusive, value);
+}
+
+#endif
+
+#if COOP__MAY_RAKE
+
+// Scans slots first, first + step, ... below `end` in place, as one work-item's job.
+static inline void COOP__SCAN_NAME(__rake)(COOP_LOCAL COOP__VALUE *slots, uint first, uint end,
+                                           uint step) {
+    if (first >= end)
+        return;
+    COOP__VALUE running = slots[first];
+    for (uint slot = first + step; slot < end; slot += step) {
+        running = COOP__COMBINE(running, slots[slot]);
+        slots[slot] = running;
+    }
+}
+
+// The round's inclusive prefix at `slot`, once the runs and then the runs' ends have been raked.
+static inline COOP__VALUE COOP__SCAN_NAME(__raked)(COOP_LOCAL COOP__VALUE *slots, uint slot) {
+    uint within_run = slot % COOP__RAKE_RUN;
+    if (slot < COOP__RAKE_RUN || within_run == COOP__RAKE_RUN - 1)
+        return slots[slot];
+    return COOP__COMBINE(slots[slot - within_run - 1], slots[slot]);
+}
+
+static inline COOP__PREFIX COOP__SCAN_NAME(__by_raking)(COOP_LOCAL COOP__VALUE *slots,
+                                                        COOP__VALUE value) {
+    const uint width = COOP__RAKE_SLOTS(COOP__VALUE);
+    uint id = coop_local_id();
+    uint size = coop_group_size();
+    COOP__PREFIX prefix = {COOP__IDENTITY, COOP__IDENTITY, COOP__IDENTITY};
+    for (uint first = 0; first < size; first += width) {
+        uint filled = min(width, size - first);
+        uint slot = id - first; // wraps to a large number for work-items of earlier rounds
+        if (slot < filled)
+            slots[slot] = value;
+        barrier(CLK_LOCAL_MEM_FENCE); // the round's values are in their slots
+
+        uint run = id * COOP__RAKE_RUN;
+        COOP__SCAN_NAME(__rake)(slots, run, min(run + COOP__RAKE_RUN, filled), 1);
+        barrier(CLK_LOCAL_MEM_FENCE); // each run is scanned, so its last slot holds its total
+
+#if !COOP__CPU
+        COOP__SCAN_NAME(__rake)(slots, COOP__RAKE_RUN - 1, id == 0 ? filled : 0, COOP__RAKE_RUN);
+        barrier(CLK_LOCAL_MEM_FENCE); // each run's last slot now covers the earlier runs too
+#endif
+
+        if (slot < filled) {
+            prefix.exclusive = prefix.total;
+            if (slot > 0)
+                prefix.exclusive =
+                    COOP__COMBINE(prefix.total, COOP__SCAN_NAME(__raked)(slots, slot - 1));
+            prefix.inclusive = COOP__COMBINE(prefix.total, COOP__SCAN_NAME(__raked)(slots, slot));
+        }
+        prefix.total = COOP__COMBINE(prefix.total, COOP__SCAN_NAME(__raked)(slots, filled - 1));
+        barrier(CLK_LOCAL_MEM_FENCE); // the slots have been read and may be reused
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // PoCL needs one after each loop that holds a barrier
+    return prefix;
+}
+
+#endif
+
+static inline COOP__PREFIX COOP__SCAN_NAME(__scan)(COOP_LOCAL COOP__VALUE *slots,
+                                                   COOP__VALUE value) {
+#if COOP__MAY_USE_WAVES && COOP__MAY_RAKE
+    if (coop__waves_are_ordered())
+        return COOP__SCAN_NAME(__by_waves)(slots, value);
+    return COOP__SCAN_NAME(__by_raking)(slots, value);
+#elif COOP__MAY_USE_WAVES
+    return COOP__SCAN_NAME(__by_waves)(slots, value);
+#else
+    return COOP__SCAN_NAME(__by_raking)(slots, value);
+#endif
+}
+
+#undef COOP__VALUE
+#undef COOP__PREFIX
+#undef COOP__COMBINE
+#undef COOP__IDENTITY
+#undef COOP__SCAN_NAME
+#undef COOP__SCAN_TYPE
+#undef COOP__SCAN_OP
+#undef COOP__SCAN_IDENTITY

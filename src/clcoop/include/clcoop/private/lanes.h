@@ -1,0 +1,140 @@
+// Part of platform.h: operations among the lanes of a wave (a warp, or a sub-group).
+//
+// Every lane of the wave must reach each call. On CPUs and on the portable path a wave is one
+// work-item, so code written with these runs everywhere.
+#ifndef COOP__LANES_H
+#define COOP__LANES_H
+
+#if COOP__NVIDIA
+
+#define COOP_MAX_LANES 32
+typedef uint coop_lane_mask;
+
+// Warps are filled in the order of coop_local_id; the last one may be short.
+static inline uint coop_wave_id(void) {
+    return coop_local_id() / 32;
+}
+
+static inline uint coop_wave_count(void) {
+    return (coop_group_size() + 31) / 32;
+}
+
+static inline uint coop_lane_id(void) {
+    return coop_local_id() % 32;
+}
+
+static inline uint coop_lane_count(void) {
+    return min(32u, coop_group_size() - 32 * coop_wave_id());
+}
+
+// The full member mask suits a short warp too: .sync waits only for lanes that have not exited.
+static inline coop_lane_mask coop_lane_ballot(bool vote) {
+    uint mask;
+    __asm__ volatile("{ .reg .pred vote; setp.ne.u32 vote, %1, 0;"
+                     "  vote.sync.ballot.b32 %0, vote, 0xffffffff; }"
+                     : "=r"(mask)
+                     : "r"((uint)vote));
+    return mask;
+}
+
+static inline uint coop_lane_shuffle(uint value, uint lane) {
+    uint result;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 31, 0xffffffff;"
+                     : "=r"(result)
+                     : "r"(value), "r"(lane));
+    return result;
+}
+
+#elif COOP__SUBGROUPS
+
+#define COOP_MAX_LANES 64
+typedef ulong coop_lane_mask;
+
+static inline uint coop_wave_id(void) {
+    return get_sub_group_id();
+}
+
+static inline uint coop_wave_count(void) {
+    return get_num_sub_groups();
+}
+
+static inline uint coop_lane_id(void) {
+    return get_sub_group_local_id();
+}
+
+static inline uint coop_lane_count(void) {
+    return get_sub_group_size();
+}
+
+static inline coop_lane_mask coop_lane_ballot(bool vote) {
+    uint4 mask = sub_group_ballot(vote);
+    return upsample(mask.y, mask.x);
+}
+
+static inline uint coop_lane_shuffle(uint value, uint lane) {
+    return sub_group_shuffle(value, lane);
+}
+
+#else
+
+#define COOP_MAX_LANES 1
+typedef uint coop_lane_mask;
+
+static inline uint coop_wave_id(void) {
+    return coop_local_id();
+}
+
+static inline uint coop_wave_count(void) {
+    return coop_group_size();
+}
+
+static inline uint coop_lane_id(void) {
+    return 0;
+}
+
+static inline uint coop_lane_count(void) {
+    return 1;
+}
+
+static inline coop_lane_mask coop_lane_ballot(bool vote) {
+    return vote;
+}
+
+static inline uint coop_lane_shuffle(uint value, uint lane) {
+    (void)lane;
+    return value;
+}
+
+#endif
+
+// How many lanes below this one are set in `mask`.
+static inline uint coop_lane_rank(coop_lane_mask mask) {
+    coop_lane_mask below = ((coop_lane_mask)1 << coop_lane_id()) - 1;
+    return (uint)popcount(mask & below);
+}
+
+static inline bool coop_lane_any(bool vote) {
+    return coop_lane_ballot(vote) != 0;
+}
+
+static inline bool coop_lane_all(bool vote) {
+    return coop_lane_ballot(!vote) == 0;
+}
+
+// Whether the group is at most COOP__MAX_WAVES waves that follow the order of coop_local_id.
+// OpenCL leaves the order of sub-groups open, and the device probe confirms it for rows only.
+#define COOP__MAX_WAVES 32
+static inline bool coop__waves_are_ordered(void) {
+#if COOP__SUBGROUPS
+    return coop_group_size() == get_local_size(0) && coop_wave_count() <= COOP__MAX_WAVES;
+#else
+    return COOP__NVIDIA;
+#endif
+}
+
+// The collectives of group.h go through waves where these are ordered, and else by "raking"
+// through local memory. A path compiles only the ways that it can take.
+#define COOP__MAY_USE_WAVES (COOP__NVIDIA || COOP__SUBGROUPS)
+#define COOP__MAY_RAKE (!COOP__NVIDIA)
+
+#endif

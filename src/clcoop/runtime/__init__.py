@@ -1,0 +1,1 @@
+"""Private: finding devices, probing, building and launching."""

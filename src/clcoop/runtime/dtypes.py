@@ -1,0 +1,74 @@
+"""OpenCL C's built-in types as NumPy dtypes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyopencl import cltypes
+
+DType = np.dtype[Any]
+
+SCALARS: dict[str, DType] = {
+    "char": np.dtype(np.int8),
+    "uchar": np.dtype(np.uint8),
+    "short": np.dtype(np.int16),
+    "ushort": np.dtype(np.uint16),
+    "int": np.dtype(np.int32),
+    "uint": np.dtype(np.uint32),
+    "long": np.dtype(np.int64),
+    "ulong": np.dtype(np.uint64),
+    "half": np.dtype(np.float16),
+    "float": np.dtype(np.float32),
+    "double": np.dtype(np.float64),
+}
+_WIDTHS = (2, 3, 4, 8, 16)
+
+
+class Builtin(NamedTuple):
+    """A scalar or vector type."""
+
+    scalar: DType
+    width: int
+
+    @property
+    def stored_width(self) -> int:
+        return 4 if self.width == 3 else self.width
+
+
+BY_NAME: dict[str, Builtin] = {
+    f"{name}{width if width > 1 else ''}": Builtin(scalar, width)
+    for name, scalar in SCALARS.items()
+    for width in (1, *_WIDTHS)
+}
+_NAMES: dict[DType, str] = {
+    **{dtype: name for name, dtype in SCALARS.items()},
+    **{
+        getattr(cltypes, name): name
+        for name in BY_NAME
+        if name[-1].isdigit() and hasattr(cltypes, name)
+    },
+    np.dtype(np.bool_): "uchar",
+    np.dtype(np.complex64): "float2",
+    np.dtype(np.complex128): "double2",
+}
+
+
+def c_name(dtype: DType) -> str | None:
+    """The built-in type that holds `dtype`, if there is one."""
+    return _NAMES.get(dtype)
+
+
+def builtin_of(dtype: DType) -> Builtin | None:
+    return BY_NAME.get(_NAMES.get(dtype, ""))
+
+
+def describe(dtype: DType) -> str:
+    """A short name for messages."""
+    name = c_name(dtype)
+    return f"cltypes.{name}" if name and dtype.names else str(dtype)
+
+
+def spell(builtin: Builtin) -> str:
+    """How Python code names the dtype for `builtin`."""
+    if builtin.width == 1:
+        return str(builtin.scalar)
+    return f"cltypes.{_NAMES[builtin.scalar]}{builtin.width}"

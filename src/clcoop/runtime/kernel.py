@@ -1,0 +1,151 @@
+"""Checked launches."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.errors import DeviceError
+from clcoop.runtime import paths
+from clcoop.runtime.binders import BINDERS
+from clcoop.runtime.compiler import Recipe
+from clcoop.runtime.events import check_queue, event_list
+from clcoop.runtime.launch import ENQUEUE_LOCK, Launch
+from clcoop.runtime.layout import TypeChecker
+from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
+from clcoop.runtime.signature import Passing, read_signature
+
+_PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
+_NEVER = object()
+
+
+class Kernel:
+    """A kernel of a program from `build`. Threads may share it."""
+
+    __module__ = "clcoop"
+
+    def __init__(self, kernel: cl.Kernel, recipe: Recipe, types: TypeChecker) -> None:
+        self._kernel = kernel
+        self._name: str = kernel.function_name
+        self._recipe = recipe
+        self._limits = SizeLimits(kernel, recipe.device)
+        self._parameters = read_signature(kernel)
+        by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
+        self._value_count = len(by_value)
+        kernel.set_arg_types([_PACKED if flag else None for flag in by_value])
+
+        written_first = sorted(
+            enumerate(self._parameters),
+            key=lambda entry: not (entry[1].passing is Passing.STRUCTURE and entry[1].writable),
+        )
+        self._binders = [
+            (position, BINDERS[parameter.passing](parameter, recipe, types).bind)
+            for position, parameter in written_first
+        ]
+        self._local_places = [p.index for p in self._parameters if p.passing is Passing.LOCAL]
+        self._own_local_bytes = kernel.get_work_group_info(
+            cl.kernel_work_group_info.LOCAL_MEM_SIZE, recipe.device
+        )
+        # NVIDIA's compiler makes its own check, against more memory than the device reports.
+        is_nvidia = paths.compute_capability(recipe.device) is not None
+        too_large = self._own_local_bytes > recipe.device.local_mem_size and not is_nvidia
+        self._checks_local_memory = too_large or bool(self._local_places)
+
+        self._accepted_queue: object = _NEVER
+        self._accepted_sizes = NDRange((-1,), None, 0, 0)
+
+    def __repr__(self) -> str:
+        return f"<clcoop.Kernel {self._signature()}>"
+
+    def __call__(
+        self,
+        queue: cl.CommandQueue,
+        global_size: Size,
+        local_size: Size | None,
+        *args: object,
+        wait_for: Iterable[cl.Event] | None = None,
+    ) -> cl.Event:
+        """Check the arguments, enqueue the kernel once, and return its event.
+
+        It runs after `wait_for` and the events of every array and list among `args`, and later
+        uses of those wait for it.
+        """
+        if queue is not self._accepted_queue:
+            self._accept_queue(queue)
+        ndrange = self._accepted_sizes
+        if not (
+            type(global_size) is tuple
+            and global_size == ndrange.global_size
+            and (local_size is None or type(local_size) is tuple)
+            and local_size == ndrange.local_size
+        ):
+            self._accepted_sizes = ndrange = self._limits.check(global_size, local_size)
+        if len(args) != len(self._binders):
+            raise TypeError(
+                f"{self._signature()} takes {len(self._binders)} arguments, not {len(args)}"
+            )
+        waits = [] if wait_for is None else event_list(wait_for)
+        launch = Launch(queue, ndrange, self._value_count)
+
+        with ENQUEUE_LOCK:
+            for position, bind in self._binders:
+                bind(args[position], launch)
+            if self._checks_local_memory:
+                self._check_local_memory(launch)
+            for events in launch.event_lists:
+                waits += events
+            if ndrange.work_items == 0:
+                return cl.enqueue_marker(queue, wait_for=waits)
+            event = last = None
+            try:
+                event = last = self._kernel(
+                    queue, ndrange.global_size, ndrange.local_size, *launch.values, wait_for=waits
+                )
+                for structure in launch.written:
+                    last = structure._finish(launch, last)
+            except BaseException as error:
+                refused = isinstance(error, cl.Error)
+                if event is not None or not refused:
+                    for structure in launch.written:
+                        structure._abandon()
+                if refused:
+                    raise self._explain(error, ndrange) from error
+                raise
+            finally:
+                if last is not None:
+                    # The launch waited for the old events, so its own can replace them.
+                    for events in launch.event_lists:
+                        events[:] = (last,)
+        return event
+
+    def _signature(self) -> str:
+        return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
+
+    def _accept_queue(self, queue: cl.CommandQueue) -> None:
+        check_queue(queue, self._recipe.context, "the program")
+        if queue.device != self._recipe.device:
+            raise ValueError(
+                f"the program was built for {self._recipe.device.name}, and the queue is on another"
+                " device: build it for that queue too"
+            )
+        self._accepted_queue = queue
+
+    def _check_local_memory(self, launch: Launch) -> None:
+        """Some runtimes abort the process instead of refusing."""
+        memories = (launch.values[place] for place in self._local_places)
+        wanted = self._own_local_bytes
+        wanted += sum(memory.size for memory in memories if isinstance(memory, cl.LocalMemory))
+        if wanted > (available := self._recipe.device.local_mem_size):
+            raise ValueError(
+                f"kernel '{self._name}' needs {wanted} bytes of local memory, and the device has"
+                f" {available}: use smaller local arrays or stages"
+            )
+
+    def _explain(self, error: BaseException, ndrange: NDRange) -> Exception:
+        sure = self._limits.sure_group_size
+        if ndrange.local_size and ndrange.work_items // ndrange.groups > sure:
+            return ValueError(
+                f"the driver refused kernel '{self._name}' with local_size {ndrange.local_size}"
+                f" ({error}): use at most {sure} work-items a group"
+            )
+        return DeviceError(f"the driver refused to launch kernel '{self._name}': {error}")

@@ -1,0 +1,46 @@
+"""One launch as it is put together, and what a structure must do to take part."""
+
+import threading
+from typing import ClassVar
+
+import pyopencl as cl
+
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.ndrange import NDRange
+
+# Held while enqueueing, never while waiting. It guards kernels' arguments, structures' buffers
+# and event lists, so threads may share all of these.
+ENQUEUE_LOCK = threading.RLock()
+
+
+class Launch:
+    __slots__ = ("event_lists", "ndrange", "queue", "values", "witness", "written")
+
+    def __init__(self, queue: cl.CommandQueue, ndrange: NDRange, value_count: int) -> None:
+        self.queue = queue
+        self.ndrange = ndrange
+        self.values: list[object] = [None] * value_count  # the kernel's real arguments
+        self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
+        self.written: list[Structure] = []  # each needs its finish kernel
+        self.witness: object = None  # where the kernel notes that it read a failed structure
+
+
+class Structure:
+    """The host side of a ``COOP_X(name)`` parameter."""
+
+    _kind: ClassVar[str]
+    _context: cl.Context
+    _dtype: DType
+    _events: list[cl.Event]
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        """The kernel's real arguments. Structures that are written are asked first."""
+        raise NotImplementedError
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Enqueue the work that must follow a kernel that may have written this structure."""
+        raise NotImplementedError
+
+    def _abandon(self) -> None:
+        """Note that a kernel may have been enqueued without that work."""
+        raise NotImplementedError

@@ -1,0 +1,16 @@
+// Appended to a user's source, to learn what one of its types is: runtimes report typedefs and
+// structs by name alone. A field's quotient shows its place, size and kind, since -3 / 2 is -1 in
+// signed integers, huge in unsigned ones and -1.5 in floating point.
+#define COOP__MARK(field, dividend, divisor)                                                       \
+    coop__items[0] field = dividend;                                                               \
+    coop__items[1] field = divisor;                                                                \
+    coop__items[0] field /= coop__items[1] field;
+
+// `coop__items` is zeroed, and holds two items of at most `coop__room` bytes.
+kernel void coop__layout(global ulong *coop__size, global COOP__LAYOUT_TYPE *coop__items,
+                         ulong coop__room) {
+    *coop__size = sizeof(COOP__LAYOUT_TYPE);
+    if (sizeof(COOP__LAYOUT_TYPE) <= coop__room) {
+        COOP__LAYOUT_MARKS
+    }
+}

@@ -1,0 +1,165 @@
+"""Checks dtypes against a program's C types, by asking the compiler where a name is not enough."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.errors import BuildError
+from clcoop.runtime import dtypes
+from clcoop.runtime.compiler import Recipe, compile_recipe
+from clcoop.runtime.dtypes import Builtin, DType
+
+_LARGEST_BUILTIN = 128
+
+
+class _Field(NamedTuple):
+    """One scalar within an item."""
+
+    path: str  # as C reaches it, such as .position[2]
+    offset: int
+    dtype: DType
+
+
+class TypeChecker:
+    """Each question about a type that is not built in costs one more build, once."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._builtins: dict[str, Builtin | None] = dict(dtypes.BY_NAME)
+        self._struct_mismatches: dict[tuple[str, DType], str | None] = {}
+
+    def builtin(self, c_type: str) -> Builtin | None:
+        """The scalar or vector behind `c_type`, or None for a struct."""
+        if c_type not in self._builtins:
+            self._builtins[c_type] = self._identify(c_type)
+        return self._builtins[c_type]
+
+    def mismatch(self, c_type: str, dtype: DType, *, any_width: bool = False) -> str | None:
+        """Why `dtype` is not `c_type`, or None if it is.
+
+        With `any_width`, scalars and vectors of one scalar type pass for each other.
+        """
+        given = dtypes.builtin_of(dtype)
+        if c_type not in dtypes.BY_NAME and (given is None or given.width > 1):
+            # Fields come first here, since asking a struct for its scalar type fails noisily.
+            reason = self._struct_mismatch(c_type, dtype)
+            if reason is None or given is None or self.builtin(c_type) is None:
+                return reason
+        wanted = self.builtin(c_type)
+        if wanted is None:
+            return "that is a struct, and needs a structured dtype with the same fields"
+        if dtype.kind == "b":
+            given = Builtin(wanted.scalar, 1) if wanted.scalar.itemsize == 1 else given
+        same_scalar = given is not None and given.scalar == wanted.scalar
+        if given and same_scalar and (any_width or given.stored_width == wanted.stored_width):
+            return None
+        return f"it needs {dtypes.spell(wanted)}"
+
+    def _identify(self, c_type: str) -> Builtin | None:
+        try:
+            size, found = self._mark(c_type, [("", -3, 2)], _LARGEST_BUILTIN)
+        except BuildError:
+            return None
+        for scalar in dtypes.SCALARS.values():
+            width, odd_bytes = divmod(size, scalar.itemsize)
+            marks = _quotient(scalar, -3, 2) * (3 if width == 4 else width)  # float3 is padded
+            if width and not odd_bytes and found.startswith(marks):
+                return Builtin(scalar, width)
+        return None
+
+    def _struct_mismatch(self, c_type: str, dtype: DType) -> str | None:
+        if (c_type, dtype) not in self._struct_mismatches:
+            self._struct_mismatches[c_type, dtype] = self._compare_fields(c_type, dtype)
+        return self._struct_mismatches[c_type, dtype]
+
+    def _compare_fields(self, c_type: str, dtype: DType) -> str | None:
+        fields = list(_fields(dtype, "", 0))
+        for field in fields:
+            if dtypes.c_name(field.dtype) is None:
+                return f"OpenCL C has no type for {field.dtype}"
+            if not re.fullmatch(r"(\.[A-Za-z_]\w*|\[\d+\])*", field.path, re.ASCII):
+                return f"{field.path[1:]!r} is not a name that C allows"
+        # Neighbouring fields get different marks, all of which fit in a char.
+        marks = [
+            (field.path, 1, 1) if field.dtype.kind == "b" else (field.path, -3 - 2 * (n % 60), 2)
+            for n, field in enumerate(fields)
+        ]
+        try:
+            size, found = self._mark(c_type, marks, dtype.itemsize)
+        except BuildError as error:
+            complaint = re.sub(r"^line \d+: | \(in .*", "", str(error).splitlines()[0])
+            return f"their fields differ ({complaint})"
+        if size != dtype.itemsize:
+            return (
+                f"that takes {size} bytes on the device and the dtype {dtype.itemsize};"
+                " pyopencl.tools.match_dtype_to_c_struct adds any padding"
+            )
+        expected = bytearray(size)
+        for field, (_, dividend, divisor) in zip(fields, marks, strict=True):
+            end = field.offset + field.dtype.itemsize
+            expected[field.offset : end] = _quotient(field.dtype, dividend, divisor)
+        for field in fields:
+            place = slice(field.offset, field.offset + field.dtype.itemsize)
+            if found[place] != expected[place]:
+                return f"its field {field.path[1:]} is not a {field.dtype} at byte {field.offset}"
+        return None
+
+    def _mark(
+        self, c_type: str, marks: Sequence[tuple[str, int, int]], room: int
+    ) -> tuple[int, bytes]:
+        """Run layout.cl, and return the type's size and a marked item."""
+        probe = Path(__file__).with_name("layout.cl").read_text(encoding="utf-8")
+        defines = {
+            **self._recipe.defines,
+            "COOP__LAYOUT_TYPE": c_type,
+            "COOP__LAYOUT_MARKS": " ".join(f"COOP__MARK({a}, {b}, {c})" for a, b, c in marks),
+        }
+        source = f"{self._recipe.source}\n\n{probe}"
+        program, _ = compile_recipe(
+            dataclasses.replace(self._recipe, source=source, defines=defines)
+        )
+        context = self._recipe.context
+        queue = cl.CommandQueue(context, self._recipe.device)  # the user's may be busy or blocked
+        size, items = np.zeros(1, np.uint64), np.zeros(2 * room, np.uint8)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        buffers = [cl.Buffer(context, flags, hostbuf=array) for array in (size, items)]
+        cl.Kernel(program, "coop__layout")(queue, (1,), (1,), *buffers, np.uint64(room))
+        cl.enqueue_copy(queue, size, buffers[0])
+        cl.enqueue_copy(queue, items, buffers[1])
+        return int(size[0]), items.tobytes()
+
+
+def _quotient(dtype: DType, dividend: int, divisor: int) -> bytes:
+    """What COOP__MARK leaves in a field of `dtype`."""
+    if dtype.kind == "u":
+        return np.array(dividend % 256**dtype.itemsize // divisor, dtype).tobytes()
+    return np.array(dividend / divisor).astype(dtype).tobytes()
+
+
+def _fields(dtype: DType, path: str, offset: int) -> Iterator[_Field]:
+    """The scalars in `dtype`; of an array, those at its two ends."""
+    builtin = dtypes.builtin_of(dtype)
+    if dtype.kind == "c" and builtin and not path:
+        yield _Field(".real", 0, builtin.scalar)  # as in pyopencl-complex.h
+        yield _Field(".imag", builtin.scalar.itemsize, builtin.scalar)
+    elif builtin and builtin.width > 1:
+        for lane in range(builtin.width):
+            yield _Field(
+                f"{path}.s{lane:x}", offset + lane * builtin.scalar.itemsize, builtin.scalar
+            )
+    elif dtype.subdtype is not None:
+        element, shape = dtype.subdtype
+        yield from _fields(element, path + "[0]" * len(shape), offset)
+        last = "".join(f"[{length - 1}]" for length in shape)
+        yield from _fields(element, path + last, offset + dtype.itemsize - element.itemsize)
+    elif dtype.names and dtype.fields:
+        for name in dtype.names:
+            inner, inner_offset = dtype.fields[name][:2]
+            yield from _fields(inner, f"{path}.{name}", offset + inner_offset)
+    else:
+        yield _Field(path, offset, dtype)

@@ -1,0 +1,72 @@
+"""The ways in which the headers can be built, and which of them a device claims to support."""
+
+import re
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+_FEATURES = {
+    "COOP__NVIDIA": "inline PTX",
+    "COOP__SUBGROUPS": "sub-groups",
+    "COOP__C11": "C11 atomics",
+    "COOP__ATOMIC64": "64-bit atomics",
+}
+
+
+@dataclass(frozen=True)
+class DevicePath:
+    name: str  # nvidia, gpu, cpu or portable
+    switches: tuple[str, ...] = ()  # macros of platform.h
+    options: tuple[str, ...] = ()
+
+    @property
+    def has_atomic64(self) -> bool:
+        return "COOP__ATOMIC64" in self.switches
+
+    def __str__(self) -> str:
+        features = [text for switch, text in _FEATURES.items() if switch in self.switches]
+        return f"{self.name} ({', '.join(features)})" if features else self.name
+
+
+PORTABLE = DevicePath("portable")
+
+
+def is_cpu(device: cl.Device) -> bool:
+    """Simulators claim every type at once, and count as GPUs."""
+    return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+
+
+def compute_capability(device: cl.Device) -> int | None:
+    """90 for NVIDIA's compute capability 9.0, and None for other vendors."""
+    if "cl_nv_device_attribute_query" not in device.extensions.split():
+        return None
+    return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+
+
+def candidates(device: cl.Device) -> list[DevicePath]:
+    """The paths worth probing, fastest first. The last is always the portable one."""
+    capability = compute_capability(device)
+    if capability is not None:
+        # Scoped loads, stores and fences came with compute capability 7.0.
+        nvidia = DevicePath("nvidia", ("COOP__NVIDIA", "COOP__ATOMIC64"))
+        return [nvidia, PORTABLE] if capability >= 70 else [PORTABLE]
+    return [*shaped_candidates(device, cpu=is_cpu(device)), PORTABLE]
+
+
+def shaped_candidates(device: cl.Device, *, cpu: bool) -> list[DevicePath]:
+    """The CPU shape or the GPU shape: with all that the device claims, then with OpenCL C 1.2."""
+    extensions = set(device.extensions.split())
+    name, basic = ("cpu", ["COOP__CPU"]) if cpu else ("gpu", [])
+    if {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} <= extensions:
+        basic.append("COOP__ATOMIC64")
+    found = []
+    version = re.match(r"OpenCL (\d+)", device.version)
+    if version and int(version[1]) >= 2:
+        modern = [*basic, "COOP__C11"]
+        if not cpu and {"cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"} <= extensions:
+            modern.append("COOP__SUBGROUPS")
+        standard = "-cl-std=CL2.0" if version[1] == "2" else "-cl-std=CL3.0"
+        found.append(DevicePath(name, tuple(modern), (standard,)))
+    if basic:
+        found.append(DevicePath(name, tuple(basic)))
+    return found

@@ -1,0 +1,86 @@
+"""A kernel's parameters as its author wrote them: one for each structure, however it expands."""
+
+import enum
+import re
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+from clcoop.errors import DeviceError
+
+_STRUCTURE_PART = re.compile(r"coop__([a-z]+)__[a-z]+__(\w+)")
+
+
+class Passing(enum.Enum):
+    VALUE = enum.auto()
+    POINTER = enum.auto()
+    LOCAL = enum.auto()
+    OPAQUE = enum.auto()  # images and samplers
+    STRUCTURE = enum.auto()
+
+
+@dataclass
+class Parameter:
+    kernel: str
+    name: str
+    passing: Passing
+    c_type: str  # of the value, of what is pointed to, or of a structure's items
+    writable: bool
+    index: int  # its first place among the kernel's real parameters
+    by_value: list[bool]  # for each of those that it stands for
+    structure: str = ""  # its kind, such as "list"
+
+    @property
+    def label(self) -> str:
+        return f"argument '{self.name}' of kernel '{self.kernel}'"
+
+    @property
+    def declaration(self) -> str:
+        c_type = self.c_type if self.writable else f"const {self.c_type}"
+        if self.passing is Passing.STRUCTURE:
+            return f"COOP_{self.structure.upper()}({c_type}, {self.name})"
+        space = {Passing.POINTER: "global", Passing.LOCAL: "local"}.get(self.passing)
+        return f"{space} {c_type} *{self.name}" if space else f"{self.c_type} {self.name}"
+
+    def refuse(self, given: str, advice: str) -> TypeError:
+        return TypeError(f"{self.label} is `{self.declaration}`, but got {given}: {advice}")
+
+
+def read_signature(kernel: cl.Kernel) -> list[Parameter]:
+    parameters: list[Parameter] = []
+    for index in range(kernel.num_args):
+        parameter = _read_parameter(kernel, index)
+        if part := _STRUCTURE_PART.fullmatch(parameter.name):
+            parameter.passing = Passing.STRUCTURE
+            parameter.structure, parameter.name = part.groups()
+            previous = parameters[-1] if parameters else None
+            if previous and (previous.structure, previous.name) == part.groups():
+                previous.by_value += parameter.by_value
+                continue
+        parameters.append(parameter)
+    return parameters
+
+
+def _read_parameter(kernel: cl.Kernel, index: int) -> Parameter:
+    info = cl.kernel_arg_info
+    try:
+        name = str(kernel.get_arg_info(index, info.NAME))
+        c_type = str(kernel.get_arg_info(index, info.TYPE_NAME)).strip()
+        space = kernel.get_arg_info(index, info.ADDRESS_QUALIFIER)
+        qualifiers = int(kernel.get_arg_info(index, info.TYPE_QUALIFIER))
+    except cl.Error as error:
+        raise DeviceError(f"the driver does not describe kernel arguments: {error}") from error
+
+    spaces = cl.kernel_arg_address_qualifier
+    if space == spaces.LOCAL:
+        passing = Passing.LOCAL
+    elif c_type.endswith("*"):
+        passing = Passing.POINTER
+    elif space != spaces.PRIVATE or re.fullmatch(r"sampler_t|image\w+_t", c_type):
+        passing = Passing.OPAQUE
+    else:
+        passing = Passing.VALUE
+    read_only = space == spaces.CONSTANT or qualifiers & cl.kernel_arg_type_qualifier.CONST
+    c_type = re.sub(r"\s*(\[\d*\])*\s*\*$", "", c_type)  # float[4]* points to floats
+    by_value = [passing is Passing.VALUE]
+    return Parameter(kernel.function_name, name, passing, c_type, not read_only, index, by_value)

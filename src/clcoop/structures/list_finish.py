@@ -1,0 +1,61 @@
+"""Builds the kernel that follows each launch on a list, and shapes the list's stripes."""
+
+import functools
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.runtime.compiler import Recipe, compile_recipe
+from clcoop.runtime.ndrange import NDRange
+from clcoop.runtime.paths import DevicePath
+from clcoop.tuning.policies import ListPolicy
+
+_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+_SOURCE = "#include <clcoop/private/list_finish.h>"
+
+
+class Plan(NamedTuple):
+    """How one list takes part in launches of one size."""
+
+    ndrange: NDRange
+    shape: bytes  # a coop__list_shape
+    finish_size: tuple[int, int]
+
+
+class Finisher:
+    """The finish kernel for items of one size. Use it under ENQUEUE_LOCK."""
+
+    def __init__(
+        self, queue: cl.CommandQueue, path: DevicePath, policy: ListPolicy, item_bytes: int
+    ) -> None:
+        word_bytes = math.gcd(item_bytes, max(_WORDS))
+        self.kernel, group = _build(
+            queue.context, queue.device, path, word_bytes, policy.finish_group
+        )
+        self.local_size = (group, 1)
+        self.constants = (policy.stripes, item_bytes // word_bytes)
+        self._policy = policy
+        self._item_bytes = item_bytes
+        self._most_groups = policy.finish_groups_per_unit * queue.device.max_compute_units
+
+    def plan(self, ndrange: NDRange, capacity: int) -> Plan:
+        # A group pushes to one stripe, so more stripes than groups would leave room unused.
+        stripes = min(self._policy.stripes, 1 << max(ndrange.groups, 1).bit_length() - 1)
+        shape = struct.pack("=4Q", capacity, stripes, capacity // stripes, 0)
+        groups = min(self._most_groups, capacity * self._item_bytes // self._policy.finish_bytes)
+        return Plan(ndrange, shape, (max(1, groups // stripes) * self.local_size[0], stripes))
+
+
+@functools.lru_cache(maxsize=64)
+def _build(
+    context: cl.Context, device: cl.Device, path: DevicePath, word_bytes: int, group: int
+) -> tuple[cl.Kernel, int]:
+    group = min(group, device.max_work_group_size)
+    defines = {"COOP__FINISH_WORD": _WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
+    program, _ = compile_recipe(Recipe(context, device, path, _SOURCE, defines))
+    kernel = cl.Kernel(program, "coop__list_finish")
+    kernel.set_arg_types([None] * 4 + [np.dtype("V32"), None, None, np.uint32, np.uint32])
+    return kernel, group

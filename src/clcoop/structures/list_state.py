@@ -1,0 +1,85 @@
+"""A list's state as the host reads it. It mirrors ``clcoop/private/list_state.h``."""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from clcoop.errors import CapacityError, DeviceError, Error
+
+PUBLISHED_BYTES = 128  # all after these belongs to the running launch
+STRIPE_BYTES = 128
+FIXED_BYTES = 512
+STATUS = np.dtype(
+    {
+        "names": ["total", "inherited_needed", "faults", "new_faults"],
+        "formats": [np.uint64, np.uint64, np.uint32, np.uint32],
+        "offsets": [0, 8, 16, PUBLISHED_BYTES],
+    }
+)
+
+
+class Fault(enum.IntFlag):
+    FULL = 1
+    BAD_INDEX = 2
+    BAD_COUNT = 4
+    PUSH_AND_POP = 8
+    WRAPPED = 16
+    NOT_FLUSHED = 32
+    INHERITED = 64
+    ABANDONED = 2**16  # known only to the host
+
+
+_MISUSES = {
+    Fault.ABANDONED: "a launch was interrupted before this list was brought up to date",
+    Fault.BAD_COUNT: "a kernel called coop_reserve with a negative count, or one of 2^32 or more",
+    Fault.WRAPPED: "a counter of this list ran out of bits: push or pop less in one launch",
+    Fault.PUSH_AND_POP: "one launch both popped from this list and pushed to it: use two lists",
+    Fault.NOT_FLUSHED: "a kernel ended with staged pushes: the whole group must reach coop_stage_flush",
+}
+_BAD_INDEX = (
+    "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
+    " coop_list_set one of those or a reserved one"
+)
+_RECOVERY = "clear() makes the list usable again."
+
+
+@dataclass(frozen=True)
+class Status:
+    total: int  # the length, or after an overflow the capacity needed
+    faults: int = 0
+    inherited_needed: int = 0
+
+    @classmethod
+    def parse(cls, record: np.ndarray) -> "Status":
+        total, inherited_needed, faults, new_faults = record.item()
+        return cls(total, faults | new_faults, inherited_needed)
+
+    @property
+    def only_overflowed(self) -> bool:
+        """Whether more room is the cure. Writes to refused slots count as bad indices."""
+        return self.faults & ~Fault.BAD_INDEX == Fault.FULL
+
+    def error(self, capacity: int) -> Error:
+        """The exception for a list with faults, naming the likeliest first cause."""
+        for fault, text in _MISUSES.items():
+            if self.faults & fault:
+                return DeviceError(f"{text}. {_RECOVERY}")
+        if self.inherited_needed:
+            return CapacityError(
+                "this list is incomplete: a kernel that filled it read a list that had overflowed."
+                f" That one needed a capacity of {self.inherited_needed}. {_RECOVERY}",
+                self.inherited_needed,
+            )
+        if self.faults & Fault.FULL:
+            return CapacityError(
+                f"{self.total} items were pushed to a list of capacity {capacity}. Give it a"
+                f" capacity of {self.total}, or launch with clcoop.collect. {_RECOVERY}",
+                self.total,
+            )
+        if self.faults & Fault.BAD_INDEX:
+            return DeviceError(f"{_BAD_INDEX}. {_RECOVERY}")
+        return DeviceError(
+            "this list may be wrong: a kernel that filled it read a list that had failed."
+            f" Call check() on that one for the cause. {_RECOVERY}"
+        )

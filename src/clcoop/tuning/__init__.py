@@ -1,0 +1,1 @@
+"""Private: what is fastest on each device, as data."""
