@@ -28,6 +28,10 @@ def event_list(wait_for: Iterable[cl.Event] | None) -> list[cl.Event]:
     return events
 
 
+def is_in_order(queue: cl.CommandQueue) -> bool:
+    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+
+
 def keep_until(events: Iterable[cl.Event], memory: object) -> None:
     """Hold `memory` while `events` run. A pool would hand it out again at once.
 

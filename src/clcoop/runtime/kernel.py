@@ -9,14 +9,13 @@ from clcoop.errors import DeviceError
 from clcoop.runtime import paths
 from clcoop.runtime.binders import BINDERS
 from clcoop.runtime.compiler import Recipe
-from clcoop.runtime.events import check_queue, event_list
+from clcoop.runtime.events import check_queue, event_list, is_in_order
 from clcoop.runtime.launch import ENQUEUE_LOCK, Launch
 from clcoop.runtime.layout import TypeChecker
 from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.signature import Passing, read_signature
 
 _PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
-_NEVER = object()
 
 
 class Kernel:
@@ -24,7 +23,10 @@ class Kernel:
 
     __module__ = "clcoop"
 
-    def __init__(self, kernel: cl.Kernel, recipe: Recipe, types: TypeChecker) -> None:
+    def __init__(
+        self, program: cl.Program, kernel: cl.Kernel, recipe: Recipe, types: TypeChecker
+    ) -> None:
+        self._program = program  # on Intel's runtime, a kernel does not keep it alive
         self._kernel = kernel
         self._name: str = kernel.function_name
         self._recipe = recipe
@@ -51,7 +53,7 @@ class Kernel:
         too_large = self._own_local_bytes > recipe.device.local_mem_size and not is_nvidia
         self._checks_local_memory = too_large or bool(self._local_places)
 
-        self._accepted_queue: object = _NEVER
+        self._accepted_queue = (object(), False)
         self._accepted_sizes = NDRange((-1,), None, 0, 0)
 
     def __repr__(self) -> str:
@@ -70,8 +72,9 @@ class Kernel:
         It runs after `wait_for` and the events of every array and list among `args`, and later
         uses of those wait for it.
         """
-        if queue is not self._accepted_queue:
-            self._accept_queue(queue)
+        accepted_queue, in_order = self._accepted_queue
+        if queue is not accepted_queue:
+            in_order = self._accept_queue(queue)
         ndrange = self._accepted_sizes
         if not (
             type(global_size) is tuple
@@ -85,15 +88,14 @@ class Kernel:
                 f"{self._signature()} takes {len(self._binders)} arguments, not {len(args)}"
             )
         waits = [] if wait_for is None else event_list(wait_for)
-        launch = Launch(queue, ndrange, self._value_count)
+        launch = Launch(queue, in_order, ndrange, self._value_count)
 
         with ENQUEUE_LOCK:
             for position, bind in self._binders:
                 bind(args[position], launch)
             if self._checks_local_memory:
                 self._check_local_memory(launch)
-            for events in launch.event_lists:
-                waits += events
+            launch.add_waits(waits)
             if ndrange.work_items == 0:
                 return cl.enqueue_marker(queue, wait_for=waits)
             event = last = None
@@ -113,22 +115,23 @@ class Kernel:
                 raise
             finally:
                 if last is not None:
-                    # The launch waited for the old events, so its own can replace them.
-                    for events in launch.event_lists:
-                        events[:] = (last,)
+                    launch.attach(last)
         return event
 
     def _signature(self) -> str:
         return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
 
-    def _accept_queue(self, queue: cl.CommandQueue) -> None:
+    def _accept_queue(self, queue: cl.CommandQueue) -> bool:
+        """Check `queue`, and return whether it runs in order."""
         check_queue(queue, self._recipe.context, "the program")
         if queue.device != self._recipe.device:
             raise ValueError(
                 f"the program was built for {self._recipe.device.name}, and the queue is on another"
                 " device: build it for that queue too"
             )
-        self._accepted_queue = queue
+        in_order = is_in_order(queue)
+        self._accepted_queue = (queue, in_order)
+        return in_order
 
     def _check_local_memory(self, launch: Launch) -> None:
         """Some runtimes abort the process instead of refusing."""

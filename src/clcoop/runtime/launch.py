@@ -12,17 +12,41 @@ from clcoop.runtime.ndrange import NDRange
 # and event lists, so threads may share all of these.
 ENQUEUE_LOCK = threading.RLock()
 
+# The in-order queue of each recent launch. Waiting for an event costs drivers microseconds, and
+# within such a queue it is not needed.
+_in_order_queues: dict[cl.Event, cl.CommandQueue] = {}
+_REMEMBERED_EVENTS = 64
+
 
 class Launch:
-    __slots__ = ("event_lists", "ndrange", "queue", "values", "witness", "written")
+    __slots__ = ("event_lists", "in_order", "ndrange", "queue", "values", "witness", "written")
 
-    def __init__(self, queue: cl.CommandQueue, ndrange: NDRange, value_count: int) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, in_order: bool, ndrange: NDRange, value_count: int
+    ) -> None:
         self.queue = queue
+        self.in_order = in_order
         self.ndrange = ndrange
         self.values: list[object] = [None] * value_count  # the kernel's real arguments
         self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
         self.written: list[Structure] = []  # each needs its finish kernel
         self.witness: object = None  # where the kernel notes that it read a failed structure
+
+    def add_waits(self, waits: list[cl.Event]) -> None:
+        """Add to `waits` what the arguments need this launch to wait for."""
+        for events in self.event_lists:
+            for event in events:
+                if _in_order_queues.get(event) is not self.queue:
+                    waits.append(event)
+
+    def attach(self, event: cl.Event) -> None:
+        """Make later uses of the arguments wait for `event`, which implies their earlier ones."""
+        for events in self.event_lists:
+            events[:] = (event,)
+        if self.in_order:
+            if len(_in_order_queues) >= _REMEMBERED_EVENTS:
+                _in_order_queues.clear()
+            _in_order_queues[event] = self.queue
 
 
 class Structure:

@@ -21,7 +21,7 @@ class Program:
     def __init__(self, program: cl.Program, recipe: Recipe) -> None:
         types = TypeChecker(recipe)
         for kernel in program.all_kernels():
-            vars(self)[kernel.function_name] = Kernel(kernel, recipe, types)
+            vars(self)[kernel.function_name] = Kernel(program, kernel, recipe, types)
 
     def __getattr__(self, name: str) -> Kernel:
         known = ", ".join(sorted(vars(self))) or "none"

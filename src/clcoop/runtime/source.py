@@ -14,6 +14,7 @@ from clcoop.errors import BuildError
 
 _INCLUDE_FOLDER = Path(__file__).resolve().parent.parent / "include"
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
+_OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
 _LITERAL_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(//(?:\\\n|[^\n])*|/\*.*?\*/)""", re.DOTALL
 )
@@ -48,13 +49,20 @@ def splice(user_source: str, defines: Mapping[str, str]) -> Source:
     lines = [(_PRELUDE, Origin(None, "clcoop's prelude"))]
     for name, value in defines.items():
         lines.append((f"#define {name} {value}", Origin(None, f"defines[{name!r}]")))
+    user_macros = {*defines, *_OBJECT_MACRO.findall(blank_comments(user_source))}
+    clashes = sorted(user_macros & _header_variables())
     for number, (line, header) in enumerate(_find_includes(user_source), start=1):
         if header is not None:
             if header not in headers():
                 public = ", ".join(name for name in headers() if "/private/" not in name)
                 message = f"line {number}: there is no header {header}; clcoop has {public}"
                 raise BuildError(message, number)
+            hide = [f'#pragma push_macro("{name}")' for name in clashes]
+            hide += [f"#undef {name}" for name in clashes]
+            restore = [f'#pragma pop_macro("{name}")' for name in clashes]
+            lines.extend((text, Origin(number, header)) for text in hide)
             lines.extend((text, Origin(number, place)) for text, place in _expand(header))
+            lines.extend((text, Origin(number, header)) for text in restore)
         lines.append((line, Origin(number)))
     return Source(
         "".join(f"{text}\n" for text, _ in lines),
@@ -70,6 +78,14 @@ def headers() -> dict[str, str]:
         file.relative_to(_INCLUDE_FOLDER).as_posix(): file.read_text(encoding="utf-8")
         for file in sorted(_INCLUDE_FOLDER.rglob("*.h"))
     }
+
+
+@functools.cache
+def _header_variables() -> frozenset[str]:
+    """Lower-case words in the headers' code. A user's macro of such a name is hidden from them."""
+    code = blank_comments("".join(headers().values()))
+    code = re.sub(r"^#define(.*\\\n)*.*", "", code, flags=re.MULTILINE)
+    return frozenset(re.findall(r"\b(?!coop_)[a-z][a-z0-9_]*\b(?!\()", code))
 
 
 def blank_comments(code: str) -> str:

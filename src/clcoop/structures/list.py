@@ -180,7 +180,7 @@ class List(Structure):
             finisher.local_size,
             *(self._items, self._stripes, self._state, launch.witness, plan.shape),
             *(self._spare, self._blank, *finisher.constants),
-            wait_for=[after],
+            wait_for=None if launch.in_order else [after],
         )
         self._state, self._spare = self._spare, self._state
         self._blank_is_ready = True

@@ -32,7 +32,7 @@ class Finisher:
         self, queue: cl.CommandQueue, path: DevicePath, policy: ListPolicy, item_bytes: int
     ) -> None:
         word_bytes = math.gcd(item_bytes, max(_WORDS))
-        self.kernel, group = _build(
+        self._program, self.kernel, group = _build(
             queue.context, queue.device, path, word_bytes, policy.finish_group
         )
         self.local_size = (group, 1)
@@ -52,10 +52,10 @@ class Finisher:
 @functools.lru_cache(maxsize=64)
 def _build(
     context: cl.Context, device: cl.Device, path: DevicePath, word_bytes: int, group: int
-) -> tuple[cl.Kernel, int]:
+) -> tuple[cl.Program, cl.Kernel, int]:
     group = min(group, device.max_work_group_size)
     defines = {"COOP__FINISH_WORD": _WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
     program, _ = compile_recipe(Recipe(context, device, path, _SOURCE, defines))
     kernel = cl.Kernel(program, "coop__list_finish")
     kernel.set_arg_types([None] * 4 + [np.dtype("V32"), None, None, np.uint32, np.uint32])
-    return kernel, group
+    return program, kernel, group

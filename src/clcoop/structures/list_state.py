@@ -35,7 +35,7 @@ _MISUSES = {
     Fault.BAD_COUNT: "a kernel called coop_reserve with a negative count, or one of 2^32 or more",
     Fault.WRAPPED: "a counter of this list ran out of bits: push or pop less in one launch",
     Fault.PUSH_AND_POP: "one launch both popped from this list and pushed to it: use two lists",
-    Fault.NOT_FLUSHED: "a kernel ended with staged pushes: the whole group must reach coop_stage_flush",
+    Fault.NOT_FLUSHED: "staged pushes were lost: the whole group must reach coop_stage_flush",
 }
 _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"

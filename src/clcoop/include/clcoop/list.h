@@ -12,6 +12,8 @@
 #include <clcoop/group.h>
 #include <clcoop/private/list_state.h>
 
+// Names inside macros all begin with coop__, fields too, out of reach of a user's own macros.
+
 // The parameters behind a list. The launcher knows them by name: coop__<kind>__<part>__<name>.
 #define COOP__ITEMS(name) coop__list__items__##name
 #define COOP__STRIPES(name) coop__list__stripes__##name
@@ -39,10 +41,10 @@
 #define COOP__PUSH(name, value)                                                                    \
     do {                                                                                           \
         coop__list_slot coop__slot = coop__list_claim(COOP__STATE(name), COOP__SHAPE(name));       \
-        if (coop__slot.striped)                                                                    \
-            COOP__STRIPES(name)[coop__slot.index] = (value);                                       \
-        else if (coop__slot.index < COOP__CAPACITY(COOP__SHAPE(name)))                             \
-            COOP__ITEMS(name)[coop__slot.index] = (value);                                         \
+        if (coop__slot.coop__striped)                                                              \
+            COOP__STRIPES(name)[coop__slot.coop__index] = (value);                                 \
+        else if (coop__slot.coop__index < COOP__CAPACITY(COOP__SHAPE(name)))                       \
+            COOP__ITEMS(name)[coop__slot.coop__index] = (value);                                   \
         else                                                                                       \
             (void)(value);                                                                         \
     } while (0)

@@ -7,65 +7,67 @@
 #else
 
 #define COOP__TYPED(suffix) COOP__JOIN(COOP_GROUP_NAME, suffix)
+#define COOP__ITEM COOP__TYPED(__item)
+
+typedef COOP_GROUP_TYPE COOP__ITEM;
 
 // Declare one as `local name_scratch scratch;` at the top of the kernel.
 typedef struct {
 #ifdef COOP_GROUP_OP
-    COOP_GROUP_TYPE coop__slots[COOP__SCAN_SLOTS(COOP_GROUP_TYPE)];
+    COOP__ITEM coop__slots[COOP__SCAN_SLOTS(COOP__ITEM)];
 #else
-    COOP_GROUP_TYPE coop__slots[1];
+    COOP__ITEM coop__slots[1];
 #endif
     coop_rank_scratch coop__ranks;
 } COOP__TYPED(_scratch);
 
 // The `value` of the work-item whose coop_local_id is `source` (the last, if there is none).
-static inline COOP_GROUP_TYPE COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *coop__scratch,
-                                                      COOP_GROUP_TYPE coop__value,
-                                                      uint coop__source) {
-    COOP_LOCAL COOP_GROUP_TYPE *coop__slot = coop__scratch->coop__slots;
-    if (coop_local_id() == min(coop__source, coop_group_size() - 1))
-        *coop__slot = coop__value;
+static inline COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *scratch,
+                                                 COOP__ITEM value, uint source) {
+    COOP_LOCAL COOP__ITEM *slot = scratch->coop__slots;
+    if (coop_local_id() == min(source, coop_group_size() - 1))
+        *slot = value;
     barrier(CLK_LOCAL_MEM_FENCE); // the source's value is in the slot
-    coop__value = *coop__slot;
+    value = *slot;
     barrier(CLK_LOCAL_MEM_FENCE); // the slot has been read and may be reused
-    return coop__value;
+    return value;
 }
 
 // Packs the values of the work-items that `keep` theirs into `packed`, in order, and returns how
 // many there are. Those past `room` are counted but not written.
-static inline uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *coop__scratch,
-                                         bool coop__keep, COOP_GROUP_TYPE coop__value,
-                                         volatile local COOP_GROUP_TYPE *coop__packed,
-                                         uint coop__room) {
-    coop_rank coop__place = coop_group_rank(&coop__scratch->coop__ranks, coop__keep);
-    if (coop__keep && coop__place.rank < coop__room)
-        coop__packed[coop__place.rank] = coop__value;
+static inline uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, bool keep,
+                                         COOP__ITEM value, volatile local COOP__ITEM *packed,
+                                         uint room) {
+    coop_rank place = coop_group_rank(&scratch->coop__ranks, keep);
+    if (keep && place.rank < room)
+        packed[place.rank] = value;
     barrier(CLK_LOCAL_MEM_FENCE); // every work-item can read every packed value
-    return coop__place.total;
+    return place.total;
 }
 
 #ifdef COOP_GROUP_OP
 
 #define COOP__SCAN_NAME(suffix) COOP__TYPED(suffix)
-#define COOP__SCAN_TYPE COOP_GROUP_TYPE
+#define COOP__SCAN_TYPE COOP__ITEM
 #define COOP__SCAN_OP(a, b) COOP_GROUP_OP(a, b)
 #define COOP__SCAN_IDENTITY COOP_GROUP_IDENTITY
 #include <clcoop/private/group_scan.h>
 
 // Gives every work-item its exclusive and inclusive prefix and the total.
 static inline COOP__TYPED(_prefix)
-    COOP__TYPED(_scan)(local COOP__TYPED(_scratch) *coop__scratch, COOP_GROUP_TYPE coop__value) {
-    return COOP__TYPED(__scan)(coop__scratch->coop__slots, coop__value);
+    COOP__TYPED(_scan)(local COOP__TYPED(_scratch) *scratch, COOP__ITEM value) {
+    return COOP__TYPED(__scan)(scratch->coop__slots, value);
 }
 
 // Gives every work-item the total.
-static inline COOP_GROUP_TYPE COOP__TYPED(_reduce)(local COOP__TYPED(_scratch) *coop__scratch,
-                                                   COOP_GROUP_TYPE coop__value) {
-    return COOP__TYPED(_scan)(coop__scratch, coop__value).total;
+static inline COOP__ITEM COOP__TYPED(_reduce)(local COOP__TYPED(_scratch) *scratch,
+                                              COOP__ITEM value) {
+    return COOP__TYPED(_scan)(scratch, value).total;
 }
 
 #endif
 
+#undef COOP__ITEM
 #undef COOP__TYPED
 #endif
 

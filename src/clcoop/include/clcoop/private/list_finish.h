@@ -63,9 +63,13 @@ static inline coop__stripe_sums coop__sum_stripes(local coop__stripes_scratch *s
 
 #if COOP__FINISH_GROUP == 1
 
+static inline bool coop__has_share(ulong words) {
+    return words > 0;
+}
+
 // Each group copies one contiguous part.
-static inline void coop__copy_words(global coop__word *restrict to,
-                                    global const coop__word *restrict from, ulong words) {
+static inline void coop__copy_words(global coop__word *to, global const coop__word *from,
+                                    ulong words) {
     ulong part = (words + get_num_groups(0) - 1) / get_num_groups(0);
     ulong end = min(words, part * (get_group_id(0) + 1));
     for (ulong word = part * get_group_id(0); word < end; word++)
@@ -75,14 +79,19 @@ static inline void coop__copy_words(global coop__word *restrict to,
 #else
 
 #define COOP__COPY_DEPTH 8 // loads in flight for each work-item
+#define COOP__COPY_TILE (COOP__FINISH_GROUP * COOP__COPY_DEPTH)
+#define COOP__LINE_BYTES 128
+
+static inline bool coop__has_share(ulong words) {
+    return words > 0 && get_group_id(0) * COOP__COPY_TILE < words + COOP__LINE_BYTES;
+}
 
 // The groups take turns at tiles, which are placed so that stores fill whole cache lines.
-static inline void coop__copy_words(global coop__word *restrict to,
-                                    global const coop__word *restrict from, ulong words) {
-    const long tile = COOP__FINISH_GROUP * COOP__COPY_DEPTH;
-    long misalignment = (size_t)to % 128 / sizeof(coop__word);
-    for (long first = get_group_id(0) * tile + get_local_id(0) - misalignment; first < (long)words;
-         first += get_num_groups(0) * tile) {
+static inline void coop__copy_words(global coop__word *to, global const coop__word *from,
+                                    ulong words) {
+    long misalignment = (size_t)to % COOP__LINE_BYTES / sizeof(coop__word);
+    for (long first = get_group_id(0) * COOP__COPY_TILE + get_local_id(0) - misalignment;
+         first < (long)words; first += get_num_groups(0) * COOP__COPY_TILE) {
         coop__word loaded[COOP__COPY_DEPTH];
 #pragma unroll
         for (int row = 0; row < COOP__COPY_DEPTH; row++) {
@@ -147,6 +156,9 @@ coop__list_finish(global coop__word *items, global const coop__word *stripes,
     uint stripe = get_group_id(1);
     ulong capacity = COOP__CAPACITY(shape);
     ulong held = min(coop__stripe_at(state, stripe)->pushes.count, COOP__STRIPE_ROOM(shape));
+    // Most launches leave most groups nothing to copy. The whole group returns, or none of it.
+    if (coop_group_id() != 0 && !coop__has_share(held * item_words))
+        return;
     ulong direct_end = add_sat(state->total, state->appended.count);
     coop__stripe_sums sums = coop__sum_stripes(&scratch, state, shape, stripe);
 

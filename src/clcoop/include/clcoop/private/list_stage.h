@@ -12,54 +12,43 @@
 typedef struct {
     ulong first;  // where the flush goes in the list
     uint flushed; // how many items the flush holds
-    uint claimed; // slots asked for since the last flush
+    uint counter; // COOP__STAGE_EMPTY, plus the slots asked for since the last flush
     uint open;    // CPU only: whether anyone has staged an item since then
 } coop__stage_shared;
 
+// A group's first staged item "opens" the stage and its flush closes it, so that a missed flush
+// can be reported. Nobody waits for these two updates, and they are spread over the stripes.
 typedef struct {
     COOP_LOCAL coop__stage_shared *shared;
-    // Raised by the group's first staged item and lowered by its flush, so that a missed flush is
-    // reported. Nobody waits for these updates, and they are spread over the stripes.
     global uint *open_stages;
-    uint room;   // slots that this work-item may use
-    uint start;  // the first of them
-    uint filled; // CPU only: how many it has used
+    uint coop__room;  // how many slots this work-item may use
+    uint coop__start; // the first of them
+    uint coop__next;  // CPU only: the first that it has not used
+    uint coop__end;   // CPU only: past the last, or the start until it has staged an item
 } coop__stage;
 
-// Which staged items this work-item copies in a flush: slot `from`, `from + step`, ... below `end`
-// go to `offset` plus the same numbers.
+// This work-item copies slots from, from + step, ... below `end` to `offset` plus the same.
 typedef struct {
-    ulong offset;
-    uint from, end, step;
+    ulong coop__offset;
+    uint coop__from, coop__end, coop__step;
 } coop__stage_share;
 
-static inline coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *shared,
-                                            global coop__list_state *state, coop__list_shape shape,
-                                            uint slots) {
-    global coop__stripe *stripe =
-        coop__stripe_at(state, coop__own_stripe(COOP__STRIPE_COUNT(shape)));
-    coop__stage stage = {shared, &stripe->open_stages, slots, 0, 0};
-#if COOP__CPU
-    stage.room = slots / coop_group_size();
-    stage.start = stage.room * coop_local_id();
-#endif
-    if (coop_is_leader()) {
-        shared->claimed = 0;
-        shared->open = 0;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // the counters are zero before anyone adds to them
-    return stage;
-}
-
+// In both shapes a push makes one comparison, which the first item fails as do those that do not
+// fit. Only then does it ask which of the two it is.
 #if COOP__CPU
 
 #define COOP__STAGE_SPACE local // each slot is read only by the work-item that wrote it
+#define COOP__STAGE_EMPTY 0u
 
-// Takes the slot just written if `keep` is set. Only a work-item's first item branches on that.
-static inline void coop__stage_advance(coop__stage *stage, bool keep) {
-    if (stage->filled < (uint)keep && atomic_xchg(&stage->shared->open, 1) == 0)
+// True, and takes its first slot, if this is the work-item's first item and it has any slots.
+static inline bool coop__stage_open(coop__stage *stage) {
+    if (stage->coop__end != stage->coop__start || stage->coop__room == 0)
+        return false;
+    if (atomic_xchg(&stage->shared->open, 1) == 0)
         atomic_inc(stage->open_stages);
-    stage->filled += keep;
+    stage->coop__next++;
+    stage->coop__end += stage->coop__room;
+    return true;
 }
 
 // The slot is written whether or not the item is kept, to spare a mispredicted branch.
@@ -67,60 +56,77 @@ static inline void coop__stage_advance(coop__stage *stage, bool keep) {
     do {                                                                                           \
         bool coop__keep = (condition);                                                             \
         coop__stage *coop__own = COOP__STAGE(name);                                                \
-        if (coop__own->filled < coop__own->room) {                                                 \
+        if (coop__own->coop__next < coop__own->coop__end) {                                        \
             if (coop__keep)                                                                        \
                 *COOP__HELD(name) = (value);                                                       \
-            COOP__STAGED(name)[coop__own->start + coop__own->filled] = *COOP__HELD(name);          \
-            coop__stage_advance(coop__own, coop__keep);                                            \
+            COOP__STAGED(name)[coop__own->coop__next] = *COOP__HELD(name);                         \
+            coop__own->coop__next += coop__keep;                                                   \
         } else if (coop__keep) {                                                                   \
-            COOP__PUSH(name, value);                                                               \
+            if (coop__stage_open(coop__own))                                                       \
+                COOP__STAGED(name)[coop__own->coop__start] = (value);                              \
+            else                                                                                   \
+                COOP__PUSH(name, value);                                                           \
         }                                                                                          \
     } while (0)
 
 #else
 
 #define COOP__STAGE_SPACE COOP_LOCAL
+#define COOP__STAGE_EMPTY UINT_MAX // so a ticket is one less than its slot
 
-// A slot, or one past the room if the stage is full.
-static inline uint coop__stage_claim(coop__stage *stage) {
-    uint slot = atomic_inc(&stage->shared->claimed);
-    if (slot == 0)
-        atomic_inc(stage->open_stages);
-    return slot;
+static inline uint coop__stage_ticket(coop__stage *stage) {
+    return atomic_inc(&stage->shared->counter);
 }
 
-// A full stage's counter goes on rising: pull it back long before it wraps.
-static inline void coop__stage_refuse(coop__stage *stage, uint slot) {
-    if (slot >= 0x80000000u)
-        atomic_xchg(&stage->shared->claimed, stage->room);
+// True if `ticket` is the group's first.
+static inline bool coop__stage_open(coop__stage *stage, uint ticket) {
+    if (ticket == COOP__STAGE_EMPTY)
+        atomic_inc(stage->open_stages);
+    else if (ticket >= 0x80000000u) // a full stage's counter goes on rising, but must not wrap
+        atomic_xchg(&stage->shared->counter, stage->coop__room);
+    return ticket == COOP__STAGE_EMPTY;
 }
 
 #define COOP__STAGE_PUSH_IF(name, condition, value)                                                \
     do {                                                                                           \
         if (condition) {                                                                           \
-            uint coop__place = coop__stage_claim(COOP__STAGE(name));                               \
-            if (coop__place < COOP__STAGE(name)->room) {                                           \
-                COOP__STAGED(name)[coop__place] = (value);                                         \
-            } else {                                                                               \
-                coop__stage_refuse(COOP__STAGE(name), coop__place);                                \
+            uint coop__ticket = coop__stage_ticket(COOP__STAGE(name));                             \
+            if (coop__ticket < COOP__STAGE(name)->coop__room - 1)                                  \
+                (COOP__STAGED(name) + 1)[coop__ticket] = (value);                                  \
+            else if (coop__stage_open(COOP__STAGE(name), coop__ticket))                            \
+                COOP__STAGED(name)[0] = (value);                                                   \
+            else                                                                                   \
                 COOP__PUSH(name, value);                                                           \
-            }                                                                                      \
         }                                                                                          \
     } while (0)
 
 #endif
 
+static inline coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *shared,
+                                            global coop__list_state *state, coop__list_shape shape,
+                                            uint slots) {
+    global coop__stripe *stripe =
+        coop__stripe_at(state, coop__own_stripe(COOP__STRIPE_COUNT(shape)));
+    uint room = COOP__CPU ? slots / coop_group_size() : slots;
+    uint start = COOP__CPU ? room * coop_local_id() : 0;
+    coop__stage stage = {shared, &stripe->open_stages, room, start, start, start};
+    if (coop_is_leader()) {
+        shared->counter = COOP__STAGE_EMPTY;
+        shared->open = 0;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // the counter is set before anyone adds to it
+    return stage;
+}
+
 // The leader's part of a flush: one atomic on the list's counter for the whole group.
 static inline void coop__stage_reserve(coop__stage *stage, global coop__list_state *state,
                                        ulong capacity) {
     COOP_LOCAL coop__stage_shared *shared = stage->shared;
-    uint count = shared->claimed;
-#if !COOP__CPU
-    count = min(count, stage->room);
-#endif
+    uint asked = shared->counter - COOP__STAGE_EMPTY;
+    uint count = COOP__CPU ? asked : min(asked, stage->coop__room);
     shared->first = coop__list_reserve(state, capacity, count);
     shared->flushed = count;
-    shared->claimed = 0;
+    shared->counter = COOP__STAGE_EMPTY;
     shared->open = 0;
     if (count > 0)
         atomic_dec(stage->open_stages);
@@ -130,7 +136,9 @@ static inline coop__stage_share
 coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong capacity) {
     COOP_LOCAL coop__stage_shared *shared = stage->shared;
 #if COOP__CPU
-    uint before = stage->filled == 0 ? 0 : atomic_add(&shared->claimed, stage->filled);
+    uint own = stage->coop__next - stage->coop__start;
+    uint before = own == 0 ? 0 : atomic_add(&shared->counter, own);
+    stage->coop__next = stage->coop__end = stage->coop__start;
 #endif
     if (!coop__barrier_is_whole()) // after it, every staged item is written and counted
         atomic_or(&state->new_faults, COOP__LIST_NOT_FLUSHED);
@@ -139,15 +147,11 @@ coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong 
     barrier(CLK_LOCAL_MEM_FENCE); // everyone sees where the items go
 
 #if COOP__CPU
-    ulong first = shared->first + before;
-    uint fitting = (uint)min((ulong)stage->filled, sub_sat(capacity, first));
-    coop__stage_share share = {first, 0, fitting, 1};
-    stage->filled = 0;
+    coop__stage_share share = {shared->first + before, 0, own, 1};
 #else
-    ulong first = shared->first;
-    uint fitting = (uint)min((ulong)shared->flushed, sub_sat(capacity, first));
-    coop__stage_share share = {first, coop_local_id(), fitting, coop_group_size()};
+    coop__stage_share share = {shared->first, coop_local_id(), shared->flushed, coop_group_size()};
 #endif
+    share.coop__end = (uint)min((ulong)share.coop__end, sub_sat(capacity, share.coop__offset));
     return share;
 }
 
@@ -159,13 +163,13 @@ coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong 
 // Declares `slots` items of local memory for the list `name`. The whole group must reach it.
 // The pointer difference does not build unless `type` is the list's.
 #define COOP_STAGE_BEGIN(type, name, slots)                                                        \
-    COOP__STAGE_SPACE type COOP__STAGED(name)[slots];                                              \
+    COOP__STAGE_SPACE type COOP__STAGED(name)[(slots) > 0 ? (slots) : -1];                         \
     COOP_LOCAL coop__stage_shared coop__stage__shared__##name;                                     \
     union {                                                                                        \
-        uchar bytes[sizeof(type)];                                                                 \
-        type value;                                                                                \
+        uchar coop__bytes[sizeof(type)];                                                           \
+        type coop__value;                                                                          \
     } coop__stage__zeroed__##name = {{0}};                                                         \
-    type *COOP__HELD(name) = &coop__stage__zeroed__##name.value;                                   \
+    type *COOP__HELD(name) = &coop__stage__zeroed__##name.coop__value;                             \
     coop__stage coop__stage__record__##name = coop__stage_begin(                                   \
         &coop__stage__shared__##name, COOP__STATE(name), COOP__SHAPE(name), (slots));              \
     coop__stage *COOP__STAGE(name) = &coop__stage__record__##name;                                 \
@@ -194,10 +198,10 @@ coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong 
     do {                                                                                           \
         coop__stage_share coop__share = coop__stage_share_out(                                     \
             COOP__STAGE(name), COOP__STATE(name), COOP__CAPACITY(COOP__SHAPE(name)));              \
-        for (uint coop__at = coop__share.from; coop__at < coop__share.end;                         \
-             coop__at += coop__share.step)                                                         \
-            (COOP__ITEMS(name) + coop__share.offset)[coop__at] =                                   \
-                (COOP__STAGED(name) + COOP__STAGE(name)->start)[coop__at];                         \
+        for (uint coop__at = coop__share.coop__from; coop__at < coop__share.coop__end;             \
+             coop__at += coop__share.coop__step)                                                   \
+            (COOP__ITEMS(name) + coop__share.coop__offset)[coop__at] =                             \
+                (COOP__STAGED(name) + COOP__STAGE(name)->coop__start)[coop__at];                   \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
     } while (0)
 

@@ -66,19 +66,29 @@ static inline uint coop__own_stripe(uint stripe_count) {
     return (group + rotation) & stripe_mask;
 }
 
+// On a CPU this is a needless loop, of at most two turns. Intel's compiler weighs loops heavily
+// when it decides whether to vectorise a kernel. Without one it vectorises kernels that do little
+// but push, which then take three times as long; kernels that compute are vectorised either way.
+static inline void coop__list_report_wrap(global coop__list_state *state) {
+    uint earlier;
+    do
+        earlier = atomic_or(&state->new_faults, COOP__LIST_WRAPPED);
+    while (COOP__CPU && !(earlier & COOP__LIST_WRAPPED));
+}
+
 // Claims `count` adjacent slots in their final place and returns the first. It may lie past the
 // capacity: a full list keeps counting. Tickets count from the published total, so even one that
 // has wrapped (an overflow in any case) cannot reach the items of earlier launches.
 static inline ulong coop__list_append(global coop__list_state *state, uint count) {
     ulong ticket = coop__tally_add(&state->appended, count);
     if (ticket == ULONG_MAX)
-        atomic_or(&state->new_faults, COOP__LIST_WRAPPED);
+        coop__list_report_wrap(state);
     return add_sat(state->total, ticket);
 }
 
 typedef struct {
-    ulong index;
-    bool striped; // whether `index` counts in the stripes or in the items
+    ulong coop__index;
+    bool coop__striped; // whether the index counts in the stripes or in the items
 } coop__list_slot;
 
 // Claims one slot in the group's stripe or, if that is full, spills to a final place. A stripe
@@ -89,8 +99,8 @@ static inline coop__list_slot coop__list_claim(global coop__list_state *state,
     ulong ticket = coop__tally_add(&coop__stripe_at(state, stripe)->pushes, 1);
     coop__list_slot slot = {stripe * COOP__STRIPE_ROOM(shape) + ticket,
                             ticket < COOP__STRIPE_ROOM(shape)};
-    if (!slot.striped)
-        slot.index = ticket < COOP__CAPACITY(shape) ? coop__list_append(state, 1) : ULONG_MAX;
+    if (!slot.coop__striped)
+        slot.coop__index = ticket < COOP__CAPACITY(shape) ? coop__list_append(state, 1) : ULONG_MAX;
     return slot;
 }
 
