@@ -21,7 +21,7 @@ def main() -> None:
     report.print_device(queue)
     program = clcoop.build(queue, Path(__file__).with_name("launch.cl").read_text(encoding="utf-8"))
     ones = cla.to_device(queue, np.ones(SIZE, np.int32))
-    sums = cla.zeros(queue, SIZE, np.int32)
+    sums = cla.to_device(queue, np.zeros(SIZE, np.int32))
     list_of_ones = clcoop.List(queue, np.int32, SIZE[0])
     program.push(queue, SIZE, None, ones, 0, list_of_ones)
     pushed = clcoop.List(queue, np.int32, BATCH * SIZE[0])
@@ -41,7 +41,7 @@ def main() -> None:
             queue.finish()
 
         def is_right() -> bool:
-            sums.fill(0)
+            sums.set(np.zeros(SIZE, np.int32))
             run()
             total = pushed.get().sum() if y is pushed else sums.get().sum()
             return bool(total == 3 * BATCH * SIZE[0])

@@ -9,7 +9,7 @@ import report
 
 import clcoop
 from clcoop.cli.append import Job
-from clcoop.cli.contest import Contender
+from clcoop.cli.contest import Contender, spoil
 
 # The name, what picks the stripe, the number of stripes, and the words from counter to counter.
 CANDIDATES = [
@@ -34,12 +34,12 @@ def candidate(
     counters = cla.empty(queue, (stripes, padding), np.uint32)
 
     def run() -> None:
-        counters.fill(0)
+        cl.enqueue_fill_buffer(queue, counters.data, np.uint32(0), 0, counters.nbytes)
         kernel(queue, job.size, 256, job.device, job.limit, out, counters, room)
         queue.finish()
 
     def is_right() -> bool:
-        out.fill(-1)
+        spoil(out)
         run()
         rows = zip(out.get(), counters.get()[:, 0], strict=True)
         return job.is_answer(np.concatenate([row[:count] for row, count in rows]))

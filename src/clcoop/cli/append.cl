@@ -14,6 +14,8 @@ kernel void by_push(global const int *x, int limit, COOP_LIST(int, out)) {
         coop_push(out, value);
 }
 
+#define BATCH 16
+
 // Each group of GROUP work-items takes TILE items, BATCH to a work-item at a time. Loading a whole
 // batch before pushing any of it keeps enough loads in flight to fill a GPU's memory bus.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void

@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.cli.contest import Contender
+from clcoop.cli.contest import Contender, spoil
 from clcoop.runtime import paths
 from clcoop.runtime.program import build
 from clcoop.structures.list import List
@@ -39,7 +39,7 @@ class Appenders:
         on_cpu = paths.is_cpu(queue.device)
         self._group = 1 if on_cpu else min(256, queue.device.max_work_group_size)
         self._tile = 4096
-        defines = {"GROUP": self._group, "TILE": self._tile, "BATCH": 4 if on_cpu else 16}
+        defines = {"GROUP": self._group, "TILE": self._tile}
         source = Path(__file__).with_name("append.cl").read_text(encoding="utf-8")
         self._program = build(queue, source, defines=defines)
 
@@ -58,7 +58,7 @@ class Appenders:
             queue.finish()
 
         def is_right() -> bool:
-            out.fill(-1)
+            spoil(out)
             run()
             return job.is_answer(out.get()[: count.get()[0]])
 
@@ -87,7 +87,7 @@ class Appenders:
             queue.finish()
 
         def is_right() -> bool:
-            out.array().fill(-1)
+            spoil(out.array())
             run()
             return job.is_answer(out.get())
 

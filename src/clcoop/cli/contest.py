@@ -5,12 +5,24 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
 
 @dataclass(frozen=True)
 class Contender:
     name: str
     run: Callable[[], object]  # does the whole job, every clear included, and waits for it
     is_right: Callable[[], bool]  # runs it once more over a spoiled output, and checks that
+
+
+def spoil(array: cla.Array) -> None:
+    """Overwrite an output, so that an earlier run's result cannot pass for the next one's."""
+    if array.size:
+        cl.enqueue_fill_buffer(
+            array.queue, array.data, np.uint8(255), 0, array.nbytes, array.events
+        ).wait()
 
 
 def median_seconds(contenders: Sequence[Contender], budget: float) -> list[float]:

@@ -84,9 +84,8 @@ class Kernel:
         ):
             self._accepted_sizes = ndrange = self._limits.check(global_size, local_size)
         if len(args) != len(self._binders):
-            raise TypeError(
-                f"{self._signature()} takes {len(self._binders)} arguments, not {len(args)}"
-            )
+            wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
+            raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
         waits = [] if wait_for is None else event_list(wait_for)
         launch = Launch(queue, in_order, ndrange, self._value_count)
 

@@ -1,6 +1,6 @@
 // Appended to a user's source, to learn what one of its types is: runtimes report typedefs and
-// structs by name alone. A field's quotient shows its place, size and kind, since -3 / 2 is -1 in
-// signed integers, huge in unsigned ones and -1.5 in floating point.
+// structs by name alone. A field's quotient shows its place, size and kind, since -7 / 2 is -3 in
+// signed integers, huge in unsigned ones and -3.5 in floating point.
 #define COOP__MARK(field, dividend, divisor)                                                       \
     coop__items[0] field = dividend;                                                               \
     coop__items[1] field = divisor;                                                                \

@@ -23,6 +23,7 @@ class _Field(NamedTuple):
     path: str  # as C reaches it, such as .position[2]
     offset: int
     dtype: DType
+    slack: int = 0  # bytes after it that may hold anything
 
 
 class TypeChecker:
@@ -62,12 +63,12 @@ class TypeChecker:
 
     def _identify(self, c_type: str) -> Builtin | None:
         try:
-            size, found = self._mark(c_type, [("", -3, 2)], _LARGEST_BUILTIN)
+            size, found = self._mark(c_type, [("", -7, 2)], _LARGEST_BUILTIN)
         except BuildError:
             return None
         for scalar in dtypes.SCALARS.values():
             width, odd_bytes = divmod(size, scalar.itemsize)
-            marks = _quotient(scalar, -3, 2) * (3 if width == 4 else width)  # float3 is padded
+            marks = _quotient(scalar, -7, 2) * (3 if width == 4 else width)  # float3 is padded
             if width and not odd_bytes and found.startswith(marks):
                 return Builtin(scalar, width)
         return None
@@ -86,7 +87,7 @@ class TypeChecker:
                 return f"{field.path[1:]!r} is not a name that C allows"
         # Neighbouring fields get different marks, all of which fit in a char.
         marks = [
-            (field.path, 1, 1) if field.dtype.kind == "b" else (field.path, -3 - 2 * (n % 60), 2)
+            (field.path, 1, 1) if field.dtype.kind == "b" else (field.path, -7 - 2 * (n % 60), 2)
             for n, field in enumerate(fields)
         ]
         try:
@@ -99,15 +100,16 @@ class TypeChecker:
                 f"that takes {size} bytes on the device and the dtype {dtype.itemsize};"
                 " pyopencl.tools.match_dtype_to_c_struct adds any padding"
             )
-        expected = bytearray(size)
+        expected, actual = bytearray(size), bytearray(found[:size])
         for field, (_, dividend, divisor) in zip(fields, marks, strict=True):
             end = field.offset + field.dtype.itemsize
             expected[field.offset : end] = _quotient(field.dtype, dividend, divisor)
-        for field in fields:
-            place = slice(field.offset, field.offset + field.dtype.itemsize)
-            if found[place] != expected[place]:
-                return f"its field {field.path[1:]} is not a {field.dtype} at byte {field.offset}"
-        return None
+            actual[end : end + field.slack] = bytes(field.slack)
+        if actual == expected:
+            return None
+        wrong_byte = next(place for place in range(size) if actual[place] != expected[place])
+        field = min(fields, key=lambda field: (wrong_byte - field.offset) % size)
+        return f"its field {field.path[1:]} is not a {field.dtype} at byte {field.offset}"
 
     def _mark(
         self, c_type: str, marks: Sequence[tuple[str, int, int]], room: int
@@ -148,10 +150,10 @@ def _fields(dtype: DType, path: str, offset: int) -> Iterator[_Field]:
         yield _Field(".real", 0, builtin.scalar)  # as in pyopencl-complex.h
         yield _Field(".imag", builtin.scalar.itemsize, builtin.scalar)
     elif builtin and builtin.width > 1:
+        lane_bytes = builtin.scalar.itemsize
         for lane in range(builtin.width):
-            yield _Field(
-                f"{path}.s{lane:x}", offset + lane * builtin.scalar.itemsize, builtin.scalar
-            )
+            slack = lane_bytes if (builtin.width, lane) == (3, 2) else 0
+            yield _Field(f"{path}.s{lane:x}", offset + lane * lane_bytes, builtin.scalar, slack)
     elif dtype.subdtype is not None:
         element, shape = dtype.subdtype
         yield from _fields(element, path + "[0]" * len(shape), offset)

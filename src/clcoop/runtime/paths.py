@@ -50,11 +50,12 @@ def candidates(device: cl.Device) -> list[DevicePath]:
         # Scoped loads, stores and fences came with compute capability 7.0.
         nvidia = DevicePath("nvidia", ("COOP__NVIDIA", "COOP__ATOMIC64"))
         return [nvidia, PORTABLE] if capability >= 70 else [PORTABLE]
-    return [*shaped_candidates(device, cpu=is_cpu(device)), PORTABLE]
+    return [*_standard_candidates(device), PORTABLE]
 
 
-def shaped_candidates(device: cl.Device, *, cpu: bool) -> list[DevicePath]:
+def _standard_candidates(device: cl.Device) -> list[DevicePath]:
     """The CPU shape or the GPU shape: with all that the device claims, then with OpenCL C 1.2."""
+    cpu = is_cpu(device)
     extensions = set(device.extensions.split())
     name, basic = ("cpu", ["COOP__CPU"]) if cpu else ("gpu", [])
     if {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"} <= extensions:

@@ -154,6 +154,8 @@ static inline ulong coop__list_pop(global coop__list_state *state,
                                    global coop__list_state *witness) {
     ulong size = coop__list_size(state, witness);
     ulong ticket = size == 0 ? 0 : coop__tally_add(&state->pops, 1);
+    if (ticket == COOP__LAST_TICKET) // the next tickets repeat; the finish kernel reports that
+        coop__list_testify(witness, 0);
     return ticket < size ? size - 1 - ticket : ULONG_MAX;
 }
 

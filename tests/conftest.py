@@ -1,0 +1,64 @@
+"""The suite runs on clcoop.default_queue(): choose the device with PYOPENCL_CTX."""
+
+import os
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from helpers import GuardedAllocator, build_file
+
+import clcoop
+from clcoop.runtime import paths, probes
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shape", choices=["cpu", "gpu"], help="treat the device as this kind")
+
+
+def pytest_configure(config):
+    if shape := config.getoption("--shape"):
+        paths.is_cpu = lambda device: shape == "cpu"
+
+
+def pytest_report_header():
+    device = clcoop.default_queue().device
+    return f"device: {device.name} ({device.platform.name}), path {probes.path_of(device)}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("large") and "Oclgrind" in clcoop.default_queue().device.name:
+        pytest.skip("too large for a simulator")
+
+
+@pytest.fixture(scope="session")
+def queue():
+    return clcoop.default_queue()
+
+
+@pytest.fixture
+def unordered_queue(queue):
+    mode = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    if not queue.device.queue_properties & mode:
+        pytest.skip("the device has no out-of-order queues")
+    return cl.CommandQueue(queue.context, properties=mode)
+
+
+@pytest.fixture
+def new_list(queue):
+    """Makes lists in dirty memory, and checks afterwards that nothing wrote beside them."""
+    allocator = GuardedAllocator(queue)
+    yield lambda capacity, dtype=np.int32: clcoop.List(queue, dtype, capacity, allocator=allocator)
+    allocator.check()
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLCOOP_CACHE_DIR", os.fspath(tmp_path))
+    probes._examine.cache_clear()
+    yield tmp_path
+    probes._examine.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def lists(queue):
+    return build_file(queue, "lists.cl")
