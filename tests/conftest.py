@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import GuardedAllocator, build_file
+from helpers import GuardedAllocator, build_file, is_simulator
 
 import clcoop
 from clcoop.runtime import paths, probes
@@ -26,7 +26,7 @@ def pytest_report_header():
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("large") and "Oclgrind" in clcoop.default_queue().device.name:
+    if item.get_closest_marker("large") and is_simulator(clcoop.default_queue().device):
         pytest.skip("too large for a simulator")
 
 

@@ -18,6 +18,10 @@ def build_file(queue, name, **defines):
     return clcoop.build(queue, (ROOT / "tests/kernels" / name).read_text(), defines=defines)
 
 
+def is_simulator(device):
+    return device.platform.name == "Oclgrind"
+
+
 def zeros(queue, shape, dtype=np.int32):
     """pyopencl.array.zeros, without a kernel of PyOpenCL's to build."""
     return upload(queue, np.zeros(shape, dtype))

@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import ordered, upload
+from helpers import is_simulator, ordered, upload
 
 import clcoop
 
@@ -25,7 +25,7 @@ kernel void generated(global uint *values, uint two, COOP_LIST(uint, out)) {
     COOP_STAGE_BEGIN(uint, out, 128);
     local sum_scratch scratch;
     COOP_LOCAL uint shared, packed[128];
-    uint id = coop_local_id(), group = get_group_id(0), kept;
+    uint id = coop_local_id(), group = get_group_id(0) % 3, kept;
     uint x = values[get_global_id(0)];
     BODY
     values[get_global_id(0)] = x;
@@ -96,9 +96,15 @@ def test_random_kernel(queue, new_list, seed):
     code, model = random_block(rng, 0)
     size = int(rng.choice([1, 5, 32, 70, 128]))
     start = rng.integers(0, 2**32, (GROUPS, size), np.uint32)
-    values, out, pushed = upload(queue, start), new_list(10**4, np.uint32), []
-    program = clcoop.build(queue, KERNEL.replace("BODY", code))
-    program.generated(queue, start.size, size, values, 2, out)
+    pushed = []
     expected = [model(row, group, pushed) for group, row in enumerate(start)]
-    np.testing.assert_array_equal(values.get(), expected, code)
-    assert ordered(out) == sorted(pushed)
+    # Many copies of the three groups keep several threads busy at once.
+    copies = 1 if is_simulator(queue.device) else 300
+    values, out = (
+        upload(queue, np.tile(start, (copies, 1))),
+        new_list(copies * len(pushed), np.uint32),
+    )
+    program = clcoop.build(queue, KERNEL.replace("BODY", code))
+    program.generated(queue, values.size, size, values, 2, out)
+    np.testing.assert_array_equal(values.get(), copies * expected, code)
+    assert ordered(out) == sorted(copies * pushed)

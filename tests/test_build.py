@@ -112,7 +112,7 @@ def test_includes_in_comments_and_dead_branches(queue, new_list):
 
 
 def test_the_users_macros_do_not_reach_into_the_headers(queue, new_list):
-    names = ["size", "count", "value", "index", "step", "start", "room", "state", "offset", "id"]
+    names = ["size", "count", "value", "index", "end", "start", "room", "state", "offset", "id"]
     source = f"""#define width 100
     {LIST}
     kernel void f(COOP_LIST(int, out)) {{

@@ -89,3 +89,15 @@ def test_only_the_leader_writes(queue, program, group):
     launch(program.take_tickets, queue, group, counter, tickets, out)
     assert (counter.get()[0], sorted(tickets.get())) == (GROUPS, list(range(GROUPS)))
     assert (out.get() == 2 * tickets.get()[:, None]).all()
+
+
+@pytest.mark.large
+def test_groups_do_not_share_scratch_that_only_a_helper_touches(queue, program):
+    """PoCL makes such memory global, unless the helper is inlined."""
+    expected = np.random.default_rng(0).integers(0, 2**32, (4000, 64), np.uint32)
+    values = upload(queue, expected)
+    program.through_helper(queue, values.size, 64, values)
+    for _ in range(2):
+        once = expected.cumsum(axis=1, dtype=np.uint32)
+        expected = once.cumsum(axis=1, dtype=np.uint32) - once
+    np.testing.assert_array_equal(values.get(), expected)

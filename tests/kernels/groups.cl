@@ -91,3 +91,16 @@ kernel void take_tickets(global uint *counter, global uint *group_tickets, globa
     coop_leader_write(group_tickets[coop_group_id()], ticket);
     out[place()] = ticket + group_tickets[coop_group_id()];
 }
+
+// Static, called twice and too long for a compiler to want to inline it.
+static uint scramble(local chain_scratch *scratch, uint value) {
+    affine item = {1, value};
+    item = chain_scan(scratch, item).inclusive;
+    item = chain_scan(scratch, item).exclusive;
+    return item.shift;
+}
+
+kernel void through_helper(global uint *values) {
+    local chain_scratch scratch;
+    values[place()] = scramble(&scratch, scramble(&scratch, values[place()]));
+}

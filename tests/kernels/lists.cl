@@ -80,7 +80,9 @@ kernel void reserve_runs(global ulong *firsts, COOP_LIST(int, out)) {
 }
 
 kernel void reserve_only(long count, COOP_LIST(int, out)) {
-    coop_list_set(out, coop_reserve(out, count), -1);
+    ulong first = coop_reserve(out, count);
+    if (get_global_id(0) == get_global_size(0) - 1)
+        coop_list_set(out, first, -1);
 }
 
 kernel void set(ulong index, int value, COOP_LIST(int, items)) {

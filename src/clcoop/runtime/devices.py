@@ -74,7 +74,7 @@ def _preference(device: cl.Device) -> tuple[int, ...]:
     return (
         not paths.is_cpu(device),
         not device.host_unified_memory,
-        "Portable Computing Language" not in device.platform.name,
+        not paths.is_pocl(device),
         device.max_compute_units * device.max_clock_frequency,
     )
 

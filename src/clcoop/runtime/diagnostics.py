@@ -14,10 +14,10 @@ _FORMATS = (
     ),  # PoCL
     re.compile(rf"{_PLACE}: {_LEVEL}: (?P<text>.*)"),
 )
-_HIDDEN_NAME = re.compile(r"undeclared identifier 'coop__(list|stage)__[a-z]+__(\w+)'.*")
+_HIDDEN_NAME = re.compile(r"undeclared identifier 'coop__(LIST|STAGE)__[A-Z]+__(\w+)'.*")
 _HIDDEN_NAME_ADVICE = {
-    "list": "is not a list here: declare it as a parameter, COOP_LIST(type, {0})",
-    "stage": "has no stage here: declare one with COOP_STAGE_BEGIN(type, {0}, slots)",
+    "LIST": "is not a list here: declare it as a parameter, COOP_LIST(type, {0})",
+    "STAGE": "has no stage here: declare one with COOP_STAGE_BEGIN(type, {0}, slots)",
 }
 _POINTER_MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 

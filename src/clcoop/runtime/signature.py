@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from clcoop.errors import DeviceError
 
-_STRUCTURE_PART = re.compile(r"coop__([a-z]+)__[a-z]+__(\w+)")
+_STRUCTURE_PART = re.compile(r"coop__([A-Z]+)__[A-Z]+__(\w+)")
 
 
 class Passing(enum.Enum):
@@ -28,7 +28,7 @@ class Parameter:
     writable: bool
     index: int  # its first place among the kernel's real parameters
     by_value: list[bool]  # for each of those that it stands for
-    structure: str = ""  # its kind, such as "list"
+    structure: str = ""  # its kind, such as "LIST"
 
     @property
     def label(self) -> str:
@@ -38,7 +38,7 @@ class Parameter:
     def declaration(self) -> str:
         c_type = self.c_type if self.writable else f"const {self.c_type}"
         if self.passing is Passing.STRUCTURE:
-            return f"COOP_{self.structure.upper()}({c_type}, {self.name})"
+            return f"COOP_{self.structure}({c_type}, {self.name})"
         space = {Passing.POINTER: "global", Passing.LOCAL: "local"}.get(self.passing)
         return f"{space} {c_type} *{self.name}" if space else f"{self.c_type} {self.name}"
 

@@ -21,6 +21,11 @@ _LITERAL_OR_COMMENT = re.compile(
 
 # Without this, older compilers only warn, and then fail at link time with no line number.
 _PRELUDE = '#pragma clang diagnostic error "-Wimplicit-function-declaration"'
+_QUIET_IF_NO_FUNCTION = '#pragma clang diagnostic ignored "-Wpragma-clang-attribute"'
+_INLINE_FROM_HERE = (
+    "#pragma clang attribute push(__attribute__((always_inline)), apply_to=function)"
+)
+_INLINE_TO_HERE = "#pragma clang attribute pop"
 
 
 def get_include() -> str:
@@ -43,10 +48,11 @@ class Source:
     user_lines: tuple[str, ...]
 
 
-def splice(user_source: str, defines: Mapping[str, str]) -> Source:
+def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = False) -> Source:
     """One self-contained source, with `defines` ahead of the user's code."""
     user_source = re.sub(r"\r\n?", "\n", user_source.removeprefix("\ufeff"))
-    lines = [(_PRELUDE, Origin(None, "clcoop's prelude"))]
+    prelude = [_PRELUDE, _QUIET_IF_NO_FUNCTION, _INLINE_FROM_HERE] if inline_all else [_PRELUDE]
+    lines = [(text, Origin(None, "clcoop's prelude")) for text in prelude]
     for name, value in defines.items():
         lines.append((f"#define {name} {value}", Origin(None, f"defines[{name!r}]")))
     user_macros = {*defines, *_OBJECT_MACRO.findall(blank_comments(user_source))}
@@ -64,6 +70,8 @@ def splice(user_source: str, defines: Mapping[str, str]) -> Source:
             lines.extend((text, Origin(number, place)) for text, place in _expand(header))
             lines.extend((text, Origin(number, header)) for text in restore)
         lines.append((line, Origin(number)))
+    if inline_all:
+        lines += [(text, Origin(number)) for text in ("", _INLINE_TO_HERE)]
     return Source(
         "".join(f"{text}\n" for text, _ in lines),
         tuple(origin for _, origin in lines),

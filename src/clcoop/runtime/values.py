@@ -36,9 +36,7 @@ def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes
         raise parameter.refuse(type(value).__name__, "pass a NumPy scalar of a structured dtype")
     if wanted.width == 1:
         return _pack_number(parameter, wanted.scalar, value)
-    if not isinstance(value, tuple | list) or wanted.stored_width != (
-        4 if len(value) == 3 else len(value)
-    ):
+    if not isinstance(value, tuple | list) or len(value) != wanted.width:
         advice = f"pass a {dtypes.spell(wanted)} or a tuple of {wanted.width} numbers"
         raise parameter.refuse(type(value).__name__, advice)
     packed = b"".join(_pack_number(parameter, wanted.scalar, lane) for lane in value)

@@ -37,7 +37,7 @@ class List(Structure):
     """
 
     __module__ = "clcoop"
-    _kind = "list"
+    _kind = "LIST"
     _allocator: Callable[[int], Memory] | None = None
 
     def __init__(

@@ -70,7 +70,7 @@ typedef struct {
     uint total; // how many keep theirs in the whole group
 } coop_rank;
 
-static inline coop_rank coop_group_rank(local coop_rank_scratch *scratch, bool keep) {
+COOP__INLINE coop_rank coop_group_rank(local coop_rank_scratch *scratch, bool keep) {
     coop__count_prefix counts;
 #if COOP__MAY_USE_WAVES
     if (coop__waves_are_ordered()) {

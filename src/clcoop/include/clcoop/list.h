@@ -14,12 +14,13 @@
 
 // Names inside macros all begin with coop__, fields too, out of reach of a user's own macros.
 
-// The parameters behind a list. The launcher knows them by name: coop__<kind>__<part>__<name>.
-#define COOP__ITEMS(name) coop__list__items__##name
-#define COOP__STRIPES(name) coop__list__stripes__##name
-#define COOP__STATE(name) coop__list__state__##name
-#define COOP__WITNESS(name) coop__list__witness__##name // one state shared by the launch's lists
-#define COOP__SHAPE(name) coop__list__shape__##name
+// The parameters behind a list. The launcher knows them by name: coop__<KIND>__<PART>__<name>.
+// The capitals keep a misspelt one from resembling a function, which crashes Clang 15.
+#define COOP__ITEMS(name) coop__LIST__ITEMS__##name
+#define COOP__STRIPES(name) coop__LIST__STRIPES__##name
+#define COOP__STATE(name) coop__LIST__STATE__##name
+#define COOP__WITNESS(name) coop__LIST__WITNESS__##name // one state shared by the launch's lists
+#define COOP__SHAPE(name) coop__LIST__SHAPE__##name
 
 // A list as a parameter of a kernel or helper. With a const type it can only be read.
 #define COOP_LIST(type, name)                                                                      \

@@ -41,6 +41,14 @@
 #define COOP__VARIADIC 0
 #endif
 
+// For functions that are given local memory. If one is not inlined, PoCL may leave that memory as
+// one global variable, shared by all groups. There, clcoop.build inlines the user's functions too.
+#ifdef __clang__
+#define COOP__INLINE static inline __attribute__((always_inline))
+#else
+#define COOP__INLINE static inline
+#endif
+
 #define COOP__JOIN_EXPANDED(left, right) left##right
 #define COOP__JOIN(left, right) COOP__JOIN_EXPANDED(left, right)
 

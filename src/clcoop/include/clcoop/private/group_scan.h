@@ -14,11 +14,11 @@ typedef struct {
     COOP__VALUE total;     // the whole group's
 } COOP__PREFIX;
 
-static inline COOP__VALUE COOP__COMBINE(COOP__VALUE coop__left, COOP__VALUE coop__right) {
+COOP__INLINE COOP__VALUE COOP__COMBINE(COOP__VALUE coop__left, COOP__VALUE coop__right) {
     return COOP__SCAN_OP(coop__left, coop__right);
 }
 
-static inline COOP__VALUE COOP__SCAN_NAME(__identity)(void) {
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__identity)(void) {
     COOP__VALUE coop__identity = COOP__SCAN_IDENTITY;
     return coop__identity;
 }
@@ -26,7 +26,7 @@ static inline COOP__VALUE COOP__SCAN_NAME(__identity)(void) {
 #if COOP__MAY_USE_WAVES
 
 // The value of the lane `distance` below, word by word. The lowest lanes get their own.
-static inline COOP__VALUE COOP__SCAN_NAME(__from_below)(COOP__VALUE value, uint distance) {
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__from_below)(COOP__VALUE value, uint distance) {
     union {
         uint words[(sizeof(COOP__VALUE) + 3) / 4];
         COOP__VALUE value;
@@ -40,9 +40,9 @@ static inline COOP__VALUE COOP__SCAN_NAME(__from_below)(COOP__VALUE value, uint 
 }
 
 // Turns prefixes within each wave into prefixes within the group.
-static inline COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE *slots,
-                                                         COOP__VALUE exclusive,
-                                                         COOP__VALUE inclusive) {
+COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE *slots,
+                                                        COOP__VALUE exclusive,
+                                                        COOP__VALUE inclusive) {
     uint own_wave = coop_wave_id();
     if (coop_lane_id() == coop_lane_count() - 1)
         slots[own_wave] = inclusive;
@@ -63,8 +63,8 @@ static inline COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE 
 }
 
 // Hillis and Steele's scan within each wave, then across the waves.
-static inline COOP__PREFIX COOP__SCAN_NAME(__by_waves)(COOP_LOCAL COOP__VALUE *slots,
-                                                       COOP__VALUE value) {
+COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__by_waves)(COOP_LOCAL COOP__VALUE *slots,
+                                                      COOP__VALUE value) {
     uint lane = coop_lane_id();
     for (uint distance = 1; distance < COOP_MAX_LANES; distance *= 2) {
         COOP__VALUE below = COOP__SCAN_NAME(__from_below)(value, distance);
@@ -82,8 +82,8 @@ static inline COOP__PREFIX COOP__SCAN_NAME(__by_waves)(COOP_LOCAL COOP__VALUE *s
 #if COOP__MAY_RAKE
 
 // Scans slots first, first + step, ... below `end` in place, as one work-item's job.
-static inline void COOP__SCAN_NAME(__rake)(COOP_LOCAL COOP__VALUE *slots, uint first, uint end,
-                                           uint step) {
+COOP__INLINE void COOP__SCAN_NAME(__rake)(COOP_LOCAL COOP__VALUE *slots, uint first, uint end,
+                                          uint step) {
     if (first >= end)
         return;
     COOP__VALUE running = slots[first];
@@ -94,15 +94,15 @@ static inline void COOP__SCAN_NAME(__rake)(COOP_LOCAL COOP__VALUE *slots, uint f
 }
 
 // The round's inclusive prefix at `slot`, once the runs and then the runs' ends have been raked.
-static inline COOP__VALUE COOP__SCAN_NAME(__raked)(COOP_LOCAL COOP__VALUE *slots, uint slot) {
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__raked)(COOP_LOCAL COOP__VALUE *slots, uint slot) {
     uint within_run = slot % COOP__RAKE_RUN;
     if (slot < COOP__RAKE_RUN || within_run == COOP__RAKE_RUN - 1)
         return slots[slot];
     return COOP__COMBINE(slots[slot - within_run - 1], slots[slot]);
 }
 
-static inline COOP__PREFIX COOP__SCAN_NAME(__by_raking)(COOP_LOCAL COOP__VALUE *slots,
-                                                        COOP__VALUE value) {
+COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__by_raking)(COOP_LOCAL COOP__VALUE *slots,
+                                                       COOP__VALUE value) {
     const uint width = COOP__RAKE_SLOTS(COOP__VALUE);
     uint id = coop_local_id();
     uint size = coop_group_size();
@@ -139,8 +139,8 @@ static inline COOP__PREFIX COOP__SCAN_NAME(__by_raking)(COOP_LOCAL COOP__VALUE *
 
 #endif
 
-static inline COOP__PREFIX COOP__SCAN_NAME(__scan)(COOP_LOCAL COOP__VALUE *slots,
-                                                   COOP__VALUE value) {
+COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__scan)(COOP_LOCAL COOP__VALUE *slots,
+                                                  COOP__VALUE value) {
 #if COOP__MAY_USE_WAVES && COOP__MAY_RAKE
     if (coop__waves_are_ordered())
         return COOP__SCAN_NAME(__by_waves)(slots, value);

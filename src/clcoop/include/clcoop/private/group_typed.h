@@ -22,8 +22,8 @@ typedef struct {
 } COOP__TYPED(_scratch);
 
 // The `value` of the work-item whose coop_local_id is `source` (the last, if there is none).
-static inline COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *scratch,
-                                                 COOP__ITEM value, uint source) {
+COOP__INLINE COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *scratch,
+                                                COOP__ITEM value, uint source) {
     COOP_LOCAL COOP__ITEM *slot = scratch->coop__slots;
     if (coop_local_id() == min(source, coop_group_size() - 1))
         *slot = value;
@@ -35,9 +35,9 @@ static inline COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *sc
 
 // Packs the values of the work-items that `keep` theirs into `packed`, in order, and returns how
 // many there are. Those past `room` are counted but not written.
-static inline uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, bool keep,
-                                         COOP__ITEM value, volatile local COOP__ITEM *packed,
-                                         uint room) {
+COOP__INLINE uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, bool keep,
+                                        COOP__ITEM value, volatile local COOP__ITEM *packed,
+                                        uint room) {
     coop_rank place = coop_group_rank(&scratch->coop__ranks, keep);
     if (keep && place.rank < room)
         packed[place.rank] = value;
@@ -54,14 +54,14 @@ static inline uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, b
 #include <clcoop/private/group_scan.h>
 
 // Gives every work-item its exclusive and inclusive prefix and the total.
-static inline COOP__TYPED(_prefix)
+COOP__INLINE COOP__TYPED(_prefix)
     COOP__TYPED(_scan)(local COOP__TYPED(_scratch) *scratch, COOP__ITEM value) {
     return COOP__TYPED(__scan)(scratch->coop__slots, value);
 }
 
 // Gives every work-item the total.
-static inline COOP__ITEM COOP__TYPED(_reduce)(local COOP__TYPED(_scratch) *scratch,
-                                              COOP__ITEM value) {
+COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(local COOP__TYPED(_scratch) *scratch,
+                                             COOP__ITEM value) {
     return COOP__TYPED(_scan)(scratch, value).total;
 }
 

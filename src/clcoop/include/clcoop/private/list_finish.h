@@ -23,7 +23,7 @@ typedef struct {
     uint open_stages;
 } coop__stripe_sums;
 
-static inline coop__stripe_sums coop__add_stripe_sums(coop__stripe_sums a, coop__stripe_sums b) {
+COOP__INLINE coop__stripe_sums coop__add_stripe_sums(coop__stripe_sums a, coop__stripe_sums b) {
     coop__stripe_sums sums = {a.held_before + b.held_before, a.unspilled + b.unspilled,
                               a.open_stages | b.open_stages};
     return sums;
@@ -37,16 +37,16 @@ static inline coop__stripe_sums coop__add_stripe_sums(coop__stripe_sums a, coop_
 
 // How many of a stripe's pushes spilled: those with tickets from its room up to the capacity.
 // Without 64-bit atomics, the tickets start again every 2^32 pushes.
-static inline ulong coop__spilled(ulong pushes, coop__list_shape shape) {
+COOP__INLINE ulong coop__spilled(ulong pushes, coop__list_shape shape) {
     ulong most = COOP__CAPACITY(shape) - COOP__STRIPE_ROOM(shape);
     ulong full_rounds = COOP_HAS_ATOMIC64 ? 0 : pushes >> 32;
     return full_rounds * most +
            min(sub_sat(pushes & COOP__LAST_TICKET, COOP__STRIPE_ROOM(shape)), most);
 }
 
-static inline coop__stripe_sums coop__sum_stripes(local coop__stripes_scratch *scratch,
-                                                  global coop__list_state *state,
-                                                  coop__list_shape shape, uint own_stripe) {
+COOP__INLINE coop__stripe_sums coop__sum_stripes(local coop__stripes_scratch *scratch,
+                                                 global coop__list_state *state,
+                                                 coop__list_shape shape, uint own_stripe) {
     coop__stripe_sums sums = {0, 0, 0};
     for (uint stripe = get_local_id(0); stripe < COOP__STRIPE_COUNT(shape);
          stripe += COOP__FINISH_GROUP) {
@@ -63,13 +63,13 @@ static inline coop__stripe_sums coop__sum_stripes(local coop__stripes_scratch *s
 
 #if COOP__FINISH_GROUP == 1
 
-static inline bool coop__has_share(ulong words) {
+COOP__INLINE bool coop__has_share(ulong words) {
     return words > 0;
 }
 
 // Each group copies one contiguous part.
-static inline void coop__copy_words(global coop__word *to, global const coop__word *from,
-                                    ulong words) {
+COOP__INLINE void coop__copy_words(global coop__word *to, global const coop__word *from,
+                                   ulong words) {
     ulong part = (words + get_num_groups(0) - 1) / get_num_groups(0);
     ulong end = min(words, part * (get_group_id(0) + 1));
     for (ulong word = part * get_group_id(0); word < end; word++)
@@ -82,13 +82,13 @@ static inline void coop__copy_words(global coop__word *to, global const coop__wo
 #define COOP__COPY_TILE (COOP__FINISH_GROUP * COOP__COPY_DEPTH)
 #define COOP__LINE_BYTES 128
 
-static inline bool coop__has_share(ulong words) {
+COOP__INLINE bool coop__has_share(ulong words) {
     return words > 0 && get_group_id(0) * COOP__COPY_TILE < words + COOP__LINE_BYTES;
 }
 
 // The groups take turns at tiles, which are placed so that stores fill whole cache lines.
-static inline void coop__copy_words(global coop__word *to, global const coop__word *from,
-                                    ulong words) {
+COOP__INLINE void coop__copy_words(global coop__word *to, global const coop__word *from,
+                                   ulong words) {
     long misalignment = (size_t)to % COOP__LINE_BYTES / sizeof(coop__word);
     for (long first = get_group_id(0) * COOP__COPY_TILE + get_local_id(0) - misalignment;
          first < (long)words; first += get_num_groups(0) * COOP__COPY_TILE) {
@@ -110,7 +110,7 @@ static inline void coop__copy_words(global coop__word *to, global const coop__wo
 #endif
 
 // The whole group makes `state` that of an empty list, but for the leader's published fields.
-static inline void coop__reset_counters(global coop__list_state *state, uint all_stripes) {
+COOP__INLINE void coop__reset_counters(global coop__list_state *state, uint all_stripes) {
     for (uint stripe = get_local_id(0); stripe < all_stripes; stripe += COOP__FINISH_GROUP) {
         coop__stripe_at(state, stripe)->pushes.count = 0;
         coop__stripe_at(state, stripe)->open_stages = 0;
@@ -122,10 +122,9 @@ static inline void coop__reset_counters(global coop__list_state *state, uint all
     }
 }
 
-static inline void coop__publish(global coop__list_state *next,
-                                 global const coop__list_state *state,
-                                 global const coop__list_state *witness, ulong capacity,
-                                 coop__stripe_sums sums) {
+COOP__INLINE void coop__publish(global coop__list_state *next, global const coop__list_state *state,
+                                global const coop__list_state *witness, ulong capacity,
+                                coop__stripe_sums sums) {
     ulong pushes = add_sat(state->appended.count, sums.unspilled);
     ulong pops = state->pops.count;
     uint faults = state->faults | state->new_faults;

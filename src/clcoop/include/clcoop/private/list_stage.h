@@ -41,7 +41,7 @@ typedef struct {
 #define COOP__STAGE_EMPTY 0u
 
 // True, and takes its first slot, if this is the work-item's first item and it has any slots.
-static inline bool coop__stage_open(coop__stage *stage) {
+COOP__INLINE bool coop__stage_open(coop__stage *stage) {
     if (stage->coop__end != stage->coop__start || stage->coop__room == 0)
         return false;
     if (atomic_xchg(&stage->shared->open, 1) == 0)
@@ -74,12 +74,12 @@ static inline bool coop__stage_open(coop__stage *stage) {
 #define COOP__STAGE_SPACE COOP_LOCAL
 #define COOP__STAGE_EMPTY UINT_MAX // so a ticket is one less than its slot
 
-static inline uint coop__stage_ticket(coop__stage *stage) {
+COOP__INLINE uint coop__stage_ticket(coop__stage *stage) {
     return atomic_inc(&stage->shared->counter);
 }
 
 // True if `ticket` is the group's first.
-static inline bool coop__stage_open(coop__stage *stage, uint ticket) {
+COOP__INLINE bool coop__stage_open(coop__stage *stage, uint ticket) {
     if (ticket == COOP__STAGE_EMPTY)
         atomic_inc(stage->open_stages);
     else if (ticket >= 0x80000000u) // a full stage's counter goes on rising, but must not wrap
@@ -102,9 +102,9 @@ static inline bool coop__stage_open(coop__stage *stage, uint ticket) {
 
 #endif
 
-static inline coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *shared,
-                                            global coop__list_state *state, coop__list_shape shape,
-                                            uint slots) {
+COOP__INLINE coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *shared,
+                                           global coop__list_state *state, coop__list_shape shape,
+                                           uint slots) {
     global coop__stripe *stripe =
         coop__stripe_at(state, coop__own_stripe(COOP__STRIPE_COUNT(shape)));
     uint room = COOP__CPU ? slots / coop_group_size() : slots;
@@ -119,8 +119,8 @@ static inline coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *share
 }
 
 // The leader's part of a flush: one atomic on the list's counter for the whole group.
-static inline void coop__stage_reserve(coop__stage *stage, global coop__list_state *state,
-                                       ulong capacity) {
+COOP__INLINE void coop__stage_reserve(coop__stage *stage, global coop__list_state *state,
+                                      ulong capacity) {
     COOP_LOCAL coop__stage_shared *shared = stage->shared;
     uint asked = shared->counter - COOP__STAGE_EMPTY;
     uint count = COOP__CPU ? asked : min(asked, stage->coop__room);
@@ -132,8 +132,9 @@ static inline void coop__stage_reserve(coop__stage *stage, global coop__list_sta
         atomic_dec(stage->open_stages);
 }
 
-static inline coop__stage_share
-coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong capacity) {
+COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
+                                                     global coop__list_state *state,
+                                                     ulong capacity) {
     COOP_LOCAL coop__stage_shared *shared = stage->shared;
 #if COOP__CPU
     uint own = stage->coop__next - stage->coop__start;
@@ -156,23 +157,23 @@ coop__stage_share_out(coop__stage *stage, global coop__list_state *state, ulong 
 }
 
 // The variables behind a stage.
-#define COOP__STAGE(name) coop__stage__own__##name
-#define COOP__STAGED(name) coop__stage__slots__##name
-#define COOP__HELD(name) coop__stage__held__##name // the last value pushed, on a CPU
+#define COOP__STAGE(name) coop__STAGE__OWN__##name
+#define COOP__STAGED(name) coop__STAGE__SLOTS__##name
+#define COOP__HELD(name) coop__STAGE__HELD__##name // the last value pushed, on a CPU
 
 // Declares `slots` items of local memory for the list `name`. The whole group must reach it.
 // The pointer difference does not build unless `type` is the list's.
 #define COOP_STAGE_BEGIN(type, name, slots)                                                        \
     COOP__STAGE_SPACE type COOP__STAGED(name)[(slots) > 0 ? (slots) : -1];                         \
-    COOP_LOCAL coop__stage_shared coop__stage__shared__##name;                                     \
+    COOP_LOCAL coop__stage_shared coop__STAGE__SHARED__##name;                                     \
     union {                                                                                        \
         uchar coop__bytes[sizeof(type)];                                                           \
         type coop__value;                                                                          \
-    } coop__stage__zeroed__##name = {{0}};                                                         \
-    type *COOP__HELD(name) = &coop__stage__zeroed__##name.coop__value;                             \
-    coop__stage coop__stage__record__##name = coop__stage_begin(                                   \
-        &coop__stage__shared__##name, COOP__STATE(name), COOP__SHAPE(name), (slots));              \
-    coop__stage *COOP__STAGE(name) = &coop__stage__record__##name;                                 \
+    } coop__STAGE__ZEROED__##name = {{0}};                                                         \
+    type *COOP__HELD(name) = &coop__STAGE__ZEROED__##name.coop__value;                             \
+    coop__stage coop__STAGE__RECORD__##name = coop__stage_begin(                                   \
+        &coop__STAGE__SHARED__##name, COOP__STATE(name), COOP__SHAPE(name), (slots));              \
+    coop__stage *COOP__STAGE(name) = &coop__STAGE__RECORD__##name;                                 \
     (void)COOP__HELD(name), (void)sizeof((global type *)0 - COOP__ITEMS(name))
 
 // A list with its stage, as a parameter of a helper.
