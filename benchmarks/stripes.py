@@ -1,6 +1,7 @@
 """Times the candidate layouts for coop_push's counters. Figures are milliseconds."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -32,9 +33,10 @@ def candidate(
     room = job.size // stripes
     out = cla.empty(queue, (stripes, room), np.int32)
     counters = cla.empty(queue, (stripes, padding), np.uint32)
+    counter_buffer, zero = cast(cl.Buffer, counters.data), np.zeros(1, np.uint32)
 
     def run() -> None:
-        cl.enqueue_fill_buffer(queue, counters.data, np.uint32(0), 0, counters.nbytes)
+        cl.enqueue_fill_buffer(queue, counter_buffer, zero, 0, counters.nbytes)
         kernel(queue, job.size, 256, job.device, job.limit, out, counters, room)
         queue.finish()
 

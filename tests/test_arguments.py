@@ -236,3 +236,38 @@ def test_local_memory_and_required_sizes(queue, program):
 def test_bad_sizes(queue, program, global_size, local_size, error, text):
     with pytest.raises(error, match=text):
         program.increment(queue, global_size, local_size, zeros(queue, 16))
+
+
+def test_sizes_may_be_any_sequence_of_integers(queue, program):
+    x = zeros(queue, 4)
+    for size in (4, np.int64(4), [4], (np.uint8(4),), np.array([4])):
+        program.increment(queue, size, size, x)
+    assert x.get().tolist() == [5] * 4
+
+
+def test_a_stage_too_large_for_the_device_is_refused(queue):
+    source = """#include <clcoop/list.h>
+    kernel void f(COOP_LIST(int, out)) {
+        COOP_STAGE_BEGIN(int, out, 1 << 22);
+        coop_stage_push(out, get_global_id(0));
+        coop_stage_flush(out);
+    }"""
+    out = clcoop.List(queue, np.int32, 4)
+    with pytest.raises((ValueError, clcoop.BuildError), match=r"local memory|shared data"):
+        clcoop.build(queue, source).f(queue, 4, 4, out)
+    assert len(out) == 0
+
+
+@pytest.mark.large
+def test_shared_virtual_memory(queue, program, lists):
+    try:
+        allocator = pyopencl.tools.SVMAllocator(queue.context, alignment=1024, queue=queue)
+        x = cla.to_device(queue, np.zeros(512, np.int32), allocator=allocator)
+    except cl.Error:
+        pytest.skip("PyOpenCL cannot use shared virtual memory on this device")
+    program.increment(queue, 256, None, x[256:])
+    assert x.get().tolist() == [0] * 256 + [1] * 256
+    out = clcoop.List(queue, np.int32, 300, allocator=allocator)
+    for _ in range(2):
+        clcoop.collect(lists.push, queue, 512, None, x, out)
+    assert sorted(out.get()) == sorted(out.array().get()) == sorted(2 * list(range(256, 512)))

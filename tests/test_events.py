@@ -137,3 +137,11 @@ def test_a_refused_launch_leaves_the_list_alone(queue, lists):
     with pytest.raises(TypeError):
         lists.push(queue, 64, 8, ONES.astype(float), out)
     assert ordered(out) == list(range(64))
+
+
+def test_a_launch_does_not_block_on_a_pending_upload(queue, steps, gate):
+    x = zeros(queue, 64)
+    x.add_event(cl.enqueue_copy(queue, x.data, ONES, is_blocking=False, wait_for=[gate]))
+    steps.shift(queue, 64, None, x, 2)
+    release(gate)
+    assert x.get().tolist() == [12] * 64

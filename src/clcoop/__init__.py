@@ -3,7 +3,7 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
-from clcoop.errors import BuildError, CapacityError, DeviceError, Error
+from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime import intel_wheel as _intel_wheel
 from clcoop.runtime.devices import default_queue
 from clcoop.runtime.kernel import Kernel
@@ -22,6 +22,7 @@ __all__ = [
     "Kernel",
     "List",
     "Program",
+    "SyncTimeout",
     "build",
     "collect",
     "default_queue",

@@ -32,6 +32,12 @@ class CapacityError(Error):
         self.needed = needed
 
 
+class SyncTimeout(Error):
+    """A barrier across work-groups could not complete."""
+
+    __module__ = "clcoop"
+
+
 class DeviceError(Error):
     """No device works, the driver refused a command, or a kernel misused a structure."""
 

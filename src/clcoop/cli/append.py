@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -49,8 +50,8 @@ class Appenders:
         kernel = cl.Kernel(self._program.by_atomic_inc._program, "by_atomic_inc")
         kernel.set_scalar_arg_dtypes([None, np.int32, None, None])
         out, count = cla.empty(queue, job.size, np.int32), cla.empty(queue, 1, np.uint32)
-        arguments = (job.device.data, job.limit, out.data, count.data)
-        zero = np.uint32(0)
+        arguments: tuple[Any, ...] = (job.device.data, job.limit, out.data, count.data)
+        zero = np.zeros(1, np.uint32)
 
         def run() -> None:
             cl.enqueue_fill_buffer(queue, arguments[3], zero, 0, 4)

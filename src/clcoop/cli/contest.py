@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 
 
@@ -19,10 +18,7 @@ class Contender:
 
 def spoil(array: cla.Array) -> None:
     """Overwrite an output, so that an earlier run's result cannot pass for the next one's."""
-    if array.size:
-        cl.enqueue_fill_buffer(
-            array.queue, array.data, np.uint8(255), 0, array.nbytes, array.events
-        ).wait()
+    array.set(np.full(array.shape, -1, array.dtype))
 
 
 def median_seconds(contenders: Sequence[Contender], budget: float) -> list[float]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
-from clcoop.runtime import diagnostics
-from clcoop.runtime.paths import DevicePath, is_pocl
+from clcoop.runtime import diagnostics, quirks
+from clcoop.runtime.paths import DevicePath
 from clcoop.runtime.source import splice
 
 
@@ -25,13 +25,9 @@ class Recipe:
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
     switches = dict.fromkeys(recipe.path.switches, "1")
-    # PoCL shares a kernel's local memory among all groups if a function that it is passed to is
-    # not inlined.
-    inline_all = is_pocl(recipe.device)
-    source = splice(recipe.source, {**switches, **recipe.defines}, inline_all=inline_all)
-    wanted = ["-cl-kernel-arg-info", *recipe.path.options]
-    if recipe.device.platform.name == "Oclgrind":
-        wanted.append("-cl-opt-disable")  # it cannot run what inlining leaves of returned structs
+    cures = quirks.prepare_compiler(recipe.device)
+    source = splice(recipe.source, {**switches, **recipe.defines}, inline_all=cures.inline_all)
+    wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
     options, _ = cl.Program._process_build_options(recipe.context, wanted)
     # Program.build would warn of any log, though Intel's and NVIDIA's are never empty, and would
     # use a binary cache that loses the argument information.

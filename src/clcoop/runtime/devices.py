@@ -8,7 +8,7 @@ import sys
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
-from clcoop.runtime import intel_wheel, paths, probes
+from clcoop.runtime import intel_wheel, paths, probes, quirks
 
 
 def default_queue() -> cl.CommandQueue:
@@ -74,7 +74,7 @@ def _preference(device: cl.Device) -> tuple[int, ...]:
     return (
         not paths.is_cpu(device),
         not device.host_unified_memory,
-        not paths.is_pocl(device),
+        not quirks.is_pocl(device),
         device.max_compute_units * device.max_clock_frequency,
     )
 

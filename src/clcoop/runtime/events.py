@@ -1,10 +1,20 @@
-"""Checks of queues and events, and keeping pooled memory until the device is done with it."""
+"""Ordering commands by events, and keeping memory until the device is done with it.
 
+Each array and structure has a list of the events that its next use must wait for.
+"""
+
+import threading
 from collections import deque
 from collections.abc import Iterable
 
 import pyopencl as cl
 
+# Held while enqueueing, not while waiting. It guards kernels' arguments, structures' buffers and
+# event lists, so threads may share all of these.
+ENQUEUE_LOCK = threading.RLock()
+
+_REMEMBERED_EVENTS = 64
+_queue_of: dict[cl.Event, cl.CommandQueue] = {}  # for clcoop's recent commands
 _in_use: deque[tuple[cl.Event, object]] = deque()
 
 
@@ -12,24 +22,56 @@ def check_queue(queue: object, context: cl.Context | None = None, owner: str = "
     """Refuse anything but a queue, and one that is not in `owner`'s `context`."""
     if not isinstance(queue, cl.CommandQueue):
         raise TypeError(
-            f"queue must be a pyopencl.CommandQueue, such as clcoop.default_queue(),"
+            "queue must be a pyopencl.CommandQueue, such as clcoop.default_queue(),"
             f" not {type(queue).__name__}"
         )
     if context is not None and queue.context != context:
         raise ValueError(f"the queue belongs to another OpenCL context than {owner}")
 
 
+def is_in_order(queue: cl.CommandQueue) -> bool:
+    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+
+
 def event_list(wait_for: Iterable[cl.Event] | None) -> list[cl.Event]:
     if wait_for is None:
         return []
-    events = list(wait_for) if isinstance(wait_for, Iterable) else [None]
-    if not all(isinstance(event, cl.Event) for event in events):
-        raise TypeError("wait_for must be a list of pyopencl.Event")
-    return events
+    if isinstance(wait_for, Iterable):
+        events = list(wait_for)
+        if all(isinstance(event, cl.Event) for event in events):
+            return events
+    raise TypeError("wait_for must be a list of pyopencl.Event")
 
 
-def is_in_order(queue: cl.CommandQueue) -> bool:
-    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+def waits_for(
+    queue: cl.CommandQueue, in_order: bool, event_lists: Iterable[list[cl.Event]]
+) -> list[cl.Event]:
+    """The events that a command on `queue` must name. Each costs drivers microseconds, so those
+    that an in-order queue implies are left out."""
+    waits = []
+    for events in event_lists:
+        for event in events:
+            origin = _queue_of.get(event)
+            if origin is queue:
+                if in_order:
+                    continue
+            elif origin is not None:
+                origin.flush()  # or OpenCL need never start the command that is waited for
+            if isinstance(event, cl.NannyEvent):
+                keep_until([event], None)  # dropping it would block until its copy ends
+            waits.append(event)
+    return waits
+
+
+def attach(queue: cl.CommandQueue, event: cl.Event, event_lists: Iterable[list[cl.Event]]) -> None:
+    """Make later uses wait for `event` alone, whose command has waited for the earlier ones."""
+    for events in event_lists:
+        events[:] = (event,)
+    if len(_queue_of) >= _REMEMBERED_EVENTS:
+        for forgotten in set(_queue_of.values()):
+            forgotten.flush()
+        _queue_of.clear()
+    _queue_of[event] = queue
 
 
 def keep_until(events: Iterable[cl.Event], memory: object) -> None:

@@ -1,6 +1,7 @@
 """Checked launches."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyopencl as cl
@@ -9,8 +10,15 @@ from clcoop.errors import DeviceError
 from clcoop.runtime import paths
 from clcoop.runtime.binders import BINDERS
 from clcoop.runtime.compiler import Recipe
-from clcoop.runtime.events import check_queue, event_list, is_in_order
-from clcoop.runtime.launch import ENQUEUE_LOCK, Launch
+from clcoop.runtime.events import (
+    ENQUEUE_LOCK,
+    attach,
+    check_queue,
+    event_list,
+    is_in_order,
+    waits_for,
+)
+from clcoop.runtime.launch import Launch
 from clcoop.runtime.layout import TypeChecker
 from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.signature import Passing, read_signature
@@ -54,7 +62,7 @@ class Kernel:
         self._checks_local_memory = too_large or bool(self._local_places)
 
         self._accepted_queue = (object(), False)
-        self._accepted_sizes = NDRange((-1,), None, 0, 0)
+        self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
 
     def __repr__(self) -> str:
         return f"<clcoop.Kernel {self._signature()}>"
@@ -75,26 +83,23 @@ class Kernel:
         accepted_queue, in_order = self._accepted_queue
         if queue is not accepted_queue:
             in_order = self._accept_queue(queue)
-        ndrange = self._accepted_sizes
-        if not (
-            type(global_size) is tuple
-            and global_size == ndrange.global_size
-            and (local_size is None or type(local_size) is tuple)
-            and local_size == ndrange.local_size
-        ):
-            self._accepted_sizes = ndrange = self._limits.check(global_size, local_size)
+        try:
+            ndrange = self._check_known_sizes(global_size, local_size)
+        except TypeError:  # perhaps only unhashable
+            ndrange = self._limits.check(global_size, local_size)
         if len(args) != len(self._binders):
             wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
             raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
-        waits = [] if wait_for is None else event_list(wait_for)
         launch = Launch(queue, in_order, ndrange, self._value_count)
+        if wait_for is not None:
+            launch.event_lists.append(event_list(wait_for))
 
         with ENQUEUE_LOCK:
             for position, bind in self._binders:
                 bind(args[position], launch)
             if self._checks_local_memory:
                 self._check_local_memory(launch)
-            launch.add_waits(waits)
+            waits = waits_for(queue, in_order, launch.event_lists)
             if ndrange.work_items == 0:
                 return cl.enqueue_marker(queue, wait_for=waits)
             event = last = None
@@ -114,7 +119,7 @@ class Kernel:
                 raise
             finally:
                 if last is not None:
-                    launch.attach(last)
+                    attach(queue, last, launch.event_lists)
         return event
 
     def _signature(self) -> str:

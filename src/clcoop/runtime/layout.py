@@ -31,7 +31,11 @@ class TypeChecker:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._builtins: dict[str, Builtin | None] = dict(dtypes.BY_NAME)
+        self._builtins: dict[str, Builtin | None] = {
+            **dtypes.BY_NAME,
+            "bool": dtypes.BY_NAME["uchar"],
+            **{f"atomic_{name}": dtypes.BY_NAME[name] for name in dtypes.SCALARS},
+        }
         self._struct_mismatches: dict[tuple[str, DType], str | None] = {}
 
     def builtin(self, c_type: str) -> Builtin | None:
@@ -46,7 +50,7 @@ class TypeChecker:
         With `any_width`, scalars and vectors of one scalar type pass for each other.
         """
         given = dtypes.builtin_of(dtype)
-        if c_type not in dtypes.BY_NAME and (given is None or given.width > 1):
+        if not self._builtins.get(c_type) and (given is None or given.width > 1):
             # Fields come first here, since asking a struct for its scalar type fails noisily.
             reason = self._struct_mismatch(c_type, dtype)
             if reason is None or given is None or self.builtin(c_type) is None:

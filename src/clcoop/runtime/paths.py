@@ -36,10 +36,6 @@ def is_cpu(device: cl.Device) -> bool:
     return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
 
 
-def is_pocl(device: cl.Device) -> bool:
-    return device.platform.name == "Portable Computing Language"
-
-
 def compute_capability(device: cl.Device) -> int | None:
     """90 for NVIDIA's compute capability 9.0, and None for other vendors."""
     if "cl_nv_device_attribute_query" not in device.extensions.split():

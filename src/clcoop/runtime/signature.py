@@ -3,6 +3,7 @@
 import enum
 import re
 from dataclasses import dataclass
+from typing import cast
 
 import pyopencl as cl
 
@@ -67,7 +68,7 @@ def _read_parameter(kernel: cl.Kernel, index: int) -> Parameter:
         name = str(kernel.get_arg_info(index, info.NAME))
         c_type = str(kernel.get_arg_info(index, info.TYPE_NAME)).strip()
         space = kernel.get_arg_info(index, info.ADDRESS_QUALIFIER)
-        qualifiers = int(kernel.get_arg_info(index, info.TYPE_QUALIFIER))
+        qualifiers = cast(int, kernel.get_arg_info(index, info.TYPE_QUALIFIER))
     except cl.Error as error:
         raise DeviceError(f"the driver does not describe kernel arguments: {error}") from error
 

@@ -1,5 +1,7 @@
 """Passes a view of an array to a kernel that takes a bare pointer."""
 
+from typing import cast
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
@@ -22,11 +24,12 @@ def view_memory(parameter: Parameter, device: cl.Device, view: cla.Array) -> obj
         return cl.SVM(np.frombuffer(base.buf, np.uint8)[offset:])
 
     assert base is not None
-    parent = base.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    buffer = cast(cl.Buffer, cl.Buffer.from_int_ptr(base.int_ptr))  # a pooled one lacks methods
+    parent = cast("cl.Buffer | None", buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT))
     if parent is not None:  # a sub-buffer cannot have its own
-        base, offset = parent, offset + base.get_info(cl.mem_info.OFFSET)
+        buffer, offset = parent, offset + cast(int, buffer.get_info(cl.mem_info.OFFSET))
     _check_alignment(parameter, device, offset)
-    return cl.Buffer.from_int_ptr(base.int_ptr).get_sub_region(offset, view.nbytes)
+    return buffer.get_sub_region(offset, view.nbytes)
 
 
 def _check_alignment(parameter: Parameter, device: cl.Device, offset: int) -> None:

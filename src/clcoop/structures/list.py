@@ -11,8 +11,16 @@ import pyopencl.array as cla
 
 from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes, probes
-from clcoop.runtime.events import check_queue, event_list, keep_until
-from clcoop.runtime.launch import ENQUEUE_LOCK, Launch, Structure
+from clcoop.runtime.events import (
+    ENQUEUE_LOCK,
+    attach,
+    check_queue,
+    event_list,
+    is_in_order,
+    keep_until,
+    waits_for,
+)
+from clcoop.runtime.launch import Launch, Structure
 from clcoop.structures import list_state
 from clcoop.structures.list_finish import Finisher, Plan
 from clcoop.structures.list_state import Fault, Status
@@ -38,7 +46,6 @@ class List(Structure):
 
     __module__ = "clcoop"
     _kind = "LIST"
-    _allocator: Callable[[int], Memory] | None = None
 
     def __init__(
         self,
@@ -78,8 +85,8 @@ class List(Structure):
         self.clear()
 
     def __del__(self) -> None:
-        if self._allocator is not None and hasattr(self, "_stripes"):
-            keep_until(self._events, (self._items, self._stripes))
+        if hasattr(self, "_stripes"):
+            self._retire((self._items, self._stripes))
 
     def __repr__(self) -> str:
         return f"<clcoop.List of {dtypes.describe(self._dtype)}, capacity {self._capacity}>"
@@ -118,7 +125,9 @@ class List(Structure):
         queue = self._prepare(queue, wait_for)
         items = np.empty(self._length(queue), self._dtype)
         if items.size:
-            self._download(queue, items, lambda: self._items)
+            with ENQUEUE_LOCK:
+                copy = self._enqueue(queue, cl.enqueue_copy, items, self._items, is_blocking=False)
+            copy.wait()
         return items
 
     def array(
@@ -150,7 +159,6 @@ class List(Structure):
                 self._blank_is_ready = False
             else:
                 self._zero_state(queue, 0)
-            self._status: Status | None = Status(0)
             self._abandoned = False
             self._launches += 1
 
@@ -162,7 +170,6 @@ class List(Structure):
             plan = self._plan = self._finisher.plan(launch.ndrange, self._capacity)
         if self._abandoned:
             raise Status(0, Fault.ABANDONED).error(self._capacity)
-        self._status = None
         if not writable:
             return self._items, None, self._state, launch.witness or self._state, plan.shape
         if self._stripes is None:
@@ -203,7 +210,6 @@ class List(Structure):
                 raise DeviceError("another thread used this list during collect: give each its own")
             self._state, self._spare = self._spare, self._state
             self._zero_state(queue, list_state.PUBLISHED_BYTES)
-            self._status = None
 
     def _grow(self, queue: cl.CommandQueue, needed: int) -> None:
         """Make room for `needed` items, and at least double so that many collects copy little."""
@@ -213,9 +219,8 @@ class List(Structure):
             self._stripes = None
             items = self._allocate_items(capacity)
             if kept_bytes:
-                cl.enqueue_copy(
-                    queue, items, self._items, byte_count=kept_bytes, wait_for=self._events
-                ).wait()
+                self._enqueue(queue, cl.enqueue_copy, items, self._items, byte_count=kept_bytes)
+                self._retire(self._items)
             self._items, self._capacity, self._plan = items, capacity, None
 
     # ---- Helpers
@@ -243,6 +248,11 @@ class List(Structure):
                 f"no room on the device for a list of {nbytes} bytes: {error}"
             ) from error
 
+    def _retire(self, memory: object) -> None:
+        """Let go of memory. OpenCL keeps its own buffers for pending commands, but pools do not."""
+        if self._allocator is not None:
+            keep_until(self._events, memory)
+
     def _prepare(
         self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
     ) -> cl.CommandQueue:
@@ -252,35 +262,32 @@ class List(Structure):
         if wait_for is not None:
             with ENQUEUE_LOCK:
                 self._events += event_list(wait_for)
-                self._status = None
         return self._queue if queue is None else queue
+
+    def _enqueue(
+        self,
+        queue: cl.CommandQueue,
+        command: Callable[..., cl.Event],
+        *args: object,
+        **options: object,
+    ) -> cl.Event:
+        """Enqueue a command in this list's order. The caller holds ENQUEUE_LOCK."""
+        waits = waits_for(queue, is_in_order(queue), [self._events])
+        event = command(queue, *args, wait_for=waits, **options)
+        attach(queue, event, [self._events])
+        return event
 
     def _zero_state(self, queue: cl.CommandQueue, offset: int) -> None:
         size = self._state_bytes - offset
-        self._events[:] = [
-            cl.enqueue_fill_buffer(
-                queue, self._state, np.uint32(0), offset, size, wait_for=self._events
-            )
-        ]
-
-    def _download(
-        self, queue: cl.CommandQueue, target: npt.NDArray[Any], source: Callable[[], Memory]
-    ) -> None:
-        """Copy to the host. Later launches wait for the copy, and other threads need not."""
-        with ENQUEUE_LOCK:
-            copy = cl.enqueue_copy(
-                queue, target, source(), wait_for=self._events, is_blocking=False
-            )
-            self._events[:] = [copy]
-        copy.wait()
+        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint32(0), offset, size)
 
     def _read_status(self, queue: cl.CommandQueue) -> Status:
-        if self._abandoned:
-            return Status(0, Fault.ABANDONED)
-        if self._status is not None:
-            return self._status
         record = np.empty(1, list_state.STATUS)
-        self._download(queue, record, lambda: self._state)
+        with ENQUEUE_LOCK:
+            if self._abandoned:
+                return Status(0, Fault.ABANDONED)
+            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
+        copy.wait()
         return Status.parse(record)
 
     def _length(self, queue: cl.CommandQueue) -> int:
