@@ -21,7 +21,7 @@ TRIANGLE = np.dtype([("a", np.int32), ("b", np.int32), ("c", np.int32)])
 
 def read_edges(file: Path) -> Indices:
     """The two ends of each entry, as two rows."""
-    matrix = scipy.sparse.coo_array(scipy.io.mmread(file))
+    matrix = scipy.sparse.coo_array(scipy.io.mmread(file, spmatrix=False))
     rows, columns = matrix.shape
     if rows != columns:
         raise ValueError(f"a graph needs a square matrix, and this one is {rows} x {columns}")

@@ -258,16 +258,7 @@ def test_a_stage_too_large_for_the_device_is_refused(queue):
     assert len(out) == 0
 
 
-@pytest.mark.large
-def test_shared_virtual_memory(queue, program, lists):
-    try:
-        allocator = pyopencl.tools.SVMAllocator(queue.context, alignment=1024, queue=queue)
-        x = cla.to_device(queue, np.zeros(512, np.int32), allocator=allocator)
-    except cl.Error:
-        pytest.skip("PyOpenCL cannot use shared virtual memory on this device")
-    program.increment(queue, 256, None, x[256:])
-    assert x.get().tolist() == [0] * 256 + [1] * 256
-    out = clcoop.List(queue, np.int32, 300, allocator=allocator)
-    for _ in range(2):
-        clcoop.collect(lists.push, queue, 512, None, x, out)
-    assert sorted(out.get()) == sorted(out.array().get()) == sorted(2 * list(range(256, 512)))
+@pytest.mark.parametrize("allocator", [5, bytearray])
+def test_an_allocator_must_give_buffers(queue, allocator):
+    with pytest.raises(TypeError, match="allocator must"):
+        clcoop.List(queue, np.int32, 10, allocator=allocator)

@@ -11,7 +11,7 @@ from helpers import ordered, zeros
 from pyopencl import cltypes
 
 import clcoop
-from clcoop.runtime import diagnostics
+from clcoop.runtime import diagnostics, quirks
 from clcoop.runtime.source import splice
 
 pytestmark = pytest.mark.host
@@ -47,6 +47,7 @@ def test_the_first_error_is_shown_at_the_users_line(queue, newline):
         ("kernel void f(COOP_LIST(const int, in)) { coop_reserve(in, 1); }", "read-only|const"),
         ("kernel void f(COOP_LIST(int, in)) { coop_list_get(in, 0) = 1; }", "not assignable"),
         ("kernel void f(COOP_LIST(int, out)) { COOP_STAGE_BEGIN(float, out, 8); }", "compatible"),
+        ("kernel void f(COOP_LIST(int, out)) { COOP_STAGE_BEGIN(int, out, 0); }", "one slot"),
         (
             HELPER + "kernel void f(COOP_LIST(float, b)) { g(COOP_LIST_ARG(b)); }",
             "incompatible",
@@ -183,6 +184,18 @@ def test_bad_arguments_to_build(queue):
         clcoop.build(queue, Path("kernel.cl"))
     with pytest.raises(ValueError, match="NUL"):
         clcoop.build(queue, "\0kernel")
+
+
+def test_kernels_without_parameters(queue):
+    source = """kernel void f() {} // kernel void g()
+    __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void g( void ) {}
+    void helper(void) {}"""
+    assert quirks.add_placeholders(source).count(quirks.PLACEHOLDER) == 2
+    program = clcoop.build(queue, source)
+    for kernel in (program.f, program.g):
+        kernel(queue, 1, None).wait()
+        with pytest.raises(TypeError, match="takes 0 arguments"):
+            kernel(queue, 1, None, None)
 
 
 def test_a_program_names_its_kernels(lists):

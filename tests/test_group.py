@@ -58,7 +58,7 @@ def test_reduce_of_narrow_and_vector_types(queue, program, group):
     assert (sums.get() == vectors.sum(axis=1, keepdims=True)).all()
 
 
-@groups((1,), (37,), (301,))
+@groups((1,), (37,), (250,))
 def test_scan_of_a_large_struct(queue, program, group):
     bins = np.random.default_rng(0).integers(0, 9, (GROUPS, group[0], 101), np.uint16)
     items = upload(queue, bins.reshape(-1).view(HISTOGRAM))

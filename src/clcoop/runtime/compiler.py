@@ -25,8 +25,10 @@ class Recipe:
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
     switches = dict.fromkeys(recipe.path.switches, "1")
-    cures = quirks.prepare_compiler(recipe.device)
-    source = splice(recipe.source, {**switches, **recipe.defines}, inline_all=cures.inline_all)
+    cures = quirks.cure(recipe.device, recipe.source)
+    source = splice(
+        cures.source, {**switches, **cures.defines, **recipe.defines}, inline_all=cures.inline_all
+    )
     wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
     options, _ = cl.Program._process_build_options(recipe.context, wanted)
     # Program.build would warn of any log, though Intel's and NVIDIA's are never empty, and would

@@ -46,6 +46,8 @@ class Diagnostic:
         text = self.text
         if hidden := _HIDDEN_NAME.search(text):
             text = f"'{hidden[2]}' " + _HIDDEN_NAME_ADVICE[hidden[1]].format(hidden[2])
+        if "'coop__STAGE__SLOTS__" in text and "negative size" in text:
+            text = "a stage needs at least one slot, and must fit in local memory"
         places = [origin.elsewhere for origin in self.origins]
         define = next((place for place in places if place.startswith("defines")), "")
         if place := define or (places[0] if places else ""):

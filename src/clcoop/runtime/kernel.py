@@ -1,6 +1,7 @@
 """Checked launches."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -24,6 +25,7 @@ from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.signature import Passing, read_signature
 
 _PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
+_GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
 
 
 class Kernel:
@@ -41,6 +43,7 @@ class Kernel:
         self._limits = SizeLimits(kernel, recipe.device)
         self._parameters = read_signature(kernel)
         by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
+        by_value = by_value or [False] * kernel.num_args  # a placeholder, if anything
         self._value_count = len(by_value)
         kernel.set_arg_types([_PACKED if flag else None for flag in by_value])
 
@@ -110,12 +113,13 @@ class Kernel:
                 for structure in launch.written:
                     last = structure._finish(launch, last)
             except BaseException as error:
-                refused = isinstance(error, cl.Error)
-                if event is not None or not refused:
-                    for structure in launch.written:
-                        structure._abandon()
-                if refused:
+                if event is None and isinstance(error, cl.Error):
                     raise self._explain(error, ndrange) from error
+                for structure in launch.written:
+                    structure._abandon()
+                if isinstance(error, cl.Error):
+                    message = f"the driver refused the work that follows '{self._name}': {error}"
+                    raise DeviceError(message) from error
                 raise
             finally:
                 if last is not None:
@@ -148,9 +152,10 @@ class Kernel:
                 f" {available}: use smaller local arrays or stages"
             )
 
-    def _explain(self, error: BaseException, ndrange: NDRange) -> Exception:
+    def _explain(self, error: cl.Error, ndrange: NDRange) -> Exception:
         sure = self._limits.sure_group_size
-        if ndrange.local_size and ndrange.work_items // ndrange.groups > sure:
+        too_large = ndrange.local_size and math.prod(ndrange.local_size) > sure
+        if too_large and error.code in _GROUP_SIZE_ERRORS:
             return ValueError(
                 f"the driver refused kernel '{self._name}' with local_size {ndrange.local_size}"
                 f" ({error}): use at most {sure} work-items a group"

@@ -1,14 +1,25 @@
 """Faults of particular runtimes' compilers, and the cure for each."""
 
+import dataclasses
 import os
 import re
-from typing import NamedTuple
 
 import pyopencl as cl
 
+from clcoop.runtime import paths
+from clcoop.runtime.source import blank_comments
 
-class Cures(NamedTuple):
+PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
+_NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cures:
+    """What one build must do differently."""
+
+    source: str
     options: tuple[str, ...] = ()
+    defines: dict[str, str] = dataclasses.field(default_factory=dict)
     inline_all: bool = False
 
 
@@ -16,17 +27,29 @@ def is_pocl(device: cl.Device) -> bool:
     return device.platform.name == "Portable Computing Language"
 
 
-def prepare_compiler(device: cl.Device) -> Cures:
-    """Apply the cures that live in the environment, and return those that a build must apply."""
+def cure(device: cl.Device, source: str) -> Cures:
+    """Apply the cures that live in the environment, and return the rest."""
     if device.platform.name == "Oclgrind":
         # It cannot run what inlining leaves of a function that returns a struct.
-        return Cures(options=("-cl-opt-disable",))
+        return Cures(source, options=("-cl-opt-disable",))
+    if paths.compute_capability(device) is not None:
+        # Asked to describe a kernel with no parameters, NVIDIA's compiler writes broken PTX.
+        return Cures(add_placeholders(source))
     if is_pocl(device):
-        # Its default method miscompiles barriers under nested conditions. It reads this at each
-        # kernel's first launch, so the setting has to stay.
+        # Version 7's default method miscompiles barriers under nested conditions. It reads this
+        # at each kernel's first launch, so the setting has to stay.
         major = re.match(r"\d+", device.driver_version)
-        if major and int(major[0]) >= 5:
+        if major and int(major[0]) >= 7:
             os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+        # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
+        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size)}
         # All groups share a local variable that is used by a function which was not inlined.
-        return Cures(inline_all=True)
-    return Cures()
+        return Cures(source, defines=defines, inline_all=True)
+    return Cures(source)
+
+
+def add_placeholders(source: str) -> str:
+    """Give one parameter to each kernel that has none."""
+    for match in reversed(list(_NO_PARAMETERS.finditer(blank_comments(source)))):
+        source = f"{source[: match.start(1)]}global void *{PLACEHOLDER}{source[match.end(1) :]}"
+    return source

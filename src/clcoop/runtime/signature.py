@@ -8,6 +8,7 @@ from typing import cast
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
+from clcoop.runtime.quirks import PLACEHOLDER
 
 _STRUCTURE_PART = re.compile(r"coop__([A-Z]+)__[A-Z]+__(\w+)")
 
@@ -51,6 +52,8 @@ def read_signature(kernel: cl.Kernel) -> list[Parameter]:
     parameters: list[Parameter] = []
     for index in range(kernel.num_args):
         parameter = _read_parameter(kernel, index)
+        if parameter.name == PLACEHOLDER:
+            continue
         if part := _STRUCTURE_PART.fullmatch(parameter.name):
             parameter.passing = Passing.STRUCTURE
             parameter.structure, parameter.name = part.groups()

@@ -2,7 +2,6 @@
 
 from typing import cast
 
-import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -20,22 +19,19 @@ def view_memory(parameter: Parameter, device: cl.Device, view: cla.Array) -> obj
         )
     base, offset = view.base_data, view.offset
     if isinstance(base, cl.SVMPointer):
-        _check_alignment(parameter, device, offset)
-        return cl.SVM(np.frombuffer(base.buf, np.uint8)[offset:])
-
+        raise ValueError(
+            f"{parameter.label} is a view that starts within shared virtual memory: pass a copy,"
+            " or the base and an offset"
+        )
     assert base is not None
     buffer = cast(cl.Buffer, cl.Buffer.from_int_ptr(base.int_ptr))  # a pooled one lacks methods
     parent = cast("cl.Buffer | None", buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT))
     if parent is not None:  # a sub-buffer cannot have its own
         buffer, offset = parent, offset + cast(int, buffer.get_info(cl.mem_info.OFFSET))
-    _check_alignment(parameter, device, offset)
-    return buffer.get_sub_region(offset, view.nbytes)
-
-
-def _check_alignment(parameter: Parameter, device: cl.Device, offset: int) -> None:
     alignment = device.mem_base_addr_align // 8
     if offset % alignment:
         raise ValueError(
             f"{parameter.label} is a view that starts {offset} bytes into its buffer, but this"
             f" device needs a multiple of {alignment}: pass a copy, or the base and an offset"
         )
+    return buffer.get_sub_region(offset, view.nbytes)

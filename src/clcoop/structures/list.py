@@ -240,13 +240,19 @@ class List(Structure):
     def _allocate_items(self, count: int) -> Memory:
         nbytes = max(count, 1) * self._dtype.itemsize  # a bad index reads item 0
         try:
-            if self._allocator is not None:
-                return self._allocator(nbytes)
-            return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+            if self._allocator is None:
+                return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+            memory = self._allocator(nbytes)
         except cl.Error as error:
             raise DeviceError(
                 f"no room on the device for a list of {nbytes} bytes: {error}"
             ) from error
+        if not isinstance(memory, cl.MemoryObjectHolder) or memory.size < nbytes:
+            raise TypeError(
+                f"allocator must give a buffer of the size asked for, not {type(memory).__name__};"
+                " shared virtual memory is not supported"
+            )
+        return memory
 
     def _retire(self, memory: object) -> None:
         """Let go of memory. OpenCL keeps its own buffers for pending commands, but pools do not."""

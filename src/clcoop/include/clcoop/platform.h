@@ -20,6 +20,9 @@
 #ifndef COOP__CPU // a group's work-items take turns on one thread
 #define COOP__CPU 0
 #endif
+#ifndef COOP__LOCAL_BYTES // the size of local memory, where the runtime does not check it
+#define COOP__LOCAL_BYTES UINT_MAX
+#endif
 
 // 1 where ordinary writes can be handed from one group to another within a launch.
 #define COOP_HAS_FENCE (COOP__NVIDIA || COOP__C11)
@@ -35,7 +38,7 @@
 
 // OpenCL 1.2 has no variadic macros, but most compilers do. With them, a macro's last argument
 // may hold bare commas, as in (pair){a, b}.
-#if defined(__clang__) && (__clang_major__ >= 9 || defined(__NV_CL_C_VERSION) || COOP__NVIDIA)
+#if defined(__clang__) && (__clang_major__ >= 9 || __OPENCL_C_VERSION__ >= 300)
 #define COOP__VARIADIC 1
 #else
 #define COOP__VARIADIC 0

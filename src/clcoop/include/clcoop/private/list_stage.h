@@ -161,10 +161,13 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
 #define COOP__STAGED(name) coop__STAGE__SLOTS__##name
 #define COOP__HELD(name) coop__STAGE__HELD__##name // the last value pushed, on a CPU
 
+#define COOP__CHECKED_SLOTS(type, slots)                                                           \
+    ((slots) > 0 && (long)(slots) <= (long)(COOP__LOCAL_BYTES / sizeof(type)) ? (long)(slots) : -1)
+
 // Declares `slots` items of local memory for the list `name`. The whole group must reach it.
 // The pointer difference does not build unless `type` is the list's.
 #define COOP_STAGE_BEGIN(type, name, slots)                                                        \
-    COOP__STAGE_SPACE type COOP__STAGED(name)[(slots) > 0 ? (slots) : -1];                         \
+    COOP__STAGE_SPACE type COOP__STAGED(name)[COOP__CHECKED_SLOTS(type, slots)];                   \
     COOP_LOCAL coop__stage_shared coop__STAGE__SHARED__##name;                                     \
     union {                                                                                        \
         uchar coop__bytes[sizeof(type)];                                                           \
