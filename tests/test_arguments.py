@@ -124,6 +124,21 @@ def test_a_struct_must_match_field_by_field(queue, program, dtype, text):
         program.pairs(queue, 1, None, np.zeros(1, PAIR), clcoop.List(queue, dtype, 1))
 
 
+def test_padding_cannot_hide_a_difference(queue, program):
+    fields = [("key", "i8"), ("first", "i4")]
+    program.triples(queue, 1, None, np.zeros(1, [*fields, ("second", "i4")]), None)
+    for last, text in [([], "lacks the field 'second'"), ([("second", "?")], "field second")]:
+        with pytest.raises(TypeError, match=text):
+            program.triples(queue, 1, None, np.zeros(1, np.dtype(fields + last, align=True)), None)
+
+
+def test_vectors_of_three_take_four_slots(queue, program):
+    program.triples(queue, 1, None, None, zeros(queue, (5, 4), np.float32))
+    for shape, dtype in [((4, 3), np.float32), (12, np.float32), (6, cltypes.float2)]:
+        with pytest.raises(TypeError, match="argument 'points'"):
+            program.triples(queue, 1, None, None, zeros(queue, shape, dtype))
+
+
 def test_struct_padding(queue, program):
     fields = [("tag", np.int8), ("key", np.int32)]
     with pytest.raises(TypeError, match="padding"):
@@ -248,7 +263,7 @@ def test_sizes_may_be_any_sequence_of_integers(queue, program):
 def test_a_stage_too_large_for_the_device_is_refused(queue):
     source = """#include <clcoop/list.h>
     kernel void f(COOP_LIST(int, out)) {
-        COOP_STAGE_BEGIN(int, out, 1 << 22);
+        COOP_STAGE_DECLARE(int, out, 1 << 22);
         coop_stage_push(out, get_global_id(0));
         coop_stage_flush(out);
     }"""

@@ -22,7 +22,7 @@ KERNEL = """
 #include <clcoop/list.h>
 
 kernel void generated(global uint *values, uint two, COOP_LIST(uint, out)) {
-    COOP_STAGE_BEGIN(uint, out, 128);
+    COOP_STAGE_DECLARE(uint, out, 128);
     local sum_scratch scratch;
     COOP_LOCAL uint shared, packed[128];
     uint id = coop_local_id(), group = get_group_id(0) % 3, kept;

@@ -40,14 +40,23 @@ def test_the_first_error_is_shown_at_the_users_line(queue, newline):
     ("line", "text"),
     [
         ("kernel void f(COOP_LIST(int, out)) { coop_push(oot, 1); }", "'oot' is not a list"),
-        ("kernel void f(COOP_LIST(int, out)) { coop_stage_flush(out); }", "COOP_STAGE_BEGIN"),
+        ("kernel void f(COOP_LIST(int, out)) { coop_stage_flush(out); }", "COOP_STAGE_DECLARE"),
         ("kernel void f(COOP_LIST(int, out)) { coop_psuh(1); }", "coop_psuh"),
         ("kernel void f(COOP_LIST(const int, in)) { coop_push(in, 1); }", "read-only|const"),
         ("kernel void f(COOP_LIST(const int, in)) { int x; coop_pop(in, &x); }", "read-only|const"),
         ("kernel void f(COOP_LIST(const int, in)) { coop_reserve(in, 1); }", "read-only|const"),
         ("kernel void f(COOP_LIST(int, in)) { coop_list_get(in, 0) = 1; }", "not assignable"),
-        ("kernel void f(COOP_LIST(int, out)) { COOP_STAGE_BEGIN(float, out, 8); }", "compatible"),
-        ("kernel void f(COOP_LIST(int, out)) { COOP_STAGE_BEGIN(int, out, 0); }", "one slot"),
+        (
+            "kernel void f(COOP_LIST(int, out)) { COOP_STAGE_DECLARE(float, out, 8); }",
+            "list's type",
+        ),
+        ("kernel void f(COOP_LIST(int, out)) { COOP_STAGE_DECLARE(int, out, 0); }", "one slot"),
+        ("kernel void f(COOP_LIST(long, in)) { int x; coop_pop(in, &x); }", "list's own type"),
+        ("kernel void f(COOP_LIST(uint, in)) { int x; coop_pop(in, &x); }", "list's own type"),
+        ("kernel void f(COOP_LIST(int, out)) { int x = coop_push(out, 1); }", "has no value"),
+        ("kernel void f(int x, COOP_LIST(int, out)) { coop_push(out, x, 1); }", "comma|unused"),
+        ("kernel void f(int x) { coop_leader_write(x, 1); }", "COOP_LOCAL or global"),
+        (HELPER + "kernel void f(COOP_LIST(int, b)) { g(b); }", r"COOP_LIST_ARG\(b\)"),
         (
             HELPER + "kernel void f(COOP_LIST(float, b)) { g(COOP_LIST_ARG(b)); }",
             "incompatible",
@@ -70,6 +79,10 @@ def test_errors_in_a_template_point_to_the_users_definition(queue):
     assert "IDENTITY" in str(failure(queue, head + "#include <clcoop/group.h>"))
     error = failure(queue, head + "#define COOP_GROUP_IDENTITY 0\n#include <clcoop/group.h>")
     assert error.line == 3
+
+
+def test_a_missing_include_is_named(queue):
+    assert "add #include" in str(failure(queue, "kernel void f(COOP_LIST(int, out)) {}"))
 
 
 def test_an_error_in_a_define_names_it(queue):
@@ -115,9 +128,17 @@ def test_includes_in_comments_and_dead_branches(queue, new_list):
 def test_the_users_macros_do_not_reach_into_the_headers(queue, new_list):
     names = ["size", "count", "value", "index", "end", "start", "room", "state", "offset", "id"]
     source = f"""#define width 100
+    #undef min
+    #define min(a, b) ((a) < (b) ? (a) : (b))
+    #define word int
+    #define COOP_GROUP_NAME most
+    #define COOP_GROUP_TYPE word
+    #define COOP_GROUP_OP(a, b) min(a + b, width)
+    #define COOP_GROUP_IDENTITY (size - 2)
+    #include <clcoop/group.h>
     {LIST}
     kernel void f(COOP_LIST(int, out)) {{
-        COOP_STAGE_BEGIN(int, out, size);
+        COOP_STAGE_DECLARE(int, out, size);
         coop_stage_push(out, {" + ".join(names)});
         coop_push(out, width);
         coop_stage_flush(out);

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import ordered, repeated_ids, upload
+from helpers import ordered, repeated_ids, upload, zeros
 
 import clcoop
 
@@ -49,6 +49,18 @@ def test_an_earlier_overflow_is_not_papered_over(queue, lists, new_list):
     assert caught.value.needed == 5
     with pytest.raises(clcoop.CapacityError):
         clcoop.collect(lists.add_one, queue, 4, 4, lost, out)
+
+
+def test_an_earlier_misuse_is_not_undone(queue, lists, new_list):
+    even, odd = new_list(1), new_list(1)
+    lists.get(queue, 1, 1, odd, 0, zeros(queue, 1))
+    with pytest.raises(clcoop.DeviceError, match="index outside"):
+        clcoop.collect(lists.split, queue, 10, 10, even, odd)
+
+
+def test_a_kernel_that_pushes_less_when_repeated_is_caught(queue, lists, new_list):
+    with pytest.raises(clcoop.DeviceError, match="not safe to repeat"):
+        clcoop.collect(lists.claim, queue, 8, 8, zeros(queue, 8), new_list(4))
 
 
 def test_a_misuse_is_raised(queue, lists, new_list):

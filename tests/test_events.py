@@ -1,9 +1,11 @@
 """Order across queues and threads, pooled memory, and interruptions."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array as cla
 import pyopencl.tools
 import pytest
 from helpers import ordered, zeros
@@ -94,6 +96,45 @@ def test_pooled_memory_is_not_handed_out_while_a_kernel_needs_it(queue, lists, g
     queue.finish()
     clcoop.List(queue, np.int32, 64, allocator=pool).check()
     assert pool.active_blocks <= 1  # the new list's own may still be held
+
+
+def test_a_pooled_array_outlives_its_launch_on_another_queue(queue, steps, gate):
+    other = cl.CommandQueue(queue.context)
+    pool = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(other))
+    y = zeros(queue, 64)
+    steps.copy(queue, 64, None, cla.to_device(other, ONES, allocator=pool), y, wait_for=[gate])
+    assert pool.active_blocks == 1
+    release(gate)
+    assert y.get().tolist() == [1] * 64
+
+
+def test_a_copy_of_the_view_is_made_before_the_list_is_refilled(unordered_queue, lists, gate):
+    queue = unordered_queue
+    out, kept = clcoop.List(queue, np.int32, 64), zeros(queue, 64)
+    out.extend(7 * ONES)
+    copy = cl.enqueue_copy(queue, kept.data, out.array().data, wait_for=[gate])
+    out.clear()
+    lists.push(queue, 64, 8, ONES, out)
+    queue.flush()
+    time.sleep(0.2)  # time to overtake, if the launch is free to
+    release(gate)
+    copy.wait()
+    assert (kept.get().tolist(), len(out)) == ([7] * 64, 64)
+
+
+def test_get_is_whole_if_the_list_changes_after_its_length_is_read(queue, monkeypatch):
+    out, read_length = clcoop.List(queue, np.int32, 64), clcoop.List._length
+    out.extend(ONES)
+
+    def read_then_change(items, queue):
+        length = read_length(items, queue)
+        monkeypatch.undo()
+        items.clear()
+        items.extend([2, 2])
+        return length
+
+    monkeypatch.setattr(clcoop.List, "_length", read_then_change)
+    assert out.get().tolist() == [2, 2]
 
 
 def test_threads_share_a_kernel_and_a_list(queue, lists):

@@ -163,6 +163,27 @@ def test_array_is_a_view_that_kernels_accept(queue, lists, new_list):
     assert sorted(out.array().get()) == [0, 0, 1, 1, 2, 2]
 
 
+def test_extend_appends_in_order(queue, lists, new_list):
+    out, numbers = new_list(12), np.arange(10, dtype=np.int32)
+    out.extend([7, 8.0])
+    lists.push(queue, 1, 1, np.ones(1, np.int32), out)
+    for items in (numbers[::-4], upload(queue, numbers)[7:], [], out.array()[:2]):
+        out.extend(items)
+    assert np.asarray(out).tolist() == [7, 8, 0, 9, 5, 1, 7, 8, 9, 7, 8]
+    with pytest.raises(clcoop.CapacityError) as caught:
+        out.extend([1, 2])
+    assert (caught.value.needed, len(out)) == (13, 11)
+    for items, error in [
+        (np.zeros(1), TypeError),
+        ([1.5], ValueError),
+        ([2**31], ValueError),
+        ([[1]], ValueError),
+        (upload(queue, numbers)[::2], ValueError),
+    ]:
+        with pytest.raises(error, match="items"):
+            out.extend(items)
+
+
 def test_empty_launch_does_nothing(queue, lists, new_list):
     out = new_list(1)
     lists.push(queue, (0,), None, upload(queue, np.empty(0, np.int32)), out).wait()

@@ -60,11 +60,10 @@ def test_pushing_and_popping_one_list_is_reported(queue, lists, counting):
         len(items)
 
 
-def test_set_replaces_an_item(queue, lists, counting):
+def test_get(queue, lists, counting):
     items, result = counting(5), zeros(queue, 1)
-    lists.set(queue, 1, 1, 4, 77, items)
     lists.get(queue, 1, 1, items, 4, result)
-    assert result.get()[0] == items.get()[4] == 77
+    assert result.get()[0] == items.get()[4]
 
 
 @pytest.mark.parametrize("index", [5, 8, 2**40, 2**64 - 1])
@@ -76,10 +75,10 @@ def test_reading_outside_the_list_is_reported(queue, lists, counting, index):
         len(items)
 
 
-@pytest.mark.parametrize("index", [8, 2**64 - 1])
-def test_writing_outside_the_list_is_reported(queue, lists, counting, index):
+@pytest.mark.parametrize("place", [1, 3, -1])
+def test_writing_outside_reserved_slots_is_reported(queue, lists, counting, place):
     items = counting(5, capacity=8)
-    lists.set(queue, 1, 1, index, 0, items)
+    lists.set(queue, 1, 1, place, items)
     with pytest.raises(clcoop.DeviceError, match="index outside"):
         len(items)
 
@@ -98,8 +97,8 @@ def test_an_overflow_reaches_every_list_made_from_it(queue, lists, new_list, cou
 
 
 def test_a_misuse_reaches_a_list_made_from_it(queue, lists, new_list, counting):
-    source, target = counting(5), new_list(10)
-    lists.set(queue, 1, 1, 5, 0, source)
+    source, target = counting(5, capacity=8), new_list(10)
+    lists.set(queue, 1, 1, 5, source)
     lists.add_one(queue, 4, 4, source, target)
     with pytest.raises(clcoop.DeviceError, match="read a list that had failed"):
         len(target)

@@ -26,6 +26,12 @@ def test_two_stages(queue, program, new_list):
     assert ordered(halves) == [value + 0.5 for value in range(50)]
 
 
+def test_a_value_may_stage_items_itself(queue, program, new_list):
+    out = new_list(24)
+    program.nested(queue, 8, 4, out)
+    assert ordered(out) == list(range(24))
+
+
 def test_a_missing_flush_is_reported(queue, program, new_list):
     out = new_list(100)
     program.never_flushed(queue, 64, 16, out)

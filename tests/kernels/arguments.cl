@@ -46,6 +46,14 @@ kernel void pairs(global const pair *in, COOP_LIST(pair, out)) {
     coop_push(out, in[get_global_id(0)]);
 }
 
+typedef struct {
+    long key;
+    int first, second;
+} triple;
+
+kernel void triples(global const triple *in, global const float3 *points) {
+}
+
 kernel void tags(global struct padded *items) {
     items[get_global_id(0)].key = items[get_global_id(0)].tag;
 }

@@ -14,7 +14,7 @@ static affine compose(affine first, affine second) {
 #define COOP_GROUP_IDENTITY {1, 0}
 #include <clcoop/group.h>
 
-#define COOP_GROUP_NAME least
+#define COOP_GROUP_NAME min
 #define COOP_GROUP_TYPE char
 #define COOP_GROUP_OP(a, b) min(a, b)
 #define COOP_GROUP_IDENTITY CHAR_MAX
@@ -51,7 +51,7 @@ static size_t place(void) {
 }
 
 kernel void scan(global const affine *in, global affine *out) {
-    local chain_scratch scratch;
+    COOP_LOCAL chain_scratch scratch;
     chain_prefix prefix = chain_scan(&scratch, in[place()]);
     out[4 * place()] = prefix.exclusive;
     out[4 * place() + 1] = prefix.inclusive;
@@ -60,9 +60,9 @@ kernel void scan(global const affine *in, global affine *out) {
 }
 
 kernel void reduce(global char *bytes, global float4 *vectors) {
-    local least_scratch byte_scratch;
+    local min_scratch byte_scratch;
     local vector_sum_scratch vector_scratch;
-    bytes[place()] = least_reduce(&byte_scratch, bytes[place()]);
+    bytes[place()] = min_reduce(&byte_scratch, bytes[place()]);
     vectors[place()] = vector_sum_reduce(&vector_scratch, vectors[place()]);
 }
 

@@ -15,12 +15,12 @@ typedef struct {
 // Each work-item copies one item, by one of the three ways to add it.
 #define COPY(type)                                                                                 \
     kernel void copy_##type(global const type *in, COOP_LIST(type, out)) {                         \
-        COOP_STAGE_BEGIN(type, out, 32);                                                           \
+        COOP_STAGE_DECLARE(type, out, 32);                                                         \
         size_t id = get_global_id(0);                                                              \
         if (id % 4 < 2)                                                                            \
             coop_push(out, in[id]);                                                                \
         if (id % 4 == 2)                                                                           \
-            coop_list_set(out, coop_reserve(out, 1), in[id]);                                      \
+            coop_list_set(out, coop_reserve(out, 1), 0, in[id]);                                   \
         coop_stage_push_if(out, id % 4 == 3, in[id]);                                              \
         coop_stage_flush(out);                                                                     \
     }

@@ -15,13 +15,13 @@ kernel void push(global const int *counts, COOP_LIST(int, out)) {
 
 kernel void reserve(global const int *counts, COOP_LIST(int, out)) {
     int id = linear_id();
-    ulong first = coop_reserve(out, counts[id]);
+    coop_slots slots = coop_reserve(out, counts[id]);
     for (int place = 0; place < counts[id]; place++)
-        coop_list_set(out, first + place, id);
+        coop_list_set(out, slots, place, id);
 }
 
 kernel void stage(global const int *counts, COOP_LIST(int, out)) {
-    COOP_STAGE_BEGIN(int, out, 200);
+    COOP_STAGE_DECLARE(int, out, 200);
     int id = linear_id();
     for (int left = counts[id]; left > 0; left--)
         coop_stage_push(out, id);
@@ -33,11 +33,11 @@ static void add_one_way(COOP_STAGE(int, into), int way, int id) {
     if (way == 1)
         coop_push(into, id);
     if (way == 2)
-        coop_list_set(into, coop_reserve(into, 1), id);
+        coop_list_set(into, coop_reserve(into, 1), 0, id);
 }
 
 kernel void mixed(global const int *counts, COOP_LIST(int, out)) {
-    COOP_STAGE_BEGIN(int, out, 64);
+    COOP_STAGE_DECLARE(int, out, 64);
     int id = linear_id();
     for (int left = counts[id]; left > 0; left--)
         add_one_way(COOP_STAGE_ARG(out), (id + left) % 3, id);
@@ -60,13 +60,13 @@ kernel void split(COOP_LIST(int, even), COOP_LIST(int, odd)) {
 }
 
 kernel void count_evaluations(global int *evaluations, COOP_LIST(int, out)) {
-    COOP_STAGE_BEGIN(int, out, 16);
+    COOP_STAGE_DECLARE(int, out, 16);
     int count = 0, conditions = 0;
     coop_push(out, count++);
     coop_stage_push(out, count++);
     coop_stage_push_if(out, conditions++ == 0, count++);
     coop_stage_push_if(out, conditions++ == 0, count += 100);
-    coop_list_set(out, coop_reserve(out, 1), count++);
+    coop_list_set(out, coop_reserve(out, 1), 0, count++);
     coop_stage_flush(out);
     evaluations[get_global_id(0)] = 10 * conditions + count;
 }
@@ -74,19 +74,25 @@ kernel void count_evaluations(global int *evaluations, COOP_LIST(int, out)) {
 kernel void reserve_runs(global ulong *firsts, COOP_LIST(int, out)) {
     int id = get_global_id(0);
     coop_push(out, -1);
-    firsts[id] = coop_reserve(out, 3);
+    coop_slots slots = coop_reserve(out, 3);
+    firsts[id] = slots.first;
     for (int place = 0; place < 3; place++)
-        coop_list_set(out, firsts[id] + place, 3 * id + place);
+        coop_list_set(out, slots, place, 3 * id + place);
 }
 
 kernel void reserve_only(long count, COOP_LIST(int, out)) {
-    ulong first = coop_reserve(out, count);
+    coop_slots slots = coop_reserve(out, count);
     if (get_global_id(0) == get_global_size(0) - 1)
-        coop_list_set(out, first, -1);
+        coop_list_set(out, slots, 0, -1);
 }
 
-kernel void set(ulong index, int value, COOP_LIST(int, items)) {
-    coop_list_set(items, index, value);
+kernel void set(long place, COOP_LIST(int, out)) {
+    coop_list_set(out, coop_reserve(out, 1), place, 0);
+}
+
+kernel void claim(global int *seen, COOP_LIST(int, out)) {
+    if (!atomic_xchg(&seen[get_global_id(0)], 1))
+        coop_push(out, get_global_id(0));
 }
 
 // Pushes more at each launch than at the one before.

@@ -20,7 +20,7 @@ kernel void by_push(global const int *x, int limit, COOP_LIST(int, out)) {
 // batch before pushing any of it keeps enough loads in flight to fill a GPU's memory bus.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 by_stage(global const int *x, ulong size, int limit, COOP_LIST(int, out)) {
-    COOP_STAGE_BEGIN(int, out, TILE);
+    COOP_STAGE_DECLARE(int, out, TILE);
     ulong first = get_group_id(0) * (ulong)TILE;
     uint length = (uint)min(size - first, (ulong)TILE);
     global const int *tile = x + first;

@@ -70,7 +70,7 @@ class PointerBinder(Binder):
             launch.values[self._index] = self._other_memory(argument)
             return
         if argument.dtype is not self._accepted_dtype:
-            self._accept_dtype(argument.dtype, "an array", any_width=True)
+            self._accept_array(argument)
         if argument.context is not self._accepted_context:
             self._accept_context(argument.context)
         if argument.offset or not argument.flags.forc:
@@ -78,6 +78,23 @@ class PointerBinder(Binder):
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
+        if argument.allocator is not None and not (
+            launch.in_order and argument.queue is launch.queue
+        ):
+            launch.pooled.append(argument.base_data)
+
+    def _accept_array(self, array: cla.Array | np.ndarray) -> None:
+        self._accept_dtype(array.dtype, "an array", any_width=True)
+        c_type, given = self._parameter.c_type, dtypes.builtin_of(array.dtype)
+        wanted = (
+            self._types.builtin(c_type) if given and given.width == 1 and c_type != "void" else None
+        )
+        if wanted and wanted.stored_width == 4:
+            self._accepted_dtype = None  # the shape matters too, so check each time
+            row = array.shape[-1] if array.ndim > 1 else None
+            if row == 3 or (wanted.width == 3 and row != 4):
+                advice = "vectors of three or four take four slots each, so the last axis must be 4"
+                raise self._parameter.refuse(f"an array of shape {array.shape}", advice)
 
     def _other_memory(self, argument: object) -> object:
         if isinstance(argument, np.ndarray):
@@ -85,7 +102,12 @@ class PointerBinder(Binder):
         if isinstance(argument, cl.MemoryObjectHolder):
             self._accept_context(argument.context)
         elif argument is not None and not isinstance(argument, cl.SVMPointer):
-            raise self._parameter.refuse(type(argument).__name__, "pass a pyopencl.array.Array")
+            advice = (
+                "pass its array()"
+                if isinstance(argument, Structure)
+                else "pass a pyopencl.array.Array"
+            )
+            raise self._parameter.refuse(type(argument).__name__, advice)
         return argument
 
     def _upload(self, array: np.ndarray) -> cl.Buffer | None:
@@ -95,7 +117,7 @@ class PointerBinder(Binder):
                 "the kernel's writes would be lost; pass a pyopencl.array.Array, or declare the"
                 " pointer const",
             )
-        self._accept_dtype(array.dtype, "an array", any_width=True)
+        self._accept_array(array)
         if array.size == 0:
             return None
         dense = array if array.flags.forc else np.ascontiguousarray(array)

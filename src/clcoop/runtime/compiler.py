@@ -44,6 +44,6 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
         message = f"{recipe.device.name} could not build: {failure}\n{log}"
         raise DeviceError(message.strip()) from failure
     found = diagnostics.parse(log, source)
-    if failure is not None or any(entry.is_error for entry in found):
+    if failure is not None or any(entry.is_error(source) for entry in found):
         raise diagnostics.build_error(log, source)
     return cl.Program(program), [entry.render(source) for entry in found]

@@ -4,22 +4,15 @@ import re
 from dataclasses import dataclass, field
 
 from clcoop.errors import BuildError
+from clcoop.runtime import advice
 from clcoop.runtime.source import Origin, Source
 
 _PLACE = r"(?P<file>.*?):(?P<line>\d+):(?P<column>\d+)"
 _LEVEL = r"(?:fatal )?(?P<level>error|warning|note)"
-_FORMATS = (
-    re.compile(
-        rf"{_LEVEL}: {_PLACE}(?: <Spelling=.*?:(?P<spelled>\d+):\d+>)?: (?P<text>.*)"
-    ),  # PoCL
+_FORMATS = (  # PoCL's, and everyone else's
+    re.compile(rf"{_LEVEL}: {_PLACE}(?: <Spelling=.*?:(?P<spelled>\d+):\d+>)?: (?P<text>.*)"),
     re.compile(rf"{_PLACE}: {_LEVEL}: (?P<text>.*)"),
 )
-_HIDDEN_NAME = re.compile(r"undeclared identifier 'coop__(LIST|STAGE)__[A-Z]+__(\w+)'.*")
-_HIDDEN_NAME_ADVICE = {
-    "LIST": "is not a list here: declare it as a parameter, COOP_LIST(type, {0})",
-    "STAGE": "has no stage here: declare one with COOP_STAGE_BEGIN(type, {0}, slots)",
-}
-_POINTER_MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 
 
 @dataclass
@@ -29,12 +22,14 @@ class Diagnostic:
     column: int
     origins: list[Origin] = field(default_factory=list)  # its own, then those of its notes
 
-    @property
-    def is_error(self) -> bool:
-        """Compilers only warn of a list that is passed to a helper as the wrong type."""
-        involves_clcoop = any(origin.elsewhere.startswith("clcoop/") for origin in self.origins)
-        mismatch = involves_clcoop and _POINTER_MISMATCH.search(self.text) is not None
-        return self.level == "error" or mismatch
+    def is_error(self, source: Source) -> bool:
+        in_header = any(origin.elsewhere.startswith("clcoop/") for origin in self.origins)
+        return self.level == "error" or advice.is_fatal_warning(
+            self.text, self._code(source), in_header
+        )
+
+    def _code(self, source: Source) -> str:
+        return "" if self.user_line is None else source.user_lines[self.user_line - 1]
 
     @property
     def user_line(self) -> int | None:
@@ -43,11 +38,8 @@ class Diagnostic:
         return next(own, self.origins[0].user_line if self.origins else None)
 
     def render(self, source: Source) -> str:
-        text = self.text
-        if hidden := _HIDDEN_NAME.search(text):
-            text = f"'{hidden[2]}' " + _HIDDEN_NAME_ADVICE[hidden[1]].format(hidden[2])
-        if "'coop__STAGE__SLOTS__" in text and "negative size" in text:
-            text = "a stage needs at least one slot, and must fit in local memory"
+        code = self._code(source)
+        text = advice.reword(self.text, code, "\n".join(source.user_lines))
         places = [origin.elsewhere for origin in self.origins]
         define = next((place for place in places if place.startswith("defines")), "")
         if place := define or (places[0] if places else ""):
@@ -55,7 +47,6 @@ class Diagnostic:
         line = self.user_line
         if line is None:
             return text
-        code = source.user_lines[line - 1]
         shown = f"line {line}: {text}\n    {code.strip()}"
         if not places[0]:
             indent = len(code) - len(code.lstrip())
@@ -90,7 +81,7 @@ def _is_users_file(file: str, source: Source) -> bool:
 
 def build_error(log: str, source: Source) -> BuildError:
     """The exception for a failed build."""
-    first = next((entry for entry in parse(log, source) if entry.is_error), None)
+    first = next((entry for entry in parse(log, source) if entry.is_error(source)), None)
     if first is not None:
         return BuildError(first.render(source), first.user_line, log)
     lines = [line.strip() for line in log.splitlines() if line.strip()]

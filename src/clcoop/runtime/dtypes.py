@@ -64,7 +64,11 @@ def builtin_of(dtype: DType) -> Builtin | None:
 def describe(dtype: DType) -> str:
     """A short name for messages."""
     name = c_name(dtype)
-    return f"cltypes.{name}" if name and dtype.names else str(dtype)
+    if not dtype.names:
+        return str(dtype)
+    if name:
+        return f"cltypes.{name}"
+    return "{" + ", ".join(f"{field}: {describe(dtype[field])}" for field in dtype.names) + "}"
 
 
 def spell(builtin: Builtin) -> str:

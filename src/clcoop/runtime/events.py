@@ -3,6 +3,7 @@
 Each array and structure has a list of the events that its next use must wait for.
 """
 
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -72,18 +73,24 @@ def attach(queue: cl.CommandQueue, event: cl.Event, event_lists: Iterable[list[c
             forgotten.flush()
         _queue_of.clear()
     _queue_of[event] = queue
+    if _in_use:
+        _release_finished()
 
 
 def keep_until(events: Iterable[cl.Event], memory: object) -> None:
     """Hold `memory` while `events` run. A pool would hand it out again at once.
 
-    Finished entries are dropped at later calls. Finalizers call this, so it takes no lock.
+    Finalizers call this, so it takes no lock.
     """
+    _release_finished()
     _in_use.extend((event, memory) for event in events)
-    for _ in range(len(_in_use)):
-        try:
+
+
+def _release_finished() -> None:
+    """Drop entries up to the first that is still running, and send that one to the back."""
+    with contextlib.suppress(IndexError):
+        while True:
             entry = _in_use.popleft()
-        except IndexError:
-            return
-        if entry[0].command_execution_status > cl.command_execution_status.COMPLETE:
-            _in_use.append(entry)
+            if entry[0].command_execution_status > cl.command_execution_status.COMPLETE:
+                _in_use.append(entry)
+                return

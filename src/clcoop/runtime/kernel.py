@@ -17,6 +17,7 @@ from clcoop.runtime.events import (
     check_queue,
     event_list,
     is_in_order,
+    keep_until,
     waits_for,
 )
 from clcoop.runtime.launch import Launch
@@ -124,6 +125,8 @@ class Kernel:
             finally:
                 if last is not None:
                     attach(queue, last, launch.event_lists)
+                    if launch.pooled:
+                        keep_until([last], launch.pooled)
         return event
 
     def _signature(self) -> str:

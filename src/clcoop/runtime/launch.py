@@ -9,7 +9,16 @@ from clcoop.runtime.ndrange import NDRange
 
 
 class Launch:
-    __slots__ = ("event_lists", "in_order", "ndrange", "queue", "values", "witness", "written")
+    __slots__ = (
+        "event_lists",
+        "in_order",
+        "ndrange",
+        "pooled",
+        "queue",
+        "values",
+        "witness",
+        "written",
+    )
 
     def __init__(
         self, queue: cl.CommandQueue, in_order: bool, ndrange: NDRange, value_count: int
@@ -19,6 +28,7 @@ class Launch:
         self.ndrange = ndrange
         self.values: list[Any] = [None] * value_count  # the kernel's real arguments
         self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
+        self.pooled: list[object] = []  # memory that its pool could hand out too early
         self.written: list[Structure] = []  # each needs its finish kernel
         self.witness: Any = None  # where the kernel notes that it read a failed structure
 

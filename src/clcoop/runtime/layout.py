@@ -61,7 +61,9 @@ class TypeChecker:
         if dtype.kind == "b":
             given = Builtin(wanted.scalar, 1) if wanted.scalar.itemsize == 1 else given
         same_scalar = given is not None and given.scalar == wanted.scalar
-        if given and same_scalar and (any_width or given.stored_width == wanted.stored_width):
+        if given and same_scalar and given.stored_width == wanted.stored_width:
+            return None
+        if given and same_scalar and any_width and 1 in (given.width, wanted.width):
             return None
         return f"it needs {dtypes.spell(wanted)}"
 
@@ -91,7 +93,7 @@ class TypeChecker:
                 return f"{field.path[1:]!r} is not a name that C allows"
         # Neighbouring fields get different marks, all of which fit in a char.
         marks = [
-            (field.path, 1, 1) if field.dtype.kind == "b" else (field.path, -7 - 2 * (n % 60), 2)
+            (field.path, -1, 1) if field.dtype.kind == "b" else (field.path, -7 - 2 * (n % 60), 2)
             for n, field in enumerate(fields)
         ]
         try:
@@ -101,33 +103,52 @@ class TypeChecker:
             return f"their fields differ ({complaint})"
         if size != dtype.itemsize:
             return (
-                f"that takes {size} bytes on the device and the dtype {dtype.itemsize};"
-                " pyopencl.tools.match_dtype_to_c_struct adds any padding"
+                f"that takes {size} bytes on the device and the dtype {dtype.itemsize}; check the"
+                " fields' types, and add any padding with pyopencl.tools.match_dtype_to_c_struct"
             )
         expected, actual = bytearray(size), bytearray(found[:size])
         for field, (_, dividend, divisor) in zip(fields, marks, strict=True):
             end = field.offset + field.dtype.itemsize
             expected[field.offset : end] = _quotient(field.dtype, dividend, divisor)
+            if field.dtype.kind == "b" and actual[field.offset] == 1:  # C's own bool
+                actual[field.offset] = expected[field.offset]
             actual[end : end + field.slack] = bytes(field.slack)
         if actual == expected:
-            return None
+            return self._missing_field(c_type, dtype)
         wrong_byte = next(place for place in range(size) if actual[place] != expected[place])
         field = min(fields, key=lambda field: (wrong_byte - field.offset) % size)
-        return f"its field {field.path[1:]} is not a {field.dtype} at byte {field.offset}"
+        return (
+            f"they differ in the type or place of field {field.path[1:]}, which the dtype has as"
+            f" {field.dtype} at byte {field.offset}"
+        )
+
+    def _missing_field(self, c_type: str, dtype: DType) -> str | None:
+        """Look for a C field where the dtype has padding, by initialising all the dtype's own."""
+        if not _has_padding(dtype):
+            return None
+        try:
+            _, warnings = self._compile(c_type, "", _initializer(dtype))
+        except BuildError:  # unions, say, cannot be initialised field by field
+            return None
+        missing = re.search(r"missing field ('\w+')", " ".join(warnings))
+        return f"the dtype lacks the field {missing[1]}" if missing else None
+
+    def _compile(
+        self, c_type: str, marks: str, initializer: str = ""
+    ) -> tuple[cl.Program, list[str]]:
+        probe = Path(__file__).with_name("layout.cl").read_text(encoding="utf-8")
+        defines = {**self._recipe.defines, "COOP__LAYOUT_TYPE": c_type, "COOP__LAYOUT_MARKS": marks}
+        if initializer:
+            defines["COOP__LAYOUT_INITIALIZER"] = initializer
+        source = f"{self._recipe.source}\n\n{probe}"
+        return compile_recipe(dataclasses.replace(self._recipe, source=source, defines=defines))
 
     def _mark(
         self, c_type: str, marks: Sequence[tuple[str, int, int]], room: int
     ) -> tuple[int, bytes]:
         """Run layout.cl, and return the type's size and a marked item."""
-        probe = Path(__file__).with_name("layout.cl").read_text(encoding="utf-8")
-        defines = {
-            **self._recipe.defines,
-            "COOP__LAYOUT_TYPE": c_type,
-            "COOP__LAYOUT_MARKS": " ".join(f"COOP__MARK({a}, {b}, {c})" for a, b, c in marks),
-        }
-        source = f"{self._recipe.source}\n\n{probe}"
-        program, _ = compile_recipe(
-            dataclasses.replace(self._recipe, source=source, defines=defines)
+        program, _ = self._compile(
+            c_type, " ".join(f"COOP__MARK({a}, {b}, {c})" for a, b, c in marks)
         )
         context = self._recipe.context
         queue = cl.CommandQueue(context, self._recipe.device)  # the user's may be busy or blocked
@@ -142,9 +163,34 @@ class TypeChecker:
 
 def _quotient(dtype: DType, dividend: int, divisor: int) -> bytes:
     """What COOP__MARK leaves in a field of `dtype`."""
+    if dtype.kind == "b":
+        return b"\xff"  # a char of either sign; a wider integer would fill more bytes
     if dtype.kind == "u":
         return np.array(dividend % 256**dtype.itemsize // divisor, dtype).tobytes()
     return np.array(dividend / divisor).astype(dtype).tobytes()
+
+
+def _members(dtype: DType) -> list[DType]:
+    """A struct's fields in memory order; none for a built-in type."""
+    if dtypes.c_name(dtype) or not dtype.names or not dtype.fields:
+        return []
+    fields = dtype.fields
+    return [dtype[name] for name in sorted(dtype.names, key=lambda name: fields[name][1])]
+
+
+def _has_padding(dtype: DType) -> bool:
+    members = _members(dtype.base)
+    filled = sum(member.itemsize for member in members)
+    return bool(members) and (filled < dtype.base.itemsize or any(map(_has_padding, members)))
+
+
+def _initializer(dtype: DType) -> str:
+    if dtype.subdtype is not None:  # it may stand for a vector, which needs all of its lanes
+        row = ", ".join([_initializer(dtype.base)] * min(dtype.shape[-1], 16))
+        return "{" * dtype.ndim + row + "}" * dtype.ndim
+    if members := _members(dtype):
+        return "{" + ", ".join(map(_initializer, members)) + "}"
+    return f"({dtypes.c_name(dtype)})1"
 
 
 def _fields(dtype: DType, path: str, offset: int) -> Iterator[_Field]:

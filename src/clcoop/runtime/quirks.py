@@ -10,6 +10,8 @@ from clcoop.runtime import paths
 from clcoop.runtime.source import blank_comments
 
 PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
+_GROUP_NAME = re.compile(r"define\s+COOP_GROUP_NAME\s+(\w+)")
+_GROUP_PARTS = ("scratch", "prefix", "broadcast", "compact", "reduce", "scan")
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 
 
@@ -31,7 +33,7 @@ def cure(device: cl.Device, source: str) -> Cures:
     """Apply the cures that live in the environment, and return the rest."""
     if device.platform.name == "Oclgrind":
         # It cannot run what inlining leaves of a function that returns a struct.
-        return Cures(source, options=("-cl-opt-disable",))
+        return Cures(source, options=("-cl-opt-disable",), defines={"COOP__NO_INLINING": "1"})
     if paths.compute_capability(device) is not None:
         # Asked to describe a kernel with no parameters, NVIDIA's compiler writes broken PTX.
         return Cures(add_placeholders(source))
@@ -43,6 +45,9 @@ def cure(device: cl.Device, source: str) -> Cures:
             os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
         defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size)}
+        # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
+        for name in _GROUP_NAME.findall(source):
+            defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _GROUP_PARTS}
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
     return Cures(source)

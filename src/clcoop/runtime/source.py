@@ -15,6 +15,7 @@ from clcoop.errors import BuildError
 _INCLUDE_FOLDER = Path(__file__).resolve().parent.parent / "include"
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
 _OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
+_EXPANDS_USERS_CODE = re.compile(r"[^#/]*\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b")
 _LITERAL_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(//(?:\\\n|[^\n])*|/\*.*?\*/)""", re.DOTALL
 )
@@ -59,16 +60,7 @@ def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = F
     clashes = sorted(user_macros & _header_variables())
     for number, (line, header) in enumerate(_find_includes(user_source), start=1):
         if header is not None:
-            if header not in headers():
-                public = ", ".join(name for name in headers() if "/private/" not in name)
-                message = f"line {number}: there is no header {header}; clcoop has {public}"
-                raise BuildError(message, number)
-            hide = [f'#pragma push_macro("{name}")' for name in clashes]
-            hide += [f"#undef {name}" for name in clashes]
-            restore = [f'#pragma pop_macro("{name}")' for name in clashes]
-            lines.extend((text, Origin(number, header)) for text in hide)
-            lines.extend((text, Origin(number, place)) for text, place in _expand(header))
-            lines.extend((text, Origin(number, header)) for text in restore)
+            lines += _included_lines(header, number, clashes)
         lines.append((line, Origin(number)))
     if inline_all:
         lines += [(text, Origin(number)) for text in ("", _INLINE_TO_HERE)]
@@ -77,6 +69,22 @@ def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = F
         tuple(origin for _, origin in lines),
         tuple(user_source.split("\n")),
     )
+
+
+def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[str, Origin]]:
+    """The lines for an include on line `number`, with the user's clashing macros hidden."""
+    if header not in headers():
+        public = ", ".join(name for name in headers() if "/private/" not in name)
+        raise BuildError(f"line {number}: there is no header {header}; clcoop has {public}", number)
+    origin = Origin(number, header)
+    hide = [(f'#pragma push_macro("{name}")', origin) for name in clashes]
+    hide += [(f"#undef {name}", origin) for name in clashes]
+    restore = [(f'#pragma pop_macro("{name}")', origin) for name in clashes]
+    lines = list(hide)
+    for text, place in _expand(header):
+        line = (text, Origin(number, place))
+        lines += [*restore, line, *hide] if clashes and _EXPANDS_USERS_CODE.match(text) else [line]
+    return lines + restore
 
 
 @functools.cache

@@ -34,6 +34,8 @@ def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes
     wanted = types.builtin(parameter.c_type)
     if wanted is None:
         raise parameter.refuse(type(value).__name__, "pass a NumPy scalar of a structured dtype")
+    if isinstance(value, complex) and wanted.width == 2:
+        value = (value.real, value.imag)
     if wanted.width == 1:
         return _pack_number(parameter, wanted.scalar, value)
     if not isinstance(value, tuple | list) or len(value) != wanted.width:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pyopencl as cl
 
-from clcoop.errors import CapacityError
+from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime.events import event_list
 from clcoop.runtime.kernel import Kernel
 from clcoop.runtime.ndrange import Size
@@ -33,33 +33,48 @@ def collect(
     pairs = list(zip(kernel._parameters, args, strict=False))  # the launch checks the count
     lists = list(dict.fromkeys(arg for _, arg in pairs if isinstance(arg, List)))
     written = {arg for parameter, arg in pairs if isinstance(arg, List) and parameter.writable}
+    for each in lists:
+        each.check()  # an earlier failure must not pass for this launch's, and be undone
 
-    for attempt in range(1, _MOST_LAUNCHES + 1):
-        checkpoints = {each: each._checkpoint() for each in written}
+    totals = dict.fromkeys(lists, 0)
+    launches_left = _MOST_LAUNCHES
+    while True:
+        launches_left -= 1
+        changes = {each: each._changes for each in written}
         event = kernel(queue, global_size, local_size, *args, wait_for=waits)
         statuses = {each: each._read_status(queue) for each in lists}
-        failed = [each for each in lists if statuses[each].faults]
-        if not failed:
+        for each, status in statuses.items():
+            if status.faults and not status.only_overflowed:
+                raise status.error(each.capacity)
+        lost_items = any(statuses[each].total < totals[each] for each in lists)
+        totals = {each: statuses[each].total for each in lists}
+        overflowed = [each for each in lists if statuses[each].faults]
+        if not overflowed and not lost_items:
             event.wait()
             return event
-        for each in failed:
-            if each not in written or not statuses[each].only_overflowed:
-                raise statuses[each].error(each.capacity)
 
-        for each, checkpoint in checkpoints.items():
-            each._roll_back(queue, checkpoint)
-        for each in failed:
-            needed = statuses[each].total
-            if needed > each._limit:
-                raise CapacityError(
-                    f"the kernel pushes {needed} items in all, and a list on this device holds at"
-                    f" most {each._limit}: launch it on part of the input at a time",
-                    needed,
-                )
-            if attempt < _MOST_LAUNCHES:
-                each._grow(queue, needed)
-    raise CapacityError(
-        f"the kernel pushed more at each of {_MOST_LAUNCHES} launches, last {needed} items:"
-        " collect is only for kernels that are safe to repeat",
-        needed,
-    )
+        for each in written:
+            each._roll_back(queue, changes[each])
+        if lost_items:
+            raise DeviceError(
+                f"kernel '{kernel._name}' pushed fewer items when collect repeated it, so it is not"
+                " safe to repeat: launch it plainly, with lists that are large enough"
+            )
+        for each in overflowed:
+            _make_room(each, queue, totals[each], launches_left)
+
+
+def _make_room(items: List, queue: cl.CommandQueue, needed: int, launches_left: int) -> None:
+    if needed > items._limit:
+        raise CapacityError(
+            f"the kernel pushes {needed} items in all, and a list on this device holds at most"
+            f" {items._limit}: launch it on part of the input at a time",
+            needed,
+        )
+    if launches_left == 0:
+        raise CapacityError(
+            f"the kernel pushed more at each of {_MOST_LAUNCHES} launches, last {needed} items:"
+            " collect is only for kernels that are safe to repeat",
+            needed,
+        )
+    items._grow(queue, needed)

@@ -1,42 +1,20 @@
 """The host side of ``list.h``."""
 
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, SupportsIndex
+from collections.abc import Iterable
+from typing import Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.errors import DeviceError
-from clcoop.runtime import dtypes, probes
-from clcoop.runtime.events import (
-    ENQUEUE_LOCK,
-    attach,
-    check_queue,
-    event_list,
-    is_in_order,
-    keep_until,
-    waits_for,
-)
-from clcoop.runtime.launch import Launch, Structure
-from clcoop.structures import list_state
-from clcoop.structures.list_finish import Finisher, Plan
-from clcoop.structures.list_state import Fault, Status
-from clcoop.tuning.policies import LIST_POLICIES, look_up
-
-Memory = Any  # a buffer, pooled or not
+from clcoop.errors import CapacityError
+from clcoop.runtime import dtypes
+from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, event_list
+from clcoop.structures.list_storage import Allocator, ListStorage
 
 
-class Checkpoint(NamedTuple):
-    """A list as it stood before one launch."""
-
-    state: Memory
-    launches: int
-
-
-class List(Structure):
+class List(ListStorage):
     """A list on the device that kernels append to, through a ``COOP_LIST(T, name)`` parameter.
 
     Pushes add up over launches, in no fixed order. If they exceed `capacity`, or a kernel misuses
@@ -45,7 +23,6 @@ class List(Structure):
     """
 
     __module__ = "clcoop"
-    _kind = "LIST"
 
     def __init__(
         self,
@@ -53,40 +30,12 @@ class List(Structure):
         dtype: npt.DTypeLike,
         capacity: SupportsIndex,
         *,
-        allocator: Callable[[int], Memory] | None = None,
+        allocator: Allocator | None = None,
     ) -> None:
         check_queue(queue)
-        self._queue, self._context = queue, queue.context
-        self._dtype = _item_dtype(dtype)
-        path = probes.path_of(queue.device)
-        self._limit = queue.device.max_mem_alloc_size // self._dtype.itemsize
-        if not path.has_atomic64:
-            self._limit = min(self._limit, 2**32 - 1)
-        self._capacity = self._checked_capacity(capacity)
         if allocator is not None and not callable(allocator):
             raise TypeError("allocator must be callable, as a pyopencl.tools.MemoryPool is")
-
-        policy = look_up(LIST_POLICIES, queue.device)
-        self._finisher = Finisher(queue, path, policy, self._dtype.itemsize)
-        self._plan: Plan | None = None
-        self._events = []
-        self._launches = 0
-        self._allocator = allocator
-        self._items = self._allocate_items(self._capacity)
-        self._stripes: Memory = None  # allocated when a kernel can push
-
-        # A finish kernel reads `_state` and writes the two others: `_spare` takes over from it,
-        # and `_blank` does so if the list is cleared.
-        self._state_bytes = list_state.FIXED_BYTES + policy.stripes * list_state.STRIPE_BYTES
-        self._state, self._spare, self._blank = (
-            cl.Buffer(self._context, cl.mem_flags.READ_WRITE, self._state_bytes) for _ in range(3)
-        )
-        self._blank_is_ready = False
-        self.clear()
-
-    def __del__(self) -> None:
-        if hasattr(self, "_stripes"):
-            self._retire((self._items, self._stripes))
+        super().__init__(queue, _item_dtype(dtype), capacity, allocator)
 
     def __repr__(self) -> str:
         return f"<clcoop.List of {dtypes.describe(self._dtype)}, capacity {self._capacity}>"
@@ -123,12 +72,24 @@ class List(Structure):
     ) -> npt.NDArray[Any]:
         """Check the list, and copy its items to a NumPy array."""
         queue = self._prepare(queue, wait_for)
-        items = np.empty(self._length(queue), self._dtype)
-        if items.size:
-            with ENQUEUE_LOCK:
-                copy = self._enqueue(queue, cl.enqueue_copy, items, self._items, is_blocking=False)
-            copy.wait()
+
+        def download(length: int) -> tuple[npt.NDArray[Any], list[cl.Event]]:
+            items = np.empty(length, self._dtype)
+            if length:
+                self._enqueue(queue, cl.enqueue_copy, items, self._items, is_blocking=False)
+            return items, list(self._events)
+
+        items, events = self._at_length(queue, download)
+        for event in events:
+            event.wait()
         return items
+
+    def __array__(
+        self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
+    ) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("a List lives on the device, so NumPy can only get a copy")
+        return np.asarray(self.get(), dtype)
 
     def array(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -139,6 +100,8 @@ class List(Structure):
         """
         queue = self._prepare(queue, wait_for)
         length = self._length(queue)
+        with ENQUEUE_LOCK:
+            self._view_queues.add(queue)
         return cla.Array(
             queue,
             (length,),
@@ -148,116 +111,37 @@ class List(Structure):
             events=self._events,
         )
 
+    def extend(
+        self,
+        items: npt.ArrayLike | cla.Array,
+        *,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+    ) -> None:
+        """Check the list, and append `items` in order: a 1D array of its dtype, or Python numbers.
+
+        If they do not fit, raises CapacityError and leaves the list as it was.
+        """
+        queue = self._prepare(queue, wait_for)
+        source = self._device_items(queue, items)
+
+        def append(length: int) -> None:
+            total = length + source.size
+            if total > self._capacity:
+                message = (
+                    f"{source.size} more items need a capacity of {total}, not {self._capacity}"
+                )
+                raise CapacityError(message, total)
+            if source.size:
+                self._append(queue, source, length)
+
+        self._at_length(queue, append)
+
     def clear(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Empty the list and forget any failure, without waiting."""
-        queue = self._prepare(queue, wait_for)
-        with ENQUEUE_LOCK:
-            if self._blank_is_ready:
-                self._state, self._blank = self._blank, self._state
-                self._blank_is_ready = False
-            else:
-                self._zero_state(queue, 0)
-            self._abandoned = False
-            self._launches += 1
-
-    # ---- Launches
-
-    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        plan = self._plan
-        if plan is None or plan.ndrange is not launch.ndrange:
-            plan = self._plan = self._finisher.plan(launch.ndrange, self._capacity)
-        if self._abandoned:
-            raise Status(0, Fault.ABANDONED).error(self._capacity)
-        if not writable:
-            return self._items, None, self._state, launch.witness or self._state, plan.shape
-        if self._stripes is None:
-            self._stripes = self._allocate_items(self._capacity)
-        if launch.witness is None:
-            launch.witness = self._state
-        return self._items, self._stripes, self._state, launch.witness, plan.shape
-
-    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        plan, finisher = self._plan, self._finisher
-        assert plan is not None
-        event = finisher.kernel(
-            launch.queue,
-            plan.finish_size,
-            finisher.local_size,
-            *(self._items, self._stripes, self._state, launch.witness, plan.shape),
-            *(self._spare, self._blank, *finisher.constants),
-            wait_for=None if launch.in_order else [after],
-        )
-        self._state, self._spare = self._spare, self._state
-        self._blank_is_ready = True
-        self._launches += 1
-        return event
-
-    def _abandon(self) -> None:
-        self._abandoned = True
-        self._blank_is_ready = False
-
-    # ---- Undoing a launch, for `collect`
-
-    def _checkpoint(self) -> Checkpoint:
-        return Checkpoint(self._state, self._launches)
-
-    def _roll_back(self, queue: cl.CommandQueue, checkpoint: Checkpoint) -> None:
-        """Undo the one launch since `checkpoint`. Pushes and pops leave earlier items in place."""
-        with ENQUEUE_LOCK:
-            if self._launches != checkpoint.launches + 1:
-                raise DeviceError("another thread used this list during collect: give each its own")
-            self._state, self._spare = self._spare, self._state
-            self._zero_state(queue, list_state.PUBLISHED_BYTES)
-
-    def _grow(self, queue: cl.CommandQueue, needed: int) -> None:
-        """Make room for `needed` items, and at least double so that many collects copy little."""
-        capacity = max(needed, min(2 * self._capacity, self._limit))
-        kept_bytes = self._length(queue) * self._dtype.itemsize
-        with ENQUEUE_LOCK:
-            self._stripes = None
-            items = self._allocate_items(capacity)
-            if kept_bytes:
-                self._enqueue(queue, cl.enqueue_copy, items, self._items, byte_count=kept_bytes)
-                self._retire(self._items)
-            self._items, self._capacity, self._plan = items, capacity, None
-
-    # ---- Helpers
-
-    def _checked_capacity(self, capacity: SupportsIndex) -> int:
-        try:
-            count = operator.index(capacity)
-        except TypeError:
-            raise TypeError(f"capacity must be an integer, not {type(capacity).__name__}") from None
-        if not 0 <= count <= self._limit:
-            raise ValueError(
-                f"capacity must be from 0 to {self._limit} for {dtypes.describe(self._dtype)} on"
-                f" this device, not {count}"
-            )
-        return count
-
-    def _allocate_items(self, count: int) -> Memory:
-        nbytes = max(count, 1) * self._dtype.itemsize  # a bad index reads item 0
-        try:
-            if self._allocator is None:
-                return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
-            memory = self._allocator(nbytes)
-        except cl.Error as error:
-            raise DeviceError(
-                f"no room on the device for a list of {nbytes} bytes: {error}"
-            ) from error
-        if not isinstance(memory, cl.MemoryObjectHolder) or memory.size < nbytes:
-            raise TypeError(
-                f"allocator must give a buffer of the size asked for, not {type(memory).__name__};"
-                " shared virtual memory is not supported"
-            )
-        return memory
-
-    def _retire(self, memory: object) -> None:
-        """Let go of memory. OpenCL keeps its own buffers for pending commands, but pools do not."""
-        if self._allocator is not None:
-            keep_until(self._events, memory)
+        self._clear(self._prepare(queue, wait_for))
 
     def _prepare(
         self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
@@ -270,37 +154,31 @@ class List(Structure):
                 self._events += event_list(wait_for)
         return self._queue if queue is None else queue
 
-    def _enqueue(
-        self,
-        queue: cl.CommandQueue,
-        command: Callable[..., cl.Event],
-        *args: object,
-        **options: object,
-    ) -> cl.Event:
-        """Enqueue a command in this list's order. The caller holds ENQUEUE_LOCK."""
-        waits = waits_for(queue, is_in_order(queue), [self._events])
-        event = command(queue, *args, wait_for=waits, **options)
-        attach(queue, event, [self._events])
-        return event
+    def _device_items(self, queue: cl.CommandQueue, items: npt.ArrayLike | cla.Array) -> cla.Array:
+        array = items if isinstance(items, np.ndarray | cla.Array) else _convert(items, self._dtype)
+        if array.dtype != self._dtype:
+            wanted, given = dtypes.describe(self._dtype), dtypes.describe(array.dtype)
+            raise TypeError(f"items must be {wanted}, as the list is, not {given}")
+        if array.ndim != 1:
+            raise ValueError(f"items must have one dimension, not shape {array.shape}")
+        if isinstance(array, np.ndarray):
+            return cla.to_device(queue, np.ascontiguousarray(array))
+        if array.context != self._context or not array.flags.forc:
+            raise ValueError("items on the device must be contiguous, and in the list's context")
+        return array
 
-    def _zero_state(self, queue: cl.CommandQueue, offset: int) -> None:
-        size = self._state_bytes - offset
-        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint32(0), offset, size)
 
-    def _read_status(self, queue: cl.CommandQueue) -> Status:
-        record = np.empty(1, list_state.STATUS)
-        with ENQUEUE_LOCK:
-            if self._abandoned:
-                return Status(0, Fault.ABANDONED)
-            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
-        copy.wait()
-        return Status.parse(record)
-
-    def _length(self, queue: cl.CommandQueue) -> int:
-        status = self._read_status(queue)
-        if status.faults:
-            raise status.error(self._capacity)
-        return status.total
+def _convert(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
+    """Python values as an array. They may be rounded to a floating-point type, and no more."""
+    if dtype.names:
+        raise TypeError(f"items must be an array of {dtypes.describe(dtype)}")
+    try:
+        array = np.array(items, dtype)
+    except OverflowError as error:
+        raise ValueError(f"items do not fit the list: {error}") from None
+    if dtype.kind in "biu" and not np.array_equal(array, np.array(items, object)):
+        raise ValueError(f"items would change as {dtype}")
+    return array
 
 
 def _item_dtype(dtype: npt.DTypeLike) -> np.dtype[Any]:

@@ -39,7 +39,7 @@ _MISUSES = {
 }
 _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
-    " coop_list_set one of those or a reserved one"
+    " coop_list_set one below the count that was reserved"
 )
 _RECOVERY = "clear() makes the list usable again."
 
@@ -57,8 +57,7 @@ class Status:
 
     @property
     def only_overflowed(self) -> bool:
-        """Whether more room is the cure. Writes to refused slots count as bad indices."""
-        return self.faults & ~Fault.BAD_INDEX == Fault.FULL
+        return self.faults == Fault.FULL
 
     def error(self, capacity: int) -> Error:
         """The exception for a list with faults, naming the likeliest first cause."""
@@ -74,7 +73,8 @@ class Status:
         if self.faults & Fault.FULL:
             return CapacityError(
                 f"{self.total} items were pushed to a list of capacity {capacity}. Give it a"
-                f" capacity of {self.total}, or launch with clcoop.collect. {_RECOVERY}",
+                f" capacity of {self.total}, or use clcoop.collect if the kernel is safe to"
+                f" repeat. {_RECOVERY}",
                 self.total,
             )
         if self.faults & Fault.BAD_INDEX:

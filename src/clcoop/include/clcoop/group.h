@@ -20,6 +20,7 @@
 // The first barrier lets everyone finish reading the old value; the second shows them the new.
 #define COOP__LEADER_WRITE(target, value)                                                          \
     do {                                                                                           \
+        COOP__MUST_BE_SHARED(target);                                                              \
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                       \
         if (coop_is_leader())                                                                      \
             (target) = (value);                                                                    \
@@ -70,7 +71,7 @@ typedef struct {
     uint total; // how many keep theirs in the whole group
 } coop_rank;
 
-COOP__INLINE coop_rank coop_group_rank(local coop_rank_scratch *scratch, bool keep) {
+COOP__INLINE coop_rank coop_group_rank(COOP_LOCAL coop_rank_scratch *scratch, bool keep) {
     coop__count_prefix counts;
 #if COOP__MAY_USE_WAVES
     if (coop__waves_are_ordered()) {

@@ -50,29 +50,29 @@
             (void)(value);                                                                         \
     } while (0)
 
-// Claims `count` adjacent slots, which keep their indices, and returns the first as a ulong.
+// Claims `count` adjacent slots, which keep their indices, and returns them as a coop_slots.
 // Fill every one with coop_list_set.
 #define coop_reserve(name, count)                                                                  \
     (COOP__MUST_BE_WRITABLE(name),                                                                 \
      coop__list_reserve(COOP__STATE(name), COOP__CAPACITY(COOP__SHAPE(name)), (count)))
 
-#define COOP__LIST_SET(name, index, value)                                                         \
+#define COOP__LIST_SET(name, slots, place, value)                                                  \
     do {                                                                                           \
-        ulong coop__index = (index);                                                               \
-        if (coop__list_may_set(COOP__STATE(name), COOP__CAPACITY(COOP__SHAPE(name)), coop__index)) \
+        ulong coop__index = coop__reserved_index(COOP__STATE(name), (slots), (place));             \
+        if (coop__index < COOP__CAPACITY(COOP__SHAPE(name)))                                       \
             COOP__ITEMS(name)[coop__index] = (value);                                              \
         else                                                                                       \
             (void)(value);                                                                         \
     } while (0)
 
 // coop_push appends one item. It is legal in divergent code and needs no barrier.
-// coop_list_set writes a reserved slot, or replaces an item from an earlier launch.
+// coop_list_set writes the slot at `place`, counted from 0, among reserved `slots`.
 #if COOP__VARIADIC
 #define coop_push(name, ...) COOP__PUSH(name, (__VA_ARGS__))
-#define coop_list_set(name, index, ...) COOP__LIST_SET(name, index, (__VA_ARGS__))
+#define coop_list_set(name, slots, place, ...) COOP__LIST_SET(name, slots, place, (__VA_ARGS__))
 #else
 #define coop_push(name, value) COOP__PUSH(name, value)
-#define coop_list_set(name, index, value) COOP__LIST_SET(name, index, value)
+#define coop_list_set(name, slots, place, value) COOP__LIST_SET(name, slots, place, value)
 #endif
 
 // ---- Reading
@@ -84,9 +84,15 @@
 #define coop_list_get(name, index)                                                                 \
     ((void)0, COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__WITNESS(name), (index))])
 
+// Does nothing, but does not build if a pop would convert its item to another type.
+#define COOP__MUST_TAKE_ITEM(name, destination)                                                    \
+    ((void)sizeof(struct {                                                                         \
+        char coop__pop_type[COOP__SAME_TYPE(*(destination), *COOP__ITEMS(name)) ? 1 : -1];         \
+    }))
+
 // Moves an item from the end of the list to `*destination`, or is false if none is left.
 #define coop_pop(name, destination)                                                                \
-    (COOP__MUST_BE_WRITABLE(name),                                                                 \
+    (COOP__MUST_BE_WRITABLE(name), COOP__MUST_TAKE_ITEM(name, destination),                        \
      COOP__POPPED_INDEX(COOP__SHAPE(name)) =                                                       \
          coop__list_pop(COOP__STATE(name), COOP__WITNESS(name)),                                   \
      COOP__POPPED_INDEX(COOP__SHAPE(name)) != ULONG_MAX &&                                         \

@@ -46,10 +46,21 @@
 
 // For functions that are given local memory. If one is not inlined, PoCL may leave that memory as
 // one global variable, shared by all groups. There, clcoop.build inlines the user's functions too.
-#ifdef __clang__
+#if defined(__clang__) && !defined(COOP__NO_INLINING)
 #define COOP__INLINE static inline __attribute__((always_inline))
 #else
 #define COOP__INLINE static inline
+#endif
+
+// Checks at build time, as far as the compiler allows. They evaluate nothing.
+#ifdef __clang__
+int __attribute__((overloadable)) coop__must_be_shared(const volatile local void *);
+int __attribute__((overloadable)) coop__must_be_shared(const volatile global void *);
+#define COOP__MUST_BE_SHARED(target) ((void)sizeof(coop__must_be_shared(&(target))))
+#define COOP__SAME_TYPE(a, b) __builtin_types_compatible_p(__typeof__(a), __typeof__(b))
+#else
+#define COOP__MUST_BE_SHARED(target) ((void)0)
+#define COOP__SAME_TYPE(a, b) (sizeof(a) == sizeof(b))
 #endif
 
 #define COOP__JOIN_EXPANDED(left, right) left##right

@@ -11,7 +11,7 @@
 
 typedef COOP_GROUP_TYPE COOP__ITEM;
 
-// Declare one as `local name_scratch scratch;` at the top of the kernel.
+// Declare one as `COOP_LOCAL name_scratch scratch;` at the top of the kernel.
 typedef struct {
 #ifdef COOP_GROUP_OP
     COOP__ITEM coop__slots[COOP__SCAN_SLOTS(COOP__ITEM)];
@@ -22,7 +22,7 @@ typedef struct {
 } COOP__TYPED(_scratch);
 
 // The `value` of the work-item whose coop_local_id is `source` (the last, if there is none).
-COOP__INLINE COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *scratch,
+COOP__INLINE COOP__ITEM COOP__TYPED(_broadcast)(COOP_LOCAL COOP__TYPED(_scratch) *scratch,
                                                 COOP__ITEM value, uint source) {
     COOP_LOCAL COOP__ITEM *slot = scratch->coop__slots;
     if (coop_local_id() == min(source, coop_group_size() - 1))
@@ -35,7 +35,7 @@ COOP__INLINE COOP__ITEM COOP__TYPED(_broadcast)(local COOP__TYPED(_scratch) *scr
 
 // Packs the values of the work-items that `keep` theirs into `packed`, in order, and returns how
 // many there are. Those past `room` are counted but not written.
-COOP__INLINE uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, bool keep,
+COOP__INLINE uint COOP__TYPED(_compact)(COOP_LOCAL COOP__TYPED(_scratch) *scratch, bool keep,
                                         COOP__ITEM value, volatile local COOP__ITEM *packed,
                                         uint room) {
     coop_rank place = coop_group_rank(&scratch->coop__ranks, keep);
@@ -55,12 +55,12 @@ COOP__INLINE uint COOP__TYPED(_compact)(local COOP__TYPED(_scratch) *scratch, bo
 
 // Gives every work-item its exclusive and inclusive prefix and the total.
 COOP__INLINE COOP__TYPED(_prefix)
-    COOP__TYPED(_scan)(local COOP__TYPED(_scratch) *scratch, COOP__ITEM value) {
+    COOP__TYPED(_scan)(COOP_LOCAL COOP__TYPED(_scratch) *scratch, COOP__ITEM value) {
     return COOP__TYPED(__scan)(scratch->coop__slots, value);
 }
 
 // Gives every work-item the total.
-COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(local COOP__TYPED(_scratch) *scratch,
+COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(COOP_LOCAL COOP__TYPED(_scratch) *scratch,
                                              COOP__ITEM value) {
     return COOP__TYPED(_scan)(scratch, value).total;
 }

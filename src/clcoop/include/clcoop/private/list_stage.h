@@ -1,6 +1,6 @@
 // Part of list.h: pushes that gather in local memory and take one global atomic a group.
 //
-//     COOP_STAGE_BEGIN(int, out, 4096);   // in the kernel's outermost block
+//     COOP_STAGE_DECLARE(int, out, 4096);   // in the kernel's outermost block
 //     for (...) coop_stage_push_if(out, keep, value);
 //     coop_stage_flush(out);              // the whole group
 //
@@ -51,21 +51,22 @@ COOP__INLINE bool coop__stage_open(coop__stage *stage) {
     return true;
 }
 
-// The slot is written whether or not the item is kept, to spare a mispredicted branch.
+// The slot is written whether or not the item is kept, to spare a mispredicted branch. The
+// value comes first, since working it out may stage other items.
 #define COOP__STAGE_PUSH_IF(name, condition, value)                                                \
     do {                                                                                           \
         bool coop__keep = (condition);                                                             \
+        if (coop__keep)                                                                            \
+            *COOP__HELD(name) = (value);                                                           \
         coop__stage *coop__own = COOP__STAGE(name);                                                \
         if (coop__own->coop__next < coop__own->coop__end) {                                        \
-            if (coop__keep)                                                                        \
-                *COOP__HELD(name) = (value);                                                       \
             COOP__STAGED(name)[coop__own->coop__next] = *COOP__HELD(name);                         \
             coop__own->coop__next += coop__keep;                                                   \
         } else if (coop__keep) {                                                                   \
             if (coop__stage_open(coop__own))                                                       \
-                COOP__STAGED(name)[coop__own->coop__start] = (value);                              \
+                COOP__STAGED(name)[coop__own->coop__start] = *COOP__HELD(name);                    \
             else                                                                                   \
-                COOP__PUSH(name, value);                                                           \
+                COOP__PUSH(name, *COOP__HELD(name));                                               \
         }                                                                                          \
     } while (0)
 
@@ -124,7 +125,7 @@ COOP__INLINE void coop__stage_reserve(coop__stage *stage, global coop__list_stat
     COOP_LOCAL coop__stage_shared *shared = stage->shared;
     uint asked = shared->counter - COOP__STAGE_EMPTY;
     uint count = COOP__CPU ? asked : min(asked, stage->coop__room);
-    shared->first = coop__list_reserve(state, capacity, count);
+    shared->first = coop__list_reserve(state, capacity, count).first;
     shared->flushed = count;
     shared->counter = COOP__STAGE_EMPTY;
     shared->open = 0;
@@ -166,7 +167,7 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
 
 // Declares `slots` items of local memory for the list `name`. The whole group must reach it.
 // The pointer difference does not build unless `type` is the list's.
-#define COOP_STAGE_BEGIN(type, name, slots)                                                        \
+#define COOP_STAGE_DECLARE(type, name, slots)                                                      \
     COOP__STAGE_SPACE type COOP__STAGED(name)[COOP__CHECKED_SLOTS(type, slots)];                   \
     COOP_LOCAL coop__stage_shared coop__STAGE__SHARED__##name;                                     \
     union {                                                                                        \

@@ -104,20 +104,30 @@ static inline coop__list_slot coop__list_claim(global coop__list_state *state,
     return slot;
 }
 
-static inline ulong coop__list_reserve(global coop__list_state *state, ulong capacity,
-                                       ulong count) {
+// Adjacent slots in a list.
+typedef struct {
+    ulong first; // the index of the first; the capacity, if they do not fit
+    uint count;
+} coop_slots;
+
+static inline coop_slots coop__list_reserve(global coop__list_state *state, ulong capacity,
+                                            ulong count) {
     if (count > UINT_MAX) {
         atomic_or(&state->new_faults, COOP__LIST_BAD_COUNT);
-        return capacity;
+        count = 0;
     }
-    return count == 0 ? capacity : min(coop__list_append(state, (uint)count), capacity);
+    ulong first = count == 0 ? 0 : coop__list_append(state, (uint)count);
+    coop_slots slots = {min(first, capacity), (uint)count};
+    return slots;
 }
 
-static inline bool coop__list_may_set(global coop__list_state *state, ulong capacity, ulong index) {
-    if (index < capacity)
-        return true;
-    atomic_or(&state->new_faults, COOP__LIST_BAD_INDEX); // not reported if the list is full
-    return false;
+// The index of a reserved slot. It lies past the capacity if the slot must not be written.
+static inline ulong coop__reserved_index(global coop__list_state *state, coop_slots slots,
+                                         ulong place) {
+    if (place < slots.count)
+        return slots.first + place;
+    atomic_or(&state->new_faults, COOP__LIST_BAD_INDEX);
+    return ULONG_MAX;
 }
 
 // ---- Reading

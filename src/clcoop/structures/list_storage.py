@@ -1,0 +1,241 @@
+"""A list's device memory, and its part in launches. List adds the calls that users make."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, SupportsIndex, TypeVar
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.errors import DeviceError
+from clcoop.runtime import dtypes, probes
+from clcoop.runtime.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
+from clcoop.runtime.launch import Launch, Structure
+from clcoop.structures import list_state
+from clcoop.structures.list_finish import Finisher, Plan
+from clcoop.structures.list_state import Fault, Status
+from clcoop.tuning.policies import LIST_POLICIES, look_up
+
+Memory = Any  # a buffer, pooled or not
+Allocator = Callable[[int], Memory]
+Result = TypeVar("Result")
+
+
+class ListStorage(Structure):
+    _kind = "LIST"
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        dtype: dtypes.DType,
+        capacity: SupportsIndex,
+        allocator: Allocator | None,
+    ) -> None:
+        self._queue, self._context = queue, queue.context
+        self._dtype = dtype
+        path = probes.path_of(queue.device)
+        self._limit = queue.device.max_mem_alloc_size // dtype.itemsize
+        if not path.has_atomic64:
+            self._limit = min(self._limit, 2**32 - 1)
+        self._capacity = self._checked_capacity(capacity)
+
+        policy = look_up(LIST_POLICIES, queue.device)
+        self._finisher = Finisher(queue, path, policy, dtype.itemsize)
+        self._plan: Plan | None = None
+        self._events = []
+        self._view_queues: set[cl.CommandQueue] = set()  # where views of the items may be in use
+        self._changes = 0  # lets a thread see that another has changed the list
+        self._allocator = allocator
+        self._items = self._allocate_items(self._capacity)
+        self._stripes: Memory = None  # allocated when a kernel can push
+
+        # A finish kernel reads `_state` and writes the two others: `_spare` takes over from it,
+        # and `_blank` does so if the list is cleared.
+        self._state_bytes = list_state.FIXED_BYTES + policy.stripes * list_state.STRIPE_BYTES
+        self._state, self._spare, self._blank = (
+            cl.Buffer(self._context, cl.mem_flags.READ_WRITE, self._state_bytes) for _ in range(3)
+        )
+        self._blank_is_ready = False
+        self._clear(queue)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_stripes"):
+            self._retire((self._items, self._stripes))
+
+    def _clear(self, queue: cl.CommandQueue) -> None:
+        with ENQUEUE_LOCK:
+            self._await_views(None)
+            self._view_queues.clear()
+            if self._blank_is_ready:
+                self._state, self._blank = self._blank, self._state
+                self._blank_is_ready = False
+            else:
+                self._zero_state(queue, 0)
+            self._abandoned = False
+            self._changes += 1
+
+    def _append(self, queue: cl.CommandQueue, source: cla.Array, length: int) -> None:
+        """Copy `source` behind the `length` items there are. The caller holds ENQUEUE_LOCK."""
+        self._await_views(None)
+        self._events += source.events
+        places = {"src_offset": source.offset, "dst_offset": length * self._dtype.itemsize}
+        copy = self._enqueue(
+            queue,
+            cl.enqueue_copy,
+            self._items,
+            source.base_data,
+            byte_count=source.nbytes,
+            **places,
+        )
+        attach(queue, copy, [source.events])
+        keep_until([copy], source.base_data)
+        self._enqueue(
+            queue, cl.enqueue_fill_buffer, self._state, np.uint64(length + source.size), 0, 8
+        )
+        self._changes += 1
+
+    # ---- Launches
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        plan = self._plan
+        if plan is None or plan.ndrange is not launch.ndrange:
+            plan = self._plan = self._finisher.plan(launch.ndrange, self._capacity)
+        if self._abandoned:
+            raise Status(0, Fault.ABANDONED).error(self._capacity)
+        if not writable:
+            return self._items, None, self._state, launch.witness or self._state, plan.shape
+        if self._view_queues:
+            self._await_views(launch.queue if launch.in_order else None)
+        if self._stripes is None:
+            self._stripes = self._allocate_items(self._capacity)
+        if launch.witness is None:
+            launch.witness = self._state
+        return self._items, self._stripes, self._state, launch.witness, plan.shape
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        plan, finisher = self._plan, self._finisher
+        assert plan is not None
+        event = finisher.kernel(
+            launch.queue,
+            plan.finish_size,
+            finisher.local_size,
+            *(self._items, self._stripes, self._state, launch.witness, plan.shape),
+            *(self._spare, self._blank, *finisher.constants),
+            wait_for=None if launch.in_order else [after],
+        )
+        self._state, self._spare = self._spare, self._state
+        self._blank_is_ready = True
+        self._changes += 1
+        return event
+
+    def _abandon(self) -> None:
+        self._abandoned = True
+        self._blank_is_ready = False
+
+    # ---- Undoing a launch, for `collect`
+
+    def _roll_back(self, queue: cl.CommandQueue, earlier_changes: int) -> None:
+        """Undo the one launch since `_changes` had that value. Pushes and pops leave earlier items
+        in place, and `_spare` still holds the state that the launch began with."""
+        with ENQUEUE_LOCK:
+            if self._changes != earlier_changes + 1:
+                raise DeviceError("another thread used this list during collect: give each its own")
+            self._state, self._spare = self._spare, self._state
+            self._zero_state(queue, list_state.PUBLISHED_BYTES)
+            self._changes += 1
+
+    def _grow(self, queue: cl.CommandQueue, needed: int) -> None:
+        """Make room for `needed` items, and at least double so that many collects copy little."""
+        capacity = max(needed, min(2 * self._capacity, self._limit))
+        kept_bytes = self._length(queue) * self._dtype.itemsize
+        with ENQUEUE_LOCK:
+            self._stripes = None
+            items = self._allocate_items(capacity)
+            if kept_bytes:
+                self._enqueue(queue, cl.enqueue_copy, items, self._items, byte_count=kept_bytes)
+                self._retire(self._items)
+            self._items, self._capacity, self._plan = items, capacity, None
+
+    # ---- Helpers
+
+    def _checked_capacity(self, capacity: SupportsIndex) -> int:
+        try:
+            count = operator.index(capacity)
+        except TypeError:
+            raise TypeError(f"capacity must be an integer, not {type(capacity).__name__}") from None
+        if not 0 <= count <= self._limit:
+            raise ValueError(
+                f"capacity must be from 0 to {self._limit} for {dtypes.describe(self._dtype)} on"
+                f" this device, not {count}"
+            )
+        return count
+
+    def _allocate_items(self, count: int) -> Memory:
+        nbytes = max(count, 1) * self._dtype.itemsize  # a bad index reads item 0
+        try:
+            if self._allocator is None:
+                return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+            memory = self._allocator(nbytes)
+        except cl.Error as error:
+            raise DeviceError(
+                f"no room on the device for a list of {nbytes} bytes: {error}"
+            ) from error
+        if not isinstance(memory, cl.MemoryObjectHolder) or memory.size < nbytes:
+            raise TypeError(
+                f"allocator must give a buffer of the size asked for, not {type(memory).__name__};"
+                " shared virtual memory is not supported"
+            )
+        return memory
+
+    def _retire(self, memory: object) -> None:
+        """Let go of memory. OpenCL keeps its own buffers for pending commands, but pools do not."""
+        if self._allocator is not None:
+            keep_until(self._events, memory)
+
+    def _enqueue(
+        self,
+        queue: cl.CommandQueue,
+        command: Callable[..., cl.Event],
+        *args: object,
+        **options: object,
+    ) -> cl.Event:
+        """Enqueue a command in this list's order. The caller holds ENQUEUE_LOCK."""
+        waits = waits_for(queue, is_in_order(queue), [self._events])
+        event = command(queue, *args, wait_for=waits, **options)
+        attach(queue, event, [self._events])
+        return event
+
+    def _zero_state(self, queue: cl.CommandQueue, offset: int) -> None:
+        size = self._state_bytes - offset
+        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint32(0), offset, size)
+
+    def _read_status(self, queue: cl.CommandQueue) -> Status:
+        record = np.empty(1, list_state.STATUS)
+        with ENQUEUE_LOCK:
+            if self._abandoned:
+                return Status(0, Fault.ABANDONED)
+            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
+        copy.wait()
+        return Status.parse(record)
+
+    def _length(self, queue: cl.CommandQueue) -> int:
+        status = self._read_status(queue)
+        if status.faults:
+            raise status.error(self._capacity)
+        return status.total
+
+    def _at_length(self, queue: cl.CommandQueue, enqueue: Callable[[int], Result]) -> Result:
+        """Check the list, and call `enqueue` with its length while that still holds."""
+        changes = self._changes
+        length = self._length(queue)
+        with ENQUEUE_LOCK:
+            return enqueue(length if changes == self._changes else self._length(queue))
+
+    def _await_views(self, implied: cl.CommandQueue | None) -> None:
+        """Make later writes wait for all that is enqueued where views were handed out. PyOpenCL
+        leaves no event on an array that it only reads."""
+        for queue in self._view_queues:
+            if queue is not implied:
+                self._events.append(cl.enqueue_marker(queue))
+                queue.flush()
