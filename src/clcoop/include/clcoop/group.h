@@ -22,6 +22,7 @@
     do {                                                                                           \
         COOP__MUST_BE_SHARED(target);                                                              \
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                       \
+        coop__before_leader();                                                                     \
         if (coop_is_leader())                                                                      \
             (target) = (value);                                                                    \
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                       \

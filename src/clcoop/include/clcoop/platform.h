@@ -88,6 +88,14 @@ static inline bool coop_is_leader(void) {
     return coop_local_id() == 0;
 }
 
+// Goes between a barrier and code that only the leader runs. PoCL 3 can skip such code unless the
+// barrier before it is one that no branches lead into, so paths that it may take get a second.
+static inline void coop__before_leader(void) {
+#if !COOP__NVIDIA && !COOP__SUBGROUPS
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
 // A barrier for local memory. It is false if it can tell that part of the group has returned,
 // which OpenCL leaves undefined and NVIDIA lets pass.
 static inline bool coop__barrier_is_whole(void) {

@@ -144,6 +144,7 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
 #endif
     if (!coop__barrier_is_whole()) // after it, every staged item is written and counted
         atomic_or(&state->new_faults, COOP__LIST_NOT_FLUSHED);
+    coop__before_leader();
     if (coop_is_leader())
         coop__stage_reserve(stage, state, capacity);
     barrier(CLK_LOCAL_MEM_FENCE); // everyone sees where the items go
