@@ -51,22 +51,23 @@ COOP__INLINE bool coop__stage_open(coop__stage *stage) {
     return true;
 }
 
-// The slot is written whether or not the item is kept, to spare a mispredicted branch. The
-// value comes first, since working it out may stage other items.
+// The slot is written whether or not the item is kept, to spare a mispredicted branch. It is taken
+// before the value is worked out, since that may stage other items.
 #define COOP__STAGE_PUSH_IF(name, condition, value)                                                \
     do {                                                                                           \
         bool coop__keep = (condition);                                                             \
-        if (coop__keep)                                                                            \
-            *COOP__HELD(name) = (value);                                                           \
         coop__stage *coop__own = COOP__STAGE(name);                                                \
-        if (coop__own->coop__next < coop__own->coop__end) {                                        \
-            COOP__STAGED(name)[coop__own->coop__next] = *COOP__HELD(name);                         \
+        uint coop__place = coop__own->coop__next;                                                  \
+        if (coop__place < coop__own->coop__end) {                                                  \
             coop__own->coop__next += coop__keep;                                                   \
+            if (coop__keep)                                                                        \
+                *COOP__HELD(name) = (value);                                                       \
+            COOP__STAGED(name)[coop__place] = *COOP__HELD(name);                                   \
         } else if (coop__keep) {                                                                   \
             if (coop__stage_open(coop__own))                                                       \
-                COOP__STAGED(name)[coop__own->coop__start] = *COOP__HELD(name);                    \
+                COOP__STAGED(name)[coop__place] = (value);                                         \
             else                                                                                   \
-                COOP__PUSH(name, *COOP__HELD(name));                                               \
+                COOP__PUSH(name, value);                                                           \
         }                                                                                          \
     } while (0)
 
