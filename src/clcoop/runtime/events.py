@@ -50,8 +50,12 @@ def waits_for(
     """The events that a command on `queue` must name. Each costs drivers microseconds, so those
     that an in-order queue implies are left out."""
     waits = []
+    previous = None
     for events in event_lists:
         for event in events:
+            if event is previous:  # the arguments of one launch share its event
+                continue
+            previous = event
             origin = _queue_of.get(event)
             if origin is queue:
                 if in_order:

@@ -108,8 +108,15 @@ class Kernel:
                 return cl.enqueue_marker(queue, wait_for=waits)
             event = last = None
             try:
-                event = last = self._kernel(
-                    queue, ndrange.global_size, ndrange.local_size, *launch.values, wait_for=waits
+                # Two calls with positional arguments are quicker than calling the kernel.
+                self._kernel.set_args(*launch.values)
+                event = last = cl.enqueue_nd_range_kernel(
+                    queue,
+                    self._kernel,
+                    ndrange.global_size,
+                    ndrange.local_size,
+                    None,
+                    waits or None,
                 )
                 for structure in launch.written:
                     last = structure._finish(launch, last)

@@ -65,8 +65,9 @@ class ListStorage(Structure):
 
     def _clear(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
-            self._await_views(None)
-            self._view_queues.clear()
+            if self._view_queues:
+                self._await_views(None)
+                self._view_queues.clear()
             if self._blank_is_ready:
                 self._state, self._blank = self._blank, self._state
                 self._blank_is_ready = False
@@ -116,13 +117,11 @@ class ListStorage(Structure):
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         plan, finisher = self._plan, self._finisher
         assert plan is not None
-        event = finisher.kernel(
-            launch.queue,
-            plan.finish_size,
-            finisher.local_size,
-            *(self._items, self._stripes, self._state, launch.witness, plan.shape),
-            *(self._spare, self._blank, *finisher.constants),
-            wait_for=None if launch.in_order else [after],
+        parts = (self._items, self._stripes, self._state, launch.witness, plan.shape)
+        finisher.kernel.set_args(*parts, self._spare, self._blank, *finisher.constants)
+        waits = None if launch.in_order else [after]
+        event = cl.enqueue_nd_range_kernel(
+            launch.queue, finisher.kernel, plan.finish_size, finisher.local_size, None, waits
         )
         self._state, self._spare = self._spare, self._state
         self._blank_is_ready = True
