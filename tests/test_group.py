@@ -38,7 +38,7 @@ def test_scan_with_an_operator_that_does_not_commute(queue, program, group):
     words = np.random.default_rng(size).integers(0, 2**32, (GROUPS, size, 2), np.uint32)
     items = (words | np.array([1, 0], np.uint32)).view(AFFINE)[..., 0]
     out = zeros(queue, (GROUPS, size, 4), AFFINE)
-    launch(program.scan, queue, group, items, out)
+    launch(program.scan_chain, queue, group, items, out)
     for row, found in zip(items.tolist(), out.get(), strict=True):
         inclusive = list(itertools.accumulate(row, compose))
         assert found[:, 0].tolist() == [(1, 0), *inclusive[:-1]]

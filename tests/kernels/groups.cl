@@ -50,7 +50,7 @@ static size_t place(void) {
     return coop_group_id() * coop_group_size() + coop_local_id();
 }
 
-kernel void scan(global const affine *in, global affine *out) {
+kernel void scan_chain(global const affine *in, global affine *out) {
     COOP_LOCAL chain_scratch scratch;
     chain_prefix prefix = chain_scan(&scratch, in[place()]);
     out[4 * place()] = prefix.exclusive;
