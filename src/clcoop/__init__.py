@@ -3,10 +3,15 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
+from clcoop.algorithms.reduce import reduce
+from clcoop.algorithms.scan import scan
+from clcoop.algorithms.select import select
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
+from clcoop.expr.operators import Op
 from clcoop.runtime import intel_wheel as _intel_wheel
 from clcoop.runtime.devices import default_queue
 from clcoop.runtime.kernel import Kernel
+from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
 from clcoop.structures.collect import collect
@@ -21,12 +26,17 @@ __all__ = [
     "Error",
     "Kernel",
     "List",
+    "Op",
     "Program",
     "SyncTimeout",
     "build",
     "collect",
     "default_queue",
+    "free_held",
     "get_include",
+    "reduce",
+    "scan",
+    "select",
 ]
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.

@@ -33,9 +33,9 @@ def _render(label: str, value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     if isinstance(value, int | np.integer):
-        return _integer(label, value)
+        return integer_literal(label, value)
     if isinstance(value, float | np.float32):
-        return _real(value)
+        return real_literal(value)
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         name = dtypes.c_name(np.dtype(value))
         if name is None:
@@ -46,7 +46,7 @@ def _render(label: str, value: object) -> str:
     )
 
 
-def _integer(label: str, value: int | np.integer) -> str:
+def integer_literal(label: str, value: int | np.integer) -> str:
     """A literal that ``#if`` can read too, and so without a cast."""
     number = int(value)
     if not -(2**63) <= number < 2**64:
@@ -59,7 +59,7 @@ def _integer(label: str, value: int | np.integer) -> str:
     return f"{number}{suffix}" if number >= 0 else f"({number + 1}{suffix} - 1)"
 
 
-def _real(value: float | np.float32) -> str:
+def real_literal(value: float | np.float32) -> str:
     """A hexadecimal literal, which is exact."""
     single = isinstance(value, np.float32)
     if math.isfinite(value):

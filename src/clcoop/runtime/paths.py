@@ -23,6 +23,10 @@ class DevicePath:
     def has_atomic64(self) -> bool:
         return "COOP__ATOMIC64" in self.switches
 
+    @property
+    def has_fence(self) -> bool:
+        return "COOP__NVIDIA" in self.switches or "COOP__C11" in self.switches
+
     def __str__(self) -> str:
         features = [text for switch, text in _FEATURES.items() if switch in self.switches]
         return f"{self.name} ({', '.join(features)})" if features else self.name

@@ -11,7 +11,8 @@ import pyopencl.array as cla
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, event_list
-from clcoop.structures.list_storage import Allocator, ListStorage
+from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator
+from clcoop.structures.list_storage import ListStorage
 
 
 class List(ListStorage):
@@ -33,9 +34,17 @@ class List(ListStorage):
         allocator: Allocator | None = None,
     ) -> None:
         check_queue(queue)
-        if allocator is not None and not callable(allocator):
-            raise TypeError("allocator must be callable, as a pyopencl.tools.MemoryPool is")
+        check_allocator(allocator)
         super().__init__(queue, _item_dtype(dtype), capacity, allocator)
+
+    @classmethod
+    def _unstarted(
+        cls, pool: Pool, dtype: dtypes.DType, capacity: int, allocator: Allocator | None
+    ) -> "List":
+        """For an algorithm's result: in a pool's memory, and not yet emptied."""
+        items = cls.__new__(cls)
+        ListStorage.__init__(items, pool.queue, dtype, capacity, allocator, pool)
+        return items
 
     def __repr__(self) -> str:
         return f"<clcoop.List of {dtypes.describe(self._dtype)}, capacity {self._capacity}>"
@@ -102,11 +111,12 @@ class List(ListStorage):
         length = self._length(queue)
         with ENQUEUE_LOCK:
             self._view_queues.add(queue)
-        return cla.Array(
+        is_pooled = self._pool is not None and self._allocator is None
+        return (ResultArray if is_pooled else cla.Array)(
             queue,
             (length,),
             self._dtype,
-            allocator=self._allocator,
+            allocator=Origin(self._pool) if self._pool and is_pooled else self._allocator,
             data=self._items,
             events=self._events,
         )

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from clcoop.runtime import probes
 from clcoop.runtime.compiler import Recipe, compile_recipe
 from clcoop.runtime.ndrange import NDRange
 from clcoop.runtime.paths import DevicePath
-from clcoop.tuning.policies import ListPolicy
+from clcoop.structures import list_state
+from clcoop.tuning.policies import LIST_POLICIES, ListPolicy, look_up
 
 _WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _SOURCE = "#include <clcoop/private/list_finish.h>"
@@ -29,17 +31,26 @@ class Finisher:
     """The finish kernel for items of one size. Use it under ENQUEUE_LOCK."""
 
     def __init__(
-        self, queue: cl.CommandQueue, path: DevicePath, policy: ListPolicy, item_bytes: int
+        self,
+        context: cl.Context,
+        device: cl.Device,
+        path: DevicePath,
+        policy: ListPolicy,
+        item_bytes: int,
     ) -> None:
         word_bytes = math.gcd(item_bytes, max(_WORDS))
-        self._program, self.kernel, group = _build(
-            queue.context, queue.device, path, word_bytes, policy.finish_group
-        )
+        group = min(policy.finish_group, device.max_work_group_size)
+        self._recipe = (context, device, path, word_bytes, group)
         self.local_size = (group, 1)
         self.constants = (policy.stripes, item_bytes // word_bytes)
         self._policy = policy
         self._item_bytes = item_bytes
-        self._most_groups = policy.finish_groups_per_unit * queue.device.max_compute_units
+        self._most_groups = policy.finish_groups_per_unit * device.max_compute_units
+
+    def prepare(self) -> None:
+        """Build the kernel, which a list that no user's kernel writes can do without."""
+        if not hasattr(self, "kernel"):
+            self._program, self.kernel = _build(*self._recipe)
 
     def plan(self, ndrange: NDRange, capacity: int) -> Plan:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
@@ -49,13 +60,38 @@ class Finisher:
         return Plan(ndrange, shape, (max(1, groups // stripes) * self.local_size[0], stripes))
 
 
+class Setup(NamedTuple):
+    """What all lists of one item size on one device share."""
+
+    finisher: Finisher
+    limit: int  # the largest capacity
+    state_bytes: int
+
+
+def setup_for(queue: cl.CommandQueue, item_bytes: int) -> Setup:
+    return _setup(queue.context, queue.device, item_bytes, probes.portable_is_forced())
+
+
+@functools.lru_cache(maxsize=64)
+def _setup(context: cl.Context, device: cl.Device, item_bytes: int, is_portable: bool) -> Setup:
+    path = probes.path_of(device)
+    limit = device.max_mem_alloc_size // item_bytes
+    finisher = Finisher(context, device, path, look_up(LIST_POLICIES, device), item_bytes)
+    return Setup(
+        finisher, limit if path.has_atomic64 else min(limit, 2**32 - 1), state_bytes(device)
+    )
+
+
+def state_bytes(device: cl.Device) -> int:
+    return list_state.FIXED_BYTES + look_up(LIST_POLICIES, device).stripes * list_state.STRIPE_BYTES
+
+
 @functools.lru_cache(maxsize=64)
 def _build(
     context: cl.Context, device: cl.Device, path: DevicePath, word_bytes: int, group: int
-) -> tuple[cl.Program, cl.Kernel, int]:
-    group = min(group, device.max_work_group_size)
+) -> tuple[cl.Program, cl.Kernel]:
     defines = {"COOP__FINISH_WORD": _WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
     program, _ = compile_recipe(Recipe(context, device, path, _SOURCE, defines))
     kernel = cl.Kernel(program, "coop__list_finish")
     kernel.set_arg_types([None] * 4 + [np.dtype("V32"), None, None, np.uint32, np.uint32])
-    return program, kernel, group
+    return program, kernel

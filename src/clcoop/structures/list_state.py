@@ -27,6 +27,8 @@ class Fault(enum.IntFlag):
     WRAPPED = 16
     NOT_FLUSHED = 32
     INHERITED = 64
+    TOO_LONG = 128
+    NO_ITEMS = 256
     ABANDONED = 2**16  # known only to the host
 
 
@@ -36,6 +38,11 @@ _MISUSES = {
     Fault.WRAPPED: "a counter of this list ran out of bits: push or pop less in one launch",
     Fault.PUSH_AND_POP: "one launch both popped from this list and pushed to it: use two lists",
     Fault.NOT_FLUSHED: "staged pushes were lost: the whole group must reach coop_stage_flush",
+}
+_BAD_INPUTS = {
+    Fault.TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that it was"
+    " given with: make that as long as the list's capacity",
+    Fault.NO_ITEMS: "the list x was empty, so it has no min or max",
 }
 _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
@@ -61,6 +68,9 @@ class Status:
 
     def error(self, capacity: int) -> Error:
         """The exception for a list with faults, naming the likeliest first cause."""
+        for fault, text in _BAD_INPUTS.items():
+            if self.faults & fault:
+                return DeviceError(text)
         for fault, text in _MISUSES.items():
             if self.faults & fault:
                 return DeviceError(f"{text}. {_RECOVERY}")

@@ -2,23 +2,21 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, SupportsIndex, TypeVar
+from typing import SupportsIndex, TypeVar
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.errors import DeviceError
-from clcoop.runtime import dtypes, probes
+from clcoop.runtime import dtypes
 from clcoop.runtime.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
 from clcoop.runtime.launch import Launch, Structure
+from clcoop.runtime.memory import Allocator, Memory, Pool, allocate
 from clcoop.structures import list_state
-from clcoop.structures.list_finish import Finisher, Plan
+from clcoop.structures.list_finish import Plan, setup_for
 from clcoop.structures.list_state import Fault, Status
-from clcoop.tuning.policies import LIST_POLICIES, look_up
 
-Memory = Any  # a buffer, pooled or not
-Allocator = Callable[[int], Memory]
 Result = TypeVar("Result")
 
 
@@ -31,50 +29,81 @@ class ListStorage(Structure):
         dtype: dtypes.DType,
         capacity: SupportsIndex,
         allocator: Allocator | None,
+        pool: Pool | None = None,
     ) -> None:
+        """With the `pool` of `queue`, the list takes its memory from there, and needs `_restart`."""
         self._queue, self._context = queue, queue.context
         self._dtype = dtype
-        path = probes.path_of(queue.device)
-        self._limit = queue.device.max_mem_alloc_size // dtype.itemsize
-        if not path.has_atomic64:
-            self._limit = min(self._limit, 2**32 - 1)
+        self._finisher, self._limit, self._state_bytes = setup_for(queue, dtype.itemsize)
         self._capacity = self._checked_capacity(capacity)
 
-        policy = look_up(LIST_POLICIES, queue.device)
-        self._finisher = Finisher(queue, path, policy, dtype.itemsize)
         self._plan: Plan | None = None
         self._events = []
         self._view_queues: set[cl.CommandQueue] = set()  # where views of the items may be in use
         self._changes = 0  # lets a thread see that another has changed the list
-        self._allocator = allocator
-        self._items = self._allocate_items(self._capacity)
-        self._stripes: Memory = None  # allocated when a kernel can push
+        self._allocator, self._pool = allocator, pool
+        self._items = self._allocate_items(self._capacity, pool)
 
         # A finish kernel reads `_state` and writes the two others: `_spare` takes over from it,
         # and `_blank` does so if the list is cleared.
-        self._state_bytes = list_state.FIXED_BYTES + policy.stripes * list_state.STRIPE_BYTES
         self._state, self._spare, self._blank = (
-            cl.Buffer(self._context, cl.mem_flags.READ_WRITE, self._state_bytes) for _ in range(3)
+            pool.take(self._state_bytes)
+            if pool
+            else allocate(self._context, None, self._state_bytes)
+            for _ in range(3)
         )
         self._blank_is_ready = False
-        self._clear(queue)
+        self._stripes: Memory = None  # allocated when a kernel can push
+        if pool is None:
+            self._clear(queue)
 
     def __del__(self) -> None:
         if hasattr(self, "_stripes"):
-            self._retire((self._items, self._stripes))
+            self._retire((self._items, self._stripes, self._state, self._spare, self._blank))
 
     def _clear(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
-            if self._view_queues:
-                self._await_views(None)
-                self._view_queues.clear()
-            if self._blank_is_ready:
-                self._state, self._blank = self._blank, self._state
-                self._blank_is_ready = False
-            else:
-                self._zero_state(queue, 0)
-            self._abandoned = False
-            self._changes += 1
+            self._restart(queue)
+
+    def _restart(self, queue: cl.CommandQueue) -> None:
+        """Switch to an empty state. The old one stays whole, as `_spare`, for a launch that reads
+        this list and refills it. The caller holds ENQUEUE_LOCK."""
+        if self._view_queues:
+            self._await_views(None)
+            self._view_queues.clear()
+        if not self._blank_is_ready:
+            self._zero(queue, self._blank, 0)
+        self._state, self._blank, self._spare = self._blank, self._spare, self._state
+        self._blank_is_ready = self._abandoned = False
+        self._changes += 1
+
+    def _move(self, pool: Pool) -> Memory:
+        """Take new memory for the items without copying them, and return the old. The next use
+        must be on `pool`'s queue. The caller holds ENQUEUE_LOCK."""
+        self._retire(self._stripes)
+        self._stripes = None  # so the list stays within twice its capacity
+        if self._pool is None and self._allocator is None:
+            self._pool = pool
+        earlier = self._items
+        self._items = self._allocate_items(self._capacity, pool if pool is self._pool else None)
+        return earlier
+
+    def _state_to_read(self) -> Memory:
+        if self._abandoned:
+            raise Status(0, Fault.ABANDONED).error(self._capacity)
+        return self._state
+
+    def _whole_array(self) -> cla.Array:
+        return cla.Array(
+            None,
+            (self._capacity,),
+            self._dtype,
+            data=self._items,
+            strides=(self._dtype.itemsize,),
+            _fast=True,
+            _size=self._capacity,
+            _context=self._context,
+        )
 
     def _append(self, queue: cl.CommandQueue, source: cla.Array, length: int) -> None:
         """Copy `source` behind the `length` items there are. The caller holds ENQUEUE_LOCK."""
@@ -102,13 +131,13 @@ class ListStorage(Structure):
         plan = self._plan
         if plan is None or plan.ndrange is not launch.ndrange:
             plan = self._plan = self._finisher.plan(launch.ndrange, self._capacity)
-        if self._abandoned:
-            raise Status(0, Fault.ABANDONED).error(self._capacity)
+        state = self._state_to_read()
         if not writable:
-            return self._items, None, self._state, launch.witness or self._state, plan.shape
+            return self._items, None, state, launch.witness or state, plan.shape
         if self._view_queues:
             self._await_views(launch.queue if launch.in_order else None)
         if self._stripes is None:
+            self._finisher.prepare()
             self._stripes = self._allocate_items(self._capacity)
         if launch.witness is None:
             launch.witness = self._state
@@ -141,7 +170,7 @@ class ListStorage(Structure):
             if self._changes != earlier_changes + 1:
                 raise DeviceError("another thread used this list during collect: give each its own")
             self._state, self._spare = self._spare, self._state
-            self._zero_state(queue, list_state.PUBLISHED_BYTES)
+            self._zero(queue, self._state, list_state.PUBLISHED_BYTES)
             self._changes += 1
 
     def _grow(self, queue: cl.CommandQueue, needed: int) -> None:
@@ -153,7 +182,7 @@ class ListStorage(Structure):
             items = self._allocate_items(capacity)
             if kept_bytes:
                 self._enqueue(queue, cl.enqueue_copy, items, self._items, byte_count=kept_bytes)
-                self._retire(self._items)
+            self._retire(self._items)
             self._items, self._capacity, self._plan = items, capacity, None
 
     # ---- Helpers
@@ -170,27 +199,18 @@ class ListStorage(Structure):
             )
         return count
 
-    def _allocate_items(self, count: int) -> Memory:
+    def _allocate_items(self, count: int, pool: Pool | None = None) -> Memory:
         nbytes = max(count, 1) * self._dtype.itemsize  # a bad index reads item 0
-        try:
-            if self._allocator is None:
-                return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
-            memory = self._allocator(nbytes)
-        except cl.Error as error:
-            raise DeviceError(
-                f"no room on the device for a list of {nbytes} bytes: {error}"
-            ) from error
-        if not isinstance(memory, cl.MemoryObjectHolder) or memory.size < nbytes:
-            raise TypeError(
-                f"allocator must give a buffer of the size asked for, not {type(memory).__name__};"
-                " shared virtual memory is not supported"
-            )
-        return memory
+        if pool is not None and self._allocator is None:
+            return pool.take(nbytes)
+        return allocate(self._context, self._allocator, nbytes)
 
     def _retire(self, memory: object) -> None:
         """Let go of memory. OpenCL keeps its own buffers for pending commands, but pools do not."""
         if self._allocator is not None:
             keep_until(self._events, memory)
+        elif self._pool is not None:
+            self._pool.give_up(memory, self._events)
 
     def _enqueue(
         self,
@@ -205,9 +225,9 @@ class ListStorage(Structure):
         attach(queue, event, [self._events])
         return event
 
-    def _zero_state(self, queue: cl.CommandQueue, offset: int) -> None:
+    def _zero(self, queue: cl.CommandQueue, state: Memory, offset: int) -> None:
         size = self._state_bytes - offset
-        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint32(0), offset, size)
+        self._enqueue(queue, cl.enqueue_fill_buffer, state, np.uint32(0), offset, size)
 
     def _read_status(self, queue: cl.CommandQueue) -> Status:
         record = np.empty(1, list_state.STATUS)

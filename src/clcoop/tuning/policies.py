@@ -1,7 +1,7 @@
 """Tuning as plain records, looked up from the most specific match to the least."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import pyopencl as cl
@@ -27,6 +27,41 @@ LIST_POLICIES = {
     "default": ListPolicy(
         stripes=64, finish_group=64, finish_groups_per_unit=32, finish_bytes=8192
     ),
+}
+
+
+@dataclass(frozen=True)
+class TilePolicy:
+    """For select, scan and reduce."""
+
+    group_size: int  # a power of two; 1 chooses the CPU shape
+    held_bytes: int = 64  # of the items that one work-item holds
+    most_items: int = 16  # and their number; select allows 32
+    largest_item: int = 64  # the most bytes that are held in registers or staged
+    serial_bytes: int = 0  # of a tile in the CPU shape
+    fewest_serial_items: int = 256
+    spans: int = 0  # the most groups that share out the tiles, in two passes
+    spans_per_unit: int = 8  # the same for each compute unit, if `spans` is 0
+    window_words: int = 1  # of the records that each lane reads at once when it looks back
+    patience: int = 256  # readings of a record before a group stops waiting for it
+
+
+_CPU_TILES = TilePolicy(group_size=1, serial_bytes=2**17, spans=256, patience=2**15)
+_NVIDIA_TILES = TilePolicy(group_size=256, held_bytes=128, most_items=32, window_words=2)
+SCAN_POLICIES = {
+    "nvidia": _NVIDIA_TILES,
+    "cpu": _CPU_TILES,
+    "default": TilePolicy(group_size=128),
+}
+REDUCE_POLICIES = {  # for operators that commute; the others use the scan's
+    "nvidia": TilePolicy(group_size=256, held_bytes=64, most_items=64, spans_per_unit=16),
+    "cpu": _CPU_TILES,
+    "default": TilePolicy(group_size=128),
+}
+SELECT_POLICIES = {
+    "nvidia": replace(_NVIDIA_TILES, largest_item=16),
+    "cpu": _CPU_TILES,
+    "default": TilePolicy(group_size=128, largest_item=16),
 }
 
 

@@ -9,8 +9,9 @@
 //     #define COOP_GROUP_IDENTITY 0.0f
 //     #include <clcoop/group.h>
 //
-// That gives sum_scratch, sum_broadcast, sum_compact, sum_reduce, sum_scan and sum_prefix. Without
-// the operator and identity it gives the first three.
+// That gives sum_scratch, sum_broadcast, sum_compact, sum_reduce, sum_scan and sum_prefix, and for
+// the lanes of one wave sum_wave_broadcast, sum_wave_reduce and sum_wave_scan. Without the operator
+// and identity it gives the first three.
 #ifndef COOP__GROUP_H
 #define COOP__GROUP_H
 

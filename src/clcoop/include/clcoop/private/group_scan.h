@@ -23,21 +23,59 @@ COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__identity)(void) {
     return coop__identity;
 }
 
-#if COOP__MAY_USE_WAVES
+// ---- Within a wave
 
-// The value of the lane `distance` below, word by word. The lowest lanes get their own.
-COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__from_below)(COOP__VALUE value, uint distance) {
+// Word by word, the value of the lane `lanes` below this one or, if not `below`, of that number.
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__shuffle)(COOP__VALUE value, uint lanes, bool below) {
+    if (COOP_MAX_LANES == 1)
+        return value;
     union {
         uint words[(sizeof(COOP__VALUE) + 3) / 4];
         COOP__VALUE value;
     } both = {{0}};
     both.value = value;
-    uint lane = coop_lane_id();
     for (uint word = 0; word < sizeof(both.words) / 4; word++)
-        both.words[word] =
-            coop_lane_shuffle(both.words[word], lane >= distance ? lane - distance : lane);
+        both.words[word] = below ? coop__lane_shuffle_up(both.words[word], lanes)
+                                 : coop_lane_shuffle(both.words[word], lanes);
     return both.value;
 }
+
+// The `value` of the lane `source`, which must exist.
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(_wave_broadcast)(COOP__VALUE value, uint source) {
+    return COOP__SCAN_NAME(__shuffle)(value, source, false);
+}
+
+// Hillis and Steele's scan.
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__wave_inclusive)(COOP__VALUE value) {
+    uint lane = coop_lane_id();
+    for (uint distance = 1; distance < COOP_MAX_LANES; distance *= 2) {
+        COOP__VALUE below = COOP__SCAN_NAME(__shuffle)(value, distance, true);
+        if (lane >= distance)
+            value = COOP__COMBINE(below, value);
+    }
+    return value;
+}
+
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(__wave_exclusive)(COOP__VALUE inclusive) {
+    COOP__VALUE below = COOP__SCAN_NAME(__shuffle)(inclusive, 1, true);
+    return coop_lane_id() == 0 ? COOP__IDENTITY : below;
+}
+
+COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(_wave_scan)(COOP__VALUE value) {
+    COOP__VALUE inclusive = COOP__SCAN_NAME(__wave_inclusive)(value);
+    COOP__PREFIX prefix = {COOP__SCAN_NAME(__wave_exclusive)(inclusive), inclusive,
+                           COOP__SCAN_NAME(_wave_broadcast)(inclusive, coop_lane_count() - 1)};
+    return prefix;
+}
+
+COOP__INLINE COOP__VALUE COOP__SCAN_NAME(_wave_reduce)(COOP__VALUE value) {
+    return COOP__SCAN_NAME(_wave_broadcast)(COOP__SCAN_NAME(__wave_inclusive)(value),
+                                            coop_lane_count() - 1);
+}
+
+// ---- Across the group
+
+#if COOP__MAY_USE_WAVES
 
 // Turns prefixes within each wave into prefixes within the group.
 COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE *slots,
@@ -62,19 +100,11 @@ COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__join_waves)(COOP_LOCAL COOP__VALUE *
     return prefix;
 }
 
-// Hillis and Steele's scan within each wave, then across the waves.
 COOP__INLINE COOP__PREFIX COOP__SCAN_NAME(__by_waves)(COOP_LOCAL COOP__VALUE *slots,
                                                       COOP__VALUE value) {
-    uint lane = coop_lane_id();
-    for (uint distance = 1; distance < COOP_MAX_LANES; distance *= 2) {
-        COOP__VALUE below = COOP__SCAN_NAME(__from_below)(value, distance);
-        if (lane >= distance)
-            value = COOP__COMBINE(below, value);
-    }
-    COOP__VALUE exclusive = COOP__SCAN_NAME(__from_below)(value, 1);
-    if (lane == 0)
-        exclusive = COOP__IDENTITY;
-    return COOP__SCAN_NAME(__join_waves)(slots, exclusive, value);
+    COOP__VALUE inclusive = COOP__SCAN_NAME(__wave_inclusive)(value);
+    return COOP__SCAN_NAME(__join_waves)(slots, COOP__SCAN_NAME(__wave_exclusive)(inclusive),
+                                         inclusive);
 }
 
 #endif

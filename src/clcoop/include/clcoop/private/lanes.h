@@ -45,6 +45,15 @@ static inline uint coop_lane_shuffle(uint value, uint lane) {
     return result;
 }
 
+// The value of the lane `distance` below. The lowest lanes get their own.
+static inline uint coop__lane_shuffle_up(uint value, uint distance) {
+    uint result;
+    __asm__ volatile("shfl.sync.up.b32 %0, %1, %2, 0, 0xffffffff;"
+                     : "=r"(result)
+                     : "r"(value), "r"(distance));
+    return result;
+}
+
 #elif COOP__SUBGROUPS
 
 #define COOP_MAX_LANES 64
@@ -105,6 +114,13 @@ static inline uint coop_lane_shuffle(uint value, uint lane) {
     return value;
 }
 
+#endif
+
+#if !COOP__NVIDIA
+static inline uint coop__lane_shuffle_up(uint value, uint distance) {
+    uint lane = coop_lane_id();
+    return coop_lane_shuffle(value, lane >= distance ? lane - distance : lane);
+}
 #endif
 
 // How many lanes below this one are set in `mask`.

@@ -15,6 +15,8 @@
 #define COOP__LIST_WRAPPED 16u
 #define COOP__LIST_NOT_FLUSHED 32u
 #define COOP__LIST_INHERITED 64u // filled by a launch that read a failed list
+#define COOP__LIST_TOO_LONG 128u // made from a list that was longer than an array beside it
+#define COOP__LIST_NO_ITEMS 256u // stands for the least or greatest item of an empty list
 
 // Each busy counter has 128 bytes, a cache line or more, to itself.
 typedef struct {

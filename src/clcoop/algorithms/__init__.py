@@ -1,0 +1,1 @@
+"""Private: whole-array algorithms, each beside its kernels."""

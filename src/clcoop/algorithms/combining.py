@@ -1,0 +1,91 @@
+"""The programs of scan and reduce, which share their tiles."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from clcoop.algorithms import programs
+from clcoop.algorithms.programs import Blueprint, Side, Tiled, Tiling
+from clcoop.algorithms.workspace import Target
+from clcoop.expr.c_types import Declarations, check_dtype, has_gaps, value_layout
+from clcoop.expr.operators import Op, operator_code
+from clcoop.runtime.dtypes import DType
+from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy, look_up
+
+MOST_ITEM_BYTES = 4096  # a work-item holds a few dozen values in private memory
+_RECORD_SHARE = 50  # records may take this part of the input's memory
+
+
+class ScanMode(NamedTuple):
+    is_exclusive: bool
+    is_in_place: bool
+
+
+def as_dtype(dtype: npt.DTypeLike) -> DType:
+    try:
+        return np.dtype(dtype)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"dtype must be a NumPy dtype: {error}") from None
+
+
+@functools.lru_cache(maxsize=256)
+def combining_program(
+    target: Target, op: str | Op, x: Side, out: Side, mode: ScanMode | None
+) -> Tiled:
+    """A scan's kernels or, with no `mode`, a reduce's."""
+    for label, side in (("x", x), ("the result", out)):
+        check_dtype(label, side.dtype, target.has_double)
+        if side.dtype.itemsize > MOST_ITEM_BYTES:
+            raise ValueError(
+                f"{label} has items of {side.dtype.itemsize} bytes, and scan and reduce take at"
+                f" most {MOST_ITEM_BYTES}"
+            )
+    types = Declarations()
+    types.name_stored("x_stored", x.dtype, x.form.alignment)
+    types.name_stored("out_stored", out.dtype, out.form.alignment)
+    code = operator_code(op, x.dtype, out.dtype, types)
+    value_bytes = value_layout(out.dtype).size
+    part_words = -(-value_bytes // 4)
+
+    only_sums = mode is None and code.commutes
+    policy = look_up(REDUCE_POLICIES if only_sums else SCAN_POLICIES, target.device)
+    tiling = _tiling(policy, target, x, None if mode is None else out, value_bytes, only_sums)
+    is_dense = all(s.form.rank == 0 and s.form.alignment >= s.dtype.itemsize for s in (x, out))
+    has_vectors = tiling.shape == "cpu" and is_dense and bool(code.vector_text)
+    settings = {
+        **programs.view_settings("x", x.form, x.dtype.itemsize, tiling),
+        **programs.view_settings("out", out.form, out.dtype.itemsize, tiling),
+        "OP_COMMUTES": code.commutes,
+        "OP_IS_EXACT": code.is_exact,
+        "OP_IS_COUNT": False,
+        "OP_HAS_VECTORS": has_vectors,
+        "IS_EXCLUSIVE": mode is not None and mode.is_exclusive,
+        "IS_IN_PLACE": mode is not None and mode.is_in_place,
+    }
+    if has_gaps(out.dtype):
+        settings["OUT_IS_CHUNKED"] = False
+
+    files = ["job.cl", "scan.cl", *programs.shape_files("scan", tiling)]
+    records_fit = 16 * part_words * _RECORD_SHARE <= tiling.tile_items * x.dtype.itemsize
+    # A GPU runs so many groups of one at once that each would look back past thousands.
+    looks_back = records_fit and (tiling.shape == "gpu" or policy.group_size == 1)
+    if mode is None:
+        files += ["spans.cl", "reduce.cl"]
+    else:
+        files += programs.ordering_files(target, looks_back)
+    generated = f"{types}\n{code.text}{code.vector_text if has_vectors else ''}"
+    users_code = repr(op) if isinstance(op, Op) else ""
+    blueprint = Blueprint(generated, settings, files, programs.ARRAY_TYPES, users_code)
+    return programs.build_tiled(target, blueprint, policy, tiling, value_bytes, part_words)
+
+
+def _tiling(
+    policy: TilePolicy, target: Target, x: Side, out: Side | None, value_bytes: int, only_sums: bool
+) -> Tiling:
+    if policy.group_size == 1 or value_bytes > policy.largest_item:
+        return programs.serial_tiling(policy, x.dtype.itemsize)
+    moved = [side.dtype.itemsize for side in (x, out) if side is not None]
+    held_bytes = x.dtype.itemsize if only_sums else value_bytes
+    return programs.group_tiling(policy, target, moved, held_bytes)

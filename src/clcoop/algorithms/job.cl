@@ -1,0 +1,106 @@
+// What select, scan and reduce share: their arguments, and how items are cut into tiles.
+//
+// programs.py joins the .cl files of one algorithm, behind generated code that gives
+//
+//     x_stored, out_stored   an item as it lies in memory
+//     op_value               what is summed up: an operator's values, or counts of kept items
+//     op_combine(a, b), op_identity()
+//
+// and the upper-case settings. A shape (*_gpu.cl or *_cpu.cl) says what a group does with a tile:
+//
+//     read_tile    returns the tile's total, and keeps what it needs in a held_tile
+//     stage_tile   does what else can be done before the earlier tiles' total is known
+//     write_tile   writes the tile's results, given that total
+//
+// one_pass.cl and spans.cl are two ways to bring it that total.
+
+#define COOP_GROUP_NAME op_group
+#define COOP_GROUP_TYPE op_value
+#define COOP_GROUP_OP(a, b) op_combine(a, b)
+#define COOP_GROUP_IDENTITY op_identity()
+#include <clcoop/group.h>
+#include <clcoop/private/list_state.h>
+
+#define TILE_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+// GROUP_SIZE is a power of two, and so are waves: all of a group's are equally wide.
+#if GROUP_SIZE == 1
+#define WAVE_SIZE 1u
+#elif COOP__SUBGROUPS
+#define WAVE_SIZE coop_lane_count()
+#else
+#define WAVE_SIZE ((uint)(GROUP_SIZE < COOP_MAX_LANES ? GROUP_SIZE : COOP_MAX_LANES))
+#endif
+
+// A view is a byte offset, and then a length and a byte stride for each of `rank` axes, fastest
+// first. One of rank 0 is dense. runtime/strides.py makes them.
+#define VIEW_OF_RANK(rank)                                                                         \
+    struct {                                                                                       \
+        long words[1 + 2 * (rank)];                                                                \
+    }
+typedef VIEW_OF_RANK(X_RANK) x_view;
+typedef VIEW_OF_RANK(OUT_RANK) out_view;
+
+COOP__INLINE long byte_in_view(const long *view, int rank, long item_bytes, ulong index) {
+    long byte = view[0];
+#pragma unroll
+    for (int axis = 1; axis < rank; axis++) {
+        ulong length = view[2 * axis - 1];
+        byte += (long)(index % length) * view[2 * axis];
+        index /= length;
+    }
+    return byte + (long)index * (rank == 0 ? item_bytes : view[2 * rank]);
+}
+
+typedef struct {
+    global const char *x;
+    x_view x_places;
+    ulong size;
+    global char *out;
+    out_view out_places;
+} tiled_arrays;
+
+// The first parameters of every kernel. `x_state` is null unless x is a list.
+#define ARRAY_PARAMETERS                                                                           \
+    global const char *x, x_view x_places, global const coop__list_state *x_state, ulong most,     \
+        global char *out, out_view out_places
+#define ARRAY_ARGUMENTS {x, x_places, size_of_x(x_state, most), out, out_places}
+
+// A list that has failed, or is too long for the other arrays, counts as empty. outcome.cl says so.
+COOP__INLINE ulong size_of_x(global const coop__list_state *state, ulong most) {
+    if (!state)
+        return most;
+    return state->faults || state->total > most ? 0 : state->total;
+}
+
+COOP__INLINE global const x_stored *x_at(const tiled_arrays *arrays, ulong index) {
+    long byte = byte_in_view(arrays->x_places.words, X_RANK, sizeof(x_stored), index);
+    return (global const x_stored *)(arrays->x + byte);
+}
+
+COOP__INLINE global out_stored *out_at(const tiled_arrays *arrays, ulong index) {
+    long byte = byte_in_view(arrays->out_places.words, OUT_RANK, sizeof(out_stored), index);
+    return (global out_stored *)(arrays->out + byte);
+}
+
+COOP__INLINE ulong tile_count(const tiled_arrays *arrays) {
+    return (arrays->size + TILE_ITEMS - 1) / TILE_ITEMS;
+}
+
+COOP__INLINE uint tile_length(const tiled_arrays *arrays, ulong tile) {
+    return (uint)min(arrays->size - tile * TILE_ITEMS, (ulong)TILE_ITEMS);
+}
+
+// Orders local memory. A group of one needs no barrier, and CPU compilers do better without.
+COOP__INLINE void group_barrier(void) {
+#if GROUP_SIZE > 1
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
+// For where only PoCL needs a barrier: after a loop that holds one, and before leader-only code.
+COOP__INLINE void extra_barrier(void) {
+#if GROUP_SIZE > 1
+    coop__before_leader();
+#endif
+}

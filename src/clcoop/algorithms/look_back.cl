@@ -1,0 +1,104 @@
+// One wave finds the total of all tiles before its own: Merrill and Garland's decoupled look-back.
+// It adds up the totals of the nearest tiles until it meets one that knows its prefix.
+
+#define NO_TILE (-1L)
+#define WINDOW_TILES (WINDOW_ROWS * WAVE_SIZE)
+
+// The records of the WINDOW_TILES tiles before some tile, by their distance from it.
+typedef struct {
+    op_value values[WINDOW_ROWS]; // this lane's: a tile's prefix if it has one, else its total
+    uint stop;       // the nearest tile that has a prefix or nothing at all, else WINDOW_TILES
+    bool is_missing; // whether that one has nothing
+} record_window;
+
+COOP__INLINE uint distance_in_window(uint row) {
+    return row * WAVE_SIZE + (uint)get_local_id(0);
+}
+
+COOP__INLINE record_window read_window(tile_records records, long end) {
+    record_window window;
+    bool has_total[WINDOW_ROWS], has_prefix[WINDOW_ROWS];
+#pragma unroll
+    for (uint row = 0; row < WINDOW_ROWS; row++) {
+        long tile = end - 1 - distance_in_window(row);
+        op_value total, prefix;
+        has_total[row] = read_part(records, max(tile, 0L), PART_TOTAL, &total);
+        has_prefix[row] = read_part(records, max(tile, 0L), PART_PREFIX, &prefix) || tile < 0;
+        window.values[row] = tile < 0 ? op_identity() : has_prefix[row] ? prefix : total;
+    }
+    window.stop = WINDOW_TILES;
+    window.is_missing = false;
+#pragma unroll
+    for (int row = WINDOW_ROWS - 1; row >= 0; row--) {
+        coop_lane_mask prefixes = coop_lane_ballot(has_prefix[row]);
+        coop_lane_mask stops = prefixes | coop_lane_ballot(!has_total[row]);
+        if (stops) {
+            coop_lane_mask nearest = stops & -stops;
+            window.stop = row * WAVE_SIZE + (uint)popcount(nearest - 1);
+            window.is_missing = !(prefixes & nearest);
+        }
+    }
+    return window;
+}
+
+// Reads a window until nothing in it that is needed is missing, or patience runs out.
+COOP__INLINE record_window await_window(tile_records records, long end, uint patience) {
+    record_window window;
+    do
+        window = read_window(records, end);
+    while (window.is_missing && patience-- > 0);
+    return window;
+}
+
+// Both forms of look_back return NO_TILE, or a tile that they gave up waiting for.
+#if OP_IS_EXACT // any order of combining gives the same result
+
+COOP__INLINE long look_back(tile_records records, long own, uint patience, op_value *before) {
+    op_value lane_total = op_identity();
+    for (long end = own;; end -= WINDOW_TILES) {
+        record_window window = await_window(records, end, patience);
+        if (window.is_missing)
+            return end - 1 - window.stop;
+#pragma unroll
+        for (uint row = 0; row < WINDOW_ROWS; row++)
+            if (distance_in_window(row) <= window.stop)
+                lane_total = op_combine(window.values[row], lane_total);
+        if (window.stop < WINDOW_TILES)
+            break;
+    }
+    *before = op_group_wave_reduce(lane_total);
+    return NO_TILE;
+}
+
+#else
+
+// Carries `total` through the window, or starts again at its prefix, one tile at a time.
+COOP__INLINE op_value fold_window(const record_window *window, op_value total) {
+#pragma unroll
+    for (int row = WINDOW_ROWS - 1; row >= 0; row--) {
+        int stop = (int)window->stop - row * (int)WAVE_SIZE;
+        if (stop >= 0 && stop < (int)WAVE_SIZE)
+            total = op_group_wave_broadcast(window->values[row], stop);
+#pragma unroll 8
+        for (int lane = min(stop, (int)WAVE_SIZE) - 1; lane >= 0; lane--)
+            total = op_combine(total, op_group_wave_broadcast(window->values[row], lane));
+    }
+    return total;
+}
+
+// Walks back to a prefix, and then combines forwards. Every prefix is so made from the totals
+// strictly from left to right, and rounds the same whichever earlier prefix was met.
+COOP__INLINE long look_back(tile_records records, long own, uint patience, op_value *before) {
+    bool has_met_prefix = false;
+    for (long end = own; end <= own; end += has_met_prefix ? WINDOW_TILES : -(long)WINDOW_TILES) {
+        record_window window = await_window(records, end, patience);
+        if (window.is_missing)
+            return end - 1 - window.stop;
+        has_met_prefix |= window.stop < WINDOW_TILES;
+        if (has_met_prefix)
+            *before = fold_window(&window, *before);
+    }
+    return NO_TILE;
+}
+
+#endif

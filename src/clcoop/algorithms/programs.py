@@ -1,0 +1,193 @@
+"""Joins generated code, settings and .cl files into an algorithm's kernels. See job.cl."""
+
+import functools
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.algorithms.workspace import Target
+from clcoop.errors import BuildError
+from clcoop.runtime.compiler import Recipe, compile_recipe
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.strides import WORD_BYTES, Form
+from clcoop.tuning.policies import TilePolicy
+
+PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
+ArgumentTypes = Sequence[DType | type | None]
+ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
+_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+_HEADER_BYTES = 128  # of the records
+_OWN_TYPES: dict[str, ArgumentTypes] = {"one_pass": (None, np.uint64), "unordered_pass": ()}
+
+# Fusing a multiply with an add in one place and not in another would make one expression give
+# two results.
+_PROLOGUE = """#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#pragma clang diagnostic ignored "-Wpsabi"
+#pragma clang diagnostic ignored "-Wpass-failed"
+"""
+
+
+class Side(NamedTuple):
+    """An input or an output, as far as a program depends on it."""
+
+    dtype: DType
+    form: Form
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How items are shared out. A group of one work-item means the CPU shape."""
+
+    group_size: int
+    rows: int
+    chunk_items: int
+
+    @property
+    def tile_items(self) -> int:
+        return self.group_size * self.rows * self.chunk_items
+
+    @property
+    def shape(self) -> str:
+        return "cpu" if self.group_size == 1 else "gpu"
+
+
+def serial_tiling(policy: TilePolicy, item_bytes: int) -> Tiling:
+    return Tiling(1, max(policy.serial_bytes // item_bytes, policy.fewest_serial_items), 1)
+
+
+def group_tiling(
+    policy: TilePolicy, target: Target, moved: Iterable[int], held_bytes: int
+) -> Tiling:
+    """For items of the sizes in `moved`, each of which takes `held_bytes` while in a tile."""
+    sizes = list(moved)
+    chunk_items = WORD_BYTES // max(sizes) if all(size in _WORDS for size in sizes) else 1
+    items = min(policy.most_items, policy.held_bytes // held_bytes)
+    largest_group = 1 << target.device.max_work_group_size.bit_length() - 1
+    chunk_items = min(chunk_items, 1 << max(items, 1).bit_length() - 1)
+    return Tiling(min(policy.group_size, largest_group), max(1, items // chunk_items), chunk_items)
+
+
+def view_settings(role: str, form: Form, item_bytes: int, tiling: Tiling) -> dict[str, object]:
+    """The settings for the view that is x, out or mask."""
+    word = _WORDS.get(item_bytes * tiling.chunk_items)
+    is_chunked = tiling.shape == "gpu" and form.is_word_aligned and word is not None
+    return {
+        f"{role.upper()}_RANK": form.rank,
+        f"{role.upper()}_IS_CHUNKED": is_chunked,
+        f"{role}_word": word if is_chunked else "uchar",
+    }
+
+
+def shape_files(algorithm: str, tiling: Tiling) -> list[str]:
+    return (
+        [f"{algorithm}_cpu.cl"] if tiling.shape == "cpu" else ["chunks.cl", f"{algorithm}_gpu.cl"]
+    )
+
+
+def ordering_files(target: Target, may_look_back: bool = True) -> list[str]:
+    if may_look_back and target.path.has_atomic64 and target.path.has_fence:
+        return ["records.cl", "look_back.cl", "one_pass.cl"]
+    return ["spans.cl", "two_passes.cl"]
+
+
+@dataclass(frozen=True)
+class Tiled:
+    """An algorithm's kernels. Use them under ENQUEUE_LOCK."""
+
+    program: cl.Program  # on Intel's runtime, a kernel does not keep it alive
+    kernels: Mapping[str, cl.Kernel]
+    group_size: int
+    tile_items: int
+    most_spans: int
+    value_bytes: int  # at least the size of an op_value
+    part_words: int  # as in records.cl
+
+    def tiles(self, size: int) -> int:
+        return max(1, -(-size // self.tile_items))
+
+    def spans(self, size: int) -> int:
+        return min(self.tiles(size), self.most_spans)
+
+    def record_bytes(self, tiles: int) -> int:
+        return _HEADER_BYTES + 16 * self.part_words * tiles
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    generated: str
+    settings: Mapping[str, object]
+    files: Sequence[str]
+    job_types: ArgumentTypes
+    users_code: str = ""  # how to name it in an error
+
+
+def build_tiled(
+    target: Target,
+    blueprint: Blueprint,
+    policy: TilePolicy,
+    tiling: Tiling,
+    value_bytes: int,
+    part_words: int,
+) -> Tiled:
+    most_spans = policy.spans or policy.spans_per_unit * target.device.max_compute_units
+    settings = {
+        "GROUP_SIZE": tiling.group_size,
+        "TILE_ROWS": tiling.rows,
+        "CHUNK_ITEMS": tiling.chunk_items,
+        "TILE_ITEMS": tiling.tile_items,
+        "MOST_SPANS": most_spans,
+        "WINDOW_ROWS": max(1, policy.window_words // part_words),
+        "PATIENCE": policy.patience,
+        **blueprint.settings,
+    }
+    macros = "".join(
+        f"#undef {name}\n#define {name} {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in settings.items()
+    )
+    files = "".join(map(kernel_file, blueprint.files))
+    source = f"{_PROLOGUE}{blueprint.generated}\n{macros}{files}"
+    program, kernels = _build(target, source, tuple(blueprint.job_types), blueprint.users_code)
+    sizes = (tiling.group_size, tiling.tile_items, most_spans, value_bytes, part_words)
+    return Tiled(program, kernels, *sizes)
+
+
+@functools.cache
+def kernel_file(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def compile_source(target: Target, source: str) -> tuple[cl.Program, list[str]]:
+    return compile_recipe(Recipe(target.context, target.device, target.path, source, {}))
+
+
+@functools.lru_cache(maxsize=256)
+def _build(
+    target: Target, source: str, job_types: ArgumentTypes, users_code: str
+) -> tuple[cl.Program, dict[str, cl.Kernel]]:
+    try:
+        program, complaints = compile_source(target, source)
+    except BuildError as error:
+        if not users_code:
+            raise
+        raise BuildError(_about(users_code, str(error)), None, error.log) from None
+    for complaint in complaints:
+        warnings.warn(_about(users_code, complaint), cl.CompilerWarning, stacklevel=2)
+    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+    for name, kernel in kernels.items():
+        kernel.set_arg_types([*job_types, *_OWN_TYPES.get(name, [None])])
+    return program, kernels
+
+
+def _about(users_code: str, complaint: str) -> str:
+    """The compiler's words, without line numbers of a source that the user never saw."""
+    complaint = re.sub(r"^line \d+: ", "", complaint)
+    return f"{users_code}: {complaint}" if users_code else complaint

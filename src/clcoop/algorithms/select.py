@@ -1,0 +1,132 @@
+"""``select``. Its kernels are in select.cl and the files that job.cl names."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.algorithms.call import Call
+from clcoop.algorithms.keep_args import KeepArgs
+from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, choose_queue
+from clcoop.algorithms.programs import Side
+from clcoop.algorithms.select_program import INDEX, Expression, select_program
+from clcoop.runtime import dtypes, strides
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory import Allocator
+from clcoop.structures.list import List
+
+_AT_START = strides.dense_layout(1).words
+
+
+def select(
+    x: ArrayInput | List,
+    keep: str | ArrayInput,
+    *,
+    args: Mapping[str, object] | None = None,
+    ordered: bool = True,
+    indices: bool = False,
+    out: List | None = None,
+    queue: cl.CommandQueue | None = None,
+    allocator: Allocator | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+) -> List:
+    """A List of the items of `x`, in C order, that `keep` holds for. It does not wait.
+
+    `keep` is a mask, or an OpenCL C expression in the item ``x``, its index ``i`` and the names in
+    `args`. Unless `ordered`, the items come in any order, sooner. With `indices`, the list holds
+    their int64 indices instead. It has room for all of `x`, unless `out` is given: that list's
+    items are then replaced, and it may be `x`.
+    """
+    args = _checked_args(keep, args)
+    call = Call(choose_queue(queue, x, keep, out, *args.values()), allocator, wait_for)
+    source = call.operand("x", x)
+    test: Side | Expression
+    if isinstance(keep, str):
+        named = KeepArgs(call, keep, args, source.dtype)
+        test, inputs = Expression(keep, tuple(named.named)), [source, *named.arrays]
+        mask_arguments, values = (None, _AT_START), named.values
+        most = _most_items(source, named.indexed)
+    else:
+        mask = _checked_mask(call.operand("keep", keep), source)
+        test, inputs = Side(mask.dtype, mask.layout.form), [source, mask]
+        mask_arguments, values = (mask.memory, mask.layout.words), []
+        most = min(source.size, mask.size)
+    x_side = Side(source.dtype, source.layout.form)
+    tiled = select_program(call.target, x_side, test, bool(ordered), bool(indices))
+    items = _result_list(call, source, INDEX if indices else source.dtype, out)
+
+    with call:
+        reading = (source.memory, source.layout.words, source.state, most)
+        verdicts = [
+            (each.verdict, each.verdict._state_to_read(), most if each.items is not None else 0)
+            for each in inputs
+            if each.verdict is not None
+        ]
+        if out is not None and _is_read(out, inputs):
+            call.move(out)  # an earlier tile may still have to read what a later one would replace
+        call.restart(items)
+        writing = (items._items, _AT_START, *mask_arguments, items._state, items._capacity)
+        job = (*reading, *writing, items._blank, *values)
+        if ordered:
+            call.ordered_passes(tiled, most, job)
+        else:
+            call.launch(tiled.kernels["unordered_pass"], tiled.tiles(most), tiled.group_size, *job)
+        items._blank_is_ready = True
+        for verdict, state, longest in verdicts:
+            call.pass_on(verdict, state, items, most=longest)
+    return items
+
+
+def _checked_args(keep: object, args: Mapping[str, object] | None) -> Mapping[str, object]:
+    if not isinstance(keep, str | cla.Array | np.ndarray):
+        raise TypeError(
+            "keep must be an OpenCL C expression such as 'x > 0', or an array of bools,"
+            f" not {type(keep).__name__}"
+        )
+    if args is None:
+        return {}
+    if not isinstance(args, Mapping):
+        raise TypeError(f"args must be a dict of names and values, not {type(args).__name__}")
+    if args and not isinstance(keep, str):
+        raise ValueError("args are for an expression, and keep is a mask")
+    return args
+
+
+def _checked_mask(mask: Operand, x: Operand) -> Operand:
+    assert mask.array is not None
+    if x.array is None:
+        if mask.array.ndim != 1:
+            raise ValueError(f"keep must have one dimension, as a List has, not {mask.array.ndim}")
+    elif mask.array.shape not in (x.array.shape, (x.size,)):
+        raise ValueError(f"keep has shape {mask.array.shape}, and x has shape {x.array.shape}")
+    return mask
+
+
+def _most_items(x: Operand, indexed: Mapping[str, Operand]) -> int:
+    """How many items x may have. A list's length is checked against this on the device."""
+    for label, array in indexed.items():
+        if x.items is None and array.size < x.size:
+            raise ValueError(
+                f"{label} has {array.size} items, and keep reads it at {x.size} places"
+            )
+    return min([x.size, *(array.size for array in indexed.values())])
+
+
+def _result_list(call: Call, x: Operand, dtype: DType, out: List | None) -> List:
+    if out is None:
+        check_fits("a list for all of x (a smaller `out` may do)", x.size, dtype, call.workspace)
+        return call.result_list(dtype, x.size)
+    if not isinstance(out, List):
+        raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
+    if out._dtype != dtype:
+        wanted, given = dtypes.describe(dtype), dtypes.describe(out._dtype)
+        raise TypeError(f"out must be a List of {wanted}, not of {given}")
+    if out._context != call.workspace.context:
+        raise ValueError("out belongs to another OpenCL context than the queue")
+    return out
+
+
+def _is_read(out: List, inputs: list[Operand]) -> bool:
+    whole = out._whole_array()
+    return any(strides.may_overlap(each.whole_array(), whole) for each in inputs)

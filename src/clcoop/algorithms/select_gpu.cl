@@ -1,0 +1,166 @@
+// A tile of select on a GPU. The kept items close up in local memory, and leave it in whole lines.
+// For large items, and for indices, only their places in the tile are staged.
+
+#define COOP_GROUP_NAME kept_counts
+#define COOP_GROUP_TYPE uint
+#define COOP_GROUP_OP(a, b) ((a) + (b))
+#define COOP_GROUP_IDENTITY 0u
+#include <clcoop/group.h>
+
+#if STAGES_ITEMS
+typedef x_stored staged_item;
+#else
+typedef ushort staged_item;
+#endif
+
+typedef struct {
+    staged_item staged[TILE_ITEMS];
+    kept_counts_scratch counts;
+} tile_scratch;
+
+// Several rows' counts share a word, so that one scan of the wave serves them all.
+#define COUNT_BITS (CHUNK_ITEMS * COOP_MAX_LANES < 256 ? 8 : 16)
+#define ROWS_IN_WORD (32 / COUNT_BITS)
+#define COUNT_WORDS ((TILE_ROWS + ROWS_IN_WORD - 1) / ROWS_IN_WORD)
+
+typedef struct {
+#if STAGES_ITEMS
+    x_chunk chunks[TILE_ROWS];
+#endif
+    uint kept;                     // a bit for each of this work-item's items, at most 32
+    uint before_lane[COUNT_WORDS]; // in each row, how many the lower lanes keep
+    uint in_row[COUNT_WORDS];      // and how many all lanes do
+    uint before_wave, in_whole_tile;
+} held_tile;
+
+typedef union {
+    mask_word word;
+    mask_stored items[CHUNK_ITEMS];
+} mask_chunk;
+
+// A bit for each item of the chunk that is kept.
+COOP__INLINE uint test_chunk(const tiled_job *job, const x_chunk *chunk, ulong first) {
+    uint kept = 0;
+#if MASK_IS_CHUNKED
+    mask_chunk mask = {*(global const mask_word *)mask_at(job, first)};
+#endif
+#pragma unroll
+    for (uint item = 0; item < CHUNK_ITEMS; item++) {
+#if MASK_IS_CHUNKED
+        bool keep = mask.items[item] != 0;
+#elif HAS_MASK
+        bool keep = is_kept(job, first + item);
+#else
+        bool keep = keep_holds(chunk->items[item], first + item, &job->args);
+#endif
+        kept |= (uint)keep << item;
+    }
+    return kept;
+}
+
+COOP__INLINE void load_whole_tile(const tiled_job *job, ulong first, held_tile *held) {
+#pragma unroll
+    for (uint row = 0; row < TILE_ROWS; row++) {
+        x_chunk chunk = load_x_chunk(&job->arrays, first + chunk_place(row));
+        held->kept |= test_chunk(job, &chunk, first + chunk_place(row)) << row * CHUNK_ITEMS;
+#if STAGES_ITEMS
+        held->chunks[row] = chunk;
+#endif
+    }
+}
+
+// Places past the end hold a copy of the last item, and are not kept.
+COOP__INLINE void load_last_tile(const tiled_job *job, ulong first, uint length, held_tile *held) {
+#pragma unroll 1
+    for (uint bit = 0; bit < TILE_ROWS * CHUNK_ITEMS; bit++) {
+        uint place = chunk_place(bit / CHUNK_ITEMS) + bit % CHUNK_ITEMS;
+        if (place < length)
+            held->kept |= (uint)is_kept(job, first + place) << bit;
+    }
+#if STAGES_ITEMS
+#pragma unroll
+    for (uint row = 0; row < TILE_ROWS; row++) {
+#pragma unroll
+        for (uint item = 0; item < CHUNK_ITEMS; item++)
+            held->chunks[row].items[item] =
+                *x_at(&job->arrays, first + min(chunk_place(row) + item, length - 1));
+    }
+#endif
+}
+
+COOP__INLINE uint kept_in_chunk(uint kept, uint row) {
+    return kept >> row * CHUNK_ITEMS & (1u << CHUNK_ITEMS) - 1;
+}
+
+COOP__INLINE uint count_in_row(const uint *words, uint row) {
+    return words[row / ROWS_IN_WORD] >> row % ROWS_IN_WORD * COUNT_BITS & (1u << COUNT_BITS) - 1;
+}
+
+COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
+                                held_tile *held) {
+    uint length = tile_length(&job->arrays, tile);
+    held->kept = 0;
+    if (length == TILE_ITEMS)
+        load_whole_tile(job, tile * TILE_ITEMS, held);
+    else
+        load_last_tile(job, tile * TILE_ITEMS, length, held);
+
+    uint counts[COUNT_WORDS] = {0};
+#pragma unroll
+    for (uint row = 0; row < TILE_ROWS; row++)
+        counts[row / ROWS_IN_WORD] |= popcount(kept_in_chunk(held->kept, row))
+                                      << row % ROWS_IN_WORD * COUNT_BITS;
+#pragma unroll
+    for (uint word = 0; word < COUNT_WORDS; word++) {
+        kept_counts_prefix lanes = kept_counts_wave_scan(counts[word]);
+        held->before_lane[word] = lanes.inclusive - counts[word];
+        held->in_row[word] = lanes.total;
+    }
+    kept_counts_prefix group = kept_counts_scan(&scratch->counts, popcount(held->kept));
+    held->before_wave = kept_counts_wave_broadcast(group.exclusive, 0);
+    held->in_whole_tile = group.total;
+    return group.total;
+}
+
+// A barrier must follow before write_tile.
+COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *held) {
+    uint before_row = held->before_wave;
+#pragma unroll
+    for (uint row = 0; row < TILE_ROWS; row++) {
+        COOP_LOCAL staged_item *slot =
+            scratch->staged + before_row + count_in_row(held->before_lane, row);
+#pragma unroll
+        for (uint item = 0; item < CHUNK_ITEMS; item++) {
+            if (held->kept >> (row * CHUNK_ITEMS + item) & 1)
+#if STAGES_ITEMS
+                *slot++ = held->chunks[row].items[item];
+#else
+                *slot++ = chunk_place(row) + item;
+#endif
+        }
+        before_row += count_in_row(held->in_row, row);
+    }
+}
+
+COOP__INLINE void write_staged(const tiled_job *job, ulong tile, global out_stored *to,
+                               staged_item staged) {
+#if STAGES_ITEMS
+    *to = staged;
+#else
+    write_item(job, to, tile * TILE_ITEMS + staged);
+#endif
+}
+
+#define ALIGNED_ITEMS 32 // a wave's stores start at a multiple of this, or they take twice as long
+
+COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
+                             const held_tile *held, op_value before_tile) {
+    int count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
+    global out_stored *out = out_at(&job->arrays, before_tile);
+    int slot = (int)get_local_id(0) - (int)(before_tile % min(ALIGNED_ITEMS, GROUP_SIZE));
+    if (slot < 0)
+        slot += GROUP_SIZE;
+#pragma unroll 4
+    for (; slot < count; slot += GROUP_SIZE)
+        write_staged(job, tile, out + slot, scratch->staged[slot]);
+}

@@ -1,0 +1,89 @@
+"""The programs of select."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from clcoop.algorithms import programs
+from clcoop.algorithms.programs import PACKED, Blueprint, Side, Tiled, Tiling
+from clcoop.algorithms.workspace import Target
+from clcoop.expr.c_types import Declarations, check_dtype
+from clcoop.expr.operators import checked_code
+from clcoop.expr.predicates import Named, Passing, check_name, predicate_code
+from clcoop.runtime.strides import dense_layout
+from clcoop.structures.list_finish import state_bytes
+from clcoop.tuning.policies import SELECT_POLICIES, TilePolicy, look_up
+
+INDEX = np.dtype(np.int64)
+MOST_ITEM_BYTES = 65536
+_NO_MASK = Side(np.dtype(np.uint8), dense_layout(1).form._replace(is_word_aligned=False))
+_COUNTING = """
+typedef ulong op_value;
+#define op_combine(a, b) ((a) + (b))
+#define op_identity() 0UL
+"""
+
+
+class Expression(NamedTuple):
+    code: str
+    named: tuple[Named, ...]
+
+
+@functools.lru_cache(maxsize=256)
+def select_program(
+    target: Target, x: Side, keep: Side | Expression, is_ordered: bool, gives_indices: bool
+) -> Tiled:
+    check_dtype("x", x.dtype, target.has_double)
+    if x.dtype.itemsize > MOST_ITEM_BYTES:
+        raise ValueError(
+            f"x has items of {x.dtype.itemsize} bytes, and select takes at most {MOST_ITEM_BYTES}"
+        )
+    mask = keep if isinstance(keep, Side) else _NO_MASK
+    expression = keep if isinstance(keep, Expression) else Expression("false", ())
+    _check(target, mask, expression)
+    out_dtype = INDEX if gives_indices else x.dtype
+    out = Side(out_dtype, dense_layout(out_dtype.itemsize).form)
+
+    policy = look_up(SELECT_POLICIES, target.device)
+    stages_items = not gives_indices and x.dtype.itemsize <= policy.largest_item
+    tiling = _tiling(policy, target, x.dtype.itemsize)
+    types = Declarations()
+    settings: dict[str, object] = {
+        "HAS_MASK": mask is keep,
+        "GIVES_INDICES": gives_indices,
+        "STAGES_ITEMS": stages_items,
+        "IS_ORDERED": is_ordered,
+        "IS_IN_PLACE": False,
+        "OP_IS_COUNT": True,
+        "OP_IS_EXACT": True,
+        "STATE_WORDS": state_bytes(target.device) // 8,
+    }
+    for role, side in (("x", x), ("mask", mask), ("out", out)):
+        types.name_stored(f"{role}_stored", side.dtype, side.form.alignment)
+        settings |= programs.view_settings(role, side.form, side.dtype.itemsize, tiling)
+    predicate = predicate_code(expression.code, x.dtype, expression.named, types)
+
+    files = ["job.cl", "select.cl", *programs.shape_files("select", tiling)]
+    files += programs.ordering_files(target) if is_ordered else ["select_unordered.cl"]
+    job_types = [*programs.ARRAY_TYPES, None, PACKED, None, np.uint64, None]
+    for named in expression.named:
+        job_types += [PACKED] if named.passing is Passing.VALUE else [None, np.int64]
+    users_code = "" if mask is keep else f"keep {expression.code!r}"
+    blueprint = Blueprint(f"{types}{_COUNTING}{predicate}", settings, files, job_types, users_code)
+    return programs.build_tiled(target, blueprint, policy, tiling, value_bytes=8, part_words=1)
+
+
+def _check(target: Target, mask: Side, expression: Expression) -> None:
+    if mask.dtype.kind not in "biu" or not mask.dtype.isnative:
+        raise TypeError(f"keep must be a mask of bools or integers, not of {mask.dtype}")
+    checked_code("keep", expression.code)
+    for named in expression.named:
+        check_name(named.name)
+        check_dtype(f"args[{named.name!r}]", named.dtype, target.has_double)
+
+
+def _tiling(policy: TilePolicy, target: Target, item_bytes: int) -> Tiling:
+    if policy.group_size == 1:
+        return programs.serial_tiling(policy, item_bytes)
+    return programs.group_tiling(policy, target, [item_bytes], item_bytes)

@@ -1,0 +1,66 @@
+// Several launches, with nothing passed between groups within one. Each group takes a span of
+// adjacent tiles. The spans depend on the size alone, so floats round the same at every run.
+
+typedef struct {
+    ulong first_tile, end_tile;
+} tile_span;
+
+COOP__INLINE ulong tiles_in_span(const tiled_arrays *arrays) {
+    return max((tile_count(arrays) + MOST_SPANS - 1) / MOST_SPANS, 1UL);
+}
+
+COOP__INLINE uint span_count(const tiled_arrays *arrays) {
+    return (uint)((tile_count(arrays) + tiles_in_span(arrays) - 1) / tiles_in_span(arrays));
+}
+
+// It is empty for the groups that a short list leaves over.
+COOP__INLINE tile_span own_span(const tiled_arrays *arrays) {
+    ulong first = get_group_id(0) * tiles_in_span(arrays);
+    tile_span span = {first, min(first + tiles_in_span(arrays), tile_count(arrays))};
+    return span;
+}
+
+#ifndef HAS_SPAN_TOTAL
+COOP__INLINE op_value span_total(const tiled_job *job, COOP_LOCAL tile_scratch *scratch,
+                                 ulong first_tile, ulong end_tile) {
+    op_value total = op_identity();
+    for (ulong tile = first_tile; tile < end_tile; tile++) {
+        held_tile held;
+        total = op_combine(total, read_tile(job, scratch, tile, &held));
+    }
+    extra_barrier();
+    return total;
+}
+#endif
+
+TILE_KERNEL total_spans(JOB_PARAMETERS, global op_value *totals) {
+    COOP_LOCAL tile_scratch scratch;
+    const tiled_job job = JOB_ARGUMENTS;
+    tile_span span = own_span(&job.arrays);
+    op_value total = span_total(&job, &scratch, span.first_tile, span.end_tile);
+    extra_barrier();
+    if (get_local_id(0) == 0)
+        totals[get_group_id(0)] = total;
+}
+
+// The totals of the first `count` spans, combined in order by the whole group.
+COOP__INLINE op_value combine_totals(COOP_LOCAL op_group_scratch *scratch,
+                                     global const op_value *totals, uint count) {
+    uint run = (count + GROUP_SIZE - 1) / GROUP_SIZE;
+    uint first = (uint)get_local_id(0) * run;
+    op_value total = op_identity();
+#pragma unroll 4
+    for (uint span = first; span < min(first + run, count); span++)
+        total = op_combine(total, totals[span]);
+#if GROUP_SIZE > 1
+    total = op_group_reduce(scratch, total);
+#endif
+    return total;
+}
+
+// A group of one has no use for scratch, which for large items might not fit.
+#if GROUP_SIZE > 1
+#define DECLARE_GROUP_SCRATCH(name) COOP_LOCAL op_group_scratch name[1]
+#else
+#define DECLARE_GROUP_SCRATCH(name) COOP_LOCAL op_group_scratch *name = 0
+#endif

@@ -1,0 +1,1 @@
+"""Private: turning dtypes, operators and expressions into OpenCL C."""

@@ -1,0 +1,183 @@
+"""Declares C types for NumPy dtypes.
+
+A dtype has two. Its stored type has the dtype's exact layout, gaps and all. Its value type is what
+code computes with: structs have C's own layout and no stray members, and float16 is a float.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from pyopencl.compyte.dtypes import TYPE_REGISTRY
+
+from clcoop.runtime import dtypes
+from clcoop.runtime.dtypes import DType
+
+HALF = np.dtype(np.float16)
+# vload_half and vstore_half work on every device, with or without arithmetic on half.
+_HALF_HELPERS = """
+static inline float coop__from_half(ushort bits) { return vload_half(0, (half *)&bits); }
+static inline ushort coop__to_half(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (half *)&bits);
+    return bits;
+}"""
+
+
+def is_name(text: object) -> bool:
+    return isinstance(text, str) and re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
+
+
+def members(dtype: DType) -> list[tuple[str, DType, int]]:
+    """A struct's names, dtypes and offsets, in its own order; nothing for a built-in type."""
+    if dtypes.c_name(dtype) or not dtype.names or not dtype.fields:
+        return []
+    return [(name, dtype[name], dtype.fields[name][1]) for name in dtype.names]
+
+
+def scalars_in(dtype: DType) -> Iterator[DType]:
+    """The scalar type of each member, however deep."""
+    if builtin := dtypes.builtin_of(dtype.base):
+        yield builtin.scalar
+    for _, member, _ in members(dtype.base):
+        yield from scalars_in(member)
+
+
+def has_gaps(dtype: DType) -> bool:
+    fields = [member for _, member, _ in members(dtype.base)]
+    filled = sum(member.itemsize for member in fields)
+    return bool(fields) and (filled < dtype.base.itemsize or any(map(has_gaps, fields)))
+
+
+class ValueLayout(NamedTuple):
+    size: int
+    alignment: int
+
+
+def value_layout(dtype: DType) -> ValueLayout:
+    """The size and alignment that OpenCL C gives the value type."""
+    if dtype.shape:
+        size, alignment = value_layout(dtype.base)
+        return ValueLayout(size * math.prod(dtype.shape), alignment)
+    if not members(dtype):
+        size = 4 if dtype == HALF else dtype.itemsize
+        return ValueLayout(size, size)
+    end, strictest = 0, 1
+    for _, member, _ in members(dtype):
+        size, alignment = value_layout(member)
+        end, strictest = end + -end % alignment + size, max(strictest, alignment)
+    return ValueLayout(end + -end % strictest, strictest)
+
+
+def check_dtype(label: str, dtype: DType, has_double: bool) -> None:
+    """Refuse a dtype that the device has no type for."""
+    if reason := _obstacle(dtype):
+        raise TypeError(f"{label} has dtype {dtypes.describe(dtype)}, but {reason}")
+    if not has_double and np.float64 in scalars_in(dtype):
+        raise TypeError(f"{label} holds float64, which this device lacks: use float32")
+
+
+def _obstacle(dtype: DType) -> str | None:
+    if dtypes.c_name(dtype):
+        return None
+    if not members(dtype):
+        return f"OpenCL C has no type for {dtype}: use numbers, vectors, or structs of them"
+    end = 0
+    for name, member, offset in sorted(members(dtype), key=lambda entry: entry[2]):
+        if not is_name(name):
+            return f"{name!r} is not a name that C allows"
+        if offset < end or member.itemsize == 0:
+            return f"its field {name} is empty or overlaps another"
+        if reason := _obstacle(member.base):
+            return reason
+        end = offset + member.itemsize
+    return None
+
+
+class Declarations:
+    """The type declarations of one program."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._names: dict[tuple[str, DType], str] = {}
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines)
+
+    def value_type(self, dtype: DType) -> str:
+        if not members(dtype):
+            return "float" if dtype == HALF else str(dtypes.c_name(dtype))
+        if ("value", dtype) not in self._names:
+            fields = [
+                _field(self.value_type(member.base), name, member)
+                for name, member, _ in members(dtype)
+            ]
+            self._declare("value", dtype, "", fields)
+            registered = TYPE_REGISTRY.dtype_to_name.get(dtype)
+            if is_name(registered):  # by pyopencl.tools.get_or_register_dtype
+                self._lines.append(f"typedef {self._names['value', dtype]} {registered};")
+        return self._names["value", dtype]
+
+    def stored_type(self, dtype: DType) -> str:
+        if dtype == HALF and _HALF_HELPERS not in self._lines:
+            self._lines.append(_HALF_HELPERS)
+        if not members(dtype):
+            return "ushort" if dtype == HALF else str(dtypes.c_name(dtype))
+        if ("stored", dtype) not in self._names:
+            self._declare("stored", dtype, "__attribute__((packed)) ", self._stored_fields(dtype))
+        return self._names["stored", dtype]
+
+    def name_stored(self, name: str, dtype: DType, alignment: int) -> None:
+        """Declare `name` for items of `dtype` whose addresses are multiples of `alignment`."""
+        stored = self.stored_type(dtype)
+        self._lines.append(f"typedef {stored} {name} __attribute__((aligned({alignment})));")
+
+    def _stored_fields(self, dtype: DType) -> list[str]:
+        fields, end = [], 0
+        for name, member, offset in sorted(members(dtype), key=lambda entry: entry[2]):
+            fields += _gap(end, offset)
+            fields.append(_field(self.stored_type(member.base), name, member))
+            end = offset + member.itemsize
+        return fields + _gap(end, dtype.itemsize)
+
+    def _declare(self, kind: str, dtype: DType, attribute: str, fields: list[str]) -> None:
+        name = self._names[kind, dtype] = f"coop__{kind}{len(self._names)}"
+        self._lines.append(f"typedef struct {attribute}{{ {' '.join(fields)} }} {name};")
+
+
+def _field(c_type: str, name: str, dtype: DType) -> str:
+    return f"{c_type} {name}{''.join(f'[{length}]' for length in dtype.shape)};"
+
+
+def _gap(start: int, end: int) -> list[str]:
+    return [f"uchar coop__gap{start}[{end - start}];"] if end > start else []
+
+
+def loading(dtype: DType, value: str, stored: str) -> str:
+    """Statements that set a variable of the value type from one of the stored type."""
+    return _copying(dtype, value, stored, "coop__from_half", 0)
+
+
+def storing(dtype: DType, stored: str, value: str) -> str:
+    """The way back, which leaves a struct's gaps alone: other views may have fields there."""
+    return _copying(dtype, stored, value, "coop__to_half", 0)
+
+
+def _copying(dtype: DType, to: str, source: str, half_function: str, depth: int) -> str:
+    if dtype.shape:
+        indices = [f"coop__index{depth + axis}" for axis in range(dtype.ndim)]
+        loops = "".join(
+            f"for (int {index} = 0; {index} < {length}; {index}++) "
+            for index, length in zip(indices, dtype.shape, strict=True)
+        )
+        place = "".join(f"[{index}]" for index in indices)
+        body = _copying(dtype.base, to + place, source + place, half_function, depth + dtype.ndim)
+        return f"{loops}{{ {body} }}"
+    if members(dtype):
+        return " ".join(
+            _copying(member, f"{to}.{name}", f"{source}.{name}", half_function, depth)
+            for name, member, _ in members(dtype)
+        )
+    return f"{to} = {half_function}({source});" if dtype == HALF else f"{to} = {source};"

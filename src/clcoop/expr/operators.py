@@ -1,0 +1,191 @@
+"""The operators of scan and reduce: their result types, and their code."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyopencl import cltypes
+
+from clcoop.expr import literals
+from clcoop.expr.c_types import HALF, Declarations, loading, storing
+from clcoop.runtime import dtypes
+from clcoop.runtime.dtypes import DType
+
+NAMES = ("add", "mul", "min", "max")
+
+
+class Op:
+    """An operator for `scan` and `reduce`, as an OpenCL C expression in ``a`` and ``b``.
+
+    It must be associative, but need not commute: ``a`` comes before ``b``. Both have the type
+    ``T``. `identity` must leave any value unchanged from either side. It is a number, a tuple or
+    NumPy value with one for each lane or field, or a str of code. `preamble` is code that goes
+    ahead of the expression, such as functions on ``T``.
+    """
+
+    __module__ = "clcoop"
+    __slots__ = ("_expression", "_identity", "_key", "_preamble")
+
+    def __init__(self, expression: str, identity: Any, *, preamble: str = "") -> None:
+        self._expression = checked_code("the expression of an Op", expression)
+        self._preamble = preamble if preamble == "" else checked_code("preamble", preamble)
+        self._identity = (
+            checked_code("identity", identity)
+            if isinstance(identity, str)
+            else literals.plain("identity", identity)
+        )
+        self._key = (expression, repr(self._identity), preamble)  # NaN equals NaN here
+
+    def __repr__(self) -> str:
+        preamble = f", preamble={self._preamble!r}" if self._preamble else ""
+        return f"clcoop.Op({self._expression!r}, {self._identity!r}{preamble})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Op) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+def checked_code(label: str, code: object) -> str:
+    if not isinstance(code, str):
+        raise TypeError(f"{label} must be a str of OpenCL C, not {type(code).__name__}")
+    if not code.strip() or "\0" in code:
+        raise ValueError(f"{label} is blank, or holds a NUL character")
+    return code
+
+
+def check_op(op: object) -> None:
+    if isinstance(op, Op) or (isinstance(op, str) and op in NAMES):
+        return
+    wanted = f"op must be {', '.join(map(repr, NAMES))} or a clcoop.Op(expression, identity)"
+    if isinstance(op, str):
+        raise ValueError(f"{wanted}, not {op!r}")
+    raise TypeError(f"{wanted}, not {type(op).__name__}")
+
+
+def default_dtype(op: str | Op, dtype: DType) -> DType:
+    """As in NumPy, sums and products of integers and bools have 64 bits. So do vectors' lanes."""
+    builtin = dtypes.builtin_of(dtype)
+    if op not in ("add", "mul") or builtin is None or builtin.scalar.kind == "f":
+        return dtype
+    name = "ulong" if builtin.scalar.kind == "u" and dtype.kind != "b" else "long"
+    return np.dtype(getattr(cltypes, f"{name}{builtin.width if builtin.width > 1 else ''}"))
+
+
+class OperatorCode(NamedTuple):
+    text: str  # op_value, op_identity, op_combine, op_read and OP_WRITE
+    vector_text: str  # op_vector, op_combine_vectors and op_read_vector, where they exist
+    commutes: bool
+    is_exact: bool  # whether any order of combining gives the same bits
+
+
+def operator_code(op: str | Op, given: DType, result: DType, types: Declarations) -> OperatorCode:
+    """Code to read items of dtype `given`, and to combine and write them as `result`."""
+    value_type = types.value_type(result)
+    if isinstance(op, Op):
+        expression, identity, preamble = op._expression, op._identity, op._preamble
+    else:
+        expression, identity, preamble = _expression(op, result), _identity(op, result), ""
+    if not isinstance(identity, str):
+        identity = literals.initializer("identity", result, identity)
+    truth = " != 0" if result.kind == "b" else ""
+    text = f"""
+typedef {value_type} T, op_value;
+{preamble}
+static inline T op_combine(const T a, const T b) {{ return (
+{expression}
+){truth}; }}
+static inline T op_identity(void) {{ T coop__identity =
+{identity}
+; return coop__identity; }}
+static inline T op_read(x_stored coop__stored) {{
+    {types.value_type(given)} coop__item;
+    {loading(given, "coop__item", "coop__stored")}
+    return {_conversion(given, result, value_type)};
+}}
+#define OP_WRITE(coop__to, coop__value) do {{ T coop__result = (coop__value); \\
+    {storing(result, "(coop__to)", "coop__result")} }} while (0)
+"""
+    if isinstance(op, Op):
+        return OperatorCode(text, "", commutes=False, is_exact=False)
+    scalar = _builtin(op, result).scalar
+    return OperatorCode(text, _vector_code(op, given, result), True, scalar.kind != "f")
+
+
+def _builtin(op: str, dtype: DType) -> dtypes.Builtin:
+    builtin = dtypes.builtin_of(dtype)
+    if builtin is None or (dtype.kind == "c" and op in ("min", "max")):
+        raise TypeError(
+            f"{op!r} is not defined for {dtypes.describe(dtype)}: pass a"
+            " clcoop.Op(expression, identity)"
+        )
+    return builtin
+
+
+def _expression(op: str, dtype: DType) -> str:
+    scalar, width = _builtin(op, dtype)
+    sign = "+" if op == "add" else "*"
+    if dtype.kind == "b":
+        return "a | b" if op in ("add", "max") else "a & b"
+    if dtype.kind == "c" and op == "mul":
+        return f"({dtypes.c_name(dtype)})(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x)"
+    if op in ("min", "max"):
+        order = "<" if op == "min" else ">"
+        return f"(a {order} b || a != a) ? a : b" if scalar.kind == "f" else f"{op}(a, b)"
+    if scalar.kind == "f":
+        return f"a {sign} b"
+    # Integers wrap, as in NumPy. C promises that only of unsigned ones that it does not promote.
+    if width == 1:
+        unsigned = "ulong" if scalar.itemsize == 8 else "uint"
+        return f"({dtypes.c_name(dtype)})(({unsigned})a {sign} ({unsigned})b)"
+    name = str(dtypes.c_name(dtype))
+    unsigned = f"u{name.removeprefix('u')}"
+    return f"as_{name}(as_{unsigned}(a) {sign} as_{unsigned}(b))"
+
+
+def _identity(op: str, dtype: DType) -> literals.Plain:
+    scalar = _builtin(op, dtype).scalar
+    if op in ("add", "mul"):
+        return int(op == "mul")
+    if dtype.kind == "b":
+        return int(op == "min")
+    if scalar.kind == "f":
+        return math.inf if op == "min" else -math.inf
+    return int(np.iinfo(scalar).max if op == "min" else np.iinfo(scalar).min)
+
+
+def _conversion(given: DType, result: DType, value_type: str) -> str:
+    """An expression that converts ``coop__item``, as ``astype`` would."""
+    source, target = dtypes.builtin_of(given), dtypes.builtin_of(result)
+    item = "(coop__item != 0)" if "b" in (given.kind, result.kind) else "coop__item"
+    if given == result:
+        return item
+    if source and target and source.width == 1 and result.kind == "c":
+        return f"({value_type})({item}, 0)"
+    if (
+        source
+        and target
+        and source.width == target.width
+        and (given.kind == "c") == (result.kind == "c")
+    ):
+        return f"convert_{value_type}({item})"
+    raise TypeError(
+        f"x has dtype {dtypes.describe(given)}, which cannot become {dtypes.describe(result)}"
+    )
+
+
+def _vector_code(op: str, given: DType, result: DType) -> str:
+    if given.kind not in "biuf" or result.kind not in "iuf" or HALF in (given, result):
+        return ""
+    wide = f"{dtypes.c_name(result)}16"
+    items = f"vload16(0, (global const {dtypes.c_name(given)} *)first)"
+    if given.kind == "b":
+        items = f"min({items}, (uchar16)1)"
+    return f"""
+typedef {wide} op_vector;
+static inline {wide} op_read_vector(global const void *first) {{ return convert_{wide}({items}); }}
+static inline {wide} op_combine_vectors({wide} a, {wide} b) {{
+    return {_expression(op, getattr(cltypes, wide))};
+}}
+"""

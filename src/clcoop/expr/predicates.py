@@ -1,0 +1,120 @@
+"""The `keep` expression of select, and its named values."""
+
+import enum
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.source import blank_comments
+
+_TOKEN = re.compile(r"'(?:\\.|[^'])*'|<<|>>|->|[<>=!]=|&&|\|\||[<>()\[\]?:,&|^]")
+_ORDERINGS = ("<", ">", "<=", ">=")
+
+
+class Passing(enum.Enum):
+    VALUE = enum.auto()
+    ARRAY = enum.auto()  # a pointer
+    DEVICE_VALUE = enum.auto()  # a 0-d array, which the expression sees as its one item
+
+
+class Named(NamedTuple):
+    """One entry of `args`, without its value."""
+
+    name: str
+    dtype: DType
+    passing: Passing
+    alignment: int = 1
+
+
+def check_name(name: object) -> None:
+    if not is_name(name) or name in ("x", "i") or str(name).lower().startswith("coop_"):
+        raise ValueError(f"args: {name!r} must be a C name other than x, i and clcoop's own")
+
+
+def is_indexed_by_i(name: str, expression: str) -> bool:
+    """Whether the expression reads ``name[i]``, which needs an item for each of x's."""
+    return re.search(rf"(?<![\w.]){name}\s*\[\s*i\s*\]", blank_comments(expression)) is not None
+
+
+def dtype_for_number(label: str, number: int | float, beside: DType, has_double: bool) -> DType:
+    """The type of a Python number, such that comparing it with an item agrees with NumPy."""
+    scalars = set(scalars_in(beside))
+    floats = {scalar for scalar in scalars if scalar.kind == "f"}
+    if isinstance(number, float):
+        return floats.pop() if len(floats) == 1 else np.dtype(float if has_double else np.float32)
+    if len(scalars) == 1 and floats:
+        return floats.pop() if beside == HALF else _integer_dtype(label, number, [])
+    if number < 0 and scalars == {np.dtype(np.uint64)}:
+        raise ValueError(f"{label} is negative, and C would wrap it to compare it with a uint64")
+    # Beside a uint, C would make a negative int unsigned.
+    own = list(scalars) if len(scalars) == 1 else []
+    return _integer_dtype(label, number, own, skips_int=np.dtype(np.uint32) in scalars)
+
+
+def _integer_dtype(label: str, number: int, own: list[DType], skips_int: bool = False) -> DType:
+    others = [np.int64, np.uint64] if skips_int else [np.int32, np.int64, np.uint64]
+    for dtype in [*own, *map(np.dtype, others)]:
+        if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+            return dtype
+    raise ValueError(f"{label}: {number} does not fit in 64 bits")
+
+
+def _refuse_chains(expression: str) -> None:
+    """C reads ``0 < x < 5`` as ``(0 < x) < 5``, which is always true."""
+    compared = [False]  # for each open bracket
+    for token in _TOKEN.findall(blank_comments(expression)):
+        if token in ("(", "["):
+            compared.append(False)
+        elif token in (")", "]"):
+            compared = compared[:-1] or [False]
+        elif token in _ORDERINGS and compared[-1]:
+            raise ValueError(f"keep {expression!r} chains comparisons: in C, write a < x && x < b")
+        elif token not in ("<<", ">>", "->") and not token.startswith("'"):
+            compared[-1] = token in _ORDERINGS
+
+
+def predicate_code(
+    expression: str, dtype: DType, named: tuple[Named, ...], types: Declarations
+) -> str:
+    """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
+    _refuse_chains(expression)
+    parameters, initializers, fields, variables = [], [], [], []
+    for number, (name, own_dtype, passing, alignment) in enumerate(named):
+        field, stored = f"coop__arg{number}", f"coop__arg{number}_stored"
+        types.name_stored(stored, own_dtype, alignment)
+        if passing is Passing.VALUE:
+            parameters.append(f", {types.stored_type(own_dtype)} {field}")
+            initializers.append(field)
+            fields.append(f"{types.stored_type(own_dtype)} {field};")
+        else:
+            parameters.append(f", global const char *{field}, long {field}_offset")
+            initializers.append(f"(global const {stored} *)({field} + {field}_offset)")
+            fields.append(f"global const {stored} *{field};")
+        if passing is Passing.ARRAY:
+            variables.append(f"global const {stored} *const {name} = coop__args->{field};")
+        else:
+            star = "*" if passing is Passing.DEVICE_VALUE else ""
+            variables.append(_variable(name, own_dtype, f"({star}coop__args->{field})", types))
+    return f"""
+typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} keep_args;
+#define KEEP_PARAMETERS {"".join(parameters)}
+#define KEEP_ARGUMENTS {{{", ".join(initializers) or "0"}}}
+static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args) {{
+    {_variable("x", dtype, "coop__stored", types)}
+    {" ".join(variables)}
+    return (
+{expression}
+);
+}}
+"""
+
+
+def _variable(name: str, dtype: DType, stored: str, types: Declarations) -> str:
+    """Declares a constant, so that ``x = 0`` for ``x == 0`` does not build."""
+    if HALF not in scalars_in(dtype):
+        return f"const {types.stored_type(dtype)} {name} = {stored};"
+    c_type, loaded = types.value_type(dtype), f"coop__loaded_{name}"
+    return f"{c_type} {loaded}; {loading(dtype, loaded, stored)} const {c_type} {name} = {loaded};"

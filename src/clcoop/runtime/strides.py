@@ -1,0 +1,116 @@
+"""Where the items of any view lie: as kernels are told it, and whether two views meet."""
+
+import functools
+import struct
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+WORD_BYTES = 16  # the widest load or store
+_OVERLAP_EFFORT = 10**5
+
+
+class Form(NamedTuple):
+    """All about a view that its kernels' code depends on."""
+
+    rank: int  # how many axes are left once neighbours are merged; 0 if it is dense
+    alignment: int  # of every item
+    is_word_aligned: bool  # dense, and starting at a multiple of WORD_BYTES
+
+
+class Layout(NamedTuple):
+    form: Form
+    words: bytes  # the offset, then a length and a stride for each axis, fastest first
+    low: int  # the first byte that it covers
+    high: int  # past the last
+
+
+@functools.lru_cache(maxsize=1024)
+def layout_of(
+    shape: tuple[int, ...], strides: tuple[int, ...], offset: int, item_bytes: int
+) -> Layout:
+    """A view's items in C order, whatever its order in memory."""
+    if 0 in shape:
+        return dense_layout(item_bytes)
+    axes: list[tuple[int, int]] = []
+    for length, stride in zip(map(int, shape[::-1]), map(int, strides[::-1]), strict=True):
+        if axes and stride == axes[-1][0] * axes[-1][1]:
+            axes[-1] = (axes[-1][0] * length, axes[-1][1])
+        elif length > 1:
+            axes.append((length, stride))
+    offset = int(offset)
+    reaches = [(length - 1) * stride for length, stride in axes]
+    low = offset + sum(reach for reach in reaches if reach < 0)
+    high = offset + sum(reach for reach in reaches if reach > 0) + item_bytes
+    if len(axes) == 1 and axes[0][1] == item_bytes:
+        axes = []
+    bits = functools.reduce(int.__or__, (stride for _, stride in axes), offset | item_bytes)
+    form = Form(len(axes), min(bits & -bits, WORD_BYTES), not axes and offset % WORD_BYTES == 0)
+    numbers = [offset, *(number for axis in axes for number in axis)]
+    return Layout(form, struct.pack(f"={len(numbers)}q", *numbers), low, high)
+
+
+@functools.cache
+def dense_layout(item_bytes: int) -> Layout:
+    """Of any number of items from the start of a buffer. It claims to cover no bytes."""
+    return layout_of((), (), 0, item_bytes)._replace(high=0)
+
+
+def locate(memory: Any) -> tuple[int, int]:
+    """The allocation that `memory` is part of, as a number, and where in that it starts."""
+    if isinstance(memory, cl.SVMPointer):
+        return 0, cast(int, memory.svm_ptr)
+    parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    if parent is None:
+        return memory.int_ptr, 0
+    return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
+
+
+def same_places(first: cla.Array, second: cla.Array) -> bool:
+    """Whether two arrays in one allocation have item for item the same bytes."""
+    places = []
+    for array in (first, second):
+        start = locate(array.base_data)[1] + array.offset
+        layout = layout_of(array.shape, array.strides, start, array.dtype.itemsize)
+        places.append((layout.words, array.dtype.itemsize))
+    return places[0] == places[1]
+
+
+def may_overlap(first: cla.Array, second: cla.Array) -> bool:
+    """False only if they share no byte. Interleaved views, as ``a[::2]`` and ``a[1::2]``, do not."""
+    if not first.size or not second.size:
+        return False
+    (first_root, first_start), (root, start) = locate(first.base_data), locate(second.base_data)
+    if first_root != root:
+        return False
+    try:
+        shadows = _shadow(first, first_start), _shadow(second, start)
+        return bool(np.shares_memory(*shadows, max_work=_OVERLAP_EFFORT))
+    except np.exceptions.TooHardError:
+        return True
+
+
+def may_repeat_places(array: cla.Array) -> bool:
+    """False only if no two items share a byte, which holds for any slice or transpose."""
+    covered = array.dtype.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < covered:
+            return array.size > 0
+        covered += stride * (length - 1)
+    return False
+
+
+class _Interface:
+    def __init__(self, **interface: object) -> None:
+        self.__array_interface__ = {"version": 3, **interface}
+
+
+def _shadow(array: cla.Array, start: int) -> np.ndarray:
+    """A NumPy array at made-up addresses, for NumPy's overlap solver. It must never be read."""
+    address = WORD_BYTES + start + int(array.offset)
+    item = f"|V{array.dtype.itemsize}"
+    return np.asarray(
+        _Interface(shape=array.shape, strides=array.strides, typestr=item, data=(address, True))
+    )
