@@ -37,11 +37,20 @@ extern "C" int prepare(Algorithm algorithm, char type, const void *items, int si
     for (void *memory : {input, output, (void *)count, scratch})
         cudaFree(memory);
     switch (type) {
-    case 'B': choose<uint8_t>(algorithm, size, limit); break;
-    case 'i': choose<int32_t>(algorithm, size, limit); break;
-    case 'l': choose<int64_t>(algorithm, size, limit); break;
-    case 'f': choose<float>(algorithm, size, limit); break;
-    default: return cudaErrorInvalidValue;
+    case 'B':
+        choose<uint8_t>(algorithm, size, limit);
+        break;
+    case 'i':
+        choose<int32_t>(algorithm, size, limit);
+        break;
+    case 'l':
+        choose<int64_t>(algorithm, size, limit);
+        break;
+    case 'f':
+        choose<float>(algorithm, size, limit);
+        break;
+    default:
+        return cudaErrorInvalidValue;
     }
     output_bytes = (size_t)size * item_bytes;
     cudaMalloc(&input, output_bytes);

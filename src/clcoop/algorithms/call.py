@@ -9,14 +9,22 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms import programs
-from clcoop.algorithms.operands import MOST_ITEMS, Operand
+from clcoop.algorithms.operands import MOST_ITEMS, Operand, queue_among
 from clcoop.algorithms.programs import Tiled
 from clcoop.algorithms.workspace import Target, workspace_of
 from clcoop.errors import DeviceError
 from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.events import ENQUEUE_LOCK, attach, event_list, keep_until, waits_for
+from clcoop.runtime.events import (
+    ENQUEUE_LOCK,
+    attach,
+    check_queue,
+    event_list,
+    keep_until,
+    waits_for,
+)
 from clcoop.runtime.memory import Allocator, Memory, Origin, ResultArray
+from clcoop.runtime.probes import portable_is_forced
 from clcoop.structures.list import List
 
 
@@ -24,22 +32,29 @@ class Call:
     """Launch within ``with call:``. Each launch follows the last, and all earlier work on every
     operand. At the end, the operands' later work is made to follow them."""
 
+    _awaited = 0  # how many of `_event_lists` the launches so far have followed
+    _last: cl.Event | None = None
+    _written: List | None = None
+
     def __init__(
         self,
-        queue: cl.CommandQueue,
+        queue: cl.CommandQueue | None,
         allocator: Allocator | None,
         wait_for: Iterable[cl.Event] | None,
+        *operands: object,
     ) -> None:
-        memory.check_allocator(allocator)
-        self.workspace = workspace_of(queue)
-        self.target = self.workspace.target
-        self._queue, self._in_order = self.workspace.queue, self.workspace.in_order
+        if queue is None:
+            queue = queue_among(operands)
+        else:
+            check_queue(queue)
+        if allocator is not None:
+            memory.check_allocator(allocator)
+        self.workspace = workspace = workspace_of(queue, portable_is_forced())
+        self.target = workspace.target
+        self._queue, self._in_order = workspace.queue, workspace.in_order
         self._allocator = allocator
         self._event_lists = [] if wait_for is None else [event_list(wait_for)]
-        self._awaited = 0  # how many of them the launches so far have followed
-        self._last: cl.Event | None = None
         self._held: list[Memory] = []  # what a pool could hand out too early
-        self._written: List | None = None
 
     def __enter__(self) -> None:
         ENQUEUE_LOCK.acquire()
@@ -56,6 +71,7 @@ class Call:
                     keep_until([self._last], self._held)
         finally:
             ENQUEUE_LOCK.release()
+        self.workspace.pool.trim()
         if isinstance(error, cl.Error):
             raise DeviceError(f"the driver refused a launch: {error}") from error
 
@@ -63,14 +79,13 @@ class Call:
 
     def operand(self, label: str, given: object) -> Operand:
         operand = Operand(label, given, self.workspace)
-        self._event_lists.append(operand.events)
         array = operand.array
-        is_plain = array is None or type(array.base_data) is cl.Buffer
-        if (
-            array is not None
-            and not is_plain
-            and not (self._in_order and array.queue is self._queue)
-        ):
+        if array is None:
+            self._event_lists.append(given._events)
+            return operand
+        self._event_lists.append(array.events)
+        is_ahead_of_reuse = self._in_order and array.queue is self._queue
+        if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
             self._held.append(array.base_data)
         return operand
 
@@ -160,7 +175,11 @@ class Call:
         )
         self._awaited = len(self._event_lists)
 
-    def total_spans(self, tiled: Tiled, spans: int, job: tuple[object, ...]) -> Memory:
+    def total_spans(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> Memory:
+        """The first of two passes. Returns the spans' totals, or None if there is only one span."""
+        spans = min(-(-size // tiled.tile_items), tiled.most_spans)
+        if spans <= 1:
+            return None
         totals = self.scratch(spans * tiled.value_bytes)
         self.launch(tiled.kernels["total_spans"], spans, tiled.group_size, *job, totals)
         return totals
@@ -175,8 +194,8 @@ class Call:
                 self._held.append(records)
             self.launch(tiled.kernels["one_pass"], tiles, tiled.group_size, *job, records, stamp)
         else:
-            spans = tiled.spans(size)
-            totals = self.total_spans(tiled, spans, job) if spans > 1 else None
+            totals = self.total_spans(tiled, size, job)
+            spans = min(tiled.tiles(size), tiled.most_spans)
             self.launch(tiled.kernels["write_spans"], spans, tiled.group_size, *job, totals)
 
     def pass_on(

@@ -5,15 +5,38 @@
 // coalesced, and a wave can put its items in order by itself.
 
 typedef union {
+    uchar bytes[CHUNK_ITEMS * sizeof(x_stored)];
     x_word word;
     x_stored items[CHUNK_ITEMS];
 } x_chunk;
 
-// The place within the tile of this work-item's chunk in `row`.
-COOP__INLINE uint chunk_place(uint row) {
+// The place within the tile of this work-item's first item.
+COOP__INLINE uint own_place(void) {
     uint id = (uint)get_local_id(0);
     uint lane = id % WAVE_SIZE;
-    return ((id - lane) * TILE_ROWS + row * WAVE_SIZE + lane) * CHUNK_ITEMS;
+    return ((id - lane) * TILE_ROWS + lane) * CHUNK_ITEMS;
+}
+
+// How far the others lie beyond it. Keeping the two apart makes this part a constant, which takes
+// no register.
+#define STEP_TO(row, item) ((row) * WAVE_SIZE * CHUNK_ITEMS + (item))
+
+// A work-item's items in one tile.
+typedef struct {
+    ulong first;   // the index of the first
+    int reach;     // those whose STEP_TO is below this exist
+    bool is_whole; // whether all do, in the whole group
+} tile_share;
+
+COOP__INLINE tile_share share_of(const tiled_arrays *arrays, ulong tile) {
+    uint length = tile_length(arrays, tile);
+    tile_share share = {tile * TILE_ITEMS + own_place(), (int)length - (int)own_place(),
+                        length == TILE_ITEMS};
+    return share;
+}
+
+COOP__INLINE bool has_item(tile_share share, uint row, uint item) {
+    return (int)STEP_TO(row, item) < share.reach;
 }
 
 COOP__INLINE x_chunk load_x_chunk(const tiled_arrays *arrays, ulong first) {

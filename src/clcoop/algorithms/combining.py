@@ -7,10 +7,11 @@ import numpy as np
 import numpy.typing as npt
 
 from clcoop.algorithms import programs
-from clcoop.algorithms.programs import Blueprint, Side, Tiled, Tiling
+from clcoop.algorithms.operands import Side
+from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype, has_gaps, value_layout
-from clcoop.expr.operators import Op, operator_code
+from clcoop.expr.operators import NAMES, Op, check_op, operator_code
 from clcoop.runtime.dtypes import DType
 from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy, look_up
 
@@ -23,9 +24,12 @@ class ScanMode(NamedTuple):
     is_in_place: bool
 
 
-def as_dtype(dtype: npt.DTypeLike) -> DType:
+def checked_choices(op: object, dtype: npt.DTypeLike | None) -> DType | None:
+    """Refuse a bad `op`, and return `dtype` as one."""
+    if type(op) is not str or op not in NAMES:
+        check_op(op)
     try:
-        return np.dtype(dtype)
+        return None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError) as error:
         raise TypeError(f"dtype must be a NumPy dtype: {error}") from None
 
@@ -77,7 +81,9 @@ def combining_program(
         files += programs.ordering_files(target, looks_back)
     generated = f"{types}\n{code.text}{code.vector_text if has_vectors else ''}"
     users_code = repr(op) if isinstance(op, Op) else ""
-    blueprint = Blueprint(generated, settings, files, programs.ARRAY_TYPES, users_code)
+    blueprint = Blueprint(
+        generated, settings, files, programs.ARRAY_TYPES, x.dtype.itemsize, users_code
+    )
     return programs.build_tiled(target, blueprint, policy, tiling, value_bytes, part_words)
 
 

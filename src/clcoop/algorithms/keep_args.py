@@ -1,6 +1,8 @@
 """The `args` of select: checks each value, and gives its type and its kernel arguments."""
 
-from collections.abc import Mapping
+import functools
+import struct
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyopencl.array as cla
@@ -8,9 +10,11 @@ import pyopencl.array as cla
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.operands import Operand
 from clcoop.expr.c_types import HALF, scalars_in
-from clcoop.expr.predicates import Named, Passing, dtype_for_number, is_indexed_by_i
+from clcoop.expr.predicates import Named, Passing, is_indexed_by_i, number_types
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.values import pack_number
+from clcoop.runtime.values import scalar_packer
+
+_Option = tuple[float, float, Named, Callable[[object], bytes]]
 
 
 class KeepArgs:
@@ -20,30 +24,39 @@ class KeepArgs:
         self.arrays: list[Operand] = []
         self.indexed: dict[str, Operand] = {}  # those that need an item for each of x's
         for name, value in args.items():
-            label = f"args[{name!r}]"
             if isinstance(value, np.ndarray) and value.ndim == 0:
                 value = value[()]
             if isinstance(value, np.generic):
-                self._add_value(name, value.dtype, value.tobytes())
-            elif isinstance(value, int | float):
-                dtype = dtype_for_number(label, value, x, call.target.has_double)
-                self._add_value(
-                    name, dtype, pack_number(f"{label} takes the type of x", dtype, value)
-                )
-            elif isinstance(value, cla.Array | np.ndarray):
+                self.named.append(Named(name, value.dtype, Passing.VALUE))
+                self.values.append(value.tobytes())
+            elif isinstance(value, (int, float)):
+                options = _options(name, isinstance(value, float), x, call.target.has_double)
+                self._add_number(name, value, options)
+            elif isinstance(value, (cla.Array, np.ndarray)):
+                label = f"args[{name!r}]"
                 array = call.operand(label, value)
                 self._add_array(label, name, array, value.ndim == 0)
                 if value.ndim and is_indexed_by_i(name, expression):
                     self.indexed[label] = array
             else:
                 raise TypeError(
-                    f"{label} must be a number, a NumPy scalar or an array, not"
+                    f"args[{name!r}] must be a number, a NumPy scalar or an array, not"
                     f" {type(value).__name__}"
                 )
 
-    def _add_value(self, name: str, dtype: DType, packed: bytes) -> None:
-        self.named.append(Named(name, dtype, Passing.VALUE))
-        self.values.append(packed)
+    def _add_number(self, name: str, value: float, options: list[_Option]) -> None:
+        for low, high, named, pack in options:
+            if not (value < low or value > high):  # NaN fits
+                try:
+                    self.values.append(pack(value))
+                except (OverflowError, struct.error):
+                    break
+                self.named.append(named)
+                return
+        raise ValueError(
+            f"args[{name!r}] is {value}, which does not fit {named.dtype}, its type beside these"
+            " items: pass a NumPy scalar to choose another"
+        )
 
     def _add_array(self, label: str, name: str, operand: Operand, is_one_value: bool) -> None:
         assert operand.array is not None
@@ -57,5 +70,13 @@ class KeepArgs:
             raise TypeError(f"{label} holds float16, which an expression cannot index: use float32")
         passing = Passing.DEVICE_VALUE if is_one_value else Passing.ARRAY
         self.named.append(Named(name, operand.dtype, passing, form.alignment))
-        self.values += [operand.memory, operand.array.offset]
+        self.values += [operand.array.base_data, operand.array.offset]
         self.arrays.append(operand)
+
+
+@functools.lru_cache(maxsize=256)
+def _options(name: str, is_float: bool, x: DType, has_double: bool) -> list[_Option]:
+    return [
+        (low, high, Named(name, dtype, Passing.VALUE), scalar_packer(dtype))
+        for dtype, low, high in number_types(is_float, x, has_double)
+    ]

@@ -77,11 +77,19 @@ COOP__INLINE op_value fold_window(const record_window *window, op_value total) {
 #pragma unroll
     for (int row = WINDOW_ROWS - 1; row >= 0; row--) {
         int stop = (int)window->stop - row * (int)WAVE_SIZE;
-        if (stop >= 0 && stop < (int)WAVE_SIZE)
+        if (stop < 0)
+            continue;
+        if (stop < (int)WAVE_SIZE)
             total = op_group_wave_broadcast(window->values[row], stop);
-#pragma unroll 8
-        for (int lane = min(stop, (int)WAVE_SIZE) - 1; lane >= 0; lane--)
-            total = op_combine(total, op_group_wave_broadcast(window->values[row], lane));
+        // With a fixed number of turns, the shuffles need not wait for one another.
+#if PART_WORDS <= 2
+#pragma unroll
+#endif
+        for (int lane = WAVE_SIZE - 1; lane >= 0; lane--) {
+            op_value next = op_group_wave_broadcast(window->values[row], lane);
+            if (lane < stop)
+                total = op_combine(total, next);
+        }
     }
     return total;
 }

@@ -53,6 +53,19 @@ COOP__INLINE look_back_news find_prefix(tile_records records, ulong own, op_valu
     return news;
 }
 
+// A group spends most of its time waiting for others, with no loads under way. Fetching a later
+// group's items keeps the memory busy meanwhile, and shortens that group's own loads.
+COOP__INLINE void prefetch_tile(const tiled_arrays *arrays, ulong tile) {
+#if PREFETCH_TILES > 0 && X_RANK == 0
+    if ((tile + 1) * TILE_ITEMS > arrays->size)
+        return;
+    global const char *first = (global const char *)x_at(arrays, tile * TILE_ITEMS);
+    for (uint line = get_local_id(0); line < TILE_ITEMS * sizeof(x_stored) / COOP_LINE_BYTES;
+         line += GROUP_SIZE)
+        coop_prefetch(first + line * COOP_LINE_BYTES);
+#endif
+}
+
 #define HEADER_WORDS 16 // the counter has a cache line to itself
 
 TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
@@ -65,6 +78,8 @@ TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
     begin_job(&job);
     if (own >= tile_count(&job.arrays))
         return;
+
+    prefetch_tile(&job.arrays, own + PREFETCH_TILES);
 
     held_tile held;
     long tile = own;

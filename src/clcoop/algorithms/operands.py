@@ -1,5 +1,9 @@
 """The arrays and lists that an algorithm is given, checked and in one form."""
 
+import functools
+import math
+from typing import NamedTuple
+
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
@@ -9,75 +13,101 @@ from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.c_types import check_dtype
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.devices import default_queue
-from clcoop.runtime.events import check_queue
 from clcoop.runtime.memory import Memory, verdict_of
 from clcoop.structures.list import List
 
 ArrayInput = cla.Array | npt.NDArray[np.generic]
+_ON_DEVICE = (cla.Array, List)
 MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in records.cl
 
 
+class Side(NamedTuple):
+    """An input or an output, as far as a program depends on it."""
+
+    dtype: dtypes.DType
+    form: strides.Form
+
+
 class Operand:
-    __slots__ = ("array", "dtype", "events", "items", "layout", "size", "verdict")
+    """An array, or a list. For a list, `size` is the capacity."""
+
+    __slots__ = ("array", "dtype", "items", "layout", "side", "size", "verdict")
+
+    array: cla.Array | None
+    items: List | None
+    verdict: List | None  # fails if the items cannot be trusted
 
     def __init__(self, label: str, given: object, workspace: Workspace) -> None:
-        self.array: cla.Array | None = None
-        self.items: List | None = None
         if isinstance(given, List):
-            self.items = self.verdict = given
-            self.dtype, self.size, self.events = given._dtype, given._capacity, given._events
-            self.layout = strides.dense_layout(self.dtype.itemsize)
-            context = given._context
+            self.array, self.items, self.verdict = None, given, given
+            self.dtype, self.size = given._dtype, given._capacity
+            self.layout, self.side = dense(self.dtype)
+            context: cl.Context | None = given._context
         else:
             array = given if isinstance(given, cla.Array) else _upload(label, given, workspace)
-            self.array, self.verdict = array, verdict_of(array)
-            self.dtype, self.size, self.events = array.dtype, array.size, array.events
-            self.layout = _checked_layout(label, array)
-            context = array.context
-        if context is not workspace.context and context != workspace.context:
-            raise ValueError(f"{label} belongs to another OpenCL context than the queue")
+            self.array, self.items = array, None
+            self.verdict = None if array.allocator is None else verdict_of(array)
+            self.dtype, self.size, context = array.dtype, array.size, array.context
+            self.layout, self.side = _view(
+                label, array.dtype, array.shape, array.strides, array.offset
+            )
+            if array.size and self.layout.high > (array.base_data.size or self.layout.high):
+                raise _outside(label, self.layout)
+        if context is not workspace.accepted_context:
+            workspace.check_context(label, context)
 
-    @property
-    def memory(self) -> Memory:
-        return self.items._items if self.array is None else self.array.base_data  # type: ignore[union-attr]
+    def reading(self) -> tuple[Memory, bytes, Memory]:
+        """Its memory, its view, and a list's state. Call it under ENQUEUE_LOCK."""
+        if self.items is not None:
+            return self.items._items, self.layout.words, self.items._state_to_read()
+        assert self.array is not None
+        return self.array.base_data, self.layout.words, None
 
     def whole_array(self) -> cla.Array:
         """The array, or all the room that the list has."""
-        return self.items._whole_array() if self.array is None else self.array  # type: ignore[union-attr]
-
-    @property
-    def state(self) -> Memory:
-        """A list's state, or None. Read it under ENQUEUE_LOCK."""
-        return None if self.items is None else self.items._state_to_read()
+        if self.items is not None:
+            return self.items._whole_array()
+        assert self.array is not None
+        return self.array
 
 
-def choose_queue(queue: cl.CommandQueue | None, *operands: object) -> cl.CommandQueue:
-    """`queue`, else that of the first operand with one. NumPy arrays alone go to the default."""
-    if queue is not None:
-        check_queue(queue)
-        return queue
+@functools.lru_cache(maxsize=256)
+def dense(dtype: dtypes.DType) -> tuple[strides.Layout, Side]:
+    """For items from the start of a buffer."""
+    layout = strides.dense_layout(dtype.itemsize)
+    return layout, Side(dtype, layout.form)
+
+
+@functools.lru_cache(maxsize=1024)
+def _view(
+    label: str, dtype: dtypes.DType, shape: tuple[int, ...], steps: tuple[int, ...], offset: int
+) -> tuple[strides.Layout, Side]:
+    if (size := math.prod(map(int, shape))) > MOST_ITEMS:
+        raise ValueError(f"{label} has {size} items, and the most is 2^40 - 1")
+    layout = strides.layout_of(shape, steps, offset, dtype.itemsize)
+    if layout.low < 0:
+        raise _outside(label, layout)
+    return layout, Side(dtype, layout.form)
+
+
+def _outside(label: str, layout: strides.Layout) -> ValueError:
+    return ValueError(
+        f"{label} reaches from byte {layout.low} to {layout.high}, which is outside its buffer:"
+        " check its shape, strides and offset"
+    )
+
+
+def queue_among(operands: tuple[object, ...]) -> cl.CommandQueue:
+    """That of the first operand with one. NumPy arrays alone go to the default queue."""
     on_device = False
     for operand in operands:
-        if isinstance(operand, cla.Array | List):
+        if isinstance(operand, _ON_DEVICE):
             if operand.queue is not None:
                 return operand.queue
             on_device = True
     if on_device:
         raise ValueError("the arrays have no queue: pass queue=")
     return default_queue()
-
-
-def _checked_layout(label: str, array: cla.Array) -> strides.Layout:
-    if array.size > MOST_ITEMS:
-        raise ValueError(f"{label} has {array.size} items, and the most is 2^40 - 1")
-    layout = strides.layout_of(array.shape, array.strides, array.offset, array.dtype.itemsize)
-    room = 0 if array.base_data is None else array.base_data.size
-    if layout.low < 0 or (room is not None and layout.high > room):
-        raise ValueError(
-            f"{label} reaches from byte {layout.low} to {layout.high} of a buffer of {room}: check"
-            " its shape, strides and offset"
-        )
-    return layout
 
 
 def _upload(label: str, given: object, workspace: Workspace) -> cla.Array:
@@ -90,8 +120,8 @@ def _upload(label: str, given: object, workspace: Workspace) -> cla.Array:
     check_dtype(label, dtype, workspace.target.has_double)
     check_fits(label, given.size, dtype, workspace)
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-    dense = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
-    data = cl.Buffer(workspace.context, flags, hostbuf=dense) if given.size else None
+    packed = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
+    data = cl.Buffer(workspace.context, flags, hostbuf=packed) if given.size else None
     return cla.Array(workspace.queue, given.shape, dtype, data=data)
 
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -31,16 +30,10 @@ _PROLOGUE = """#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
 #pragma clang diagnostic ignored "-Wpsabi"
 #pragma clang diagnostic ignored "-Wpass-failed"
 """
-
-
-class Side(NamedTuple):
-    """An input or an output, as far as a program depends on it."""
-
-    dtype: DType
-    form: Form
 
 
 @dataclass(frozen=True)
@@ -114,9 +107,6 @@ class Tiled:
     def tiles(self, size: int) -> int:
         return max(1, -(-size // self.tile_items))
 
-    def spans(self, size: int) -> int:
-        return min(self.tiles(size), self.most_spans)
-
     def record_bytes(self, tiles: int) -> int:
         return _HEADER_BYTES + 16 * self.part_words * tiles
 
@@ -127,6 +117,7 @@ class Blueprint:
     settings: Mapping[str, object]
     files: Sequence[str]
     job_types: ArgumentTypes
+    item_bytes: int  # of x
     users_code: str = ""  # how to name it in an error
 
 
@@ -139,13 +130,17 @@ def build_tiled(
     part_words: int,
 ) -> Tiled:
     most_spans = policy.spans or policy.spans_per_unit * target.device.max_compute_units
+    is_exact = blueprint.settings["OP_IS_EXACT"]
+    window_words = policy.window_words if is_exact else policy.ordered_window_words
     settings = {
         "GROUP_SIZE": tiling.group_size,
         "TILE_ROWS": tiling.rows,
         "CHUNK_ITEMS": tiling.chunk_items,
         "TILE_ITEMS": tiling.tile_items,
         "MOST_SPANS": most_spans,
-        "WINDOW_ROWS": max(1, policy.window_words // part_words),
+        "WINDOW_ROWS": max(1, window_words // part_words),
+        "PREFETCH_TILES": policy.prefetch_bytes // (tiling.tile_items * blueprint.item_bytes),
+        "PART_WORDS": part_words,
         "PATIENCE": policy.patience,
         **blueprint.settings,
     }

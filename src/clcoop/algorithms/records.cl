@@ -12,11 +12,9 @@ typedef struct {
     ulong stamp; // already shifted
 } tile_records;
 
-#if OP_IS_COUNT // which fits under the stamp
-#define PART_WORDS 1
+#if OP_IS_COUNT // which fits under the stamp, in one piece
 typedef ulong record_piece;
 #else
-#define PART_WORDS ((sizeof(op_value) + 3) / 4)
 typedef uint record_piece;
 #endif
 

@@ -8,14 +8,14 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
-from clcoop.algorithms.combining import as_dtype, combining_program
-from clcoop.algorithms.operands import ArrayInput, choose_queue
-from clcoop.algorithms.programs import Side, Tiled
+from clcoop.algorithms.combining import checked_choices, combining_program
+from clcoop.algorithms.operands import ArrayInput, Side, dense
+from clcoop.algorithms.programs import Tiled
 from clcoop.algorithms.workspace import Target
-from clcoop.expr.operators import Op, check_op, default_dtype
+from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
-from clcoop.runtime.strides import Form, dense_layout
+from clcoop.runtime.strides import AT_START
 from clcoop.structures.list import List
 
 
@@ -33,31 +33,25 @@ def reduce(
     `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
     NumPy, that is 64 bits wide by default for sums and products of integers.
     """
-    check_op(op)
-    call = Call(choose_queue(queue, x), allocator, wait_for)
+    wanted = checked_choices(op, dtype)
+    call = Call(queue, allocator, wait_for, x)
     source = call.operand("x", x)
-    wanted = None if dtype is None else as_dtype(dtype)
-    tiled, result_dtype, out_words, fewest = _plan(
-        call.target, op, source.dtype, source.layout.form, wanted
-    )
+    tiled, result_dtype, fewest = _plan(call.target, op, source.side, wanted)
     if source.size < fewest and source.items is None:
         raise ValueError(f"x is empty, so it has no {op}")
 
-    spans = tiled.spans(source.size)
+    # The device waits for all that comes before the first launch, so the rest comes after it.
     with call:
-        reading = (source.memory, source.layout.words, source.state, source.size)
-        totals = call.total_spans(tiled, spans, (*reading, None, out_words)) if spans > 1 else None
+        reading = (*source.reading(), source.size)
+        totals = call.total_spans(tiled, source.size, (*reading, None, AT_START))
         data = call.result_memory(result_dtype.itemsize)
         finish = tiled.kernels["finish_reduce"]
-        call.launch(finish, 1, tiled.group_size, *reading, data, out_words, totals)
+        call.launch(finish, 1, tiled.group_size, *reading, data, AT_START, totals)
         return call.result_array(data, (), result_dtype, call.verdict(source, fewest=fewest))
 
 
 @functools.lru_cache(maxsize=256)
-def _plan(
-    target: Target, op: str | Op, given: DType, form: Form, wanted: DType | None
-) -> tuple[Tiled, DType, bytes, int]:
-    dtype = default_dtype(op, given) if wanted is None else wanted
-    out = dense_layout(dtype.itemsize)
-    tiled = combining_program(target, op, Side(given, form), Side(dtype, out.form), None)
-    return tiled, dtype, out.words, int(op in ("min", "max"))
+def _plan(target: Target, op: str | Op, x: Side, wanted: DType | None) -> tuple[Tiled, DType, int]:
+    """The kernels, the result's dtype, and the fewest items that have a result."""
+    dtype = default_dtype(op, x.dtype) if wanted is None else wanted
+    return combining_program(target, op, x, dense(dtype)[1], None), dtype, int(op in ("min", "max"))

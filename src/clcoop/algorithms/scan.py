@@ -8,14 +8,16 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
-from clcoop.algorithms.combining import ScanMode, as_dtype, combining_program
-from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, choose_queue
-from clcoop.algorithms.programs import Side, Tiled
-from clcoop.expr.operators import Op, check_op, default_dtype
+from clcoop.algorithms.combining import ScanMode, checked_choices, combining_program
+from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, dense
+from clcoop.algorithms.programs import Tiled
+from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory import Allocator, Memory
+from clcoop.runtime.memory import Allocator
 from clcoop.structures.list import List
+
+_MODES = {(one, other): ScanMode(one, other) for one in (False, True) for other in (False, True)}
 
 
 def scan(
@@ -37,63 +39,55 @@ def scan(
 
     Returns `out` if given, else a 1D Array for an array, and a List of the same length for a List.
     """
-    check_op(op)
-    if out is not None and not isinstance(out, cla.Array | List):
+    wanted = checked_choices(op, dtype)
+    if out is not None and not isinstance(out, (cla.Array, List)):
         raise TypeError(f"out must be a pyopencl.array.Array, not {type(out).__name__}")
-    call = Call(choose_queue(queue, x, out), allocator, wait_for)
+    call = Call(queue, allocator, wait_for, x, out)
     source = call.operand("x", x)
-    target = None if out is None else call.operand("out", out)
-    result_dtype = _result_dtype(op, source, target, None if dtype is None else as_dtype(dtype))
-    if target is None:
-        check_fits("the result", source.size, result_dtype, call.workspace)
-        layout, is_in_place = strides.dense_layout(result_dtype.itemsize), False
-    else:
-        layout, is_in_place = target.layout, _check_out(source, target)
-    tiled = combining_program(
-        call.target,
-        op,
-        Side(source.dtype, source.layout.form),
-        Side(result_dtype, layout.form),
-        ScanMode(bool(exclusive), is_in_place),
-    )
-
-    if target is not None and target.array is not None:
-        return _into_array(call, tiled, source, target)
-    if source.items is not None:
-        items = call.result_list(result_dtype, source.size) if target is None else target.items
-        assert items is not None
-        return _into_list(call, tiled, source, items, layout)
-    data = call.result_memory(source.size * result_dtype.itemsize)
-    with call:
-        _enqueue(call, tiled, source, None, source.size, data, layout)
-        return call.result_array(data, (source.size,), result_dtype, call.verdict(source))
-
-
-def _result_dtype(op: str | Op, x: Operand, out: Operand | None, wanted: DType | None) -> DType:
     if out is None:
-        return default_dtype(op, x.dtype) if wanted is None else wanted
-    if wanted is not None and wanted != out.dtype:
-        raise TypeError(
-            f"out has dtype {dtypes.describe(out.dtype)}, and dtype is {dtypes.describe(wanted)}"
+        result_dtype = default_dtype(op, source.dtype) if wanted is None else wanted
+        tiled = combining_program(
+            call.target, op, source.side, dense(result_dtype)[1], _MODES[bool(exclusive), False]
         )
-    if wanted is None and out.dtype != x.dtype:
-        given, result = dtypes.builtin_of(x.dtype), dtypes.builtin_of(out.dtype)
+        check_fits("the result", source.size, result_dtype, call.workspace)
+        if source.items is not None:
+            return _into_list(call, tiled, source, call.result_list(result_dtype, source.size))
+        return _into_new_array(call, tiled, source, result_dtype)
+
+    target = call.operand("out", out)
+    _check_dtypes(source.dtype, target.dtype, wanted)
+    mode = _MODES[bool(exclusive), _check_places(source, target)]
+    tiled = combining_program(call.target, op, source.side, target.side, mode)
+    if isinstance(out, List):
+        return _into_list(call, tiled, source, out)
+    most = min(source.size, target.size)
+    with call:
+        call.ordered_passes(tiled, most, (*source.reading(), most, *target.reading()[:2]))
+        return call.judged(out, call.verdict(source, most=most))
+
+
+def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
+    if wanted is not None and wanted != out:
+        raise TypeError(
+            f"out has dtype {dtypes.describe(out)}, and dtype is {dtypes.describe(wanted)}"
+        )
+    if wanted is None and out != x:
+        given, result = dtypes.builtin_of(x), dtypes.builtin_of(out)
         drops_fractions = given and result and given.scalar.kind == "f" != result.scalar.kind
-        if drops_fractions or out.dtype.kind == "b":
+        if drops_fractions or out.kind == "b":
             raise TypeError(
-                f"x has dtype {dtypes.describe(x.dtype)}, and out {dtypes.describe(out.dtype)}:"
-                " pass dtype= as well if the items are to be cut down to that"
+                f"x has dtype {dtypes.describe(x)}, and out {dtypes.describe(out)}: pass dtype= as"
+                " well if the items are to be cut down to that"
             )
-    return out.dtype
 
 
-def _check_out(x: Operand, out: Operand) -> bool:
+def _check_places(x: Operand, out: Operand) -> bool:
     """Refuse an `out` that does not suit `x`, and return whether the scan is in place."""
     if out.array is None:
         if x.items is None:
             raise TypeError("out may be a List only if x is one: pass an Array")
         return out.items is x.items
-    if strides.may_repeat_places(out.array):
+    if out.layout.form.rank and strides.may_repeat_places(out.array):
         raise ValueError(f"out has strides {out.array.strides}, so its items overlap one another")
     if x.array is None:
         if out.array.ndim != 1:
@@ -102,6 +96,8 @@ def _check_out(x: Operand, out: Operand) -> bool:
         shapes = " or ".join(map(str, dict.fromkeys([x.array.shape, (x.size,)])))
         raise ValueError(f"out must have shape {shapes}, not {out.array.shape}")
     items = x.whole_array()
+    if items is out.array:
+        return True
     if not strides.may_overlap(items, out.array):
         return False
     if not strides.same_places(items, out.array):
@@ -112,31 +108,19 @@ def _check_out(x: Operand, out: Operand) -> bool:
     return True
 
 
-def _enqueue(
-    call: Call,
-    tiled: Tiled,
-    x: Operand,
-    state: Memory,
-    most: int,
-    out: Memory,
-    layout: strides.Layout,
-) -> None:
-    call.ordered_passes(tiled, most, (x.memory, x.layout.words, state, most, out, layout.words))
-
-
-def _into_array(call: Call, tiled: Tiled, x: Operand, out: Operand) -> cla.Array:
-    assert out.array is not None
-    most = min(x.size, out.size)
+def _into_new_array(call: Call, tiled: Tiled, x: Operand, dtype: DType) -> cla.Array:
+    data = call.result_memory(x.size * dtype.itemsize)
     with call:
-        _enqueue(call, tiled, x, x.state, most, out.memory, out.layout)
-        return call.judged(out.array, call.verdict(x, most=most))
+        call.ordered_passes(tiled, x.size, (*x.reading(), x.size, data, strides.AT_START))
+        return call.result_array(data, (x.size,), dtype, call.verdict(x))
 
 
-def _into_list(call: Call, tiled: Tiled, x: Operand, out: List, layout: strides.Layout) -> List:
+def _into_list(call: Call, tiled: Tiled, x: Operand, out: List) -> List:
     assert x.items is not None
+    most = min(x.size, out._capacity)
     with call:
-        state = x.state
+        items, view, state = x.reading()
         call.restart(out)
-        _enqueue(call, tiled, x, state, min(x.size, out._capacity), out._items, layout)
+        call.ordered_passes(tiled, most, (items, view, state, most, out._items, strides.AT_START))
         call.pass_on(x.items, state, out, copies_length=True)
     return out

@@ -11,12 +11,11 @@ typedef struct {
 
 // Places past the end get the identity.
 COOP__INLINE void load_values(const tiled_arrays *arrays, ulong tile, held_tile *held) {
-    ulong first = tile * TILE_ITEMS;
-    uint length = tile_length(arrays, tile);
-    if (length == TILE_ITEMS) {
+    tile_share share = share_of(arrays, tile);
+    if (share.is_whole) {
 #pragma unroll
         for (uint row = 0; row < TILE_ROWS; row++) {
-            x_chunk chunk = load_x_chunk(arrays, first + chunk_place(row));
+            x_chunk chunk = load_x_chunk(arrays, share.first + STEP_TO(row, 0));
 #pragma unroll
             for (uint item = 0; item < CHUNK_ITEMS; item++)
                 held->values[row][item] = op_read(chunk.items[item]);
@@ -27,9 +26,9 @@ COOP__INLINE void load_values(const tiled_arrays *arrays, ulong tile, held_tile 
     for (uint row = 0; row < TILE_ROWS; row++) {
 #pragma unroll
         for (uint item = 0; item < CHUNK_ITEMS; item++) {
-            uint place = chunk_place(row) + item;
-            held->values[row][item] =
-                place < length ? op_read(*x_at(arrays, first + place)) : op_identity();
+            held->values[row][item] = has_item(share, row, item)
+                                          ? op_read(*x_at(arrays, share.first + STEP_TO(row, item)))
+                                          : op_identity();
         }
     }
 }
@@ -75,18 +74,17 @@ typedef union {
 
 COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                              const held_tile *held, op_value before_tile) {
-    ulong first = tile * TILE_ITEMS;
-    uint length = tile_length(&job->arrays, tile);
+    tile_share share = share_of(&job->arrays, tile);
     op_value before = op_combine(before_tile, held->before_wave);
 #if OUT_IS_CHUNKED
-    if (length == TILE_ITEMS) {
+    if (share.is_whole) {
 #pragma unroll
         for (uint row = 0; row < TILE_ROWS; row++) {
             out_chunk chunk;
 #pragma unroll
             for (uint item = 0; item < CHUNK_ITEMS; item++)
                 OP_WRITE(chunk.items[item], op_combine(before, held->values[row][item]));
-            *(global out_word *)out_at(&job->arrays, first + chunk_place(row)) = chunk.word;
+            *(global out_word *)out_at(&job->arrays, share.first + STEP_TO(row, 0)) = chunk.word;
         }
         return;
     }
@@ -95,9 +93,8 @@ COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scra
     for (uint row = 0; row < TILE_ROWS; row++) {
 #pragma unroll
         for (uint item = 0; item < CHUNK_ITEMS; item++) {
-            uint place = chunk_place(row) + item;
-            if (place < length)
-                OP_WRITE(*out_at(&job->arrays, first + place),
+            if (has_item(share, row, item))
+                OP_WRITE(*out_at(&job->arrays, share.first + STEP_TO(row, item)),
                          op_combine(before, held->values[row][item]));
         }
     }
@@ -113,14 +110,14 @@ COOP__INLINE op_value span_total(const tiled_job *job, COOP_LOCAL tile_scratch *
     for (ulong tile = first_tile; tile < end_tile; tile++) {
         held_tile held;
         load_values(&job->arrays, tile, &held);
-        op_value share = op_identity(); // summed apart, which keeps rounding errors small
+        op_value in_tile = op_identity(); // summed apart, which keeps rounding errors small
 #pragma unroll
         for (uint row = 0; row < TILE_ROWS; row++) {
 #pragma unroll
             for (uint item = 0; item < CHUNK_ITEMS; item++)
-                share = op_combine(share, held.values[row][item]);
+                in_tile = op_combine(in_tile, held.values[row][item]);
         }
-        total = op_combine(total, share);
+        total = op_combine(total, in_tile);
     }
     return op_group_reduce(&scratch->group, total);
 }

@@ -8,15 +8,13 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.keep_args import KeepArgs
-from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, choose_queue
-from clcoop.algorithms.programs import Side
+from clcoop.algorithms.operands import ArrayInput, Operand, Side, check_fits
 from clcoop.algorithms.select_program import INDEX, Expression, select_program
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
+from clcoop.runtime.strides import AT_START
 from clcoop.structures.list import List
-
-_AT_START = strides.dense_layout(1).words
 
 
 def select(
@@ -39,25 +37,24 @@ def select(
     items are then replaced, and it may be `x`.
     """
     args = _checked_args(keep, args)
-    call = Call(choose_queue(queue, x, keep, out, *args.values()), allocator, wait_for)
+    call = Call(queue, allocator, wait_for, x, keep, out, *args.values())
     source = call.operand("x", x)
     test: Side | Expression
     if isinstance(keep, str):
         named = KeepArgs(call, keep, args, source.dtype)
-        test, inputs = Expression(keep, tuple(named.named)), [source, *named.arrays]
-        mask_arguments, values = (None, _AT_START), named.values
-        most = _most_items(source, named.indexed)
+        test, inputs = (keep, tuple(named.named)), [source, *named.arrays]
+        mask_arguments, values = (None, AT_START), named.values
+        most = _most_items(source, named.indexed) if named.indexed else source.size
     else:
         mask = _checked_mask(call.operand("keep", keep), source)
-        test, inputs = Side(mask.dtype, mask.layout.form), [source, mask]
-        mask_arguments, values = (mask.memory, mask.layout.words), []
+        test, inputs = mask.side, [source, mask]
+        mask_arguments, values = mask.reading()[:2], []
         most = min(source.size, mask.size)
-    x_side = Side(source.dtype, source.layout.form)
-    tiled = select_program(call.target, x_side, test, bool(ordered), bool(indices))
+    tiled = select_program(call.target, source.side, test, bool(ordered), bool(indices))
     items = _result_list(call, source, INDEX if indices else source.dtype, out)
 
     with call:
-        reading = (source.memory, source.layout.words, source.state, most)
+        reading = (*source.reading(), most)
         verdicts = [
             (each.verdict, each.verdict._state_to_read(), most if each.items is not None else 0)
             for each in inputs
@@ -66,7 +63,7 @@ def select(
         if out is not None and _is_read(out, inputs):
             call.move(out)  # an earlier tile may still have to read what a later one would replace
         call.restart(items)
-        writing = (items._items, _AT_START, *mask_arguments, items._state, items._capacity)
+        writing = (items._items, AT_START, *mask_arguments, items._state, items._capacity)
         job = (*reading, *writing, items._blank, *values)
         if ordered:
             call.ordered_passes(tiled, most, job)
@@ -79,14 +76,14 @@ def select(
 
 
 def _checked_args(keep: object, args: Mapping[str, object] | None) -> Mapping[str, object]:
-    if not isinstance(keep, str | cla.Array | np.ndarray):
+    if not isinstance(keep, (str, cla.Array, np.ndarray)):
         raise TypeError(
             "keep must be an OpenCL C expression such as 'x > 0', or an array of bools,"
             f" not {type(keep).__name__}"
         )
     if args is None:
         return {}
-    if not isinstance(args, Mapping):
+    if not isinstance(args, (dict, Mapping)):
         raise TypeError(f"args must be a dict of names and values, not {type(args).__name__}")
     if args and not isinstance(keep, str):
         raise ValueError("args are for an expression, and keep is a mask")
@@ -122,11 +119,14 @@ def _result_list(call: Call, x: Operand, dtype: DType, out: List | None) -> List
     if out._dtype != dtype:
         wanted, given = dtypes.describe(dtype), dtypes.describe(out._dtype)
         raise TypeError(f"out must be a List of {wanted}, not of {given}")
-    if out._context != call.workspace.context:
-        raise ValueError("out belongs to another OpenCL context than the queue")
+    if out._context is not call.workspace.accepted_context:
+        call.workspace.check_context("out", out._context)
     return out
 
 
 def _is_read(out: List, inputs: list[Operand]) -> bool:
-    whole = out._whole_array()
-    return any(strides.may_overlap(each.whole_array(), whole) for each in inputs)
+    for each in inputs:
+        is_near = strides.share_allocation(each.reading()[0], out._items)
+        if is_near and strides.may_overlap(each.whole_array(), out._whole_array()):
+            return True
+    return False

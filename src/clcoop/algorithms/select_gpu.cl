@@ -58,34 +58,36 @@ COOP__INLINE uint test_chunk(const tiled_job *job, const x_chunk *chunk, ulong f
     return kept;
 }
 
-COOP__INLINE void load_whole_tile(const tiled_job *job, ulong first, held_tile *held) {
+COOP__INLINE void load_whole_tile(const tiled_job *job, tile_share share, held_tile *held) {
 #pragma unroll
     for (uint row = 0; row < TILE_ROWS; row++) {
-        x_chunk chunk = load_x_chunk(&job->arrays, first + chunk_place(row));
-        held->kept |= test_chunk(job, &chunk, first + chunk_place(row)) << row * CHUNK_ITEMS;
+        ulong first = share.first + STEP_TO(row, 0);
+        x_chunk chunk = load_x_chunk(&job->arrays, first);
+        held->kept |= test_chunk(job, &chunk, first) << row * CHUNK_ITEMS;
 #if STAGES_ITEMS
         held->chunks[row] = chunk;
 #endif
     }
 }
 
-// Places past the end hold a copy of the last item, and are not kept.
-COOP__INLINE void load_last_tile(const tiled_job *job, ulong first, uint length, held_tile *held) {
-#pragma unroll 1
-    for (uint bit = 0; bit < TILE_ROWS * CHUNK_ITEMS; bit++) {
-        uint place = chunk_place(bit / CHUNK_ITEMS) + bit % CHUNK_ITEMS;
-        if (place < length)
-            held->kept |= (uint)is_kept(job, first + place) << bit;
-    }
-#if STAGES_ITEMS
+// Places past the end hold zeros, and are not kept.
+COOP__INLINE void load_last_tile(const tiled_job *job, tile_share share, held_tile *held) {
 #pragma unroll
     for (uint row = 0; row < TILE_ROWS; row++) {
-#pragma unroll
-        for (uint item = 0; item < CHUNK_ITEMS; item++)
-            held->chunks[row].items[item] =
-                *x_at(&job->arrays, first + min(chunk_place(row) + item, length - 1));
-    }
+#if STAGES_ITEMS
+        held->chunks[row] = (x_chunk){{0}};
 #endif
+#pragma unroll
+        for (uint item = 0; item < CHUNK_ITEMS; item++) {
+            ulong index = share.first + STEP_TO(row, item);
+            if (!has_item(share, row, item))
+                continue;
+            held->kept |= (uint)is_kept(job, index) << (row * CHUNK_ITEMS + item);
+#if STAGES_ITEMS
+            held->chunks[row].items[item] = *x_at(&job->arrays, index);
+#endif
+        }
+    }
 }
 
 COOP__INLINE uint kept_in_chunk(uint kept, uint row) {
@@ -98,12 +100,12 @@ COOP__INLINE uint count_in_row(const uint *words, uint row) {
 
 COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                                 held_tile *held) {
-    uint length = tile_length(&job->arrays, tile);
+    tile_share share = share_of(&job->arrays, tile);
     held->kept = 0;
-    if (length == TILE_ITEMS)
-        load_whole_tile(job, tile * TILE_ITEMS, held);
+    if (share.is_whole)
+        load_whole_tile(job, share, held);
     else
-        load_last_tile(job, tile * TILE_ITEMS, length, held);
+        load_last_tile(job, share, held);
 
     uint counts[COUNT_WORDS] = {0};
 #pragma unroll
@@ -135,7 +137,7 @@ COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *
 #if STAGES_ITEMS
                 *slot++ = held->chunks[row].items[item];
 #else
-                *slot++ = chunk_place(row) + item;
+                *slot++ = own_place() + STEP_TO(row, item);
 #endif
         }
         before_row += count_in_row(held->in_row, row);

@@ -1,12 +1,12 @@
 """The programs of select."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
 from clcoop.algorithms import programs
-from clcoop.algorithms.programs import PACKED, Blueprint, Side, Tiled, Tiling
+from clcoop.algorithms.operands import Side
+from clcoop.algorithms.programs import PACKED, Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
@@ -25,9 +25,7 @@ typedef ulong op_value;
 """
 
 
-class Expression(NamedTuple):
-    code: str
-    named: tuple[Named, ...]
+Expression = tuple[str, tuple[Named, ...]]
 
 
 @functools.lru_cache(maxsize=256)
@@ -40,8 +38,8 @@ def select_program(
             f"x has items of {x.dtype.itemsize} bytes, and select takes at most {MOST_ITEM_BYTES}"
         )
     mask = keep if isinstance(keep, Side) else _NO_MASK
-    expression = keep if isinstance(keep, Expression) else Expression("false", ())
-    _check(target, mask, expression)
+    code, all_named = ("false", ()) if isinstance(keep, Side) else keep
+    _check(target, mask, code, all_named)
     out_dtype = INDEX if gives_indices else x.dtype
     out = Side(out_dtype, dense_layout(out_dtype.itemsize).form)
 
@@ -57,28 +55,31 @@ def select_program(
         "IS_IN_PLACE": False,
         "OP_IS_COUNT": True,
         "OP_IS_EXACT": True,
+        "OP_COMMUTES": True,
         "STATE_WORDS": state_bytes(target.device) // 8,
     }
     for role, side in (("x", x), ("mask", mask), ("out", out)):
         types.name_stored(f"{role}_stored", side.dtype, side.form.alignment)
         settings |= programs.view_settings(role, side.form, side.dtype.itemsize, tiling)
-    predicate = predicate_code(expression.code, x.dtype, expression.named, types)
+    predicate = predicate_code(code, x.dtype, all_named, types)
 
     files = ["job.cl", "select.cl", *programs.shape_files("select", tiling)]
     files += programs.ordering_files(target) if is_ordered else ["select_unordered.cl"]
     job_types = [*programs.ARRAY_TYPES, None, PACKED, None, np.uint64, None]
-    for named in expression.named:
+    for named in all_named:
         job_types += [PACKED] if named.passing is Passing.VALUE else [None, np.int64]
-    users_code = "" if mask is keep else f"keep {expression.code!r}"
-    blueprint = Blueprint(f"{types}{_COUNTING}{predicate}", settings, files, job_types, users_code)
+    users_code = "" if mask is keep else f"keep {code!r}"
+    blueprint = Blueprint(
+        f"{types}{_COUNTING}{predicate}", settings, files, job_types, x.dtype.itemsize, users_code
+    )
     return programs.build_tiled(target, blueprint, policy, tiling, value_bytes=8, part_words=1)
 
 
-def _check(target: Target, mask: Side, expression: Expression) -> None:
+def _check(target: Target, mask: Side, code: str, all_named: tuple[Named, ...]) -> None:
     if mask.dtype.kind not in "biu" or not mask.dtype.isnative:
         raise TypeError(f"keep must be a mask of bools or integers, not of {mask.dtype}")
-    checked_code("keep", expression.code)
-    for named in expression.named:
+    checked_code("keep", code)
+    for named in all_named:
         check_name(named.name)
         check_dtype(f"args[{named.name!r}]", named.dtype, target.has_double)
 

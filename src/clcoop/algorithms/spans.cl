@@ -46,12 +46,17 @@ TILE_KERNEL total_spans(JOB_PARAMETERS, global op_value *totals) {
 // The totals of the first `count` spans, combined in order by the whole group.
 COOP__INLINE op_value combine_totals(COOP_LOCAL op_group_scratch *scratch,
                                      global const op_value *totals, uint count) {
-    uint run = (count + GROUP_SIZE - 1) / GROUP_SIZE;
-    uint first = (uint)get_local_id(0) * run;
+    uint id = (uint)get_local_id(0);
     op_value total = op_identity();
-#pragma unroll 4
-    for (uint span = first; span < min(first + run, count); span++)
+#if OP_COMMUTES
+#pragma unroll 8
+    for (uint span = id; span < count; span += GROUP_SIZE)
         total = op_combine(total, totals[span]);
+#else
+    uint run = (count + GROUP_SIZE - 1) / GROUP_SIZE;
+    for (uint span = id * run; span < min(id * run + run, count); span++)
+        total = op_combine(total, totals[span]);
+#endif
 #if GROUP_SIZE > 1
     total = op_group_reduce(scratch, total);
 #endif

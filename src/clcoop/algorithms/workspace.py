@@ -1,7 +1,7 @@
 """What the algorithms keep for each queue."""
 
 import functools
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pyopencl as cl
@@ -13,13 +13,19 @@ from clcoop.runtime.paths import DevicePath
 _LAST_STAMP = 2**24 - 1  # what fits above STAMP_SHIFT in records.cl
 
 
-class Target(NamedTuple):
-    """What a program is built for."""
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What a program is built for. There is one of each, so it hashes quickly, by identity."""
 
     context: cl.Context
     device: cl.Device
     path: DevicePath
     has_double: bool
+
+
+@functools.lru_cache(maxsize=16)
+def _target(context: cl.Context, device: cl.Device, path: DevicePath) -> Target:
+    return Target(context, device, path, "cl_khr_fp64" in device.extensions.split())
 
 
 class Workspace:
@@ -28,11 +34,16 @@ class Workspace:
         self.pool = Pool(queue)
         self.origin = Origin(self.pool)
         self.queue, self.context, self.in_order = queue, queue.context, self.pool.in_order
-        has_double = "cl_khr_fp64" in device.extensions.split()
-        self.target = Target(self.context, device, probes.path_of(device), has_double)
+        self.target = _target(self.context, device, probes.path_of(device))
+        self.accepted_context = self.context  # the last equal object, which is quicker to compare
         self.largest_buffer = device.max_mem_alloc_size
         self._records: Memory = None
         self._record_bytes = self._stamp = 0
+
+    def check_context(self, label: str, context: cl.Context | None) -> None:
+        if context != self.context:
+            raise ValueError(f"{label} belongs to another OpenCL context than the queue")
+        self.accepted_context = context
 
     def stamped_records(self, nbytes: int) -> tuple[Memory, int, list[cl.Event]]:
         """Memory for one launch's records, a stamp that nothing in it bears, and what to wait for.
@@ -53,10 +64,6 @@ class Workspace:
         return cl.enqueue_fill_buffer(self.queue, records, np.uint32(0), 0, nbytes)
 
 
-def workspace_of(queue: cl.CommandQueue) -> Workspace:
-    return _workspace(queue, probes.portable_is_forced())
-
-
 @functools.lru_cache(maxsize=16)
-def _workspace(queue: cl.CommandQueue, is_portable: bool) -> Workspace:
+def workspace_of(queue: cl.CommandQueue, is_portable: bool) -> Workspace:
     return Workspace(queue)

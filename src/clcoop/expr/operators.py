@@ -1,5 +1,6 @@
 """The operators of scan and reduce: their result types, and their code."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -64,6 +65,7 @@ def check_op(op: object) -> None:
     raise TypeError(f"{wanted}, not {type(op).__name__}")
 
 
+@functools.lru_cache(maxsize=256)
 def default_dtype(op: str | Op, dtype: DType) -> DType:
     """As in NumPy, sums and products of integers and bools have 64 bits. So do vectors' lanes."""
     builtin = dtypes.builtin_of(dtype)

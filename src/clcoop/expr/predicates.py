@@ -1,6 +1,8 @@
 """The `keep` expression of select, and its named values."""
 
 import enum
+import functools
+import math
 import re
 from typing import NamedTuple
 
@@ -34,32 +36,35 @@ def check_name(name: object) -> None:
         raise ValueError(f"args: {name!r} must be a C name other than x, i and clcoop's own")
 
 
+@functools.lru_cache(maxsize=256)
 def is_indexed_by_i(name: str, expression: str) -> bool:
     """Whether the expression reads ``name[i]``, which needs an item for each of x's."""
     return re.search(rf"(?<![\w.]){name}\s*\[\s*i\s*\]", blank_comments(expression)) is not None
 
 
-def dtype_for_number(label: str, number: int | float, beside: DType, has_double: bool) -> DType:
-    """The type of a Python number, such that comparing it with an item agrees with NumPy."""
+class NumberType(NamedTuple):
+    dtype: DType
+    low: float
+    high: float
+
+
+def number_types(is_float: bool, beside: DType, has_double: bool) -> list[NumberType]:
+    """The types that a Python number may get beside items of a dtype, the first that it fits.
+
+    They make C compare it with an item as NumPy would. Floats take the items' precision. Integers
+    take their type if they can, and never one that C would convert to unsigned.
+    """
     scalars = set(scalars_in(beside))
-    floats = {scalar for scalar in scalars if scalar.kind == "f"}
-    if isinstance(number, float):
-        return floats.pop() if len(floats) == 1 else np.dtype(float if has_double else np.float32)
-    if len(scalars) == 1 and floats:
-        return floats.pop() if beside == HALF else _integer_dtype(label, number, [])
-    if number < 0 and scalars == {np.dtype(np.uint64)}:
-        raise ValueError(f"{label} is negative, and C would wrap it to compare it with a uint64")
-    # Beside a uint, C would make a negative int unsigned.
-    own = list(scalars) if len(scalars) == 1 else []
-    return _integer_dtype(label, number, own, skips_int=np.dtype(np.uint32) in scalars)
-
-
-def _integer_dtype(label: str, number: int, own: list[DType], skips_int: bool = False) -> DType:
-    others = [np.int64, np.uint64] if skips_int else [np.int32, np.int64, np.uint64]
-    for dtype in [*own, *map(np.dtype, others)]:
-        if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
-            return dtype
-    raise ValueError(f"{label}: {number} does not fit in 64 bits")
+    floats = [scalar for scalar in scalars if scalar.kind == "f"]
+    if is_float or beside == HALF:
+        dtype = floats[0] if len(floats) == 1 else np.dtype(float if has_double else np.float32)
+        return [NumberType(dtype, -math.inf, math.inf)]
+    own = list(scalars) if len(scalars) == 1 and not floats else []
+    if own == [np.uint64]:
+        return [NumberType(own[0], 0, 2**64 - 1)]
+    wider = ["i8", "u8"] if np.dtype(np.uint32) in scalars else ["i4", "i8", "u8"]
+    candidates = [*own, *map(np.dtype, wider)]
+    return [NumberType(dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in candidates]
 
 
 def _refuse_chains(expression: str) -> None:

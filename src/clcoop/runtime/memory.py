@@ -73,12 +73,13 @@ class Pool:
         if nbytes > self._largest:
             return allocate(self.context, None, nbytes)
         try:
-            block = self.blocks.allocate(nbytes)
+            return self.blocks.allocate(nbytes)
         except cl.Error:
-            block = allocate(self.context, self.blocks, nbytes)
+            return allocate(self.context, self.blocks, nbytes)
+
+    def trim(self) -> None:
         if self.blocks.managed_bytes - self.blocks.active_bytes > self._most_idle:
             self.blocks.free_held()
-        return block
 
     def give_up(self, memory: object, events: Iterable[cl.Event]) -> None:
         """Hold `memory` through those of `events` that the queue's order does not cover."""

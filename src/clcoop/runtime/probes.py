@@ -26,7 +26,15 @@ class Verdict:
     failures: tuple[str, ...]  # why faster paths were passed over
 
 
+# Looking up a variable that is not set takes os.environ a microsecond, and each call of an
+# algorithm asks. The dict behind it is quicker.
+_ENVIRONMENT = getattr(os.environ, "_data", None)
+_PORTABLE_KEY = os.environ.encodekey("CLCOOP_PORTABLE")
+
+
 def portable_is_forced() -> bool:
+    if _ENVIRONMENT is not None and _PORTABLE_KEY not in _ENVIRONMENT:
+        return False
     setting = os.environ.get("CLCOOP_PORTABLE", "")
     if setting not in ("", "0", "1"):
         raise ValueError(f"CLCOOP_PORTABLE must be 0 or 1, not {setting!r}")

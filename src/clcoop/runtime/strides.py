@@ -9,7 +9,9 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 WORD_BYTES = 16  # the widest load or store
+AT_START = bytes(8)  # the words of a dense view with no offset
 _OVERLAP_EFFORT = 10**5
+_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 
 class Form(NamedTuple):
@@ -27,7 +29,7 @@ class Layout(NamedTuple):
     high: int  # past the last
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=256)
 def layout_of(
     shape: tuple[int, ...], strides: tuple[int, ...], offset: int, item_bytes: int
 ) -> Layout:
@@ -62,10 +64,14 @@ def locate(memory: Any) -> tuple[int, int]:
     """The allocation that `memory` is part of, as a number, and where in that it starts."""
     if isinstance(memory, cl.SVMPointer):
         return 0, cast(int, memory.svm_ptr)
-    parent = memory.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    parent = memory.get_info(_PARENT)
     if parent is None:
         return memory.int_ptr, 0
     return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
+
+
+def share_allocation(first: Any, second: Any) -> bool:
+    return first is not None and second is not None and locate(first)[0] == locate(second)[0]
 
 
 def same_places(first: cla.Array, second: cla.Array) -> bool:

@@ -43,11 +43,15 @@ class TilePolicy:
     spans: int = 0  # the most groups that share out the tiles, in two passes
     spans_per_unit: int = 8  # the same for each compute unit, if `spans` is 0
     window_words: int = 1  # of the records that each lane reads at once when it looks back
+    prefetch_bytes: int = 0  # how far ahead of its own tile a group has the cache fetch items
+    ordered_window_words: int = 1  # the same where totals must be combined in order
     patience: int = 256  # readings of a record before a group stops waiting for it
 
 
 _CPU_TILES = TilePolicy(group_size=1, serial_bytes=2**17, spans=256, patience=2**15)
-_NVIDIA_TILES = TilePolicy(group_size=256, held_bytes=128, most_items=32, window_words=2)
+_NVIDIA_TILES = TilePolicy(
+    group_size=256, held_bytes=128, most_items=32, ordered_window_words=2, prefetch_bytes=3 * 2**20
+)
 SCAN_POLICIES = {
     "nvidia": _NVIDIA_TILES,
     "cpu": _CPU_TILES,

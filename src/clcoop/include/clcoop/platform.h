@@ -113,6 +113,16 @@ static inline bool coop__barrier_is_whole(void) {
 #endif
 }
 
+// Asks the device's shared cache for the line at `address`, and does not wait. It is only a hint.
+#define COOP_LINE_BYTES 128
+static inline void coop_prefetch(const global void *address) {
+#if COOP__NVIDIA
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#else
+    prefetch((const global uchar *)address, 1);
+#endif
+}
+
 #include <clcoop/private/atomics.h>
 #include <clcoop/private/lanes.h>
 
