@@ -10,7 +10,7 @@ import pyopencl.array as cla
 
 from clcoop.algorithms import programs
 from clcoop.algorithms.operands import MOST_ITEMS, Operand, queue_among
-from clcoop.algorithms.programs import Tiled
+from clcoop.algorithms.programs import HEADER_BYTES, Tiled
 from clcoop.algorithms.workspace import Target, workspace_of
 from clcoop.errors import DeviceError
 from clcoop.runtime import memory
@@ -175,28 +175,35 @@ class Call:
         )
         self._awaited = len(self._event_lists)
 
-    def total_spans(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> Memory:
-        """The first of two passes. Returns the spans' totals, or None if there is only one span."""
-        spans = min(-(-size // tiled.tile_items), tiled.most_spans)
-        if spans <= 1:
-            return None
+    def _records(self, nbytes: int) -> tuple[Memory, int]:
+        records, stamp, clearing = self.workspace.stamped_records(nbytes)
+        if clearing:
+            self._event_lists.append(clearing)
+            self._held.append(records)
+        return records, stamp
+
+    def reducing_passes(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> None:
+        """Combine all tiles' totals, in the way that the program has."""
+        spans, group_size = tiled.spans(size), tiled.group_size
         totals = self.scratch(spans * tiled.value_bytes)
-        self.launch(tiled.kernels["total_spans"], spans, tiled.group_size, *job, totals)
-        return totals
+        if kernel := tiled.kernels.get("reduce_spans"):
+            self.launch(kernel, spans, group_size, *job, totals, self._records(HEADER_BYTES)[0])
+        else:
+            self.launch(tiled.kernels["total_spans"], spans, group_size, *job, totals)
+            self.launch(tiled.kernels["finish_reduce"], 1, group_size, *job, totals)
 
     def ordered_passes(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> None:
         """Bring each tile the total of those before it, in the way that the program has."""
-        if "one_pass" in tiled.kernels:
+        if kernel := tiled.kernels.get("one_pass"):
             tiles = tiled.tiles(size)
-            records, stamp, cleared = self.workspace.stamped_records(tiled.record_bytes(tiles))
-            if cleared:
-                self._event_lists.append(cleared)
-                self._held.append(records)
-            self.launch(tiled.kernels["one_pass"], tiles, tiled.group_size, *job, records, stamp)
-        else:
-            totals = self.total_spans(tiled, size, job)
-            spans = min(tiled.tiles(size), tiled.most_spans)
-            self.launch(tiled.kernels["write_spans"], spans, tiled.group_size, *job, totals)
+            records = self._records(tiled.record_bytes(tiles))
+            self.launch(kernel, tiles, tiled.group_size, *job, *records)
+            return
+        spans, totals = tiled.spans(size), None
+        if spans > 1:
+            totals = self.scratch(spans * tiled.value_bytes)
+            self.launch(tiled.kernels["total_spans"], spans, tiled.group_size, *job, totals)
+        self.launch(tiled.kernels["write_spans"], spans, tiled.group_size, *job, totals)
 
     def pass_on(
         self,

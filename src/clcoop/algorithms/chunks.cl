@@ -51,6 +51,11 @@ COOP__INLINE x_chunk load_x_chunk(const tiled_arrays *arrays, ulong first) {
     return chunk;
 }
 
-COOP__INLINE bool is_last_lane(void) {
-    return get_local_id(0) % WAVE_SIZE == WAVE_SIZE - 1;
+#define ALIGNED_ITEMS (GROUP_SIZE < 32 ? GROUP_SIZE : 32)
+
+// Work-items store every GROUP_SIZE-th item from this place after `out` on. The places are rotated
+// so that each wave's stores fill whole cache lines, which otherwise take twice as long.
+COOP__INLINE uint first_place_to_store(global out_stored *out) {
+    uint misalignment = OUT_RANK == 0 ? (uint)(size_t)out / sizeof(out_stored) % ALIGNED_ITEMS : 0;
+    return ((uint)get_local_id(0) - misalignment) % GROUP_SIZE;
 }

@@ -10,7 +10,7 @@ from clcoop.algorithms import programs
 from clcoop.algorithms.operands import Side
 from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
-from clcoop.expr.c_types import Declarations, check_dtype, has_gaps, value_layout
+from clcoop.expr.c_types import Declarations, check_dtype, value_layout
 from clcoop.expr.operators import NAMES, Op, check_op, operator_code
 from clcoop.runtime.dtypes import DType
 from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy, look_up
@@ -55,12 +55,13 @@ def combining_program(
 
     only_sums = mode is None and code.commutes
     policy = look_up(REDUCE_POLICIES if only_sums else SCAN_POLICIES, target.device)
-    tiling = _tiling(policy, target, x, None if mode is None else out, value_bytes, only_sums)
+    tiling = _tiling(policy, target, x, value_bytes, only_sums)
     is_dense = all(s.form.rank == 0 and s.form.alignment >= s.dtype.itemsize for s in (x, out))
     has_vectors = tiling.shape == "cpu" and is_dense and bool(code.vector_text)
     settings = {
         **programs.view_settings("x", x.form, x.dtype.itemsize, tiling),
-        **programs.view_settings("out", out.form, out.dtype.itemsize, tiling),
+        "OUT_RANK": out.form.rank,
+        "REDUCES_IN_ONE_LAUNCH": mode is None and target.path.has_fence,
         "OP_COMMUTES": code.commutes,
         "OP_IS_EXACT": code.is_exact,
         "OP_IS_COUNT": False,
@@ -68,8 +69,6 @@ def combining_program(
         "IS_EXCLUSIVE": mode is not None and mode.is_exclusive,
         "IS_IN_PLACE": mode is not None and mode.is_in_place,
     }
-    if has_gaps(out.dtype):
-        settings["OUT_IS_CHUNKED"] = False
 
     files = ["job.cl", "scan.cl", *programs.shape_files("scan", tiling)]
     records_fit = 16 * part_words * _RECORD_SHARE <= tiling.tile_items * x.dtype.itemsize
@@ -88,10 +87,9 @@ def combining_program(
 
 
 def _tiling(
-    policy: TilePolicy, target: Target, x: Side, out: Side | None, value_bytes: int, only_sums: bool
+    policy: TilePolicy, target: Target, x: Side, value_bytes: int, only_sums: bool
 ) -> Tiling:
     if policy.group_size == 1 or value_bytes > policy.largest_item:
         return programs.serial_tiling(policy, x.dtype.itemsize)
-    moved = [side.dtype.itemsize for side in (x, out) if side is not None]
     held_bytes = x.dtype.itemsize if only_sums else value_bytes
-    return programs.group_tiling(policy, target, moved, held_bytes)
+    return programs.group_tiling(policy, target, x.dtype.itemsize, held_bytes)

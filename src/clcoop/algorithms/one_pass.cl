@@ -101,6 +101,7 @@ TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
         // round's reading of them and the next round's writing.
         group_barrier();
         tile = shared_news.next_tile;
+        extra_barrier();
     }
     extra_barrier();
     in_place_barrier();

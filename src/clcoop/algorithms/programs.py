@@ -3,7 +3,7 @@
 import functools
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +21,12 @@ PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any leng
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
 _WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
-_HEADER_BYTES = 128  # of the records
-_OWN_TYPES: dict[str, ArgumentTypes] = {"one_pass": (None, np.uint64), "unordered_pass": ()}
+HEADER_BYTES = 128  # of the records; it holds a counter that is zero between launches
+_OWN_TYPES: dict[str, ArgumentTypes] = {
+    "one_pass": (None, np.uint64),
+    "reduce_spans": (None, None),
+    "unordered_pass": (),
+}
 
 # Fusing a multiply with an add in one place and not in another would make one expression give
 # two results.
@@ -57,12 +61,9 @@ def serial_tiling(policy: TilePolicy, item_bytes: int) -> Tiling:
     return Tiling(1, max(policy.serial_bytes // item_bytes, policy.fewest_serial_items), 1)
 
 
-def group_tiling(
-    policy: TilePolicy, target: Target, moved: Iterable[int], held_bytes: int
-) -> Tiling:
-    """For items of the sizes in `moved`, each of which takes `held_bytes` while in a tile."""
-    sizes = list(moved)
-    chunk_items = WORD_BYTES // max(sizes) if all(size in _WORDS for size in sizes) else 1
+def group_tiling(policy: TilePolicy, target: Target, item_bytes: int, held_bytes: int) -> Tiling:
+    """For items that take `held_bytes` each while they are in a tile."""
+    chunk_items = WORD_BYTES // item_bytes if item_bytes in _WORDS else 1
     items = min(policy.most_items, policy.held_bytes // held_bytes)
     largest_group = 1 << target.device.max_work_group_size.bit_length() - 1
     chunk_items = min(chunk_items, 1 << max(items, 1).bit_length() - 1)
@@ -105,10 +106,14 @@ class Tiled:
     part_words: int  # as in records.cl
 
     def tiles(self, size: int) -> int:
-        return max(1, -(-size // self.tile_items))
+        return -(-size // self.tile_items) or 1
+
+    def spans(self, size: int) -> int:
+        """As many as spans.cl may make of `size` items or fewer."""
+        return min(-(-size // self.tile_items), self.most_spans) or 1
 
     def record_bytes(self, tiles: int) -> int:
-        return _HEADER_BYTES + 16 * self.part_words * tiles
+        return HEADER_BYTES + 16 * self.part_words * tiles
 
 
 @dataclass(frozen=True)
@@ -141,6 +146,7 @@ def build_tiled(
         "WINDOW_ROWS": max(1, window_words // part_words),
         "PREFETCH_TILES": policy.prefetch_bytes // (tiling.tile_items * blueprint.item_bytes),
         "PART_WORDS": part_words,
+        "REDUCES_IN_ONE_LAUNCH": False,
         "PATIENCE": policy.patience,
         **blueprint.settings,
     }

@@ -40,13 +40,9 @@ def reduce(
     if source.size < fewest and source.items is None:
         raise ValueError(f"x is empty, so it has no {op}")
 
-    # The device waits for all that comes before the first launch, so the rest comes after it.
+    data = call.result_memory(result_dtype.itemsize)
     with call:
-        reading = (*source.reading(), source.size)
-        totals = call.total_spans(tiled, source.size, (*reading, None, AT_START))
-        data = call.result_memory(result_dtype.itemsize)
-        finish = tiled.kernels["finish_reduce"]
-        call.launch(finish, 1, tiled.group_size, *reading, data, AT_START, totals)
+        call.reducing_passes(tiled, source.size, (*source.reading(), source.size, data, AT_START))
         return call.result_array(data, (), result_dtype, call.verdict(source, fewest=fewest))
 
 

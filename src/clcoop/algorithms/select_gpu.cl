@@ -153,16 +153,11 @@ COOP__INLINE void write_staged(const tiled_job *job, ulong tile, global out_stor
 #endif
 }
 
-#define ALIGNED_ITEMS 32 // a wave's stores start at a multiple of this, or they take twice as long
-
 COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                              const held_tile *held, op_value before_tile) {
-    int count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
+    uint count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
     global out_stored *out = out_at(&job->arrays, before_tile);
-    int slot = (int)get_local_id(0) - (int)(before_tile % min(ALIGNED_ITEMS, GROUP_SIZE));
-    if (slot < 0)
-        slot += GROUP_SIZE;
 #pragma unroll 4
-    for (; slot < count; slot += GROUP_SIZE)
+    for (uint slot = first_place_to_store(out); slot < count; slot += GROUP_SIZE)
         write_staged(job, tile, out + slot, scratch->staged[slot]);
 }

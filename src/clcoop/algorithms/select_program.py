@@ -87,4 +87,4 @@ def _check(target: Target, mask: Side, code: str, all_named: tuple[Named, ...]) 
 def _tiling(policy: TilePolicy, target: Target, item_bytes: int) -> Tiling:
     if policy.group_size == 1:
         return programs.serial_tiling(policy, item_bytes)
-    return programs.group_tiling(policy, target, [item_bytes], item_bytes)
+    return programs.group_tiling(policy, target, item_bytes, item_bytes)

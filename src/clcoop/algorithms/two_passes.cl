@@ -9,11 +9,11 @@ TILE_KERNEL write_spans(JOB_PARAMETERS, global const op_value *totals) {
     op_value before = combine_totals(group_scratch, totals, get_group_id(0));
     for (ulong tile = span.first_tile; tile < span.end_tile; tile++) {
         held_tile held;
-        // Its barriers also let everyone finish with what the last round staged.
         op_value total = read_tile(&job, &scratch, tile, &held);
         stage_tile(&scratch, &held);
         group_barrier(); // everyone sees what is staged
         write_tile(&job, &scratch, tile, &held, before);
+        group_barrier(); // what is staged has been read, and may be replaced
         before = op_combine(before, total);
     }
     extra_barrier();

@@ -45,12 +45,6 @@ def scalars_in(dtype: DType) -> Iterator[DType]:
         yield from scalars_in(member)
 
 
-def has_gaps(dtype: DType) -> bool:
-    fields = [member for _, member, _ in members(dtype.base)]
-    filled = sum(member.itemsize for member in fields)
-    return bool(fields) and (filled < dtype.base.itemsize or any(map(has_gaps, fields)))
-
-
 class ValueLayout(NamedTuple):
     size: int
     alignment: int
