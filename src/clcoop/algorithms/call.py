@@ -11,7 +11,7 @@ import pyopencl.array as cla
 from clcoop.algorithms import programs
 from clcoop.algorithms.operands import MOST_ITEMS, Operand, queue_among
 from clcoop.algorithms.programs import HEADER_BYTES, Tiled
-from clcoop.algorithms.workspace import Target, workspace_of
+from clcoop.algorithms.workspace import KeptScratch, Target, workspace_of
 from clcoop.errors import DeviceError
 from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
@@ -175,20 +175,21 @@ class Call:
         )
         self._awaited = len(self._event_lists)
 
-    def _records(self, nbytes: int) -> tuple[Memory, int]:
-        records, stamp, clearing = self.workspace.stamped_records(nbytes)
-        if clearing:
-            self._event_lists.append(clearing)
-            self._held.append(records)
-        return records, stamp
+    def _kept(self, scratch: KeptScratch, nbytes: int) -> tuple[Memory, int]:
+        block, stamp, zeroed = scratch.take(nbytes)
+        if zeroed is not None:
+            self._event_lists.append([zeroed])
+            self._held.append(block)
+        return block, stamp
 
     def reducing_passes(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> None:
         """Combine all tiles' totals, in the way that the program has."""
         spans, group_size = tiled.spans(size), tiled.group_size
-        totals = self.scratch(spans * tiled.value_bytes)
         if kernel := tiled.kernels.get("reduce_spans"):
-            self.launch(kernel, spans, group_size, *job, totals, self._records(HEADER_BYTES)[0])
+            totals, _ = self._kept(self.workspace.totals, HEADER_BYTES + spans * tiled.value_bytes)
+            self.launch(kernel, spans, group_size, *job, totals)
         else:
+            totals = self.scratch(spans * tiled.value_bytes)
             self.launch(tiled.kernels["total_spans"], spans, group_size, *job, totals)
             self.launch(tiled.kernels["finish_reduce"], 1, group_size, *job, totals)
 
@@ -196,7 +197,7 @@ class Call:
         """Bring each tile the total of those before it, in the way that the program has."""
         if kernel := tiled.kernels.get("one_pass"):
             tiles = tiled.tiles(size)
-            records = self._records(tiled.record_bytes(tiles))
+            records = self._kept(self.workspace.records, tiled.record_bytes(tiles))
             self.launch(kernel, tiles, tiled.group_size, *job, *records)
             return
         spans, totals = tiled.spans(size), None

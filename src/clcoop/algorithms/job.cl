@@ -23,6 +23,9 @@
 
 #define TILE_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
+// Scratch that is kept between launches begins with a counter, which each launch leaves at zero.
+#define HEADER_BYTES 128
+
 // GROUP_SIZE is a power of two, and so are waves: all of a group's are equally wide.
 #if GROUP_SIZE == 1
 #define WAVE_SIZE 1u

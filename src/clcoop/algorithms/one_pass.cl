@@ -66,13 +66,11 @@ COOP__INLINE void prefetch_tile(const tiled_arrays *arrays, ulong tile) {
 #endif
 }
 
-#define HEADER_WORDS 16 // the counter has a cache line to itself
-
 TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
     COOP_LOCAL tile_scratch scratch;
     COOP_LOCAL look_back_news shared_news;
     const tiled_job job = JOB_ARGUMENTS;
-    tile_records records = {words + HEADER_WORDS, stamp << STAMP_SHIFT};
+    tile_records records = {words + HEADER_BYTES / sizeof(ulong), stamp << STAMP_SHIFT};
     uint id = (uint)get_local_id(0);
     ulong own = take_tile((global uint *)words);
     begin_job(&job);

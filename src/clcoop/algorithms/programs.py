@@ -21,10 +21,9 @@ PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any leng
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
 _WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
-HEADER_BYTES = 128  # of the records; it holds a counter that is zero between launches
+HEADER_BYTES = 128  # as in job.cl
 _OWN_TYPES: dict[str, ArgumentTypes] = {
     "one_pass": (None, np.uint64),
-    "reduce_spans": (None, None),
     "unordered_pass": (),
 }
 

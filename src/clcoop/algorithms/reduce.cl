@@ -13,11 +13,12 @@ COOP__INLINE bool is_last_to_finish(global uint *counter) {
 }
 
 // Nobody waits: whichever group finishes last combines the totals, always in the same order.
-TILE_KERNEL reduce_spans(JOB_PARAMETERS, global op_value *totals, global uint *counter) {
+TILE_KERNEL reduce_spans(JOB_PARAMETERS, global uint *counter) {
     COOP_LOCAL span_scratch scratch;
     COOP_LOCAL uint is_last;
     DECLARE_GROUP_SCRATCH(group_scratch);
     const tiled_job job = JOB_ARGUMENTS;
+    global op_value *totals = (global op_value *)(counter + HEADER_BYTES / sizeof(uint));
     tile_span span = own_span(&job.arrays);
     op_value total = span_total(&job, &scratch, span.first_tile, span.end_tile);
     extra_barrier();

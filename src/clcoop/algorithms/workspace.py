@@ -28,6 +28,31 @@ def _target(context: cl.Context, device: cl.Device, path: DevicePath) -> Target:
     return Target(context, device, path, "cl_khr_fp64" in device.extensions.split())
 
 
+class KeptScratch:
+    """Memory that starts as zeros, for launches that leave its header so. Those on an in-order
+    queue take turns with one buffer, and so need no command to clear it."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._memory: Memory = None
+        self._bytes = self._stamp = 0
+
+    def take(self, nbytes: int) -> tuple[Memory, int, cl.Event | None]:
+        """The memory, a stamp that no earlier user of it had, and what to wait for, if the queue
+        does not. The caller holds ENQUEUE_LOCK."""
+        if nbytes > self._bytes or self._stamp == _LAST_STAMP:
+            pool = self._pool
+            fresh = (
+                memory.allocate(pool.context, None, nbytes) if pool.in_order else pool.take(nbytes)
+            )
+            zeroed = cl.enqueue_fill_buffer(pool.queue, fresh, np.uint8(0), 0, nbytes)
+            if not pool.in_order:
+                return fresh, 1, zeroed
+            self._memory, self._bytes, self._stamp = fresh, nbytes, 0
+        self._stamp += 1
+        return self._memory, self._stamp, None
+
+
 class Workspace:
     def __init__(self, queue: cl.CommandQueue) -> None:
         device = queue.device
@@ -37,31 +62,12 @@ class Workspace:
         self.target = _target(self.context, device, probes.path_of(device))
         self.accepted_context = self.context  # the last equal object, which is quicker to compare
         self.largest_buffer = device.max_mem_alloc_size
-        self._records: Memory = None
-        self._record_bytes = self._stamp = 0
+        self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
 
     def check_context(self, label: str, context: cl.Context | None) -> None:
         if context != self.context:
             raise ValueError(f"{label} belongs to another OpenCL context than the queue")
         self.accepted_context = context
-
-    def stamped_records(self, nbytes: int) -> tuple[Memory, int, list[cl.Event]]:
-        """Memory for one launch's records, a stamp that nothing in it bears, and what to wait for.
-
-        Launches on an in-order queue take turns with one buffer. The caller holds ENQUEUE_LOCK.
-        """
-        if not self.in_order:
-            records = self.pool.take(nbytes)
-            return records, 1, [self._zero(records, nbytes)]
-        if nbytes > self._record_bytes or self._stamp == _LAST_STAMP:
-            records = memory.allocate(self.context, None, nbytes)
-            self._zero(records, nbytes)
-            self._records, self._record_bytes, self._stamp = records, nbytes, 0
-        self._stamp += 1
-        return self._records, self._stamp, []
-
-    def _zero(self, records: Memory, nbytes: int) -> cl.Event:
-        return cl.enqueue_fill_buffer(self.queue, records, np.uint32(0), 0, nbytes)
 
 
 @functools.lru_cache(maxsize=16)

@@ -19,6 +19,16 @@ _REWORDINGS = [
         "",
         "a stage needs at least one slot, and must fit in local memory",
     ),
+    (
+        r"undeclared identifier 'coop__SPARSE__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' is not declared here: put COOP_SPARSE_DECLARE(\1, share) in the kernel",
+    ),
+    (
+        r"'coop__SPARSE__PLACES__.*negative",
+        "",
+        "a share has from 1 to 65536 items, and takes two bytes of local memory for each",
+    ),
     (r"'coop__pop_type'.*negative", "", "coop_pop needs a pointer to the list's own type"),
     (
         r"coop__must_be_shared",

@@ -68,6 +68,15 @@ def waits_for(
     return waits
 
 
+def not_implied(queue: cl.CommandQueue, events: Iterable[cl.Event]) -> list[cl.Event]:
+    """Those of `events` that later commands on the in-order `queue` may overtake."""
+    return [
+        event
+        for event in events
+        if _queue_of.get(event) is not queue and event.command_queue != queue
+    ]
+
+
 def attach(queue: cl.CommandQueue, event: cl.Event, event_lists: Iterable[list[cl.Event]]) -> None:
     """Make later uses wait for `event` alone, whose command has waited for the earlier ones."""
     for events in event_lists:

@@ -15,7 +15,7 @@ import pyopencl.array as cla
 import pyopencl.tools
 
 from clcoop.errors import DeviceError
-from clcoop.runtime.events import is_in_order, keep_until
+from clcoop.runtime.events import is_in_order, keep_until, not_implied
 
 Memory = Any  # a buffer, pooled or not
 Allocator = Callable[[int], Memory]
@@ -83,10 +83,8 @@ class Pool:
 
     def give_up(self, memory: object, events: Iterable[cl.Event]) -> None:
         """Hold `memory` through those of `events` that the queue's order does not cover."""
-        keep_until(
-            [event for event in events if not self.in_order or event.command_queue != self.queue],
-            memory,
-        )
+        if pending := not_implied(self.queue, events) if self.in_order else events:
+            keep_until(pending, memory)
 
 
 class Origin:
@@ -113,17 +111,16 @@ class ResultArray(cla.Array):
 
     def __del__(self) -> None:
         origin = getattr(self, "allocator", None)
-        if type(origin) is not Origin or not isinstance(self.base_data, cl.tools.PooledBuffer):
+        if type(origin) is not Origin or type(self.base_data) is cl.Buffer:
             return
-        if self.queue is None:
-            origin.pool.give_up(self.base_data, self.events)
-        elif self.queue is not origin.pool.queue or not origin.pool.in_order:
-            # PyOpenCL leaves no event on an array that it only reads, so wait for the whole queue.
-            with contextlib.suppress(cl.Error):
-                keep_until([cl.enqueue_marker(self.queue), *self.events], self.base_data)
-                self.queue.flush()
-        else:
-            origin.pool.give_up(self.base_data, self.events)
+        pool = origin.pool
+        if self.queue is None or (self.queue is pool.queue and pool.in_order):
+            pool.give_up(self.base_data, self.events)
+            return
+        # PyOpenCL leaves no event on an array that it only reads, so wait for the whole queue.
+        with contextlib.suppress(cl.Error):
+            keep_until([cl.enqueue_marker(self.queue), *self.events], self.base_data)
+            self.queue.flush()
 
     def _check(self) -> None:
         if (verdict := verdict_of(self)) is not None:

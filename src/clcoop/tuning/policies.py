@@ -58,7 +58,7 @@ SCAN_POLICIES = {
     "default": TilePolicy(group_size=128),
 }
 REDUCE_POLICIES = {  # for operators that commute; the others use the scan's
-    "nvidia": TilePolicy(group_size=512, held_bytes=128, most_items=32, spans_per_unit=32),
+    "nvidia": TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
     "cpu": _CPU_TILES,
     "default": TilePolicy(group_size=128),
 }

@@ -1,0 +1,143 @@
+// Works on the few items of an array that matter, with no idle lanes and no list in between.
+//
+//     kernel void refine(global const uchar *flags, long size, global float *values) {
+//         COOP_SPARSE_DECLARE(flagged, 4096);
+//         COOP_FOR_SPARSE(flagged, i, size, flags[i] != 0) {
+//             values[i] = costly(i);
+//         }
+//     }
+//
+// The launch's groups take turns at shares of the indices. A group first closes up, in local
+// memory, those of its share that meet the condition, and then deals them out evenly.
+#ifndef COOP__SPARSE_H
+#define COOP__SPARSE_H
+
+#include <clcoop/platform.h>
+
+// Names inside macros all begin with coop__, fields too, out of reach of a user's own macros.
+
+#define COOP__SPARSE_ROWS 16u // tests in flight for each work-item
+
+typedef struct {
+    COOP_LOCAL ushort *places; // within the share
+    COOP_LOCAL uint *counter;  // of all that the group has ever kept, so it needs no resetting
+    uint share;
+    uint base; // what the counter held when this share began
+
+    ulong size;
+    ulong coop__first; // the share's first index
+    uint coop__length;
+    bool coop__is_packed; // each share has two steps: packing, and then the user's work
+    uint next, count;     // this work-item's next slot, and how many are filled
+} coop__sparse;
+
+COOP__INLINE coop__sparse coop__sparse_declare(COOP_LOCAL ushort *places, COOP_LOCAL uint *counter,
+                                               uint share) {
+    coop__sparse sparse = {places, counter, share, 0, 0, 0, 0, false, 0, 0};
+    if (coop_is_leader())
+        *counter = 0;
+    barrier(CLK_LOCAL_MEM_FENCE); // the counter is set before anyone adds to it
+    return sparse;
+}
+
+COOP__INLINE void coop__sparse_go_to(coop__sparse *sparse, ulong first) {
+    sparse->coop__first = first;
+    sparse->coop__length = (uint)min(sub_sat(sparse->size, first), (ulong)sparse->share);
+    sparse->coop__is_packed = false;
+}
+
+COOP__INLINE bool coop__sparse_begin(coop__sparse *sparse, long size) {
+    sparse->size = max(size, 0L);
+    coop__sparse_go_to(sparse, coop_group_id() * sparse->share);
+    return true;
+}
+
+COOP__INLINE void coop__sparse_step(coop__sparse *sparse) {
+    // After packing, everyone sees the places and their count. After the work, everyone has read
+    // them, and the next share may replace them.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (sparse->coop__is_packed) {
+        ulong groups = (ulong)get_num_groups(0) * get_num_groups(1) * get_num_groups(2);
+        sparse->base += sparse->count;
+        coop__sparse_go_to(sparse, sparse->coop__first + groups * sparse->share);
+    } else {
+        sparse->count = *sparse->counter - sparse->base;
+        sparse->next = coop_local_id();
+        sparse->coop__is_packed = true;
+    }
+}
+
+COOP__INLINE bool coop__sparse_end(void) {
+    coop__before_leader(); // PoCL needs a barrier after each loop that holds one
+    return false;
+}
+
+// The place that this work-item tests in `row`: adjacent ones on a CPU, coalesced ones on a GPU.
+COOP__INLINE uint coop__sparse_place(uint start, uint row) {
+    return start + (COOP__CPU ? coop_local_id() * COOP__SPARSE_ROWS + row
+                              : row * coop_group_size() + coop_local_id());
+}
+
+// Packs the places of the rows that have a bit in `kept`.
+COOP__INLINE void coop__sparse_pack(coop__sparse *sparse, uint start, uint kept) {
+#if COOP__CPU // where atomics are slow
+    uint slot = kept == 0 ? 0 : atomic_add(sparse->counter, popcount(kept)) - sparse->base;
+    for (; kept != 0; kept &= kept - 1)
+        sparse->places[slot++] = (ushort)coop__sparse_place(start, 31 - clz(kept & -kept));
+#else // row by row, so that neighbouring work-items get neighbouring items
+    for (uint row = 0; row < COOP__SPARSE_ROWS; row++)
+        if (kept >> row & 1)
+            sparse->places[atomic_inc(sparse->counter) - sparse->base] =
+                (ushort)coop__sparse_place(start, row);
+#endif
+}
+
+COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
+    if (sparse->next >= sparse->count)
+        return false;
+    *index = sparse->coop__first + sparse->places[sparse->next];
+    sparse->next += coop_group_size();
+    return true;
+}
+
+#define COOP__SPARSE(name) coop__SPARSE__OWN__##name
+
+// Rows past the end test the last index again, so that no load waits behind a branch.
+#define COOP__SPARSE_PACK(sparse, index, condition)                                                \
+    for (uint coop__start = 0; coop__start < sparse.coop__length;                                  \
+         coop__start += COOP__SPARSE_ROWS * coop_group_size()) {                                   \
+        uint coop__kept = 0;                                                                       \
+        for (uint coop__row = 0; coop__row < COOP__SPARSE_ROWS; coop__row++) {                     \
+            uint coop__place = coop__sparse_place(coop__start, coop__row);                         \
+            const ulong index = sparse.coop__first + min(coop__place, sparse.coop__length - 1);    \
+            bool coop__keep = (condition);                                                         \
+            coop__kept |= (uint)(coop__keep & (coop__place < sparse.coop__length)) << coop__row;   \
+            (void)index;                                                                           \
+        }                                                                                          \
+        coop__sparse_pack(&sparse, coop__start, coop__kept);                                       \
+    }
+
+// Declares local memory for shares of `share` indices, a constant from 1 to 65536. It goes in the
+// kernel's outermost block, and the whole group must reach it.
+#define COOP_SPARSE_DECLARE(name, share)                                                           \
+    COOP_LOCAL ushort coop__SPARSE__PLACES__##name[(share) > 0 && (share) <= 65536 &&              \
+                                                           (share) <= COOP__LOCAL_BYTES / 2        \
+                                                       ? (long)(share)                             \
+                                                       : -1];                                      \
+    COOP_LOCAL uint coop__SPARSE__COUNTER__##name;                                                 \
+    coop__sparse COOP__SPARSE(name) = coop__sparse_declare(                                        \
+        coop__SPARSE__PLACES__##name, &coop__SPARSE__COUNTER__##name, (share))
+
+// Runs the statement that follows once, somewhere in the launch, for each ulong `index` below
+// `size` that meets `condition`. The whole group must reach it, with one `size`. The statement may
+// not hold a barrier, `break` or `return`, and the condition may have no side effects.
+#define COOP_FOR_SPARSE(name, index, size, condition)                                              \
+    for (bool coop__once = coop__sparse_begin(&COOP__SPARSE(name), (size)); coop__once;            \
+         coop__once = coop__sparse_end())                                                          \
+        for (; COOP__SPARSE(name).coop__length > 0; coop__sparse_step(&COOP__SPARSE(name)))        \
+            if (!COOP__SPARSE(name).coop__is_packed) {                                             \
+                COOP__SPARSE_PACK(COOP__SPARSE(name), index, condition)                            \
+            } else                                                                                 \
+                for (ulong index = 0; coop__sparse_next(&COOP__SPARSE(name), &index);)
+
+#endif
