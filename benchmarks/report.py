@@ -40,12 +40,46 @@ def checked_milliseconds(contenders: Sequence[Contender], budget: float = 0.2) -
     return [f"{seconds * 1e3:.{3 if seconds < 0.01 else 1}f}" for seconds in times]
 
 
+class Table:
+    """Rows of checked timings. The first row's contenders give the heading."""
+
+    def __init__(self, title: str, *labels: str) -> None:
+        self._title, self._labels = title, labels
+        self._names: list[str] = []
+
+    def add(self, labels: Sequence[object], contenders: Sequence[Contender]) -> None:
+        names = [each.name for each in contenders]
+        if not self._names:
+            print(f"\n{self._title}\n")
+            print_heading(*self._labels, *names)
+            self._names = names
+        times = dict(zip(names, checked_milliseconds(contenders), strict=True))
+        print_row(*labels, *(times.get(name, "") for name in self._names))
+
+
+def on_portable_path(contender: Contender) -> Contender:
+    """For an algorithm, which looks up its path at each call. Switching takes microseconds."""
+
+    def run() -> None:
+        with portable_path():
+            contender.run()
+
+    def is_right() -> bool:
+        with portable_path():
+            return contender.is_right()
+
+    return Contender(contender.name, run, is_right)
+
+
 @contextmanager
 def portable_path() -> Iterator[None]:
     """Programs and lists made in this block take the portable path."""
-    earlier = os.environ.get("CLCOOP_PORTABLE", "")
+    earlier = os.environ.get("CLCOOP_PORTABLE")
     os.environ["CLCOOP_PORTABLE"] = "1"
     try:
         yield
     finally:
-        os.environ["CLCOOP_PORTABLE"] = earlier
+        if earlier is None:
+            del os.environ["CLCOOP_PORTABLE"]
+        else:
+            os.environ["CLCOOP_PORTABLE"] = earlier

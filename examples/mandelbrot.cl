@@ -30,7 +30,7 @@ kernel void mark_edges(int side, global const uchar *inside, global uchar *is_ed
 // One pixel in a hundred is on an edge. With a plain `if`, most lanes would idle beside it.
 kernel void refine_edges(int side, global const uchar *is_edge, global float *cover) {
     COOP_SPARSE_DECLARE(edges, SHARE);
-    COOP_FOR_SPARSE(edges, pixel, (long)side * side, is_edge[pixel]) {
+    COOP_FOR_SPARSE (edges, pixel, (long)side * side, is_edge[pixel]) {
         int hits = 0;
         for (int sample = 0; sample < SAMPLES * SAMPLES; sample++)
             hits += is_inside(pixel % side + (sample % SAMPLES + 0.5f) / SAMPLES,

@@ -1,5 +1,6 @@
 """The suite runs on clcoop.default_queue(): choose the device with PYOPENCL_CTX."""
 
+import dataclasses
 import os
 
 import numpy as np
@@ -9,6 +10,9 @@ from helpers import GuardedAllocator, build_file, is_simulator
 
 import clcoop
 from clcoop.runtime import paths, probes
+from clcoop.tuning import policies
+
+TILE_POLICIES = (policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES)
 
 
 def pytest_addoption(parser):
@@ -18,6 +22,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
+    if is_simulator(clcoop.default_queue().device):  # where a few thousand items must fill several
+        for table in TILE_POLICIES:
+            table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=4096, spans=3)
+            table["default"] = dataclasses.replace(table["default"], group_size=32, spans=3)
 
 
 def pytest_report_header():
@@ -44,11 +52,16 @@ def unordered_queue(queue):
 
 
 @pytest.fixture
-def new_list(queue):
-    """Makes lists in dirty memory, and checks afterwards that nothing wrote beside them."""
+def guarded(queue):
+    """An allocator of dirty memory, which checks afterwards that nothing wrote beside it."""
     allocator = GuardedAllocator(queue)
-    yield lambda capacity, dtype=np.int32: clcoop.List(queue, dtype, capacity, allocator=allocator)
+    yield allocator
     allocator.check()
+
+
+@pytest.fixture
+def new_list(queue, guarded):
+    return lambda capacity, dtype=np.int32: clcoop.List(queue, dtype, capacity, allocator=guarded)
 
 
 @pytest.fixture

@@ -74,3 +74,47 @@ class GuardedAllocator:
             for offset in (0, buffer.size - self.GUARD):
                 cl.enqueue_copy(self.queue, guard, buffer, src_offset=offset)
                 assert (guard == self.DIRT).all(), "a guard zone was overwritten"
+
+
+def many(queue):
+    """A size with several tiles, and a ragged last one."""
+    return 4_999 if is_simulator(queue.device) else 300_007
+
+
+def random_items(size, dtype=np.int32, low=0, high=10):
+    return np.random.default_rng(size).integers(low, high, size).astype(dtype)
+
+
+def same(result, expected):
+    """Asserts equal values, dtype and shape."""
+    np.testing.assert_array_equal(result.get(), expected, strict=True)
+
+
+# Maps x to m * x + c. Composing two does not commute.
+AFFINE = np.dtype([("m", np.uint32), ("c", np.uint32)])
+COMPOSE = clcoop.Op("(T){a.m * b.m, a.c * b.m + b.c}", (1, 0))
+
+
+def affine_maps(size):
+    maps = np.random.default_rng(size).integers(0, 2**32, 2 * size, np.uint32).view(AFFINE)
+    maps["m"] |= 1  # or the products would soon be zero, and forget the earlier maps
+    return maps
+
+
+def composed(maps):
+    """The running compositions, by Hillis and Steele's doubling."""
+    m, c = maps["m"].copy(), maps["c"].copy()
+    for power in range(len(maps).bit_length()):
+        step = 2**power
+        c[step:], m[step:] = c[:-step] * m[step:] + c[step:], m[:-step] * m[step:]
+    result = np.empty_like(maps)
+    result["m"], result["c"] = m, c
+    return result
+
+
+def sizes(queue):
+    """Around each power of two that a chunk, a wave, a block or a tile might have."""
+    powers = [2**power for power in (2, 5, 9, 10, 11, 12, 13, 14, 15, 16) if 2**power < many(queue)]
+    if many(queue) < 10**4:
+        powers = powers[1:3]
+    return [0, 1, 2, *(power + step for power in powers for step in (-1, 0, 1)), many(queue)]

@@ -8,7 +8,7 @@ import scipy.io
 import scipy.sparse
 from helpers import ROOT, run_python
 
-from clcoop.cli import append
+from clcoop.cli import contest
 from clcoop.cli.main import main
 from clcoop.runtime import probes
 
@@ -34,21 +34,21 @@ def test_demo_checks_each_way(queue, capsys):
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
     assert f"path {probes.path_of(queue.device)}" in output
-    for way in ("atomic_inc", "coop_push", "staged"):
+    for way in ("atomic_inc", "coop_push", "staged", "select", "scan", "reduce"):
         assert any(way in line and "right" in line for line in output.splitlines())
 
 
 @pytest.mark.host
 def test_demo_fails_on_a_wrong_result(capsys, monkeypatch):
-    make = append.Job.__init__
+    make = contest.Job.__init__
 
-    def make_with_other_limit(job, queue, size, density):
+    def make_with_other_items(job, queue, size, density):
         make(job, queue, 4096, density)
-        job.limit //= 2
+        job.device.set(job.host // 2)
 
-    monkeypatch.setattr(append.Job, "__init__", make_with_other_limit)
+    monkeypatch.setattr(contest.Job, "__init__", make_with_other_items)
     assert main(["demo"]) == 1
-    assert capsys.readouterr().out.count("WRONG") == 3
+    assert capsys.readouterr().out.count("WRONG") == 6
 
 
 def test_triangles_of_a_directed_graph_with_loops_repeats_and_zeros(tmp_path):
@@ -85,3 +85,12 @@ def test_triangles_of_odd_files(tmp_path, text, status, message):
     assert result.returncode == status
     assert message in result.stdout + result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_mandelbrot(tmp_path):
+    result = run_python(ROOT / "examples/mandelbrot.py", "--side", 128, "--out", tmp_path / "m.npy")
+    assert result.stderr == ""
+    assert float(result.stdout.split()[1].rstrip(",")) == pytest.approx(1.51, abs=0.02)
+    cover = np.load(tmp_path / "m.npy")
+    assert (cover[64, 90], cover[0, 0]) == (1, 0)
+    assert 300 < ((cover > 0) & (cover < 1)).sum() < 1000

@@ -101,3 +101,24 @@ def test_groups_do_not_share_scratch_that_only_a_helper_touches(queue, program):
         once = expected.cumsum(axis=1, dtype=np.uint32)
         expected = once.cumsum(axis=1, dtype=np.uint32) - once
     np.testing.assert_array_equal(values.get(), expected)
+
+
+@groups((1,), (45,), (128,))
+def test_collectives_within_a_wave(queue, program, group):
+    words = np.random.default_rng(0).integers(0, 2**32, (GROUPS, *group, 2), np.uint32)
+    items = (words | np.array([1, 0], np.uint32)).view(AFFINE)[..., 0]
+    places, out = zeros(queue, words.shape, np.uint32), zeros(queue, (*items.shape, 5), AFFINE)
+    launch(program.within_waves, queue, group, items, places, out)
+    for row, waves, found in zip(items, places.get()[..., 0], out.get(), strict=True):
+        for wave in set(waves):
+            values = row[waves == wave].tolist()
+            inclusive = list(itertools.accumulate(values, compose))
+            pairs = zip([(1, 0), *inclusive], inclusive, strict=False)
+            expected = [[*pair, inclusive[-1], inclusive[-1], values[-1]] for pair in pairs]
+            assert found[waves == wave].tolist() == expected
+
+
+def test_a_prefetch_changes_nothing(queue, program):
+    items = upload(queue, np.arange(500, dtype=np.int32))
+    program.prefetching(queue, (500,), None, items)
+    assert items.get().tolist() == list(range(1, 501))

@@ -104,3 +104,20 @@ kernel void through_helper(global uint *values) {
     local chain_scratch scratch;
     values[place()] = scramble(&scratch, scramble(&scratch, values[place()]));
 }
+
+// Each work-item's wave and lane, its prefixes and total in the wave, and the last lane's value.
+kernel void within_waves(global const affine *items, global uint2 *places, global affine *out) {
+    ulong id = coop_group_id() * coop_group_size() + coop_local_id();
+    chain_prefix prefix = chain_wave_scan(items[id]);
+    places[id] = (uint2)(coop_wave_id(), coop_lane_id());
+    out[5 * id] = prefix.exclusive;
+    out[5 * id + 1] = prefix.inclusive;
+    out[5 * id + 2] = prefix.total;
+    out[5 * id + 3] = chain_wave_reduce(items[id]);
+    out[5 * id + 4] = chain_wave_broadcast(items[id], coop_lane_count() - 1);
+}
+
+kernel void prefetching(global int *items) {
+    coop_prefetch(items + get_global_size(0) - 1 - get_global_id(0));
+    items[get_global_id(0)] += 1;
+}

@@ -1,17 +1,14 @@
 """One call of an algorithm: its queue, its memory, and the order of its launches."""
 
-import functools
 from collections.abc import Iterable
 from types import TracebackType
+from typing import Any
 
-import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms import programs
-from clcoop.algorithms.operands import MOST_ITEMS, Operand, queue_among
-from clcoop.algorithms.programs import HEADER_BYTES, Tiled
-from clcoop.algorithms.workspace import KeptScratch, Target, workspace_of
+from clcoop.algorithms.operands import Operand, queue_among
+from clcoop.algorithms.workspace import KeptScratch, workspace_of
 from clcoop.errors import DeviceError
 from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
@@ -79,14 +76,13 @@ class Call:
 
     def operand(self, label: str, given: object) -> Operand:
         operand = Operand(label, given, self.workspace)
-        array = operand.array
-        if array is None:
-            self._event_lists.append(given._events)
-            return operand
-        self._event_lists.append(array.events)
-        is_ahead_of_reuse = self._in_order and array.queue is self._queue
-        if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
-            self._held.append(array.base_data)
+        if (array := operand.array) is not None:
+            self._event_lists.append(array.events)
+            is_ahead_of_reuse = self._in_order and array.queue is self._queue
+            if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
+                self._held.append(array.base_data)
+        elif operand.items is not None:
+            self._event_lists.append(operand.items._events)
         return operand
 
     def scratch(self, nbytes: int) -> Memory:
@@ -94,6 +90,14 @@ class Call:
         if not self._in_order:
             self._held.append(block)
         return block
+
+    def kept_scratch(self, scratch: KeptScratch, nbytes: int) -> tuple[Memory, int]:
+        """The memory and its stamp."""
+        block, stamp, zeroed = scratch.take(nbytes)
+        if zeroed is not None:
+            self._event_lists.append([zeroed])
+            self._held.append(block)
+        return block, stamp
 
     def result_memory(self, nbytes: int) -> Memory:
         if nbytes == 0:
@@ -131,41 +135,23 @@ class Call:
         """A list that must be restarted before any other use."""
         return List._unstarted(self.workspace.pool, dtype, capacity, self._allocator)
 
-    def judged(self, out: cla.Array, verdict: List | None) -> cla.Array:
-        """`out`, or a view of it whose reads raise what `verdict` does. An earlier one is void."""
-        if verdict is None and memory.verdict_of(out) is None:
-            return out
-        origin = out.allocator if type(out.allocator) is Origin else None
-        allocator = out.allocator if origin is None else origin.allocator
-        judge = Origin(self.workspace.pool if origin is None else origin.pool, allocator, verdict)
-        if isinstance(out, ResultArray):
-            out.allocator = judge
-            return out
-        parts = {"data": out.base_data, "offset": out.offset, "strides": out.strides}
-        return ResultArray(
-            out.queue or self._queue,
-            out.shape,
-            out.dtype,
-            allocator=judge,
-            events=out.events,
-            **parts,
-        )
-
     def move(self, items: List) -> None:
-        """Give a list that is about to be restarted new memory, and leave the old to its readers."""
-        earlier = items._move(self.workspace.pool)
-        if not self._in_order or items._queue is not self._queue:
+        """Give a list new memory ahead of a restart, and leave the old to its readers."""
+        pool = self.workspace.pool
+        earlier = items._move(pool)
+        is_own = items._pool is pool if items._allocator is None else items._queue is self._queue
+        if not (is_own and self._in_order):
             self._held.append(earlier)
 
     def restart(self, items: List) -> None:
         """Empty a list that the next launches will fill. Should one fail, so does the list."""
         self._written = items
         items._restart(self._queue)
-        self._event_lists.append(items._events)
+        self.follow(items)
 
     # ---- Launches
 
-    def launch(self, kernel: cl.Kernel, groups: int, group_size: int, *args: object) -> None:
+    def launch(self, kernel: cl.Kernel, groups: int, group_size: int, *args: Any) -> None:
         waits = waits_for(self._queue, self._in_order, self._event_lists[self._awaited :])
         if self._last is not None and not self._in_order:
             waits.append(self._last)
@@ -175,68 +161,6 @@ class Call:
         )
         self._awaited = len(self._event_lists)
 
-    def _kept(self, scratch: KeptScratch, nbytes: int) -> tuple[Memory, int]:
-        block, stamp, zeroed = scratch.take(nbytes)
-        if zeroed is not None:
-            self._event_lists.append([zeroed])
-            self._held.append(block)
-        return block, stamp
-
-    def reducing_passes(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> None:
-        """Combine all tiles' totals, in the way that the program has."""
-        spans, group_size = tiled.spans(size), tiled.group_size
-        if kernel := tiled.kernels.get("reduce_spans"):
-            totals, _ = self._kept(self.workspace.totals, HEADER_BYTES + spans * tiled.value_bytes)
-            self.launch(kernel, spans, group_size, *job, totals)
-        else:
-            totals = self.scratch(spans * tiled.value_bytes)
-            self.launch(tiled.kernels["total_spans"], spans, group_size, *job, totals)
-            self.launch(tiled.kernels["finish_reduce"], 1, group_size, *job, totals)
-
-    def ordered_passes(self, tiled: Tiled, size: int, job: tuple[object, ...]) -> None:
-        """Bring each tile the total of those before it, in the way that the program has."""
-        if kernel := tiled.kernels.get("one_pass"):
-            tiles = tiled.tiles(size)
-            records = self._kept(self.workspace.records, tiled.record_bytes(tiles))
-            self.launch(kernel, tiles, tiled.group_size, *job, *records)
-            return
-        spans, totals = tiled.spans(size), None
-        if spans > 1:
-            totals = self.scratch(spans * tiled.value_bytes)
-            self.launch(tiled.kernels["total_spans"], spans, tiled.group_size, *job, totals)
-        self.launch(tiled.kernels["write_spans"], spans, tiled.group_size, *job, totals)
-
-    def pass_on(
-        self,
-        source: List,
-        state: Memory,
-        target: List,
-        *,
-        fewest: int = 0,
-        most: int = MOST_ITEMS,
-        copies_length: bool = False,
-    ) -> None:
-        """Make `target` fail if `source`, whose state was `state`, had failed or had a length out of
-        bounds. See outcome.cl."""
-        self._event_lists.append(source._events)
-        capacity = target._capacity if copies_length else -1
-        kernel = _pass_on_kernel(self.target)[1]
-        self.launch(kernel, 1, 1, state, target._state, fewest, most, capacity)
-
-    def verdict(self, source: Operand, *, fewest: int = 0, most: int = MOST_ITEMS) -> List | None:
-        """A list without items that fails if an array computed from `source` cannot be trusted."""
-        if source.verdict is None:
-            return None
-        verdict = List._unstarted(self.workspace.pool, np.dtype(np.uint8), 0, None)
-        self.restart(verdict)
-        bounds = {"fewest": fewest, "most": most} if source.items is not None else {}
-        self.pass_on(source.verdict, source.verdict._state_to_read(), verdict, **bounds)
-        return verdict
-
-
-@functools.lru_cache(maxsize=16)
-def _pass_on_kernel(target: Target) -> tuple[cl.Program, cl.Kernel]:
-    program, _ = programs.compile_source(target, programs.kernel_file("outcome.cl"))
-    kernel = cl.Kernel(program, "pass_on")
-    kernel.set_arg_types([None, None, np.uint64, np.uint64, np.int64])
-    return program, kernel
+    def follow(self, items: List) -> None:
+        """Order the next launches with the work on a list that is no operand."""
+        self._event_lists.append(items._events)

@@ -69,7 +69,8 @@ typedef struct {
         global char *out, out_view out_places
 #define ARRAY_ARGUMENTS {x, x_places, size_of_x(x_state, most), out, out_places}
 
-// A list that has failed, or is too long for the other arrays, counts as empty. outcome.cl says so.
+// A list that has failed, or is too long for the other arrays, counts as empty. verdicts.cl says
+// so.
 COOP__INLINE ulong size_of_x(global const coop__list_state *state, ulong most) {
     if (!state)
         return most;

@@ -51,7 +51,8 @@ class Operand:
             self.layout, self.side = _view(
                 label, array.dtype, array.shape, array.strides, array.offset
             )
-            if array.size and self.layout.high > (array.base_data.size or self.layout.high):
+            base = array.base_data
+            if base is not None and self.layout.high > (base.size or self.layout.high):
                 raise _outside(label, self.layout)
         if context is not workspace.accepted_context:
             workspace.check_context(label, context)

@@ -21,8 +21,10 @@ PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any leng
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
 _WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+_LINE = re.compile(r"^line (\d+): ")
 HEADER_BYTES = 128  # as in job.cl
-_OWN_TYPES: dict[str, ArgumentTypes] = {
+_OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PARAMETERS
+    **dict.fromkeys(("total_spans", "write_spans", "reduce_spans", "finish_reduce"), (None,)),
     "one_pass": (None, np.uint64),
     "unordered_pass": (),
 }
@@ -154,8 +156,10 @@ def build_tiled(
         for name, value in settings.items()
     )
     files = "".join(map(kernel_file, blueprint.files))
-    source = f"{_PROLOGUE}{blueprint.generated}\n{macros}{files}"
-    program, kernels = _build(target, source, tuple(blueprint.job_types), blueprint.users_code)
+    generated = f"{_PROLOGUE}{blueprint.generated}\n"
+    program, kernels = _build(
+        target, generated, macros + files, tuple(blueprint.job_types), blueprint.users_code
+    )
     sizes = (tiling.group_size, tiling.tile_items, most_spans, value_bytes, part_words)
     return Tiled(program, kernels, *sizes)
 
@@ -171,23 +175,22 @@ def compile_source(target: Target, source: str) -> tuple[cl.Program, list[str]]:
 
 @functools.lru_cache(maxsize=256)
 def _build(
-    target: Target, source: str, job_types: ArgumentTypes, users_code: str
+    target: Target, generated: str, fixed: str, job_types: ArgumentTypes, users_code: str
 ) -> tuple[cl.Program, dict[str, cl.Kernel]]:
+    """Messages lose their line numbers, which are those of a source that the user never saw."""
     try:
-        program, complaints = compile_source(target, source)
+        program, complaints = compile_source(target, generated + fixed)
     except BuildError as error:
         if not users_code:
             raise
-        raise BuildError(_about(users_code, str(error)), None, error.log) from None
+        raise BuildError(f"{users_code}: {_LINE.sub('', str(error))}", None, error.log) from None
     for complaint in complaints:
-        warnings.warn(_about(users_code, complaint), cl.CompilerWarning, stacklevel=2)
+        line = _LINE.match(complaint)
+        if users_code and line and int(line[1]) <= generated.count("\n"):
+            message = f"{users_code}: {complaint[line.end() :]}"
+            warnings.warn(message, cl.CompilerWarning, stacklevel=2)
     kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+    kernels = {name: kernel for name, kernel in kernels.items() if name in _OWN_TYPES}
     for name, kernel in kernels.items():
-        kernel.set_arg_types([*job_types, *_OWN_TYPES.get(name, [None])])
+        kernel.set_arg_types([*job_types, *_OWN_TYPES[name]])
     return program, kernels
-
-
-def _about(users_code: str, complaint: str) -> str:
-    """The compiler's words, without line numbers of a source that the user never saw."""
-    complaint = re.sub(r"^line \d+: ", "", complaint)
-    return f"{users_code}: {complaint}" if users_code else complaint

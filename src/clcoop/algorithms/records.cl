@@ -38,7 +38,6 @@ COOP__INLINE bool read_part(tile_records records, ulong tile, enum record_part p
                             op_value *value) {
     record_value read;
     bool is_whole = true;
-#pragma unroll
     for (uint piece = 0; piece < PART_WORDS; piece++) {
         ulong word = coop_atomic_load64(part_at(records, tile, part) + piece);
         is_whole &= is_stamped(records, word);
@@ -52,7 +51,6 @@ COOP__INLINE void write_part(tile_records records, ulong tile, enum record_part 
                              op_value value) {
     record_value written = {{0}};
     written.value = value;
-#pragma unroll
     for (uint piece = 0; piece < PART_WORDS; piece++)
         coop_atomic_store64(part_at(records, tile, part) + piece,
                             records.stamp | written.pieces[piece]);
@@ -62,7 +60,6 @@ COOP__INLINE void write_part(tile_records records, ulong tile, enum record_part 
 COOP__INLINE void fill_in_total(tile_records records, ulong tile, op_value value) {
     record_value written = {{0}};
     written.value = value;
-#pragma unroll
     for (uint piece = 0; piece < PART_WORDS; piece++) {
         global ulong *word = part_at(records, tile, PART_TOTAL) + piece;
         ulong found = coop_atomic_load64(word);

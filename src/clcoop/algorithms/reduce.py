@@ -10,7 +10,9 @@ import pyopencl.array as cla
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.combining import checked_choices, combining_program
 from clcoop.algorithms.operands import ArrayInput, Side, dense
+from clcoop.algorithms.passes import reducing_passes
 from clcoop.algorithms.programs import Tiled
+from clcoop.algorithms.verdicts import verdict_for
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime.dtypes import DType
@@ -42,8 +44,8 @@ def reduce(
 
     data = call.result_memory(result_dtype.itemsize)
     with call:
-        call.reducing_passes(tiled, source.size, (*source.reading(), source.size, data, AT_START))
-        return call.result_array(data, (), result_dtype, call.verdict(source, fewest=fewest))
+        reducing_passes(call, tiled, source.size, (*source.reading(), source.size, data, AT_START))
+        return call.result_array(data, (), result_dtype, verdict_for(call, source, fewest=fewest))
 
 
 @functools.lru_cache(maxsize=256)

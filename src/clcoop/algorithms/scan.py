@@ -10,7 +10,9 @@ import pyopencl.array as cla
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.combining import ScanMode, checked_choices, combining_program
 from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, dense
+from clcoop.algorithms.passes import ordered_passes
 from clcoop.algorithms.programs import Tiled
+from clcoop.algorithms.verdicts import pass_on, verdict_for, with_verdict
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
@@ -62,8 +64,8 @@ def scan(
         return _into_list(call, tiled, source, out)
     most = min(source.size, target.size)
     with call:
-        call.ordered_passes(tiled, most, (*source.reading(), most, *target.reading()[:2]))
-        return call.judged(out, call.verdict(source, most=most))
+        ordered_passes(call, tiled, most, (*source.reading(), most, *target.reading()[:2]))
+        return with_verdict(call, out, verdict_for(call, source, most=most))
 
 
 def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
@@ -111,8 +113,8 @@ def _check_places(x: Operand, out: Operand) -> bool:
 def _into_new_array(call: Call, tiled: Tiled, x: Operand, dtype: DType) -> cla.Array:
     data = call.result_memory(x.size * dtype.itemsize)
     with call:
-        call.ordered_passes(tiled, x.size, (*x.reading(), x.size, data, strides.AT_START))
-        return call.result_array(data, (x.size,), dtype, call.verdict(x))
+        ordered_passes(call, tiled, x.size, (*x.reading(), x.size, data, strides.AT_START))
+        return call.result_array(data, (x.size,), dtype, verdict_for(call, x))
 
 
 def _into_list(call: Call, tiled: Tiled, x: Operand, out: List) -> List:
@@ -121,6 +123,6 @@ def _into_list(call: Call, tiled: Tiled, x: Operand, out: List) -> List:
     with call:
         items, view, state = x.reading()
         call.restart(out)
-        call.ordered_passes(tiled, most, (items, view, state, most, out._items, strides.AT_START))
-        call.pass_on(x.items, state, out, copies_length=True)
+        ordered_passes(call, tiled, most, (items, view, state, most, out._items, strides.AT_START))
+        pass_on(call, x.items, state, out, copies_length=True)
     return out

@@ -9,7 +9,9 @@ import pyopencl.array as cla
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.keep_args import KeepArgs
 from clcoop.algorithms.operands import ArrayInput, Operand, Side, check_fits
+from clcoop.algorithms.passes import ordered_passes
 from clcoop.algorithms.select_program import INDEX, Expression, select_program
+from clcoop.algorithms.verdicts import pass_on
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
@@ -66,12 +68,12 @@ def select(
         writing = (items._items, AT_START, *mask_arguments, items._state, items._capacity)
         job = (*reading, *writing, items._blank, *values)
         if ordered:
-            call.ordered_passes(tiled, most, job)
+            ordered_passes(call, tiled, most, job)
         else:
             call.launch(tiled.kernels["unordered_pass"], tiled.tiles(most), tiled.group_size, *job)
         items._blank_is_ready = True
         for verdict, state, longest in verdicts:
-            call.pass_on(verdict, state, items, most=longest)
+            pass_on(call, verdict, state, items, most=longest)
     return items
 
 

@@ -35,20 +35,20 @@ class KeptScratch:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._memory: Memory = None
-        self._bytes = self._stamp = 0
+        self.nbytes = self._stamp = 0
 
     def take(self, nbytes: int) -> tuple[Memory, int, cl.Event | None]:
         """The memory, a stamp that no earlier user of it had, and what to wait for, if the queue
         does not. The caller holds ENQUEUE_LOCK."""
-        if nbytes > self._bytes or self._stamp == _LAST_STAMP:
+        if nbytes > self.nbytes or self._stamp == _LAST_STAMP:
             pool = self._pool
             fresh = (
                 memory.allocate(pool.context, None, nbytes) if pool.in_order else pool.take(nbytes)
             )
-            zeroed = cl.enqueue_fill_buffer(pool.queue, fresh, np.uint8(0), 0, nbytes)
+            zeroed = cl.enqueue_fill_buffer(pool.queue, fresh, np.zeros(1, np.uint8), 0, nbytes)
             if not pool.in_order:
                 return fresh, 1, zeroed
-            self._memory, self._bytes, self._stamp = fresh, nbytes, 0
+            self._memory, self.nbytes, self._stamp = fresh, nbytes, 0
         self._stamp += 1
         return self._memory, self._stamp, None
 
@@ -63,6 +63,10 @@ class Workspace:
         self.accepted_context = self.context  # the last equal object, which is quicker to compare
         self.largest_buffer = device.max_mem_alloc_size
         self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
+
+    @property
+    def held_bytes(self) -> int:
+        return int(self.pool.blocks.managed_bytes) + self.records.nbytes + self.totals.nbytes
 
     def check_context(self, label: str, context: cl.Context | None) -> None:
         if context != self.context:

@@ -1,12 +1,62 @@
 """Timing several ways to do one job, for the demo and the benchmarks."""
 
+import copy
+import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
 import pyopencl.array as cla
+
+Items = npt.NDArray[Any]
+
+
+class Job:
+    """Random items from 0 up, of which a share of `density` lies below `limit`."""
+
+    def __init__(
+        self, queue: cl.CommandQueue, size: int, density: float, dtype: npt.DTypeLike = np.int32
+    ) -> None:
+        self.queue, self.size = queue, size
+        random = np.random.default_rng(0)
+        item: np.dtype[Any] = np.dtype(dtype)
+        self._end = 1 if item.kind == "f" else np.iinfo(item).max
+        self.host: Items = (
+            random.random(size).astype(item)
+            if item.kind == "f"
+            else random.integers(0, self._end, size, item)
+        )
+        self.device = cla.to_device(queue, self.host)
+        self.limit = item.type(density * self._end).item()
+
+    def at_density(self, density: float) -> "Job":
+        """The same items with another limit."""
+        job = copy.copy(self)
+        job.limit = self.host.dtype.type(density * self._end).item()
+        for answer in ("kept", "_sorted"):
+            vars(job).pop(answer, None)
+        return job
+
+    @functools.cached_property
+    def kept(self) -> Items:
+        return np.compress(self.host < self.limit, self.host)
+
+    @functools.cached_property
+    def _sorted(self) -> Items:
+        return _sort(self.kept)
+
+    def is_answer(self, items: Items) -> bool:
+        """Whether these are the items below the limit, in any order."""
+        return np.array_equal(_sort(items), self._sorted)
+
+
+def _sort(items: Items) -> Items:
+    return np.sort(items, kind="stable" if items.itemsize == 1 else None)  # whichever is faster
 
 
 @dataclass(frozen=True)
@@ -18,7 +68,7 @@ class Contender:
 
 def spoil(array: cla.Array) -> None:
     """Overwrite an output, so that an earlier run's result cannot pass for the next one's."""
-    array.set(np.full(array.shape, -1, array.dtype))
+    array.set(np.full(array.shape, np.array(-1).astype(array.dtype)))
 
 
 def median_seconds(contenders: Sequence[Contender], budget: float) -> list[float]:

@@ -7,8 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from clcoop.cli.append import Appenders, Job
-from clcoop.cli.contest import Contender, median_seconds
+from clcoop.cli.algorithms import ALGORITHMS, Contest
+from clcoop.cli.append import Appenders
+from clcoop.cli.contest import Contender, Job, median_seconds
 from clcoop.runtime import paths, probes
 from clcoop.runtime.devices import default_queue
 
@@ -18,7 +19,12 @@ def _contests(queue: cl.CommandQueue) -> Iterator[tuple[str, list[Contender]]]:
     largest = (queue.device.max_mem_alloc_size // 16).bit_length() - 1
     power = min(22 if paths.is_cpu(queue.device) else 26, largest)
     job, ways = Job(queue, 2**power, 0.5), Appenders(queue)
-    yield f"Append half of 2^{power} ints", [ways.atomic_inc(job), ways.push(job), ways.staged(job)]
+    appending = [ways.atomic_inc(job), ways.push(job), ways.staged(job)]
+    yield f"Append half of 2^{power} ints", [way.contender() for way in appending]
+    titles = ("Keep half, in order", "Running totals", "Sum")
+    for title, algorithm in zip(titles, ALGORITHMS, strict=True):
+        contest = Contest(algorithm, job)
+        yield title, [contest.numpy(), contest.plain(algorithm)]
 
 
 def demo(console: Console) -> int:

@@ -69,7 +69,7 @@ def check_dtype(label: str, dtype: DType, has_double: bool) -> None:
     """Refuse a dtype that the device has no type for."""
     if reason := _obstacle(dtype):
         raise TypeError(f"{label} has dtype {dtypes.describe(dtype)}, but {reason}")
-    if not has_double and np.float64 in scalars_in(dtype):
+    if not has_double and np.dtype(np.float64) in scalars_in(dtype):
         raise TypeError(f"{label} holds float64, which this device lacks: use float32")
 
 

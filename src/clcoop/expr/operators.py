@@ -72,7 +72,9 @@ def default_dtype(op: str | Op, dtype: DType) -> DType:
     if op not in ("add", "mul") or builtin is None or builtin.scalar.kind == "f":
         return dtype
     name = "ulong" if builtin.scalar.kind == "u" and dtype.kind != "b" else "long"
-    return np.dtype(getattr(cltypes, f"{name}{builtin.width if builtin.width > 1 else ''}"))
+    return (
+        dtypes.SCALARS[name] if builtin.width == 1 else getattr(cltypes, f"{name}{builtin.width}")
+    )
 
 
 class OperatorCode(NamedTuple):

@@ -39,6 +39,7 @@ def check_name(name: object) -> None:
 @functools.lru_cache(maxsize=256)
 def is_indexed_by_i(name: str, expression: str) -> bool:
     """Whether the expression reads ``name[i]``, which needs an item for each of x's."""
+    check_name(name)
     return re.search(rf"(?<![\w.]){name}\s*\[\s*i\s*\]", blank_comments(expression)) is not None
 
 

@@ -15,19 +15,24 @@ import pyopencl.array as cla
 import pyopencl.tools
 
 from clcoop.errors import DeviceError
-from clcoop.runtime.events import is_in_order, keep_until, not_implied
+from clcoop.runtime.events import ENQUEUE_LOCK, is_in_order, keep_until, not_implied
 
 Memory = Any  # a buffer, pooled or not
 Allocator = Callable[[int], Memory]
 
-_IDLE_SHARE = 8  # a pool is emptied when it holds more than this part of the device's memory idle
+_IDLE_SHARE = 8  # pools are emptied when more than this part of a device's memory lies idle in them
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+
+
+def _all_pools() -> list["Pool"]:
+    with ENQUEUE_LOCK:
+        return list(_pools)
 
 
 def free_held() -> None:
     """Give the device back the memory that clcoop keeps idle for later results."""
     keep_until([], None)  # lets go of blocks whose work has ended
-    for pool in list(_pools):
+    for pool in _all_pools():
         pool.blocks.free_held()
 
 
@@ -66,7 +71,9 @@ class Pool:
         self.blocks = pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue))
         self._most_idle = queue.device.global_mem_size // _IDLE_SHARE
         self._largest = queue.device.max_mem_alloc_size * 7 // 8  # the pool rounds sizes up
-        _pools.add(self)
+        self._device, self._managed = queue.device, 0
+        with ENQUEUE_LOCK:
+            _pools.add(self)
 
     def take(self, nbytes: int) -> Memory:
         """A dirty block, whose first use must be on this pool's queue."""
@@ -78,8 +85,20 @@ class Pool:
             return allocate(self.context, self.blocks, nbytes)
 
     def trim(self) -> None:
-        if self.blocks.managed_bytes - self.blocks.active_bytes > self._most_idle:
+        """Empty this pool if it has too much idle. If it has grown, count the others' in too."""
+        managed = self.blocks.managed_bytes
+        if managed > self._managed:
+            pools = [pool for pool in _all_pools() if pool._device == self._device]
+            if sum(pool._idle_bytes for pool in pools) > self._most_idle:
+                for pool in pools:
+                    pool.blocks.free_held()
+        elif managed > self._most_idle and self._idle_bytes > self._most_idle:
             self.blocks.free_held()
+        self._managed = managed
+
+    @property
+    def _idle_bytes(self) -> int:
+        return self.blocks.managed_bytes - self.blocks.active_bytes
 
     def give_up(self, memory: object, events: Iterable[cl.Event]) -> None:
         """Hold `memory` through those of `events` that the queue's order does not cover."""

@@ -63,7 +63,7 @@ def dense_layout(item_bytes: int) -> Layout:
 def locate(memory: Any) -> tuple[int, int]:
     """The allocation that `memory` is part of, as a number, and where in that it starts."""
     if isinstance(memory, cl.SVMPointer):
-        return 0, cast(int, memory.svm_ptr)
+        return 0, memory.svm_ptr
     parent = memory.get_info(_PARENT)
     if parent is None:
         return memory.int_ptr, 0
@@ -75,17 +75,17 @@ def share_allocation(first: Any, second: Any) -> bool:
 
 
 def same_places(first: cla.Array, second: cla.Array) -> bool:
-    """Whether two arrays in one allocation have item for item the same bytes."""
+    """Whether two arrays in one allocation have, item for item, the same bytes and type."""
     places = []
     for array in (first, second):
         start = locate(array.base_data)[1] + array.offset
         layout = layout_of(array.shape, array.strides, start, array.dtype.itemsize)
-        places.append((layout.words, array.dtype.itemsize))
+        places.append((layout.words, array.dtype))
     return places[0] == places[1]
 
 
 def may_overlap(first: cla.Array, second: cla.Array) -> bool:
-    """False only if they share no byte. Interleaved views, as ``a[::2]`` and ``a[1::2]``, do not."""
+    """False only if they share no byte. Views such as ``a[::2]`` and ``a[1::2]`` share none."""
     if not first.size or not second.size:
         return False
     (first_root, first_start), (root, start) = locate(first.base_data), locate(second.base_data)
@@ -93,7 +93,7 @@ def may_overlap(first: cla.Array, second: cla.Array) -> bool:
         return False
     try:
         shadows = _shadow(first, first_start), _shadow(second, start)
-        return bool(np.shares_memory(*shadows, max_work=_OVERLAP_EFFORT))
+        return bool(np.shares_memory(*shadows, max_work=cast(Any, _OVERLAP_EFFORT)))
     except np.exceptions.TooHardError:
         return True
 

@@ -31,7 +31,7 @@ class ListStorage(Structure):
         allocator: Allocator | None,
         pool: Pool | None = None,
     ) -> None:
-        """With the `pool` of `queue`, the list takes its memory from there, and needs `_restart`."""
+        """With the `pool` of `queue`, it takes its memory from there, and needs `_restart`."""
         self._queue, self._context = queue, queue.context
         self._dtype = dtype
         self._finisher, self._limit, self._state_bytes = setup_for(queue, dtype.itemsize)

@@ -73,9 +73,10 @@ COOP__INLINE bool coop__sparse_end(void) {
 }
 
 // The place that this work-item tests in `row`: adjacent ones on a CPU, coalesced ones on a GPU.
-COOP__INLINE uint coop__sparse_place(uint start, uint row) {
-    return start + (COOP__CPU ? coop_local_id() * COOP__SPARSE_ROWS + row
-                              : row * coop_group_size() + coop_local_id());
+COOP__INLINE size_t coop__sparse_place(uint start, uint row) {
+    if (COOP__CPU)
+        return (size_t)(start + coop_local_id() * COOP__SPARSE_ROWS) + row;
+    return start + row * coop_group_size() + coop_local_id();
 }
 
 // Packs the places of the rows that have a bit in `kept`.
@@ -102,17 +103,23 @@ COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
 
 #define COOP__SPARSE(name) coop__SPARSE__OWN__##name
 
-// Rows past the end test the last index again, so that no load waits behind a branch.
+#define COOP__SPARSE_TEST(sparse, index, condition)                                                \
+    for (uint coop__row = 0; coop__row < COOP__SPARSE_ROWS; coop__row++) {                         \
+        const ulong index = sparse.coop__first + coop__sparse_place(coop__start, coop__row);       \
+        coop__kept |= (uint)(bool)(condition) << coop__row;                                        \
+        (void)index;                                                                               \
+    }
+
+// Only a share's last rows check their indices. In the rest, no load waits behind a branch.
 #define COOP__SPARSE_PACK(sparse, index, condition)                                                \
-    for (uint coop__start = 0; coop__start < sparse.coop__length;                                  \
-         coop__start += COOP__SPARSE_ROWS * coop_group_size()) {                                   \
+    for (uint coop__start = 0, coop__step = COOP__SPARSE_ROWS * coop_group_size();                 \
+         coop__start < sparse.coop__length; coop__start += coop__step) {                           \
         uint coop__kept = 0;                                                                       \
-        for (uint coop__row = 0; coop__row < COOP__SPARSE_ROWS; coop__row++) {                     \
-            uint coop__place = coop__sparse_place(coop__start, coop__row);                         \
-            const ulong index = sparse.coop__first + min(coop__place, sparse.coop__length - 1);    \
-            bool coop__keep = (condition);                                                         \
-            coop__kept |= (uint)(coop__keep & (coop__place < sparse.coop__length)) << coop__row;   \
-            (void)index;                                                                           \
+        if (coop__start + coop__step <= sparse.coop__length) {                                     \
+            COOP__SPARSE_TEST(sparse, index, condition)                                            \
+        } else {                                                                                   \
+            COOP__SPARSE_TEST(sparse, index,                                                       \
+                              index - sparse.coop__first < sparse.coop__length && (condition))     \
         }                                                                                          \
         coop__sparse_pack(&sparse, coop__start, coop__kept);                                       \
     }
@@ -130,7 +137,7 @@ COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
 
 // Runs the statement that follows once, somewhere in the launch, for each ulong `index` below
 // `size` that meets `condition`. The whole group must reach it, with one `size`. The statement may
-// not hold a barrier, `break` or `return`, and the condition may have no side effects.
+// not hold a barrier, `break` or `return`.
 #define COOP_FOR_SPARSE(name, index, size, condition)                                              \
     for (bool coop__once = coop__sparse_begin(&COOP__SPARSE(name), (size)); coop__once;            \
          coop__once = coop__sparse_end())                                                          \

@@ -1,0 +1,72 @@
+"""Times select, scan and reduce beside their peers. Figures are milliseconds."""
+
+import argparse
+
+import pyopencl as cl
+import report
+from cub_peer import Cub, find_cub
+from python_peers import cupy_peers, pyopencl_peers
+
+import clcoop
+from clcoop.algorithms.workspace import workspace_of
+from clcoop.cli.algorithms import ALGORITHMS, Contest
+from clcoop.cli.contest import Contender, Job
+from clcoop.runtime import paths, probes
+
+DTYPES = ("int32", "uint8", "int64", "float32")
+
+
+def contenders(contest: Contest, cub: Cub | None) -> list[Contender]:
+    found = [contest.plain("Plain call")]
+    if contest.algorithm != "reduce":
+        found.append(contest.with_out("With out"))
+    if contest.algorithm == "select":
+        found.append(contest.with_out("Unordered", ordered=False))
+    found.append(report.on_portable_path(contest.plain("Portable")))
+    found += [cub.contender(contest)] if cub else []
+    found += [*cupy_peers(contest), *pyopencl_peers(contest)]
+    return found + ([contest.numpy()] if paths.is_cpu(contest.job.queue.device) else [])
+
+
+def scratch_share(contest: Contest) -> str:
+    """All that one call on a new queue takes beside its output, as a share of its input."""
+    job = contest.job
+    queue, x = cl.CommandQueue(job.queue.context, job.queue.device), job.device
+    if contest.algorithm == "select":
+        out = clcoop.List(queue, x.dtype, x.size)
+        clcoop.select(x, "x < t", args={"t": job.limit}, out=out, queue=queue)
+    elif contest.algorithm == "scan":
+        clcoop.scan(x, dtype=x.dtype, allocator=cl.tools.ImmediateAllocator(queue), queue=queue)
+    else:
+        clcoop.reduce(x, dtype=x.dtype, queue=queue)
+    queue.finish()
+    return f"{workspace_of(queue, probes.portable_is_forced()).held_bytes / x.nbytes:.2%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--algorithms", nargs="+", choices=ALGORITHMS, default=ALGORITHMS)
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
+    parser.add_argument("--powers", type=int, nargs="+", help="sizes, as powers of two")
+    options = parser.parse_args()
+
+    queue = clcoop.default_queue()
+    report.print_device(queue)
+    full, cub = report.full_power(queue), find_cub(queue.device)
+    for algorithm in options.algorithms:
+        table = report.Table(algorithm, "Items", "Kept", "Scratch")
+        for dtype in options.dtypes:
+            smaller = range(10, full - 1, 4) if dtype == "int32" else []
+            for power in options.powers or [*smaller, full]:
+                job = Job(queue, 2**power, 0.5, dtype)
+                is_headline = (algorithm, dtype, power) == ("select", "int32", full)
+                for percent in (1, 50, 99) if is_headline else (50,):
+                    contest = Contest(algorithm, job.at_density(percent / 100))
+                    kept = f"{percent}%" if algorithm == "select" else ""
+                    labels = f"2^{power} {dtype}", kept, scratch_share(contest)
+                    table.add(labels, contenders(contest, cub))
+                clcoop.free_held()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Carries a list's failure on to what is computed from it, without a visit to the host.
+
+A List holds its own failures. An Array cannot, so it gets a verdict: a list without items, which
+its reads check first.
+"""
+
+import functools
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.algorithms import programs
+from clcoop.algorithms.call import Call
+from clcoop.algorithms.operands import MOST_ITEMS, Operand
+from clcoop.algorithms.workspace import Target
+from clcoop.runtime.memory import Memory, Origin, ResultArray, verdict_of
+from clcoop.structures.list import List
+
+
+def pass_on(
+    call: Call,
+    source: List,
+    state: Memory,
+    target: List,
+    *,
+    fewest: int = 0,
+    most: int = MOST_ITEMS,
+    copies_length: bool = False,
+) -> None:
+    """Make `target` fail if `source` had, in `state`, a fault or a length out of bounds."""
+    call.follow(source)
+    capacity = target._capacity if copies_length else -1
+    call.launch(_kernel(call.target)[1], 1, 1, state, target._state, fewest, most, capacity)
+
+
+def verdict_for(call: Call, x: Operand, *, fewest: int = 0, most: int = MOST_ITEMS) -> List | None:
+    """For an array that was computed from `x`. None if `x` cannot have failed."""
+    if x.verdict is None:
+        return None
+    state = x.verdict._state_to_read()
+    verdict = List._unstarted(call.workspace.pool, np.dtype(np.uint8), 0, None)
+    call.restart(verdict)
+    pass_on(call, x.verdict, state, verdict, fewest=0 if x.items is None else fewest, most=most)
+    return verdict
+
+
+def with_verdict(call: Call, out: cla.Array, verdict: List | None) -> cla.Array:
+    """`out`, or a view of it, whose reads check `verdict` in place of any earlier one."""
+    if verdict is None and verdict_of(out) is None:
+        return out
+    if type(out.allocator) is Origin:
+        origin = Origin(out.allocator.pool, out.allocator.allocator, verdict)
+    else:
+        origin = Origin(call.workspace.pool, out.allocator, verdict)
+    if isinstance(out, ResultArray):
+        out.allocator = origin
+        return out
+    return ResultArray(
+        out.queue or call.workspace.queue,
+        out.shape,
+        out.dtype,
+        allocator=origin,
+        data=out.base_data,
+        offset=out.offset,
+        strides=out.strides,
+        events=out.events,
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def _kernel(target: Target) -> tuple[cl.Program, cl.Kernel]:
+    program, _ = programs.compile_source(target, programs.kernel_file("verdicts.cl"))
+    kernel = cl.Kernel(program, "pass_on")
+    kernel.set_arg_types([None, None, np.uint64, np.uint64, np.int64])
+    return program, kernel
