@@ -10,6 +10,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
+from clcoop.runtime import paths
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -20,6 +21,10 @@ def build_file(queue, name, **defines):
 
 def is_simulator(device):
     return device.platform.name == "Oclgrind"
+
+
+def is_gpu_shape_on_cpu(device):
+    return bool(device.type & cl.device_type.CPU) and not paths.is_cpu(device)
 
 
 def zeros(queue, shape, dtype=np.int32):

@@ -34,6 +34,7 @@ TYPE_ERRORS = {
     "no type for object": lambda x: select(np.zeros(2, [("a", object)]), "true"),
     "no type for >i4": lambda x: scan(x.view(">i4")),
     "'a b' is not a name": lambda x: select(np.zeros(2, [("a b", "i4")]), "true"),
+    "'local' is not a name": lambda x: select(x.view([("local", "i4")]), "true"),
     "overlaps another": lambda x: select(
         x.view({"names": ["a", "b"], "formats": ["i4", "f4"], "offsets": [0, 0]}), "true"
     ),
@@ -87,6 +88,8 @@ VALUE_ERRORS = {
     "'t = 1; int u' must be a C name": lambda x: select(x, "x", args={"t = 1; int u": 1}),
     r"'y\(' must be a C name": lambda x: select(x, "x", args={"y(": x}),
     "has 9 items, and keep reads it at 10": lambda x: select(x, "y[ i ]", args={"y": x[1:]}),
+    "has 8 items, and keep reads it": lambda x: select(x, "y[(int)i]", args={"y": x[2:]}),
+    "does not fit int64": lambda x: select(x, "x < t", args={"t": 2**63}),
     "not contiguous": lambda x: select(x, "y[0]", args={"y": x[::2]}),
     "is -1, which does not fit uint64": lambda x: select(x.view("u8"), "x > t", args={"t": -1}),
     "is 1e.300, which does not fit": lambda x: select(x.view("f4"), "x > t", args={"t": 1e300}),
@@ -152,13 +155,15 @@ def test_a_launch_that_is_interrupted_spoils_out_loudly(queue, monkeypatch):
 
 
 def test_comparisons_that_are_no_chain(queue):
-    keep = "(x > 1) == (x < 8) && x >> 1 < 3 || x >= 9 ? x <= 9 : x < 0"
+    keep = "((x > 1) == (x < 8) && x >> 1 < 3) || x >= 9 ? x <= 9 : x < 0"
     assert select(np.arange(10, dtype=np.int32), keep).get().tolist() == [2, 3, 4, 5, 9]
 
 
 def test_the_compilers_warnings_are_passed_on(queue):
     with pytest.warns(cl.CompilerWarning, match="keep 'x & 1 == 0': .*precedence"):
         select(np.arange(10, dtype=np.int32), "x & 1 == 0")
+    with pytest.warns(cl.CompilerWarning, match="different signs"):
+        select(np.arange(10, dtype=np.uint32), "x > t", args={"t": np.int32(-1)})
 
 
 def test_a_device_without_float64(queue, monkeypatch):

@@ -75,7 +75,7 @@ def test_each_waits_for_its_input(queue, gate, through):
         np.testing.assert_array_equal(result.get(queue=queue), expected)
 
 
-@pytest.mark.parametrize("reader", ["clcoop", "pyopencl", "list"])
+@pytest.mark.parametrize("reader", ["clcoop", "pyopencl", "copy", "list"])
 def test_a_dropped_result_outlasts_its_readers_on_other_queues(queue, gate, reader):
     home, other = new_queue(queue), new_queue(queue)
     items = random_items(1000)
@@ -88,6 +88,8 @@ def test_a_dropped_result_outlasts_its_readers_on_other_queues(queue, gate, read
         view = first.with_queue(other)
         cl.enqueue_copy(other, copy.data, view.data)
         del view
+    elif reader == "copy":
+        copy = first.copy(queue=other)
     else:
         copy = clcoop.scan(first, "max", out=copy, queue=other)
     del first
@@ -136,6 +138,22 @@ def test_a_users_pool_supplies_the_results(queue):
     ]
     assert pool.active_blocks == len(results)
     assert results[0].allocator is pool
+
+
+@pytest.mark.host
+def test_a_repeated_reduce_still_waits_and_checks(queue, gate):
+    home, other = new_queue(queue), new_queue(queue)
+    x, ones = upload(home, np.zeros(100, np.int32)), upload(home, np.ones(100, np.int32))
+    assert clcoop.reduce(x).get() == 0
+    x.add_event(cl.enqueue_copy(other, x.data, ones.data, wait_for=[gate]))
+    other.flush()
+    total = clcoop.reduce(x)
+    home.flush()
+    assert x.events == total.events
+    release(gate)
+    assert total.get() == 100
+    with pytest.raises(ValueError, match="outside its buffer"):
+        clcoop.reduce(cla.Array(home, 100, np.int32, data=upload(home, np.zeros(9)).data))
 
 
 def test_threads_share_programs_and_scratch(queue):

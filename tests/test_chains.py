@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array as cla
 import pytest
 from helpers import many, random_items, same, upload, zeros
 
@@ -53,7 +54,8 @@ def test_arrays_beside_a_list_must_reach_its_length(queue):
     five = below(np.arange(10, dtype=np.int32), 5)
     assert clcoop.select(five, np.arange(5, dtype=np.int32) % 2).get().tolist() == [1, 3]
     out = upload(queue, np.full(7, -1, np.int32))
-    assert clcoop.scan(five, out=out).get().tolist() == [0, 1, 3, 6, 10, -1, -1]
+    assert clcoop.scan(five, out=out) is out
+    assert out.get().tolist() == [0, 1, 3, 6, 10, -1, -1]
     for result in [
         clcoop.select(five, np.ones(4, np.int32)),
         clcoop.select(five, "y[i]", args={"y": np.ones(4, np.int32)}),
@@ -78,18 +80,31 @@ def test_a_failure_reaches_the_end_of_a_chain(queue, overflowed):
         clcoop.scan(overflowed),
         clcoop.scan(overflowed, out=zeros(queue, 8)),
         clcoop.reduce(total),
+        clcoop.reduce(total),  # a second call takes no shortcut past the failure
         clcoop.scan(total),
         below(np.arange(9, dtype=np.int32), total),
-        below(overflowed, 5, out=overflowed),
     ]
-    overflowed.clear()  # too late for all but the last, which is that list
-    for result in results[:-1]:
+    overflowed.clear()  # too late for these
+    for result in results:
         with pytest.raises(clcoop.CapacityError) as caught:
             result.get()
         assert caught.value.needed == 30
-    for read in (total.__bool__, total.get_async, total.map_to_host, total.copy().get):
+    for read in (total.get_async, total.map_to_host, total.copy().get):
         with pytest.raises(clcoop.CapacityError):
             read()
+
+
+def test_a_failed_array_extends_no_list(overflowed, new_list):
+    with pytest.raises(clcoop.CapacityError):
+        new_list(5, np.int64).extend(clcoop.reduce(overflowed).reshape(1))
+
+
+def test_an_out_of_the_users_own_class_is_checked_at_once(queue, overflowed):
+    class Own(cla.Array):
+        pass
+
+    with pytest.raises(clcoop.CapacityError):
+        clcoop.scan(overflowed, out=Own(queue, 8, np.int32))
 
 
 def test_a_failure_survives_in_place(overflowed):

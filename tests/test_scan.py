@@ -102,6 +102,14 @@ def test_halves_are_summed_as_floats(queue):
     x = random_items(many(queue), np.float16, -2, 3) + np.float16(0.125)
     same(clcoop.scan(upload(queue, x)), x.cumsum(dtype=np.float32).astype(np.float16))
     same(clcoop.reduce(upload(queue, -abs(x)), "max"), np.float16(-0.125))
+    same(clcoop.reduce(np.full(1000, 1e-8, np.float32), dtype=np.float16), np.float16(0))
+
+
+@pytest.mark.types
+def test_products_do_not_overflow_on_the_way(queue):
+    x = np.resize(np.array([8, 0.125], np.float32), many(queue))
+    same(clcoop.scan(upload(queue, x), "mul"), x.cumprod())
+    same(clcoop.reduce(upload(queue, x), "mul"), np.float32(8))
 
 
 @pytest.mark.types

@@ -133,6 +133,18 @@ def test_python_numbers_compare_as_in_numpy(queue, dtype, items, limit):
 
 
 @pytest.mark.host
+def test_a_python_number_takes_the_type_that_it_is_compared_with(queue):
+    x = np.zeros(2051, [("time", "i8"), ("weight", "f4"), ("id", "u4"), ("small", "f2")])
+    x["time"], x["weight"], x["id"] = 1_700_000_000 + np.arange(x.size), 0.1, 1
+    signed, exact = np.full(x.size, -1, np.int32), np.full(x.size, 0.1)
+    keep = """x.time > start && x.weight == weight && x.id > low && signed_[i] < five
+        && exact[i] == tenth && i < end"""
+    args = {"start": 1_700_000_010.0, "weight": 0.1, "low": -1, "five": 5, "tenth": 0.1}
+    args |= {"end": 2049, "signed_": signed, "exact": exact}
+    same(clcoop.select(upload(queue, x), keep, args=args), x[11:2049])
+
+
+@pytest.mark.host
 def test_new_values_do_not_build_again(queue, monkeypatch):
     x = upload(queue, np.arange(10, dtype=np.int32))
     below(x, 1), clcoop.reduce(x, clcoop.Op("a ^ b", 0))

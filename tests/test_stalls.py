@@ -1,13 +1,21 @@
 """One pass must not rely on any group to start or to go on. These make some tiles late."""
 
 import numpy as np
-import pyopencl as cl
 import pytest
-from helpers import COMPOSE, ROOT, affine_maps, composed, random_items, same, upload
+from helpers import (
+    COMPOSE,
+    ROOT,
+    affine_maps,
+    composed,
+    is_gpu_shape_on_cpu,
+    random_items,
+    same,
+    upload,
+)
 
 import clcoop
 from clcoop.algorithms import combining, programs, select_program, workspace
-from clcoop.runtime import paths, probes
+from clcoop.runtime import probes
 
 pytestmark = pytest.mark.large
 SIZE = 2**20 + 11
@@ -33,8 +41,7 @@ def hold_up(request, queue, monkeypatch):
     path = probes.path_of(queue.device)
     if not (path.has_fence and path.has_atomic64) or queue.device.max_compute_units < 2:
         pytest.skip("no tile looks back here, or no other can run meanwhile")
-    has_tickets_or_room = paths.is_cpu(queue.device) == bool(queue.device.type & cl.device_type.CPU)
-    if not has_tickets_or_room and request.param != "in reverse order":
+    if is_gpu_shape_on_cpu(queue.device) and request.param != "in reverse order":
         pytest.skip("in the GPU shape on a CPU, a stalled thread holds the later tiles too")
     line, insertion = HOLD_UPS[request.param]
     read = programs.kernel_file

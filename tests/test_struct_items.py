@@ -36,9 +36,9 @@ def test_float_vectors(queue, name, width, used):
     np.testing.assert_array_equal(found[:, :used], np.minimum.accumulate(rows)[:, :used])
 
 
-@pytest.mark.parametrize("side", [2, 4, 6, pytest.param(32, marks=pytest.mark.large)])
+@pytest.mark.parametrize("side", [2, 4, 6, pytest.param(16, marks=pytest.mark.large)])
 def test_products_of_matrices(queue, side):
-    size = {2: 20_001, 4: 2_001, 6: 1_501, 32: 601}[side] // (1 if many(queue) > 10**4 else 5)
+    size = {2: 20_001, 4: 2_001, 6: 1_501, 16: 601}[side] // (1 if many(queue) > 10**4 else 5)
     dtype = np.dtype([("at", np.uint32, (side, side))])
     x = np.zeros(size, dtype)
     random = np.random.default_rng(side)
@@ -61,6 +61,14 @@ def test_products_of_matrices(queue, side):
     same(clcoop.scan(device, op), expected)
     assert clcoop.reduce(device, op).get() == expected[-1]
     same(clcoop.select(device, "x.at[0][1] & 1"), x[x["at"][:, 0, 1] & 1 == 1])
+
+
+@pytest.mark.large
+def test_scan_of_the_largest_items(queue):
+    x = random_items(300 * 512, np.int64, high=2**40).view([("key", "i8"), ("rest", "i8", 511)])
+    op = clcoop.Op("b.key > a.key ? b : a", 0)
+    best = [x["key"][: place + 1].argmax() for place in range(x.size)]
+    same(clcoop.scan(upload(queue, x), op), x[best])
 
 
 @pytest.mark.large

@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pytest
-from helpers import many, random_items, same, upload
+from helpers import is_gpu_shape_on_cpu, many, random_items, same, upload
 
 import clcoop
 
@@ -113,14 +113,24 @@ def test_broadcast_input(queue):
     same(clcoop.reduce(repeated(queue, row, 100)), np.int64(2100))
 
 
+def threes(queue, size):
+    """Filled by a kernel, since NVIDIA's fill does not return for 2^31 bytes."""
+    source = """kernel void fill(global uchar *x, ulong size) {
+        for (ulong i = get_global_id(0) * 256; i < min(size, get_global_id(0) * 256UL + 256); i++)
+            x[i] = 3;
+    }"""
+    x = cla.empty(queue, size, np.uint8)
+    clcoop.build(queue, source).fill(queue, (-(-size // 2**16) * 256,), None, x, size)
+    return x
+
+
 @pytest.mark.large
 @pytest.mark.types
 def test_indices_and_counts_past_31_bits(queue):
     size = 2**31 + 1
-    if queue.device.max_mem_alloc_size < size:
-        pytest.skip("the device has no buffer that large")
-    x = cla.empty(queue, size, np.uint8)
-    x.add_event(cl.enqueue_fill_buffer(queue, x.data, np.uint8(3), 0, size))
+    if queue.device.max_mem_alloc_size < size or is_gpu_shape_on_cpu(queue.device):
+        pytest.skip("it would not fit, or take minutes")
+    x = threes(queue, size)
     found = clcoop.List(queue, np.int64, 4)
     clcoop.select(x, "i >= n", args={"n": 2**31 - 1}, indices=True, out=found)
     assert found.get().tolist() == [2**31 - 1, 2**31]
@@ -135,9 +145,8 @@ def test_counts_past_32_bits(queue, is_ordered):
     size = 2**32 + 5
     if queue.device.type & cl.device_type.CPU or queue.device.max_mem_alloc_size < size:
         pytest.skip("it takes a large GPU to do this quickly")
-    x = cla.empty(queue, size, np.uint8)
-    x.add_event(cl.enqueue_fill_buffer(queue, x.data, np.uint8(3), 0, size))
-    cl.enqueue_fill_buffer(queue, x.data, np.uint8(9), size - 1, 1)
+    x = threes(queue, size)
+    x[-1:].set(np.array([9], np.uint8))
     short = clcoop.select(x, "i != 7", ordered=is_ordered, out=clcoop.List(queue, np.uint8, 99))
     with pytest.raises(clcoop.CapacityError) as caught:
         short.check()

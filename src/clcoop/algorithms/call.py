@@ -8,7 +8,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.operands import Operand, queue_among
-from clcoop.algorithms.workspace import KeptScratch, workspace_of
+from clcoop.algorithms.workspace import KeptScratch, Workspace, workspace_of
 from clcoop.errors import DeviceError
 from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
@@ -38,12 +38,13 @@ class Call:
         queue: cl.CommandQueue | None,
         allocator: Allocator | None,
         wait_for: Iterable[cl.Event] | None,
-        *operands: object,
+        x: object,
+        *others: object,
     ) -> None:
-        if queue is None:
-            queue = queue_among(operands)
-        else:
+        if queue is not None:
             check_queue(queue)
+        elif not isinstance(x, cla.Array) or (queue := x.queue) is None:
+            queue = queue_among((x, *others))
         if allocator is not None:
             memory.check_allocator(allocator)
         self.workspace = workspace = workspace_of(queue, portable_is_forced())
@@ -116,20 +117,9 @@ class Call:
         workspace, allocator = self.workspace, self._allocator
         if verdict is not None:
             allocator = Origin(workspace.pool, allocator, verdict)
-        kind = cla.Array if allocator is not None and verdict is None else ResultArray
-        return kind(
-            None,
-            shape,
-            dtype,
-            allocator=workspace.origin if allocator is None else allocator,
-            data=data,
-            strides=(dtype.itemsize,) * len(shape),
-            events=[] if self._last is None else [self._last],
-            _fast=True,  # PyOpenCL's checks of a shape take longer than a launch
-            _size=shape[0] if shape else 1,
-            _context=workspace.context,
-            _queue=self._queue,
-        )
+        events = [] if self._last is None else [self._last]
+        allocator = workspace.origin if allocator is None else allocator
+        return result_array(workspace, allocator, data, shape, dtype, events)
 
     def result_list(self, dtype: DType, capacity: int) -> List:
         """A list that must be restarted before any other use."""
@@ -152,7 +142,8 @@ class Call:
     # ---- Launches
 
     def launch(self, kernel: cl.Kernel, groups: int, group_size: int, *args: Any) -> None:
-        waits = waits_for(self._queue, self._in_order, self._event_lists[self._awaited :])
+        unawaited = self._event_lists[self._awaited :] if self._awaited else self._event_lists
+        waits = waits_for(self._queue, self._in_order, unawaited)
         if self._last is not None and not self._in_order:
             waits.append(self._last)
         kernel.set_args(*args)
@@ -164,3 +155,26 @@ class Call:
     def follow(self, items: List) -> None:
         """Order the next launches with the work on a list that is no operand."""
         self._event_lists.append(items._events)
+
+
+def result_array(
+    workspace: Workspace,
+    allocator: Allocator,
+    data: Memory,
+    shape: tuple[int, ...],
+    dtype: DType,
+    events: list[cl.Event],
+) -> cla.Array:
+    return (ResultArray if type(allocator) is Origin else cla.Array)(
+        None,
+        shape,
+        dtype,
+        allocator=allocator,
+        data=data,
+        strides=(dtype.itemsize,) * len(shape),
+        events=events,
+        _fast=True,  # PyOpenCL's checks of a shape take longer than a launch
+        _size=shape[0] if shape else 1,
+        _context=workspace.context,
+        _queue=workspace.queue,
+    )

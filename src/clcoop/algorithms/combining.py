@@ -11,11 +11,11 @@ from clcoop.algorithms.operands import Side
 from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype, value_layout
-from clcoop.expr.operators import NAMES, Op, check_op, operator_code
+from clcoop.expr.operators import Op, check_op, operator_code
 from clcoop.runtime.dtypes import DType
 from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy, look_up
 
-MOST_ITEM_BYTES = 4096  # a work-item holds a few dozen values in private memory
+MOST_ITEM_BYTES = 4096  # GPU compilers take too long over larger ones
 _RECORD_SHARE = 50  # records may take this part of the input's memory
 
 
@@ -26,8 +26,7 @@ class ScanMode(NamedTuple):
 
 def checked_choices(op: object, dtype: npt.DTypeLike | None) -> DType | None:
     """Refuse a bad `op`, and return `dtype` as one."""
-    if type(op) is not str or op not in NAMES:
-        check_op(op)
+    check_op(op)
     try:
         return None if dtype is None else np.dtype(dtype)
     except (TypeError, ValueError) as error:
@@ -70,14 +69,14 @@ def combining_program(
         "IS_IN_PLACE": mode is not None and mode.is_in_place,
     }
 
-    files = ["job.cl", "scan.cl", *programs.shape_files("scan", tiling)]
     records_fit = 16 * part_words * _RECORD_SHARE <= tiling.tile_items * x.dtype.itemsize
-    # A GPU runs so many groups of one at once that each would look back past thousands.
-    looks_back = records_fit and (tiling.shape == "gpu" or policy.group_size == 1)
-    if mode is None:
-        files += ["spans.cl", "reduce.cl"]
+    files = ["job.cl", "scan.cl", *programs.shape_files("scan", tiling)]
+    if value_bytes > policy.largest_item:  # only structs are, so x has the result's dtype
+        files = ["job.cl", "spans.cl", "large_items.cl"]
+    elif mode is None:
+        files += ["spans.cl", "span_totals.cl", "reduce.cl"]
     else:
-        files += programs.ordering_files(target, looks_back)
+        files += programs.ordering_files(target, records_fit)
     generated = f"{types}\n{code.text}{code.vector_text if has_vectors else ''}"
     users_code = repr(op) if isinstance(op, Op) else ""
     blueprint = Blueprint(

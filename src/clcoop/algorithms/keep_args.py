@@ -9,8 +9,9 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.operands import Operand
+from clcoop.expr import numbers
 from clcoop.expr.c_types import HALF, scalars_in
-from clcoop.expr.predicates import Named, Passing, is_indexed_by_i, number_types
+from clcoop.expr.predicates import Named, Passing, is_indexed_by_i
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.values import scalar_packer
 
@@ -23,26 +24,34 @@ class KeepArgs:
         self.values: list[object] = []
         self.arrays: list[Operand] = []
         self.indexed: dict[str, Operand] = {}  # those that need an item for each of x's
+        untyped: list[tuple[str, float]] = []
         for name, value in args.items():
-            if isinstance(value, np.ndarray) and value.ndim == 0:
-                value = value[()]
-            if isinstance(value, np.generic):
-                self.named.append(Named(name, value.dtype, Passing.VALUE))
-                self.values.append(value.tobytes())
-            elif isinstance(value, (int, float)):
-                options = _options(name, isinstance(value, float), x, call.target.has_double)
-                self._add_number(name, value, options)
-            elif isinstance(value, (cla.Array, np.ndarray)):
-                label = f"args[{name!r}]"
-                array = call.operand(label, value)
-                self._add_array(label, name, array, value.ndim == 0)
-                if value.ndim and is_indexed_by_i(name, expression):
-                    self.indexed[label] = array
+            if isinstance(value, (int, float)) and not isinstance(value, np.generic):
+                untyped.append((name, value))
             else:
-                raise TypeError(
-                    f"args[{name!r}] must be a number, a NumPy scalar or an array, not"
-                    f" {type(value).__name__}"
-                )
+                self._add_typed(call, expression, name, value)
+        typed = tuple(self.named)
+        for name, number in untyped:
+            is_float = isinstance(number, float)
+            options = _options(name, is_float, expression, x, typed, call.target.has_double)
+            self._add_number(name, number, options)
+
+    def _add_typed(self, call: Call, expression: str, name: str, value: object) -> None:
+        label = f"args[{name!r}]"
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value[()]
+        if isinstance(value, np.generic):
+            self.named.append(Named(name, value.dtype, Passing.VALUE))
+            self.values.append(value.tobytes())
+        elif isinstance(value, (cla.Array, np.ndarray)):
+            array = call.operand(label, value)
+            self._add_array(label, name, array, value.ndim == 0)
+            if value.ndim and is_indexed_by_i(name, expression):
+                self.indexed[label] = array
+        else:
+            raise TypeError(
+                f"{label} must be a number, a NumPy scalar or an array, not {type(value).__name__}"
+            )
 
     def _add_number(self, name: str, value: float, options: list[_Option]) -> None:
         for low, high, named, pack in options:
@@ -54,8 +63,8 @@ class KeepArgs:
                 self.named.append(named)
                 return
         raise ValueError(
-            f"args[{name!r}] is {value}, which does not fit {named.dtype}, its type beside these"
-            " items: pass a NumPy scalar to choose another"
+            f"args[{name!r}] is {value}, which does not fit {named.dtype}, the type of the values"
+            " beside it: pass a NumPy scalar to choose another"
         )
 
     def _add_array(self, label: str, name: str, operand: Operand, is_one_value: bool) -> None:
@@ -75,8 +84,13 @@ class KeepArgs:
 
 
 @functools.lru_cache(maxsize=256)
-def _options(name: str, is_float: bool, x: DType, has_double: bool) -> list[_Option]:
+def _options(
+    name: str, is_float: bool, expression: str, x: DType, typed: tuple[Named, ...], has_double: bool
+) -> list[_Option]:
+    known = {**{each.name: each.dtype for each in typed}, "x": x, "i": np.dtype(np.int64)}
+    beside = numbers.types_beside(name, expression, known)
+    types = numbers.float_types(beside, has_double) if is_float else numbers.integer_types(beside)
     return [
         (low, high, Named(name, dtype, Passing.VALUE), scalar_packer(dtype))
-        for dtype, low, high in number_types(is_float, x, has_double)
+        for dtype, low, high in types
     ]

@@ -103,5 +103,6 @@ TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
     }
     extra_barrier();
     in_place_barrier();
-    write_tile(&job, &scratch, own, &held, shared_news.before);
+    op_value before = shared_news.before;
+    write_tile(&job, &scratch, own, &held, before);
 }

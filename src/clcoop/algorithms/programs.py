@@ -20,7 +20,7 @@ from clcoop.tuning.policies import TilePolicy
 PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
-_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
+WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _LINE = re.compile(r"^line (\d+): ")
 HEADER_BYTES = 128  # as in job.cl
 _OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PARAMETERS
@@ -64,7 +64,7 @@ def serial_tiling(policy: TilePolicy, item_bytes: int) -> Tiling:
 
 def group_tiling(policy: TilePolicy, target: Target, item_bytes: int, held_bytes: int) -> Tiling:
     """For items that take `held_bytes` each while they are in a tile."""
-    chunk_items = WORD_BYTES // item_bytes if item_bytes in _WORDS else 1
+    chunk_items = WORD_BYTES // item_bytes if item_bytes in WORDS else 1
     items = min(policy.most_items, policy.held_bytes // held_bytes)
     largest_group = 1 << target.device.max_work_group_size.bit_length() - 1
     chunk_items = min(chunk_items, 1 << max(items, 1).bit_length() - 1)
@@ -73,7 +73,7 @@ def group_tiling(policy: TilePolicy, target: Target, item_bytes: int, held_bytes
 
 def view_settings(role: str, form: Form, item_bytes: int, tiling: Tiling) -> dict[str, object]:
     """The settings for the view that is x, out or mask."""
-    word = _WORDS.get(item_bytes * tiling.chunk_items)
+    word = WORDS.get(item_bytes * tiling.chunk_items)
     is_chunked = tiling.shape == "gpu" and form.is_word_aligned and word is not None
     return {
         f"{role.upper()}_RANK": form.rank,
@@ -91,7 +91,7 @@ def shape_files(algorithm: str, tiling: Tiling) -> list[str]:
 def ordering_files(target: Target, may_look_back: bool = True) -> list[str]:
     if may_look_back and target.path.has_atomic64 and target.path.has_fence:
         return ["records.cl", "look_back.cl", "one_pass.cl"]
-    return ["spans.cl", "two_passes.cl"]
+    return ["spans.cl", "span_totals.cl", "two_passes.cl"]
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,8 @@ class Tiled:
 
     def spans(self, size: int) -> int:
         """As many as spans.cl may make of `size` items or fewer."""
-        return min(-(-size // self.tile_items), self.most_spans) or 1
+        tiles = -(-size // self.tile_items)
+        return self.most_spans if tiles > self.most_spans else tiles or 1
 
     def record_bytes(self, tiles: int) -> int:
         return HEADER_BYTES + 16 * self.part_words * tiles

@@ -1,6 +1,5 @@
 """``reduce``. Its kernels are in reduce.cl and spans.cl, on the tiles of scan."""
 
-import functools
 from collections.abc import Iterable
 
 import numpy.typing as npt
@@ -9,13 +8,11 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.combining import checked_choices, combining_program
-from clcoop.algorithms.operands import ArrayInput, Side, dense
+from clcoop.algorithms.operands import ArrayInput, dense
 from clcoop.algorithms.passes import reducing_passes
-from clcoop.algorithms.programs import Tiled
+from clcoop.algorithms.reduce_again import reduce_again, remember
 from clcoop.algorithms.verdicts import verdict_for
-from clcoop.algorithms.workspace import Target
 from clcoop.expr.operators import Op, default_dtype
-from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
 from clcoop.runtime.strides import AT_START
 from clcoop.structures.list import List
@@ -35,21 +32,21 @@ def reduce(
     `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
     NumPy, that is 64 bits wide by default for sums and products of integers.
     """
+    is_plain = queue is None and allocator is None and wait_for is None
+    if is_plain and isinstance(x, cla.Array) and (total := reduce_again(x, op, dtype)) is not None:
+        return total
+
     wanted = checked_choices(op, dtype)
     call = Call(queue, allocator, wait_for, x)
     source = call.operand("x", x)
-    tiled, result_dtype, fewest = _plan(call.target, op, source.side, wanted)
+    result = default_dtype(op, source.dtype) if wanted is None else wanted
+    tiled = combining_program(call.target, op, source.side, dense(result)[1], None)
+    fewest = int(op in ("min", "max"))
     if source.size < fewest and source.items is None:
         raise ValueError(f"x is empty, so it has no {op}")
 
-    data = call.result_memory(result_dtype.itemsize)
+    data = call.result_memory(result.itemsize)
     with call:
         reducing_passes(call, tiled, source.size, (*source.reading(), source.size, data, AT_START))
-        return call.result_array(data, (), result_dtype, verdict_for(call, source, fewest=fewest))
-
-
-@functools.lru_cache(maxsize=256)
-def _plan(target: Target, op: str | Op, x: Side, wanted: DType | None) -> tuple[Tiled, DType, int]:
-    """The kernels, the result's dtype, and the fewest items that have a result."""
-    dtype = default_dtype(op, x.dtype) if wanted is None else wanted
-    return combining_program(target, op, x, dense(dtype)[1], None), dtype, int(op in ("min", "max"))
+        remember(call.workspace, source, op, dtype, tiled, result)
+        return call.result_array(data, (), result, verdict_for(call, source, fewest=fewest))

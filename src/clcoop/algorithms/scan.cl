@@ -1,7 +1,12 @@
 // The arguments of scan and reduce. Beside what job.cl lists, generated code gives
 //
-//     op_read(x_stored)              an item as an op_value
-//     OP_WRITE(out_stored, value)    the way back
+//     op_read(x_stored)                 an item, converted to an op_value
+//     OP_LOAD(op_value, out_stored)     statements that copy the second to the first
+//     OP_STORE(out_stored, op_value)
+
+COOP__INLINE void op_write(global out_stored *item, op_value value) {
+    OP_STORE(*item, value);
+}
 
 typedef struct {
     tiled_arrays arrays;

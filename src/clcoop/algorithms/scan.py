@@ -12,7 +12,7 @@ from clcoop.algorithms.combining import ScanMode, checked_choices, combining_pro
 from clcoop.algorithms.operands import ArrayInput, Operand, check_fits, dense
 from clcoop.algorithms.passes import ordered_passes
 from clcoop.algorithms.programs import Tiled
-from clcoop.algorithms.verdicts import pass_on, verdict_for, with_verdict
+from clcoop.algorithms.verdicts import give_verdict, pass_on, verdict_for
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
@@ -65,7 +65,9 @@ def scan(
     most = min(source.size, target.size)
     with call:
         ordered_passes(call, tiled, most, (*source.reading(), most, *target.reading()[:2]))
-        return with_verdict(call, out, verdict_for(call, source, most=most))
+        verdict = verdict_for(call, source, most=most)
+    give_verdict(call, out, verdict)
+    return out
 
 
 def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:

@@ -1,5 +1,4 @@
-// A tile of scan or reduce for one work-item: it is read for its total, and again from the cache.
-// CPUs take this shape, and so do items too large for a GPU's registers.
+// A tile of scan or reduce on a CPU: it is read for its total, and again from the cache.
 
 typedef struct {
     char unused;
@@ -72,7 +71,7 @@ COOP__INLINE op_value write_block(const tiled_arrays *arrays, ulong index, ulong
 #endif
     for (; index < end; index++) {
         op_value next = op_combine(running, op_read(*x_at(arrays, index)));
-        OP_WRITE(*out_at(arrays, index), op_combine(before, IS_EXCLUSIVE ? running : next));
+        op_write(out_at(arrays, index), op_combine(before, IS_EXCLUSIVE ? running : next));
         running = next;
     }
     return running;

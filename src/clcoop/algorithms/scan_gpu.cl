@@ -19,6 +19,12 @@ COOP__INLINE COOP_LOCAL op_value *staged_at(COOP_LOCAL tile_scratch *scratch, ui
     return scratch->staged + (place + place / RUN_ITEMS * (uint)GAP_ITEMS);
 }
 
+// NVIDIA's compiler can hang on a struct that goes straight from local memory into a call.
+COOP__INLINE op_value fetch_staged(COOP_LOCAL op_value *slot) {
+    op_value value = *slot;
+    return value;
+}
+
 // Places past the end get the identity.
 COOP__INLINE void load_values(const tiled_arrays *arrays, ulong tile, op_value *values) {
     tile_share share = share_of(arrays, tile);
@@ -59,7 +65,7 @@ COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *s
     op_value run_total = run[0];
 #pragma unroll
     for (uint item = 1; item < RUN_ITEMS; item++)
-        run_total = op_combine(run_total, run[item]);
+        run_total = op_combine(run_total, fetch_staged(run + item));
     op_group_prefix runs = op_group_scan(&scratch->group, run_total);
     held->before_run = runs.exclusive;
     return runs.total;
@@ -71,7 +77,7 @@ COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *
     op_value running = held->before_run;
 #pragma unroll
     for (uint item = 0; item < RUN_ITEMS; item++) {
-        op_value next = op_combine(running, run[item]);
+        op_value next = op_combine(running, fetch_staged(run + item));
         run[item] = IS_EXCLUSIVE ? running : next;
         running = next;
     }
@@ -84,9 +90,10 @@ COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scra
     uint own = first_place_to_store(out_at(&job->arrays, first));
 #pragma unroll 8
     for (uint row = 0; row < RUN_ITEMS; row++) {
-        if (own + row * GROUP_SIZE < length)
-            OP_WRITE(*out_at(&job->arrays, first + own + row * GROUP_SIZE),
-                     op_combine(before_tile, *staged_at(scratch, own + row * GROUP_SIZE)));
+        uint place = own + row * GROUP_SIZE;
+        if (place < length)
+            op_write(out_at(&job->arrays, first + place),
+                     op_combine(before_tile, fetch_staged(staged_at(scratch, place))));
     }
 }
 

@@ -42,14 +42,6 @@ COOP__INLINE bool is_kept(const tiled_job *job, ulong index) {
 #endif
 }
 
-COOP__INLINE void write_item(const tiled_job *job, global out_stored *to, ulong index) {
-#if GIVES_INDICES
-    *to = index;
-#else
-    *to = *x_at(&job->arrays, index);
-#endif
-}
-
 // How many of a tile's `count` items fit in the list, from `first` on. The leader also does the
 // list's accounts, so a full list still learns how much room it needed.
 COOP__INLINE uint account_for_tile(const tiled_job *job, ulong tile, ulong first, uint count) {

@@ -57,6 +57,14 @@ COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *s
 COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *held) {
 }
 
+COOP__INLINE void write_item(const tiled_job *job, global out_stored *to, ulong index) {
+#if GIVES_INDICES
+    *to = index;
+#else
+    *to = *x_at(&job->arrays, index);
+#endif
+}
+
 COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                              const held_tile *held, op_value before_tile) {
     uint left = account_for_tile(job, tile, before_tile, held->in_whole_tile);

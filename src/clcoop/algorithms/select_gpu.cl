@@ -144,20 +144,37 @@ COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *
     }
 }
 
-COOP__INLINE void write_staged(const tiled_job *job, ulong tile, global out_stored *to,
-                               staged_item staged) {
+#if STAGES_ITEMS || GIVES_INDICES
+
+COOP__INLINE void write_staged(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong first,
+                               global out_stored *out, uint count) {
+#pragma unroll 4
+    for (uint slot = first_place_to_store(out); slot < count; slot += GROUP_SIZE)
 #if STAGES_ITEMS
-    *to = staged;
+        out[slot] = scratch->staged[slot];
 #else
-    write_item(job, to, tile * TILE_ITEMS + staged);
+        out[slot] = first + scratch->staged[slot];
 #endif
 }
+
+#else
+
+// Work-items share each large item word by word, so that loads and stores are coalesced.
+COOP__INLINE void write_staged(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong first,
+                               global out_stored *out, uint count) {
+    const uint item_words = sizeof(x_stored) / sizeof(item_word);
+#pragma unroll 4
+    for (uint word = get_local_id(0); word < count * item_words; word += GROUP_SIZE) {
+        global const x_stored *item =
+            x_at(&job->arrays, first + scratch->staged[word / item_words]);
+        ((global item_word *)out)[word] = ((global const item_word *)item)[word % item_words];
+    }
+}
+
+#endif
 
 COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                              const held_tile *held, op_value before_tile) {
     uint count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
-    global out_stored *out = out_at(&job->arrays, before_tile);
-#pragma unroll 4
-    for (uint slot = first_place_to_store(out); slot < count; slot += GROUP_SIZE)
-        write_staged(job, tile, out + slot, scratch->staged[slot]);
+    write_staged(job, scratch, tile * TILE_ITEMS, out_at(&job->arrays, before_tile), count);
 }

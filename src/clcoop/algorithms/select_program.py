@@ -51,6 +51,7 @@ def select_program(
         "HAS_MASK": mask is keep,
         "GIVES_INDICES": gives_indices,
         "STAGES_ITEMS": stages_items,
+        "item_word": programs.WORDS[x.form.alignment],
         "IS_ORDERED": is_ordered,
         "IS_IN_PLACE": False,
         "OP_IS_COUNT": True,

@@ -45,27 +45,19 @@ def verdict_for(call: Call, x: Operand, *, fewest: int = 0, most: int = MOST_ITE
     return verdict
 
 
-def with_verdict(call: Call, out: cla.Array, verdict: List | None) -> cla.Array:
-    """`out`, or a view of it, whose reads check `verdict` in place of any earlier one."""
+def give_verdict(call: Call, out: cla.Array, verdict: List | None) -> None:
+    """Have reads of the user's `out` check `verdict`, in place of any earlier one."""
     if verdict is None and verdict_of(out) is None:
-        return out
-    if type(out.allocator) is Origin:
-        origin = Origin(out.allocator.pool, out.allocator.allocator, verdict)
+        return
+    if type(out) is cla.Array:
+        out.__class__ = ResultArray
+    if not isinstance(out, ResultArray):  # a subclass of the user's own
+        if verdict is not None:
+            verdict.check()
+    elif type(out.allocator) is Origin:
+        out.allocator = Origin(out.allocator.pool, out.allocator.allocator, verdict)
     else:
-        origin = Origin(call.workspace.pool, out.allocator, verdict)
-    if isinstance(out, ResultArray):
-        out.allocator = origin
-        return out
-    return ResultArray(
-        out.queue or call.workspace.queue,
-        out.shape,
-        out.dtype,
-        allocator=origin,
-        data=out.base_data,
-        offset=out.offset,
-        strides=out.strides,
-        events=out.events,
-    )
+        out.allocator = Origin(call.workspace.pool, out.allocator, verdict)
 
 
 @functools.lru_cache(maxsize=16)

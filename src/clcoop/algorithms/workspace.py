@@ -1,7 +1,9 @@
 """What the algorithms keep for each queue."""
 
 import functools
+from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -34,23 +36,23 @@ class KeptScratch:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._memory: Memory = None
+        self.memory: Memory = None
         self.nbytes = self._stamp = 0
 
     def take(self, nbytes: int) -> tuple[Memory, int, cl.Event | None]:
         """The memory, a stamp that no earlier user of it had, and what to wait for, if the queue
         does not. The caller holds ENQUEUE_LOCK."""
         if nbytes > self.nbytes or self._stamp == _LAST_STAMP:
-            pool = self._pool
+            pool, nbytes = self._pool, max(nbytes, self.nbytes)
             fresh = (
                 memory.allocate(pool.context, None, nbytes) if pool.in_order else pool.take(nbytes)
             )
             zeroed = cl.enqueue_fill_buffer(pool.queue, fresh, np.zeros(1, np.uint8), 0, nbytes)
             if not pool.in_order:
                 return fresh, 1, zeroed
-            self._memory, self.nbytes, self._stamp = fresh, nbytes, 0
+            self.memory, self.nbytes, self._stamp = fresh, nbytes, 0
         self._stamp += 1
-        return self._memory, self._stamp, None
+        return self.memory, self._stamp, None
 
 
 class Workspace:
@@ -63,6 +65,7 @@ class Workspace:
         self.accepted_context = self.context  # the last equal object, which is quicker to compare
         self.largest_buffer = device.max_mem_alloc_size
         self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
+        self.shortcuts: dict[Hashable, Any] = {}  # see reduce_again.py
 
     @property
     def held_bytes(self) -> int:

@@ -16,6 +16,13 @@ from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 
 HALF = np.dtype(np.float16)
+# Some make a declaration that builds, and declares nothing: int local;
+_KEYWORDS = re.findall(
+    r"\w+",
+    """auto bool break case const constant continue default do else enum extern false for generic
+    global goto if inline kernel local private read_only read_write register restrict return signed
+    sizeof static struct switch true typedef union unsigned void volatile while write_only""",
+)
 # vload_half and vstore_half work on every device, with or without arithmetic on half.
 _HALF_HELPERS = """
 static inline float coop__from_half(ushort bits) { return vload_half(0, (half *)&bits); }
@@ -27,7 +34,9 @@ static inline ushort coop__to_half(float value) {
 
 
 def is_name(text: object) -> bool:
-    return isinstance(text, str) and re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
+    if not isinstance(text, str) or text.removeprefix("__") in _KEYWORDS or text in dtypes.BY_NAME:
+        return False
+    return re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
 
 
 def members(dtype: DType) -> list[tuple[str, DType, int]]:
@@ -126,7 +135,10 @@ class Declarations:
     def name_stored(self, name: str, dtype: DType, alignment: int) -> None:
         """Declare `name` for items of `dtype` whose addresses are multiples of `alignment`."""
         stored = self.stored_type(dtype)
-        self._lines.append(f"typedef {stored} {name} __attribute__((aligned({alignment})));")
+        self._lines += [
+            f"typedef {stored} {name} __attribute__((aligned({alignment})));",
+            f"typedef char {name}_has_its_size[sizeof({name}) == {dtype.itemsize} ? 1 : -1];",
+        ]
 
     def _stored_fields(self, dtype: DType) -> list[str]:
         fields, end = [], 0

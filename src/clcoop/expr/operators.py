@@ -57,7 +57,7 @@ def checked_code(label: str, code: object) -> str:
 
 
 def check_op(op: object) -> None:
-    if isinstance(op, Op) or (isinstance(op, str) and op in NAMES):
+    if (isinstance(op, str) and op in NAMES) or isinstance(op, Op):
         return
     wanted = f"op must be {', '.join(map(repr, NAMES))} or a clcoop.Op(expression, identity)"
     if isinstance(op, str):
@@ -78,7 +78,7 @@ def default_dtype(op: str | Op, dtype: DType) -> DType:
 
 
 class OperatorCode(NamedTuple):
-    text: str  # op_value, op_identity, op_combine, op_read and OP_WRITE
+    text: str  # op_value, op_identity, op_combine, op_read, OP_LOAD and OP_STORE
     vector_text: str  # op_vector, op_combine_vectors and op_read_vector, where they exist
     commutes: bool
     is_exact: bool  # whether any order of combining gives the same bits
@@ -108,13 +108,14 @@ static inline T op_read(x_stored coop__stored) {{
     {loading(given, "coop__item", "coop__stored")}
     return {_conversion(given, result, value_type)};
 }}
-#define OP_WRITE(coop__to, coop__value) do {{ T coop__result = (coop__value); \\
-    {storing(result, "(coop__to)", "coop__result")} }} while (0)
+#define OP_LOAD(coop__to, coop__from) {loading(result, "(coop__to)", "(coop__from)")}
+#define OP_STORE(coop__to, coop__from) {storing(result, "(coop__to)", "(coop__from)")}
 """
-    if isinstance(op, Op):
+    is_float = isinstance(op, str) and _builtin(op, result).scalar.kind == "f"
+    # A product of floats from here and there can overflow where no run of neighbours does.
+    if isinstance(op, Op) or (is_float and op == "mul"):
         return OperatorCode(text, "", commutes=False, is_exact=False)
-    scalar = _builtin(op, result).scalar
-    return OperatorCode(text, _vector_code(op, given, result), True, scalar.kind != "f")
+    return OperatorCode(text, _vector_code(op, given, result), commutes=True, is_exact=not is_float)
 
 
 def _builtin(op: str, dtype: DType) -> dtypes.Builtin:
@@ -165,6 +166,8 @@ def _conversion(given: DType, result: DType, value_type: str) -> str:
     item = "(coop__item != 0)" if "b" in (given.kind, result.kind) else "coop__item"
     if given == result:
         return item
+    if source and source.width == 1 and result == HALF:
+        return f"coop__from_half(coop__to_half({item}))"
     if source and target and source.width == 1 and result.kind == "c":
         return f"({value_type})({item}, 0)"
     if (

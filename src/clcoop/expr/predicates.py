@@ -2,11 +2,8 @@
 
 import enum
 import functools
-import math
 import re
 from typing import NamedTuple
-
-import numpy as np
 
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
 from clcoop.runtime.dtypes import DType
@@ -33,39 +30,17 @@ class Named(NamedTuple):
 
 def check_name(name: object) -> None:
     if not is_name(name) or name in ("x", "i") or str(name).lower().startswith("coop_"):
-        raise ValueError(f"args: {name!r} must be a C name other than x, i and clcoop's own")
+        raise ValueError(
+            f"args: {name!r} must be a C name other than x, i, a keyword and clcoop's own"
+        )
 
 
 @functools.lru_cache(maxsize=256)
 def is_indexed_by_i(name: str, expression: str) -> bool:
     """Whether the expression reads ``name[i]``, which needs an item for each of x's."""
     check_name(name)
-    return re.search(rf"(?<![\w.]){name}\s*\[\s*i\s*\]", blank_comments(expression)) is not None
-
-
-class NumberType(NamedTuple):
-    dtype: DType
-    low: float
-    high: float
-
-
-def number_types(is_float: bool, beside: DType, has_double: bool) -> list[NumberType]:
-    """The types that a Python number may get beside items of a dtype, the first that it fits.
-
-    They make C compare it with an item as NumPy would. Floats take the items' precision. Integers
-    take their type if they can, and never one that C would convert to unsigned.
-    """
-    scalars = set(scalars_in(beside))
-    floats = [scalar for scalar in scalars if scalar.kind == "f"]
-    if is_float or beside == HALF:
-        dtype = floats[0] if len(floats) == 1 else np.dtype(float if has_double else np.float32)
-        return [NumberType(dtype, -math.inf, math.inf)]
-    own = list(scalars) if len(scalars) == 1 and not floats else []
-    if own == [np.uint64]:
-        return [NumberType(own[0], 0, 2**64 - 1)]
-    wider = ["i8", "u8"] if np.dtype(np.uint32) in scalars else ["i4", "i8", "u8"]
-    candidates = [*own, *map(np.dtype, wider)]
-    return [NumberType(dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in candidates]
+    index = r"(\([\w ]+\))?[\s(]*i[\s)]*"  # with any cast
+    return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
 
 
 def _refuse_chains(expression: str) -> None:
@@ -111,9 +86,12 @@ typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} keep_args;
 static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args) {{
     {_variable("x", dtype, "coop__stored", types)}
     {" ".join(variables)}
+#pragma clang diagnostic push
+#pragma clang diagnostic warning "-Wsign-compare"
     return (
 {expression}
 );
+#pragma clang diagnostic pop
 }}
 """
 

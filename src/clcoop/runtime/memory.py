@@ -145,6 +145,19 @@ class ResultArray(cla.Array):
         if (verdict := verdict_of(self)) is not None:
             verdict.check()
 
+    def _lend(self, queue: object) -> None:
+        """Keep a view on `queue` for as long as this array lives, for the sake of its __del__."""
+        if isinstance(queue, cl.CommandQueue) and queue is not self.queue:
+            vars(self).setdefault("_lent", {})[queue] = self.with_queue(queue)
+
+    def copy(self, *args: Any, **options: Any) -> Any:
+        self._lend(args[0] if args else options.get("queue"))
+        return super().copy(*args, **options)
+
+    def astype(self, dtype: Any, queue: cl.CommandQueue | None = None) -> Any:
+        self._lend(queue)
+        return super().astype(dtype, queue)
+
     def get(self, *args: Any, **options: Any) -> Any:
         self._check()
         return super().get(*args, **options)

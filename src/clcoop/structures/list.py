@@ -11,7 +11,7 @@ import pyopencl.array as cla
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, event_list
-from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator
+from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator, verdict_of
 from clcoop.structures.list_storage import ListStorage
 
 
@@ -175,6 +175,8 @@ class List(ListStorage):
             return cla.to_device(queue, np.ascontiguousarray(array))
         if array.context != self._context or not array.flags.forc:
             raise ValueError("items on the device must be contiguous, and in the list's context")
+        if (verdict := verdict_of(array)) is not None:
+            verdict.check()
         return array
 
 

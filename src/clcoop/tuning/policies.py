@@ -37,9 +37,9 @@ class TilePolicy:
     group_size: int  # a power of two; 1 chooses the CPU shape
     held_bytes: int = 64  # of the items that one work-item holds
     most_items: int = 16  # and their number; select allows 32
-    largest_item: int = 64  # the most bytes that are held in registers or staged
-    serial_bytes: int = 0  # of a tile in the CPU shape
-    fewest_serial_items: int = 256
+    largest_item: int = 128  # in bytes; larger ones are not held or staged. At least 128 for scan
+    serial_bytes: int = 0  # of a tile in the CPU shape, or for larger items
+    fewest_serial_items: int = 128
     spans: int = 0  # the most groups that share out the tiles, in two passes
     spans_per_unit: int = 8  # the same for each compute unit, if `spans` is 0
     window_words: int = 1  # of the records that each lane reads at once when it looks back
