@@ -154,6 +154,22 @@ def test_a_launch_that_is_interrupted_spoils_out_loudly(queue, monkeypatch):
     assert len(select(x, "x < t", args={"t": 3}, out=out)) == 3
 
 
+def test_idle_memory_is_given_up_when_a_launch_finds_no_room(queue, monkeypatch):
+    home = cl.CommandQueue(queue.context, queue.device)
+    blocks = workspace_of(home, probes.portable_is_forced()).pool.blocks
+    scan(zeros(home, 5000)).get()
+    launch = cl.enqueue_nd_range_kernel
+
+    def launch_if_there_is_room(*args):
+        if blocks.held_blocks:
+            raise cl.MemoryError("no room")
+        return launch(*args)
+
+    assert blocks.held_blocks
+    monkeypatch.setattr(cl, "enqueue_nd_range_kernel", launch_if_there_is_room)
+    assert scan(upload(home, np.ones(3, np.int32))).get().tolist() == [1, 2, 3]
+
+
 def test_comparisons_that_are_no_chain(queue):
     keep = "((x > 1) == (x < 8) && x >> 1 < 3) || x >= 9 ? x <= 9 : x < 0"
     assert select(np.arange(10, dtype=np.int32), keep).get().tolist() == [2, 3, 4, 5, 9]

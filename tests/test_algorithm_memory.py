@@ -144,7 +144,7 @@ def test_a_users_pool_supplies_the_results(queue):
 def test_a_repeated_reduce_still_waits_and_checks(queue, gate):
     home, other = new_queue(queue), new_queue(queue)
     x, ones = upload(home, np.zeros(100, np.int32)), upload(home, np.ones(100, np.int32))
-    assert clcoop.reduce(x).get() == 0
+    assert [clcoop.reduce(each).get() for each in (x, x, ones, x)] == [0, 0, 100, 0]
     x.add_event(cl.enqueue_copy(other, x.data, ones.data, wait_for=[gate]))
     other.flush()
     total = clcoop.reduce(x)

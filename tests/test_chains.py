@@ -79,8 +79,7 @@ def test_a_failure_reaches_the_end_of_a_chain(queue, overflowed):
         below(below(overflowed, 5), 3),
         clcoop.scan(overflowed),
         clcoop.scan(overflowed, out=zeros(queue, 8)),
-        clcoop.reduce(total),
-        clcoop.reduce(total),  # a second call takes no shortcut past the failure
+        *(clcoop.reduce(total) for _ in range(3)),  # a repeat takes no shortcut past the failure
         clcoop.scan(total),
         below(np.arange(9, dtype=np.int32), total),
     ]

@@ -23,7 +23,7 @@ SIZE = 2**20 + 11
 HOLD_UPS = {
     "before it starts": ("    held_tile held;\n", "stall(records, own, own == 1 || own == 5);\n"),
     "after it reads": (
-        "        in_place_barrier();\n        extra",
+        "        in_place_barrier();",
         "stall(records, own, own == 3 && tile == own);\n",
     ),
     "in reverse order": ("    begin_job(&job);\n", "own = get_num_groups(0) - 1 - own;\n"),

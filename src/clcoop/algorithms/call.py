@@ -147,9 +147,12 @@ class Call:
         if self._last is not None and not self._in_order:
             waits.append(self._last)
         kernel.set_args(*args)
-        self._last = cl.enqueue_nd_range_kernel(
-            self._queue, kernel, (groups * group_size,), (group_size,), None, waits or None
-        )
+        launch = (self._queue, kernel, (groups * group_size,), (group_size,), None, waits or None)
+        try:
+            self._last = cl.enqueue_nd_range_kernel(*launch)
+        except cl.MemoryError:  # a buffer may take its memory only now
+            memory.free_held()
+            self._last = cl.enqueue_nd_range_kernel(*launch)
         self._awaited = len(self._event_lists)
 
     def follow(self, items: List) -> None:

@@ -102,6 +102,13 @@ COOP__INLINE void group_barrier(void) {
 #endif
 }
 
+// Orders global memory, in a scan whose results replace its items.
+COOP__INLINE void in_place_barrier(void) {
+#if IS_IN_PLACE && GROUP_SIZE > 1
+    barrier(CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
 // For where only PoCL needs a barrier: after a loop that holds one, and before leader-only code.
 COOP__INLINE void extra_barrier(void) {
 #if GROUP_SIZE > 1

@@ -31,13 +31,6 @@ COOP__INLINE void offer_total(tile_records records, ulong tile, bool is_own, op_
         fill_in_total(records, tile, total);
 }
 
-// Extends the leader's fence to the other work-items' reads and writes of the items.
-COOP__INLINE void in_place_barrier(void) {
-#if IS_IN_PLACE && GROUP_SIZE > 1
-    barrier(CLK_GLOBAL_MEM_FENCE);
-#endif
-}
-
 typedef struct {
     op_value before; // the total of all earlier tiles
     long next_tile;  // the one to read next, or NO_TILE once `before` is known
@@ -83,7 +76,7 @@ TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
     long tile = own;
     for (uint patience = PATIENCE; tile != NO_TILE; patience /= 2) {
         op_value total = read_tile(&job, &scratch, tile, &held);
-        in_place_barrier();
+        in_place_barrier(); // the leader's fence then covers everyone's reads
         extra_barrier();
         if (id == 0)
             offer_total(records, tile, tile == own, total);
@@ -102,7 +95,7 @@ TILE_KERNEL one_pass(JOB_PARAMETERS, global ulong *words, ulong stamp) {
         extra_barrier();
     }
     extra_barrier();
-    in_place_barrier();
+    in_place_barrier(); // and comes before everyone's writes
     op_value before = shared_news.before;
     write_tile(&job, &scratch, own, &held, before);
 }

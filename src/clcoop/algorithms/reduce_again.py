@@ -5,9 +5,10 @@ the launch. So the commonest call keeps what the first one worked out, and repea
 that the next array could fail. If one does fail, the full call takes over and says why.
 """
 
-import contextlib
 from collections.abc import Hashable
+from typing import NamedTuple
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -22,39 +23,65 @@ from clcoop.runtime.probes import portable_is_forced
 from clcoop.runtime.strides import AT_START
 
 _MOST_SHORTCUTS = 256
+_SPELLINGS = (type(None), type, str, np.dtype)  # of a dtype, such that it can be part of a key
+_X, _OUT = 0, 4  # places among ARRAY_PARAMETERS
+
+
+class _Shortcut(NamedTuple):
+    kernel: cl.Kernel  # its own, with all other arguments set
+    global_size: tuple[int]
+    local_size: tuple[int]
+    end: int  # the size that x's buffer needs
+    result: DType
+    kept_alive: object
 
 
 def remember(
     workspace: Workspace, x: Operand, op: Hashable, dtype: object, tiled: Tiled, result: DType
 ) -> None:
     """Call this after the launch, when the workspace's scratch is large enough for it."""
-    kernel, array = tiled.kernels.get("reduce_spans"), x.array
-    if kernel is None or array is None or not array.size or not workspace.in_order:
+    array = x.array
+    has_one_launch = "reduce_spans" in tiled.kernels and workspace.in_order
+    if not has_one_launch or array is None or not array.size or not isinstance(dtype, _SPELLINGS):
         return
-    if len(workspace.shortcuts) >= _MOST_SHORTCUTS:
-        workspace.shortcuts.clear()
-    sizes = (tiled.spans(x.size) * tiled.group_size,), (tiled.group_size,)
     key = (op, dtype, array.dtype, array.shape, array.strides, array.offset)
-    with contextlib.suppress(TypeError):  # a dtype that is spelt as a list cannot be a key
-        workspace.shortcuts[key] = (tiled, kernel, *sizes, x.layout.words, x.layout.high, result)
+    if key not in workspace.shortcuts:
+        if len(workspace.shortcuts) >= _MOST_SHORTCUTS:
+            workspace.shortcuts.clear()
+        workspace.shortcuts[key] = None  # making one costs more than it saves on a single repeat
+    elif workspace.shortcuts[key] is None:
+        workspace.shortcuts[key] = _shortcut(workspace, x, tiled, result)
+
+
+def _shortcut(workspace: Workspace, x: Operand, tiled: Tiled, result: DType) -> _Shortcut:
+    kernel, totals = cl.Kernel(tiled.program, "reduce_spans"), workspace.totals.memory
+    for place, value in enumerate(
+        (None, x.layout.words, None, np.uint64(x.size), None, AT_START, totals)
+    ):
+        kernel.set_arg(place, value)
+    sizes = (tiled.spans(x.size) * tiled.group_size,), (tiled.group_size,)
+    return _Shortcut(kernel, *sizes, x.layout.high, result, (tiled, totals))
 
 
 def reduce_again(x: cla.Array, op: Hashable, dtype: object) -> cla.Array | None:
     """The result, or None if this call needs the full treatment."""
-    queue = x.queue
     memory: Memory = x.base_data
-    if queue is None or memory is None or (x.allocator is not None and verdict_of(x) is not None):
+    if x.queue is None or memory is None or (x.allocator is not None and verdict_of(x) is not None):
         return None
-    workspace = workspace_of(queue, portable_is_forced())
+    workspace = workspace_of(x.queue, portable_is_forced())
+    queue = workspace.queue
     try:
-        key = (op, dtype, x.dtype, x.shape, x.strides, x.offset)
-        _, kernel, global_size, local_size, view, end, result = workspace.shortcuts[key]
-        is_usual = queue is workspace.queue and x.context is workspace.accepted_context
-        if not is_usual or memory.size < end:
+        shortcut = workspace.shortcuts[op, dtype, x.dtype, x.shape, x.strides, x.offset]
+        if shortcut is None:
+            return None
+        kernel, global_size, local_size, end, result, _ = shortcut
+        is_at_home = x.context is workspace.accepted_context or x.context == workspace.context
+        if not is_at_home or memory.size < end:
             return None
         data = workspace.pool.blocks.allocate(result.itemsize)
         with ENQUEUE_LOCK:
-            kernel.set_args(memory, view, None, x.size, data, AT_START, workspace.totals.memory)
+            kernel.set_arg(_X, memory)
+            kernel.set_arg(_OUT, data)
             waits = waits_for(queue, True, (x.events,)) or None
             event = cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
             attach(queue, event, (x.events,))

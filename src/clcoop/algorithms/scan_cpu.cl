@@ -34,6 +34,9 @@ COOP__INLINE op_value block_total(const tiled_arrays *arrays, ulong index, ulong
         lanes = op_combine_vectors(lanes, op_read_vector(x_at(arrays, index)));
     total = total_of_lanes(lanes);
 #endif
+#if !OP_COMMUTES // Intel's compiler reorders floats to vectorise, though OpenCL does not allow it
+#pragma clang loop vectorize(disable) interleave(disable)
+#endif
     for (; index < end; index++)
         total = op_combine(total, op_read(*x_at(arrays, index)));
     return total;

@@ -11,7 +11,8 @@ TILE_KERNEL write_spans(JOB_PARAMETERS, global const op_value *totals) {
         held_tile held;
         op_value total = read_tile(&job, &scratch, tile, &held);
         stage_tile(&scratch, &held);
-        group_barrier(); // everyone sees what is staged
+        group_barrier();    // everyone sees what is staged
+        in_place_barrier(); // an item is read by one work-item before another replaces it
         write_tile(&job, &scratch, tile, &held, before);
         group_barrier(); // what is staged has been read, and may be replaced
         before = op_combine(before, total);

@@ -68,7 +68,13 @@ class Contender:
 
 def spoil(array: cla.Array) -> None:
     """Overwrite an output, so that an earlier run's result cannot pass for the next one's."""
-    array.set(np.full(array.shape, np.array(-1).astype(array.dtype)))
+    step, ones = 2**30, np.full(1, 255, np.uint8)  # NVIDIA's fill hangs on 2^31 bytes
+    assert array.queue is not None
+    array.finish()
+    for start in range(0, array.nbytes, step):
+        memory: Any = array.base_data
+        size = min(step, array.nbytes - start)
+        cl.enqueue_fill_buffer(array.queue, memory, ones, array.offset + start, size).wait()
 
 
 def median_seconds(contenders: Sequence[Contender], budget: float) -> list[float]:
