@@ -72,25 +72,38 @@ COOP__INLINE bool coop__sparse_end(void) {
     return false;
 }
 
-// The place that this work-item tests in `row`: adjacent ones on a CPU, coalesced ones on a GPU.
-COOP__INLINE size_t coop__sparse_place(uint start, uint row) {
-    if (COOP__CPU)
-        return (size_t)(start + coop_local_id() * COOP__SPARSE_ROWS) + row;
-    return start + row * coop_group_size() + coop_local_id();
+// How far apart the places are that a work-item tests: adjacent on a CPU, coalesced on a GPU.
+COOP__INLINE uint coop__sparse_stride(void) {
+    return COOP__CPU ? 1 : coop_group_size();
+}
+
+COOP__INLINE uint coop__sparse_place(uint start, uint row) {
+    return start + coop_local_id() * (COOP__CPU ? COOP__SPARSE_ROWS : 1) +
+           row * coop__sparse_stride();
+}
+
+COOP__INLINE ulong coop__sparse_index(const coop__sparse *sparse, uint start, uint row) {
+    return sparse->coop__first + coop__sparse_place(start, 0) + (ulong)row * coop__sparse_stride();
+}
+
+// How many of this work-item's rows lie within the share.
+COOP__INLINE uint coop__sparse_last_rows(const coop__sparse *sparse, uint start) {
+    uint left = sub_sat(sparse->coop__length, coop__sparse_place(start, 0));
+    return min((left + coop__sparse_stride() - 1) / coop__sparse_stride(), COOP__SPARSE_ROWS);
 }
 
 // Packs the places of the rows that have a bit in `kept`.
 COOP__INLINE void coop__sparse_pack(coop__sparse *sparse, uint start, uint kept) {
-#if COOP__CPU // where atomics are slow
-    uint slot = kept == 0 ? 0 : atomic_add(sparse->counter, popcount(kept)) - sparse->base;
-    for (; kept != 0; kept &= kept - 1)
-        sparse->places[slot++] = (ushort)coop__sparse_place(start, 31 - clz(kept & -kept));
-#else // row by row, so that neighbouring work-items get neighbouring items
-    for (uint row = 0; row < COOP__SPARSE_ROWS; row++)
-        if (kept >> row & 1)
-            sparse->places[atomic_inc(sparse->counter) - sparse->base] =
-                (ushort)coop__sparse_place(start, row);
-#endif
+    // On a CPU, where atomics are slow, a work-item takes all of its slots at once. On a GPU,
+    // taking them one by one interleaves the lanes, so neighbouring work-items later get nearby
+    // items.
+    uint slot = COOP__CPU && kept != 0 ? atomic_add(sparse->counter, popcount(kept)) : 0;
+    for (; kept != 0; kept &= kept - 1, slot++) {
+        if (!COOP__CPU)
+            slot = atomic_inc(sparse->counter);
+        uint row = 31 - clz(kept & -kept);
+        sparse->places[slot - sparse->base] = (ushort)coop__sparse_place(start, row);
+    }
 }
 
 COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
@@ -103,23 +116,23 @@ COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
 
 #define COOP__SPARSE(name) coop__SPARSE__OWN__##name
 
-#define COOP__SPARSE_TEST(sparse, index, condition)                                                \
-    for (uint coop__row = 0; coop__row < COOP__SPARSE_ROWS; coop__row++) {                         \
-        const ulong index = sparse.coop__first + coop__sparse_place(coop__start, coop__row);       \
+#define COOP__SPARSE_TEST(sparse, rows, index, condition)                                          \
+    for (uint coop__row = 0; coop__row < (rows); coop__row++) {                                    \
+        const ulong index = coop__sparse_index(&sparse, coop__start, coop__row);                   \
         coop__kept |= (uint)(bool)(condition) << coop__row;                                        \
         (void)index;                                                                               \
     }
 
-// Only a share's last rows check their indices. In the rest, no load waits behind a branch.
+// Where the number of rows is a constant, their loads are all under way at once.
 #define COOP__SPARSE_PACK(sparse, index, condition)                                                \
     for (uint coop__start = 0, coop__step = COOP__SPARSE_ROWS * coop_group_size();                 \
          coop__start < sparse.coop__length; coop__start += coop__step) {                           \
         uint coop__kept = 0;                                                                       \
         if (coop__start + coop__step <= sparse.coop__length) {                                     \
-            COOP__SPARSE_TEST(sparse, index, condition)                                            \
+            COOP__SPARSE_TEST(sparse, COOP__SPARSE_ROWS, index, condition)                         \
         } else {                                                                                   \
-            COOP__SPARSE_TEST(sparse, index,                                                       \
-                              index - sparse.coop__first < sparse.coop__length && (condition))     \
+            uint coop__rows = coop__sparse_last_rows(&sparse, coop__start);                        \
+            COOP__SPARSE_TEST(sparse, coop__rows, index, condition)                                \
         }                                                                                          \
         coop__sparse_pack(&sparse, coop__start, coop__kept);                                       \
     }
