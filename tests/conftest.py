@@ -22,9 +22,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
-    if is_simulator(clcoop.default_queue().device):  # where a few thousand items must fill several
+    if is_simulator(clcoop.default_queue().device):  # where a thousand items must fill tiles
         for table in TILE_POLICIES:
-            table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=4096, spans=3)
+            table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=2048, spans=3)
             table["default"] = dataclasses.replace(table["default"], group_size=32, spans=3)
 
 

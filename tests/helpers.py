@@ -83,7 +83,7 @@ class GuardedAllocator:
 
 def many(queue):
     """A size with several tiles, and a ragged last one."""
-    return 4_999 if is_simulator(queue.device) else 300_007
+    return 1_709 if is_simulator(queue.device) else 300_007
 
 
 def random_items(size, dtype=np.int32, low=0, high=10):

@@ -49,7 +49,7 @@ def test_more_tiles_than_spans_or_a_window_has(queue):
     same(clcoop.scan(upload(queue, maps), COMPOSE), composed(maps))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 @pytest.mark.parametrize(
     ("dtype", "op"),
     [
@@ -71,7 +71,7 @@ def test_types_follow_numpy(queue, dtype, op):
     same(clcoop.reduce(upload(queue, x), op), ufunc.reduce(x))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 @pytest.mark.parametrize(
     ("given", "dtype"), [("u1", "u1"), ("i8", "i2"), ("f4", "i4"), ("i4", "?"), ("i2", "c8")]
 )
@@ -81,7 +81,7 @@ def test_items_become_dtype_first(queue, given, dtype):
     same(clcoop.scan(upload(queue, x), dtype=dtype), x.cumsum(dtype=dtype))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 def test_narrow_types_do_not_wrap(queue):
     x = upload(queue, np.ones(300, bool))
     assert clcoop.reduce(x).get() == clcoop.scan(x).get()[-1] == 300
@@ -89,7 +89,7 @@ def test_narrow_types_do_not_wrap(queue):
     assert clcoop.reduce(odd_bools).get() == 300
 
 
-@pytest.mark.types
+@pytest.mark.variety
 @pytest.mark.large
 def test_a_wider_accumulator(queue):
     x = upload(queue, np.arange(65536, dtype=np.float32))
@@ -97,7 +97,7 @@ def test_a_wider_accumulator(queue):
     assert clcoop.scan(x, out=cla.empty(queue, x.shape, np.float64)).get()[-1] == 2_147_450_880
 
 
-@pytest.mark.types
+@pytest.mark.variety
 def test_halves_are_summed_as_floats(queue):
     x = random_items(many(queue), np.float16, -2, 3) + np.float16(0.125)
     same(clcoop.scan(upload(queue, x)), x.cumsum(dtype=np.float32).astype(np.float16))
@@ -105,14 +105,14 @@ def test_halves_are_summed_as_floats(queue):
     same(clcoop.reduce(np.full(1000, 1e-8, np.float32), dtype=np.float16), np.float16(0))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 def test_products_do_not_overflow_on_the_way(queue):
     x = np.resize(np.array([8, 0.125], np.float32), many(queue))
     same(clcoop.scan(upload(queue, x), "mul"), x.cumprod())
     same(clcoop.reduce(upload(queue, x), "mul"), np.float32(8))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 def test_complex_products(queue):
     x = (1j ** random_items(many(queue), high=4)).round().astype(np.complex64)
     same(clcoop.scan(upload(queue, x), "mul"), x.cumprod())
@@ -123,7 +123,7 @@ def test_min_does_not_start_from_zero(queue):
     assert clcoop.reduce(upload(queue, np.arange(100, 0, -1, dtype=np.int32)), "min").get() == 1
 
 
-@pytest.mark.parametrize("op", ["min", pytest.param("max", marks=pytest.mark.types)])
+@pytest.mark.parametrize("op", ["min", pytest.param("max", marks=pytest.mark.variety)])
 def test_nan_spreads(queue, op):
     assert np.isnan(clcoop.reduce(upload(queue, np.full(99, np.nan, np.float32)), op).get())
     for place in (0, 17, many(queue) // 2, -1):

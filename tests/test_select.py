@@ -25,7 +25,7 @@ def test_every_size(queue, guarded):
 @pytest.mark.parametrize("limit", [0, 1, 999, 1000])
 def test_every_density(queue, guarded, limit):
     x = random_items(many(queue), high=1000)
-    x[1000:-1000:2] = 999 * (limit < 500)
+    x[100:-100:2] = 999 * (limit < 500)
     same(below(upload(queue, x), limit, allocator=guarded), x[x < limit])
 
 
@@ -40,7 +40,7 @@ def test_indices(queue, guarded):
     same(below(upload(queue, x), 3, indices=True, allocator=guarded), np.flatnonzero(x < 3))
 
 
-@pytest.mark.parametrize("dtype", ["?", pytest.param("i8", marks=pytest.mark.types)])
+@pytest.mark.parametrize("dtype", ["?", pytest.param("i8", marks=pytest.mark.variety)])
 def test_masks(queue, dtype):
     x = np.arange(many(queue), dtype=np.int32)
     mask = (random_items(x.size, high=3) << 40).astype(dtype)
@@ -48,7 +48,7 @@ def test_masks(queue, dtype):
     same(clcoop.select(x, mask), x[mask != 0])
 
 
-@pytest.mark.types
+@pytest.mark.variety
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "u8", "f2", "f4", "f8"])
 def test_types(queue, dtype):
     x = random_items(many(queue), dtype, -5, 5)

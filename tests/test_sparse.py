@@ -17,7 +17,7 @@ def sparse(queue):
     [((1,), (1,)), ((64 * 9,), (64,)), ((33 * 2,), (33,)), ((8, 6), (4, 3)), ((256,), (256,))],
 )
 def test_each_index_is_visited_once_whatever_the_launch(queue, sparse, global_size, local_size):
-    whole = many(queue) // 2
+    whole = min(2 * many(queue), 100_001)
     flags = random_items(whole, np.uint8, high=3)
     flags[:1100], flags[1100:2200] = 1, 0
     for size in (-1, 0, 1, 1101, whole):

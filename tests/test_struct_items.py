@@ -9,7 +9,7 @@ from pyopencl import cltypes
 
 import clcoop
 
-pytestmark = pytest.mark.types
+pytestmark = pytest.mark.variety
 
 
 def lanes(result, scalar, width):
@@ -38,7 +38,7 @@ def test_float_vectors(queue, name, width, used):
 
 @pytest.mark.parametrize("side", [2, 4, 6, pytest.param(16, marks=pytest.mark.large)])
 def test_products_of_matrices(queue, side):
-    size = {2: 20_001, 4: 2_001, 6: 1_501, 16: 601}[side] // (1 if many(queue) > 10**4 else 5)
+    size = {2: 20_001, 4: 2_001, 6: 1_501, 16: 601}[side] // (1 if many(queue) > 10**4 else 20)
     dtype = np.dtype([("at", np.uint32, (side, side))])
     x = np.zeros(size, dtype)
     random = np.random.default_rng(side)

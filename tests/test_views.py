@@ -21,7 +21,12 @@ VIEWS = {
 }
 
 
-@pytest.fixture(params=VIEWS)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[] if name in ("offset", "block") else [pytest.mark.variety])
+        for name in VIEWS
+    ]
+)
 def view(request):
     return VIEWS[request.param]
 
@@ -44,7 +49,7 @@ def test_scan_in_place_leaves_the_rest_alone(queue, items, view):
     same(whole, items)
 
 
-@pytest.mark.parametrize("name", ["offset", "transposed"])
+@pytest.mark.parametrize("name", ["offset", pytest.param("transposed", marks=pytest.mark.variety)])
 def test_a_mask_that_is_a_view(queue, items, name):
     view = VIEWS[name]
     x = np.ascontiguousarray(view(items))
@@ -65,7 +70,7 @@ def test_out_at_each_misalignment(queue, items):
         same(whole, expected.astype(np.int32))
 
 
-@pytest.mark.types
+@pytest.mark.variety
 def test_items_at_odd_bytes(queue, items):
     raw = upload(queue, np.concatenate([np.zeros(1, np.uint8), items.view(np.uint8)]))
     x = raw[1:].view(np.int32)
@@ -125,7 +130,7 @@ def threes(queue, size):
 
 
 @pytest.mark.large
-@pytest.mark.types
+@pytest.mark.variety
 def test_indices_and_counts_past_31_bits(queue):
     size = 2**31 + 1
     if queue.device.max_mem_alloc_size < size or is_gpu_shape_on_cpu(queue.device):

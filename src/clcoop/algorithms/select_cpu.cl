@@ -60,10 +60,30 @@ COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *
 COOP__INLINE void write_item(const tiled_job *job, global out_stored *to, ulong index) {
 #if GIVES_INDICES
     *to = index;
+#elif SHUFFLES_ITEMS // in the same type as shuffle_block, so that the two stay in order
+    *(global uint *)to = *(global const uint *)x_at(&job->arrays, index);
 #else
     *to = *x_at(&job->arrays, index);
 #endif
 }
+
+#if SHUFFLES_ITEMS // dense, aligned items of four bytes
+
+// For each byte of kept bits, the places of those bits in order, one to a hexadecimal digit.
+constant uint kept_orders[256] = {KEPT_ORDERS};
+
+// Closes up a whole block eight items at a time. It writes up to eight more than it keeps.
+COOP__INLINE void shuffle_block(global uint *out, global const uint *items, ulong kept) {
+#pragma unroll
+    for (uint eighth = 0; eighth < BLOCK_ITEMS / 8; eighth++) {
+        uint bits = kept >> 8 * eighth & 255;
+        uint8 order = (uint8)kept_orders[bits] >> (uint8)(0, 4, 8, 12, 16, 20, 24, 28) & 7;
+        vstore8(shuffle(vload8(eighth, items), order), 0, out);
+        out += popcount(bits);
+    }
+}
+
+#endif
 
 COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
                              const held_tile *held, op_value before_tile) {
@@ -74,6 +94,13 @@ COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scra
         ulong first = tile * TILE_ITEMS + block * BLOCK_ITEMS;
         uint count = min((uint)popcount(kept), left);
         left -= count;
+#if SHUFFLES_ITEMS
+        if (count >= 8 && left >= 8) { // so this tile's later items overwrite the excess
+            shuffle_block((global uint *)out, (global const uint *)x_at(&job->arrays, first), kept);
+            out += count;
+            continue;
+        }
+#endif
         for (; count > 0; count--, kept &= kept - 1)
             write_item(job, out++, first + lowest_bit(kept));
     }

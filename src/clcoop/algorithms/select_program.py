@@ -52,6 +52,10 @@ def select_program(
         "GIVES_INDICES": gives_indices,
         "STAGES_ITEMS": stages_items,
         "item_word": programs.WORDS[x.form.alignment],
+        "SHUFFLES_ITEMS": stages_items
+        and x.form.rank == 0
+        and x.dtype.itemsize == x.form.alignment == 4,
+        "KEPT_ORDERS": _kept_orders(),
         "IS_ORDERED": is_ordered,
         "IS_IN_PLACE": False,
         "OP_IS_COUNT": True,
@@ -74,6 +78,13 @@ def select_program(
         f"{types}{_COUNTING}{predicate}", settings, files, job_types, x.dtype.itemsize, users_code
     )
     return programs.build_tiled(target, blueprint, policy, tiling, value_bytes=8, part_words=1)
+
+
+@functools.cache
+def _kept_orders() -> str:
+    """The table of select_cpu.cl."""
+    places = ([place for place in range(8) if bits >> place & 1] for bits in range(256))
+    return ", ".join("0x0" + "".join(map(str, reversed(each))) for each in places)
 
 
 def _check(target: Target, mask: Side, code: str, all_named: tuple[Named, ...]) -> None:
