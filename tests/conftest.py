@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import GuardedAllocator, build_file, is_simulator
+from helpers import GuardedAllocator, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime import paths, probes
@@ -75,3 +75,12 @@ def own_cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def lists(queue):
     return build_file(queue, "lists.cl")
+
+
+@pytest.fixture
+def gate(queue):
+    """An event that holds back what waits for it, so that anything free to overtake does."""
+    event = cl.UserEvent(queue.context)
+    yield event
+    if event.command_execution_status != cl.command_execution_status.COMPLETE:
+        release(event)

@@ -123,3 +123,7 @@ def sizes(queue):
     if many(queue) < 10**4:
         powers = powers[1:3]
     return [0, 1, 2, *(power + step for power in powers for step in (-1, 0, 1)), many(queue)]
+
+
+def release(gate):
+    gate.set_status(cl.command_execution_status.COMPLETE)

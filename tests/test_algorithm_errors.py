@@ -29,6 +29,8 @@ def elsewhere(x):
 # Each takes x, the int32 0 to 9.
 TYPE_ERRORS = {
     "x must be a pyopencl.array.Array, a NumPy array": lambda x: scan([1, 2]),
+    "passed as queue=": lambda x: reduce(x.queue, x),
+    r"pass its array\(\)": lambda x: select(x, "y[i]", args={"y": clcoop.List(x.queue, "i4", 1)}),
     "not MaskedArray": lambda x: reduce(np.ma.array([1, 2], mask=[0, 1])),
     "no type for datetime64": lambda x: scan(np.zeros(2, "M8[s]")),
     "no type for object": lambda x: select(np.zeros(2, [("a", object)]), "true"),
@@ -83,6 +85,10 @@ VALUE_ERRORS = {
     ),
     "keep is blank": lambda x: select(x, " "),
     "chains comparisons": lambda x: select(x, "2 < x + (1 << 2) <= 5"),
+    "writes && for 'and'": lambda x: select(x, "x > 1 and x < 8"),
+    r"write w\[i\] for an item": lambda x: select(x, "w > 0", args={"w": x}),
+    "'~.x > 1.' applies ~": lambda x: select(x, "~(x > 1)"),
+    "'~m.i.' applies ~": lambda x: select(x, "~m[i]", args={"m": np.ones(10, bool)}),
     "args are for an expression": lambda x: select(x, np.ones(10, bool), args={"t": 1}),
     "'x' must be a C name other than": lambda x: select(x, "x", args={"x": 1}),
     "'t = 1; int u' must be a C name": lambda x: select(x, "x", args={"t = 1; int u": 1}),
@@ -97,7 +103,6 @@ VALUE_ERRORS = {
     "from byte -36": lambda x: reduce(made_up(x, (10,), (-4,))),
     r"the most is 2\^40 - 1": lambda x: reduce(made_up(x, (2**40,), (0,))),
     "the result needs .* largest buffer": lambda x: scan(made_up(x, (2**39,), (0,))),
-    "a smaller `out` may do": lambda x: select(made_up(x, (2**39,), (0,)), "true"),
     "take at most 4096": lambda x: reduce(np.zeros(1, [("a", "u1", 4097)]), Op("a", 0)),
     "takes at most 65536": lambda x: select(np.zeros(1, [("a", "u1", 65537)]), "true"),
     "keep belongs to another OpenCL context": lambda x: select(x, elsewhere(x)),
@@ -106,6 +111,7 @@ VALUE_ERRORS = {
 }
 BUILD_ERRORS = {
     "keep 'x > t': use of undeclared identifier 't'": lambda x: select(x, "x > t"),
+    "no member named 'n' in the struct": lambda x: select(x.view(AFFINE), "x.n"),
     "keep 'x = 3': .*const": lambda x: select(x, "x = 3"),
     "keep 'x > 0': .*(vector|int2)": lambda x: select(x.view(cltypes.int2), "x > 0"),
     r"Op\('a \+', 0\): expected expression": lambda x: scan(x, Op("a +", 0)),
@@ -170,7 +176,10 @@ def test_idle_memory_is_given_up_when_a_launch_finds_no_room(queue, monkeypatch)
     assert scan(upload(home, np.ones(3, np.int32))).get().tolist() == [1, 2, 3]
 
 
-def test_comparisons_that_are_no_chain(queue):
+def test_valid_c_that_resembles_a_slip(queue):
+    x = np.arange(10, dtype=np.int32)
+    keep = "(~x & 1) && x & ~(w[i < 3] + 1) && vload2(0, w).y == *w + 1"
+    assert select(x, keep, args={"w": x}).get().tolist() == [4, 6, 8]
     keep = "((x > 1) == (x < 8) && x >> 1 < 3) || x >= 9 ? x <= 9 : x < 0"
     assert select(np.arange(10, dtype=np.int32), keep).get().tolist() == [2, 3, 4, 5, 9]
 

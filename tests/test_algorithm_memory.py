@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pytest
-from helpers import many, random_items, same, upload
+from helpers import many, random_items, release, same, upload
 
 import clcoop
 from clcoop.algorithms.workspace import workspace_of
@@ -25,19 +25,6 @@ def new_queue(queue):
 
 def pool_of(queue):
     return workspace_of(queue, probes.portable_is_forced()).pool
-
-
-@pytest.fixture
-def gate(queue):
-    """An event that the test completes, and that is completed anyway if the test fails first."""
-    event = cl.UserEvent(queue.context)
-    yield event
-    if event.command_execution_status != cl.command_execution_status.COMPLETE:
-        release(event)
-
-
-def release(gate):
-    gate.set_status(cl.command_execution_status.COMPLETE)
 
 
 def test_a_chain_on_an_out_of_order_queue(unordered_queue):

@@ -8,7 +8,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pyopencl.tools
 import pytest
-from helpers import ordered, zeros
+from helpers import ordered, release, zeros
 
 import clcoop
 
@@ -24,19 +24,6 @@ def steps(queue):
         kernel void shift(global int *x, int digit) { x[ID] = 10 * x[ID] + digit; }
         kernel void copy(global const int *x, global int *y) { y[ID] = x[ID]; }""",
     )
-
-
-@pytest.fixture
-def gate(queue):
-    """An event that holds back what waits for it, so that anything free to overtake does."""
-    event = cl.UserEvent(queue.context)
-    yield event
-    if event.command_execution_status != cl.command_execution_status.COMPLETE:
-        release(event)
-
-
-def release(gate):
-    gate.set_status(cl.command_execution_status.COMPLETE)
 
 
 def test_dependent_launches_on_an_out_of_order_queue(unordered_queue, steps, gate):

@@ -42,7 +42,7 @@ def test_work_is_dealt_out_evenly(queue, sparse):
     [
         ("COOP_SPARSE_DECLARE(some, 65537);", "from 1 to 65536 items"),
         ("COOP_SPARSE_DECLARE(some, 0);", "from 1 to 65536 items"),
-        ("COOP_FOR_SPARSE(some, i, 9, true) {}", "'some' is not declared here"),
+        ("COOP_FOR_SPARSE(some, i, 9, true) {}", r"'some' is not declared here.*kernel\n"),
     ],
 )
 def test_misuse_does_not_build(queue, body, message):

@@ -136,8 +136,7 @@ def test_indices_and_counts_past_31_bits(queue):
     if queue.device.max_mem_alloc_size < size or is_gpu_shape_on_cpu(queue.device):
         pytest.skip("it would not fit, or take minutes")
     x = threes(queue, size)
-    found = clcoop.List(queue, np.int64, 4)
-    clcoop.select(x, "i >= n", args={"n": 2**31 - 1}, indices=True, out=found)
+    found = clcoop.select(x, "i >= n", args={"n": 2**31 - 1}, indices=True)
     assert found.get().tolist() == [2**31 - 1, 2**31]
     assert clcoop.reduce(x).get() == 3 * size
     clcoop.scan(x, out=x)

@@ -14,6 +14,7 @@ from clcoop.expr.c_types import HALF, scalars_in
 from clcoop.expr.predicates import Named, Passing, is_indexed_by_i
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.values import scalar_packer
+from clcoop.structures.list import List
 
 _Option = tuple[float, float, Named, Callable[[object], bytes]]
 
@@ -51,6 +52,7 @@ class KeepArgs:
         else:
             raise TypeError(
                 f"{label} must be a number, a NumPy scalar or an array, not {type(value).__name__}"
+                + (": pass its array()" if isinstance(value, List) else "")
             )
 
     def _add_number(self, name: str, value: float, options: list[_Option]) -> None:

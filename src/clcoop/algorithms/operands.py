@@ -116,6 +116,7 @@ def _upload(label: str, given: object, workspace: Workspace) -> cla.Array:
         raise TypeError(
             f"{label} must be a pyopencl.array.Array, a NumPy array or a clcoop.List,"
             f" not {type(given).__name__}"
+            + (": a queue is passed as queue=" if isinstance(given, cl.CommandQueue) else "")
         )
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)

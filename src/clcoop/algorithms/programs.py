@@ -184,7 +184,10 @@ def _build(
     except BuildError as error:
         if not users_code:
             raise
-        raise BuildError(f"{users_code}: {_LINE.sub('', str(error))}", None, error.log) from None
+        message = re.sub(
+            r"'(const )?coop__(stored|value)\d+'", "the struct", _LINE.sub("", str(error))
+        )
+        raise BuildError(f"{users_code}: {message}", None, error.log) from None
     for complaint in complaints:
         line = _LINE.match(complaint)
         if users_code and line and int(line[1]) <= generated.count("\n"):

@@ -36,9 +36,9 @@ def reduce(
     if is_plain and isinstance(x, cla.Array) and (total := reduce_again(x, op, dtype)) is not None:
         return total
 
-    wanted = checked_choices(op, dtype)
     call = Call(queue, allocator, wait_for, x)
     source = call.operand("x", x)
+    wanted = checked_choices(op, dtype)
     result = default_dtype(op, source.dtype) if wanted is None else wanted
     tiled = combining_program(call.target, op, source.side, dense(result)[1], None)
     fewest = int(op in ("min", "max"))

@@ -41,11 +41,11 @@ def scan(
 
     Returns `out` if given, else a 1D Array for an array, and a List of the same length for a List.
     """
-    wanted = checked_choices(op, dtype)
     if out is not None and not isinstance(out, (cla.Array, List)):
         raise TypeError(f"out must be a pyopencl.array.Array, not {type(out).__name__}")
     call = Call(queue, allocator, wait_for, x, out)
     source = call.operand("x", x)
+    wanted = checked_choices(op, dtype)
     if out is None:
         result_dtype = default_dtype(op, source.dtype) if wanted is None else wanted
         tiled = combining_program(

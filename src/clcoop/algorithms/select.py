@@ -8,7 +8,7 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.keep_args import KeepArgs
-from clcoop.algorithms.operands import ArrayInput, Operand, Side, check_fits
+from clcoop.algorithms.operands import ArrayInput, Operand, Side
 from clcoop.algorithms.passes import ordered_passes
 from clcoop.algorithms.select_program import INDEX, Expression, select_program
 from clcoop.algorithms.verdicts import pass_on
@@ -17,6 +17,7 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
 from clcoop.runtime.strides import AT_START
 from clcoop.structures.list import List
+from clcoop.structures.list_finish import setup_for
 
 
 def select(
@@ -35,8 +36,8 @@ def select(
 
     `keep` is a mask, or an OpenCL C expression in the item ``x``, its index ``i`` and the names in
     `args`. Unless `ordered`, the items come in any order, sooner. With `indices`, the list holds
-    their int64 indices instead. It has room for all of `x`, unless `out` is given: that list's
-    items are then replaced, and it may be `x`.
+    their int64 indices instead. It has room for all of `x`, or all that a buffer holds, unless
+    `out` is given: that list's items are then replaced, and it may be `x`.
     """
     args = _checked_args(keep, args)
     call = Call(queue, allocator, wait_for, x, keep, out, *args.values())
@@ -114,8 +115,9 @@ def _most_items(x: Operand, indexed: Mapping[str, Operand]) -> int:
 
 def _result_list(call: Call, x: Operand, dtype: DType, out: List | None) -> List:
     if out is None:
-        check_fits("a list for all of x (a smaller `out` may do)", x.size, dtype, call.workspace)
-        return call.result_list(dtype, x.size)
+        return call.result_list(
+            dtype, min(x.size, setup_for(call.workspace.queue, dtype.itemsize).limit)
+        )
     if not isinstance(out, List):
         raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
     if out._dtype != dtype:

@@ -5,12 +5,12 @@ import functools
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
+from clcoop.expr.slips import refuse_slips
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.source import blank_comments
-
-_TOKEN = re.compile(r"'(?:\\.|[^'])*'|<<|>>|->|[<>=!]=|&&|\|\||[<>()\[\]?:,&|^]")
-_ORDERINGS = ("<", ">", "<=", ">=")
 
 
 class Passing(enum.Enum):
@@ -43,25 +43,14 @@ def is_indexed_by_i(name: str, expression: str) -> bool:
     return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
 
 
-def _refuse_chains(expression: str) -> None:
-    """C reads ``0 < x < 5`` as ``(0 < x) < 5``, which is always true."""
-    compared = [False]  # for each open bracket
-    for token in _TOKEN.findall(blank_comments(expression)):
-        if token in ("(", "["):
-            compared.append(False)
-        elif token in (")", "]"):
-            compared = compared[:-1] or [False]
-        elif token in _ORDERINGS and compared[-1]:
-            raise ValueError(f"keep {expression!r} chains comparisons: in C, write a < x && x < b")
-        elif token not in ("<<", ">>", "->") and not token.startswith("'"):
-            compared[-1] = token in _ORDERINGS
-
-
 def predicate_code(
     expression: str, dtype: DType, named: tuple[Named, ...], types: Declarations
 ) -> str:
     """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
-    _refuse_chains(expression)
+    arrays = [each for each in named if each.passing is Passing.ARRAY]
+    flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
+    flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
+    refuse_slips(expression, [each.name for each in arrays], flags)
     parameters, initializers, fields, variables = [], [], [], []
     for number, (name, own_dtype, passing, alignment) in enumerate(named):
         field, stored = f"coop__arg{number}", f"coop__arg{number}_stored"

@@ -9,6 +9,7 @@ from clcoop.runtime.source import Origin, Source
 
 _PLACE = r"(?P<file>.*?):(?P<line>\d+):(?P<column>\d+)"
 _LEVEL = r"(?:fatal )?(?P<level>error|warning|note)"
+_PASTED = Origin(None, "clcoop/*.h")  # a name that was joined together with ##
 _FORMATS = (  # PoCL's, and everyone else's
     re.compile(rf"{_LEVEL}: {_PLACE}(?: <Spelling=.*?:(?P<spelled>\d+):\d+>)?: (?P<text>.*)"),
     re.compile(rf"{_PLACE}: {_LEVEL}: (?P<text>.*)"),
@@ -66,6 +67,8 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
             text, numbers = f"{match['file']}:{match['line']}: {text}", []
         last = len(source.origins)
         origins = [source.origins[min(int(number), last) - 1] for number in numbers if number]
+        if origins and "<scratch space>" in line and "COOP__PLATFORM_H" in source.text:
+            origins[-1] = _PASTED  # its number counts the compiler's own lines, not the source's
         if match["level"] != "note":
             found.append(Diagnostic(match["level"], text, int(match["column"]), origins))
         elif found and found[-1].origins:
