@@ -12,7 +12,7 @@
 //     stage_tile   does what else can be done before the earlier tiles' total is known
 //     write_tile   writes the tile's results, given that total
 //
-// one_pass.cl and spans.cl are two ways to bring it that total.
+// one_pass.cl and two_passes.cl are two ways to bring it that total.
 
 #define COOP_GROUP_NAME op_group
 #define COOP_GROUP_TYPE op_value

@@ -43,8 +43,8 @@ class TilePolicy:
     spans: int = 0  # the most groups that share out the tiles, in two passes
     spans_per_unit: int = 8  # the same for each compute unit, if `spans` is 0
     window_words: int = 1  # of the records that each lane reads at once when it looks back
-    prefetch_bytes: int = 0  # how far ahead of its own tile a group has the cache fetch items
     ordered_window_words: int = 1  # the same where totals must be combined in order
+    prefetch_bytes: int = 0  # how far ahead of its own tile a group has the cache fetch items
     patience: int = 256  # readings of a record before a group stops waiting for it
 
 
