@@ -43,6 +43,8 @@ def cure(device: cl.Device, source: str) -> Cures:
         major = re.match(r"\d+", device.driver_version)
         if major and int(major[0]) >= 7:
             os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+            # It also crashes on some kernels, scan's among them, when it recomputes values.
+            os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
         defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size)}
         # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
