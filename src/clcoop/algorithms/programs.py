@@ -13,14 +13,12 @@ import pyopencl as cl
 from clcoop.algorithms.workspace import Target
 from clcoop.errors import BuildError
 from clcoop.runtime.compiler import Recipe, compile_recipe
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import PACKED, WORDS, DType
 from clcoop.runtime.strides import WORD_BYTES, Form
 from clcoop.tuning.policies import TilePolicy
 
-PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
-WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _LINE = re.compile(r"^line (\d+): ")
 HEADER_BYTES = 128  # as in job.cl
 _OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PARAMETERS

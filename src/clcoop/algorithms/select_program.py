@@ -5,12 +5,13 @@ import functools
 import numpy as np
 
 from clcoop.algorithms import programs
-from clcoop.algorithms.operands import Side
-from clcoop.algorithms.programs import PACKED, Blueprint, Tiled, Tiling
+from clcoop.algorithms.operands import Side, dense
+from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
 from clcoop.expr.predicates import Named, Passing, check_name, predicate_code
+from clcoop.runtime.dtypes import PACKED, WORDS
 from clcoop.runtime.strides import dense_layout
 from clcoop.structures.list_finish import state_bytes
 from clcoop.tuning.policies import SELECT_POLICIES, TilePolicy, look_up
@@ -40,8 +41,7 @@ def select_program(
     mask = keep if isinstance(keep, Side) else _NO_MASK
     code, all_named = ("false", ()) if isinstance(keep, Side) else keep
     _check(target, mask, code, all_named)
-    out_dtype = INDEX if gives_indices else x.dtype
-    out = Side(out_dtype, dense_layout(out_dtype.itemsize).form)
+    _, out = dense(INDEX if gives_indices else x.dtype)
 
     policy = look_up(SELECT_POLICIES, target.device)
     stages_items = not gives_indices and x.dtype.itemsize <= policy.largest_item
@@ -51,7 +51,7 @@ def select_program(
         "HAS_MASK": mask is keep,
         "GIVES_INDICES": gives_indices,
         "STAGES_ITEMS": stages_items,
-        "item_word": programs.WORDS[x.form.alignment],
+        "item_word": WORDS[x.form.alignment],
         "SHUFFLES_ITEMS": stages_items
         and x.form.rank == 0
         and x.dtype.itemsize == x.form.alignment == 4,

@@ -13,7 +13,7 @@ import numpy as np
 from pyopencl.compyte.dtypes import TYPE_REGISTRY
 
 from clcoop.runtime import dtypes
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, members
 
 HALF = np.dtype(np.float16)
 # Some make a declaration that builds, and declares nothing: int local;
@@ -37,13 +37,6 @@ def is_name(text: object) -> bool:
     if not isinstance(text, str) or text.removeprefix("__") in _KEYWORDS or text in dtypes.BY_NAME:
         return False
     return re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
-
-
-def members(dtype: DType) -> list[tuple[str, DType, int]]:
-    """A struct's names, dtypes and offsets, in its own order; nothing for a built-in type."""
-    if dtypes.c_name(dtype) or not dtype.names or not dtype.fields:
-        return []
-    return [(name, dtype[name], dtype.fields[name][1]) for name in dtype.names]
 
 
 def scalars_in(dtype: DType) -> Iterator[DType]:

@@ -5,10 +5,10 @@ import numbers
 
 import numpy as np
 
-from clcoop.expr.c_types import HALF, members
+from clcoop.expr.c_types import HALF
 from clcoop.runtime import dtypes
 from clcoop.runtime.defines import integer_literal, real_literal
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, members
 
 Plain = int | float | complex | tuple["Plain", ...]
 

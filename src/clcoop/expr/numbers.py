@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcoop.expr.c_types import members, scalars_in
-from clcoop.runtime.dtypes import DType
+from clcoop.expr.c_types import scalars_in
+from clcoop.runtime.dtypes import DType, members
 from clcoop.runtime.source import blank_comments
 
 

@@ -20,6 +20,8 @@ SCALARS: dict[str, DType] = {
     "float": np.dtype(np.float32),
     "double": np.dtype(np.float64),
 }
+WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}  # to move so many bytes
+PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
 _WIDTHS = (2, 3, 4, 8, 16)
 
 
@@ -59,6 +61,13 @@ def c_name(dtype: DType) -> str | None:
 
 def builtin_of(dtype: DType) -> Builtin | None:
     return BY_NAME.get(_NAMES.get(dtype, ""))
+
+
+def members(dtype: DType) -> list[tuple[str, DType, int]]:
+    """A struct's names, dtypes and offsets, in its own order; nothing for a built-in type."""
+    if c_name(dtype) or not dtype.names or not dtype.fields:
+        return []
+    return [(name, dtype[name], dtype.fields[name][1]) for name in dtype.names]
 
 
 def describe(dtype: DType) -> str:

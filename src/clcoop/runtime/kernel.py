@@ -4,13 +4,13 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 
-import numpy as np
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime import paths
 from clcoop.runtime.binders import BINDERS
 from clcoop.runtime.compiler import Recipe
+from clcoop.runtime.dtypes import PACKED
 from clcoop.runtime.events import (
     ENQUEUE_LOCK,
     attach,
@@ -25,7 +25,6 @@ from clcoop.runtime.layout import TypeChecker
 from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.signature import Passing, read_signature
 
-_PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
 _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
 
 
@@ -46,7 +45,7 @@ class Kernel:
         by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
         by_value = by_value or [False] * kernel.num_args  # a placeholder, if anything
         self._value_count = len(by_value)
-        kernel.set_arg_types([_PACKED if flag else None for flag in by_value])
+        kernel.set_arg_types([PACKED if flag else None for flag in by_value])
 
         written_first = sorted(
             enumerate(self._parameters),

@@ -172,10 +172,7 @@ def _quotient(dtype: DType, dividend: int, divisor: int) -> bytes:
 
 def _members(dtype: DType) -> list[DType]:
     """A struct's fields in memory order; none for a built-in type."""
-    if dtypes.c_name(dtype) or not dtype.names or not dtype.fields:
-        return []
-    fields = dtype.fields
-    return [dtype[name] for name in sorted(dtype.names, key=lambda name: fields[name][1])]
+    return [member for _, member, _ in sorted(dtypes.members(dtype), key=lambda entry: entry[2])]
 
 
 def _has_padding(dtype: DType) -> bool:

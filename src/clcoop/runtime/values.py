@@ -52,11 +52,10 @@ def _pack_number(parameter: Parameter, dtype: DType, value: object) -> bytes:
         raise parameter.refuse(type(value).__name__, "pass a number")
     if dtype.kind != "f" and not isinstance(value, numbers.Integral):
         raise parameter.refuse(type(value).__name__, "pass an integer")
-    return pack_number(f"{parameter.label} is `{parameter.declaration}`", dtype, value)
-
-
-def pack_number(label: str, dtype: DType, value: object) -> bytes:
     try:
         return scalar_packer(dtype)(value)
     except (struct.error, OverflowError):
-        raise ValueError(f"{label}, and {value} does not fit {dtype}") from None
+        message = (
+            f"{parameter.label} is `{parameter.declaration}`, and {value} does not fit {dtype}"
+        )
+        raise ValueError(message) from None

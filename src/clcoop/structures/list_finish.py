@@ -10,12 +10,12 @@ import pyopencl as cl
 
 from clcoop.runtime import probes
 from clcoop.runtime.compiler import Recipe, compile_recipe
+from clcoop.runtime.dtypes import WORDS
 from clcoop.runtime.ndrange import NDRange
 from clcoop.runtime.paths import DevicePath
 from clcoop.structures import list_state
 from clcoop.tuning.policies import LIST_POLICIES, ListPolicy, look_up
 
-_WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}
 _SOURCE = "#include <clcoop/private/list_finish.h>"
 
 
@@ -38,7 +38,7 @@ class Finisher:
         policy: ListPolicy,
         item_bytes: int,
     ) -> None:
-        word_bytes = math.gcd(item_bytes, max(_WORDS))
+        word_bytes = math.gcd(item_bytes, max(WORDS))
         group = min(policy.finish_group, device.max_work_group_size)
         self._recipe = (context, device, path, word_bytes, group)
         self.local_size = (group, 1)
@@ -90,7 +90,7 @@ def state_bytes(device: cl.Device) -> int:
 def _build(
     context: cl.Context, device: cl.Device, path: DevicePath, word_bytes: int, group: int
 ) -> tuple[cl.Program, cl.Kernel]:
-    defines = {"COOP__FINISH_WORD": _WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
+    defines = {"COOP__FINISH_WORD": WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
     program, _ = compile_recipe(Recipe(context, device, path, _SOURCE, defines))
     kernel = cl.Kernel(program, "coop__list_finish")
     kernel.set_arg_types([None] * 4 + [np.dtype("V32"), None, None, np.uint32, np.uint32])
