@@ -3,11 +3,13 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
+from clcoop.algorithms.loop import Loop, LoopResult
 from clcoop.algorithms.reduce import reduce
 from clcoop.algorithms.scan import scan
 from clcoop.algorithms.select import select
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.expr.operators import Op
+from clcoop.expr.phases import Phase
 from clcoop.runtime import intel_wheel as _intel_wheel
 from clcoop.runtime.devices import default_queue
 from clcoop.runtime.kernel import Kernel
@@ -15,7 +17,9 @@ from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
 from clcoop.structures.collect import collect
+from clcoop.structures.grid import Grid
 from clcoop.structures.list import List
+from clcoop.structures.worklist import Worklist
 from clcoop.version import VERSION as _VERSION
 
 __version__ = _VERSION
@@ -24,11 +28,16 @@ __all__ = [
     "CapacityError",
     "DeviceError",
     "Error",
+    "Grid",
     "Kernel",
     "List",
+    "Loop",
+    "LoopResult",
     "Op",
+    "Phase",
     "Program",
     "SyncTimeout",
+    "Worklist",
     "build",
     "collect",
     "default_queue",

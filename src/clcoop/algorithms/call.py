@@ -20,6 +20,7 @@ from clcoop.runtime.events import (
     keep_until,
     waits_for,
 )
+from clcoop.runtime.launch import Structure
 from clcoop.runtime.memory import Allocator, Memory, Origin, ResultArray
 from clcoop.runtime.probes import portable_is_forced
 from clcoop.structures.list import List
@@ -155,9 +156,9 @@ class Call:
             self._last = cl.enqueue_nd_range_kernel(*launch)
         self._awaited = len(self._event_lists)
 
-    def follow(self, items: List) -> None:
-        """Order the next launches with the work on a list that is no operand."""
-        self._event_lists.append(items._events)
+    def follow(self, structure: Structure) -> None:
+        """Order the next launches with the work on a structure that is no operand."""
+        self._event_lists.append(structure._events)
 
 
 def result_array(

@@ -11,7 +11,7 @@ from clcoop.algorithms.call import Call
 from clcoop.algorithms.operands import Operand
 from clcoop.expr import numbers
 from clcoop.expr.c_types import HALF, scalars_in
-from clcoop.expr.predicates import Named, Passing, is_indexed_by_i
+from clcoop.expr.predicates import Named, Passing, check_name, is_indexed_by_i
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.values import scalar_packer
 from clcoop.structures.list import List
@@ -27,6 +27,7 @@ class KeepArgs:
         self.indexed: dict[str, Operand] = {}  # those that need an item for each of x's
         untyped: list[tuple[str, float]] = []
         for name, value in args.items():
+            check_name(name)
             if isinstance(value, (int, float)) and not isinstance(value, np.generic):
                 untyped.append((name, value))
             else:

@@ -29,7 +29,7 @@ _OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PAR
 
 # Fusing a multiply with an add in one place and not in another would make one expression give
 # two results.
-_PROLOGUE = """#pragma OPENCL FP_CONTRACT OFF
+PROLOGUE = """#pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
@@ -150,12 +150,9 @@ def build_tiled(
         "PATIENCE": policy.patience,
         **blueprint.settings,
     }
-    macros = "".join(
-        f"#undef {name}\n#define {name} {int(value) if isinstance(value, bool) else value}\n"
-        for name, value in settings.items()
-    )
+    macros = as_macros(settings)
     files = "".join(map(kernel_file, blueprint.files))
-    generated = f"{_PROLOGUE}{blueprint.generated}\n"
+    generated = f"{PROLOGUE}{blueprint.generated}\n"
     program, kernels = _build(
         target, generated, macros + files, tuple(blueprint.job_types), blueprint.users_code
     )
@@ -163,22 +160,42 @@ def build_tiled(
     return Tiled(program, kernels, *sizes)
 
 
+def as_macros(settings: Mapping[str, object]) -> str:
+    return "".join(
+        f"#undef {name}\n#define {name} {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in settings.items()
+    )
+
+
 @functools.cache
 def kernel_file(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def compile_source(target: Target, source: str) -> tuple[cl.Program, list[str]]:
-    return compile_recipe(Recipe(target.context, target.device, target.path, source, {}))
+def compile_source(
+    target: Target, source: str, is_solo: bool = False
+) -> tuple[cl.Program, list[str]]:
+    return compile_recipe(Recipe(target.context, target.device, target.path, source, {}, is_solo))
 
 
 @functools.lru_cache(maxsize=256)
 def _build(
     target: Target, generated: str, fixed: str, job_types: ArgumentTypes, users_code: str
 ) -> tuple[cl.Program, dict[str, cl.Kernel]]:
+    program = compile_generated(target, generated, fixed, users_code)
+    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+    kernels = {name: kernel for name, kernel in kernels.items() if name in _OWN_TYPES}
+    for name, kernel in kernels.items():
+        kernel.set_arg_types([*job_types, *_OWN_TYPES[name]])
+    return program, kernels
+
+
+def compile_generated(
+    target: Target, generated: str, fixed: str, users_code: str, is_solo: bool = False
+) -> cl.Program:
     """Messages lose their line numbers, which are those of a source that the user never saw."""
     try:
-        program, complaints = compile_source(target, generated + fixed)
+        program, complaints = compile_source(target, generated + fixed, is_solo)
     except BuildError as error:
         if not users_code:
             raise
@@ -191,8 +208,4 @@ def _build(
         if users_code and line and int(line[1]) <= generated.count("\n"):
             message = f"{users_code}: {complaint[line.end() :]}"
             warnings.warn(message, cl.CompilerWarning, stacklevel=2)
-    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
-    kernels = {name: kernel for name, kernel in kernels.items() if name in _OWN_TYPES}
-    for name, kernel in kernels.items():
-        kernel.set_arg_types([*job_types, *_OWN_TYPES[name]])
-    return program, kernels
+    return program

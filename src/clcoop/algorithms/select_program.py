@@ -10,7 +10,7 @@ from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
-from clcoop.expr.predicates import Named, Passing, check_name, predicate_code
+from clcoop.expr.predicates import Named, Passing, predicate_code
 from clcoop.runtime.dtypes import PACKED, WORDS
 from clcoop.runtime.strides import dense_layout
 from clcoop.structures.list_finish import state_bytes
@@ -92,7 +92,6 @@ def _check(target: Target, mask: Side, code: str, all_named: tuple[Named, ...]) 
         raise TypeError(f"keep must be a mask of bools or integers, not of {mask.dtype}")
     checked_code("keep", code)
     for named in all_named:
-        check_name(named.name)
         check_dtype(f"args[{named.name!r}]", named.dtype, target.has_double)
 
 

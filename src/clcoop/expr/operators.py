@@ -84,25 +84,30 @@ class OperatorCode(NamedTuple):
     is_exact: bool  # whether any order of combining gives the same bits
 
 
-def operator_code(op: str | Op, given: DType, result: DType, types: Declarations) -> OperatorCode:
-    """Code to read items of dtype `given`, and to combine and write them as `result`."""
-    value_type = types.value_type(result)
+def operator_functions(prefix: str, op: str | Op, dtype: DType) -> str:
+    """``prefix_combine`` and ``prefix_identity``, where ``T`` is the value type of `dtype`."""
     if isinstance(op, Op):
         expression, identity, preamble = op._expression, op._identity, op._preamble
     else:
-        expression, identity, preamble = _expression(op, result), _identity(op, result), ""
+        expression, identity, preamble = _expression(op, dtype), _identity(op, dtype), ""
     if not isinstance(identity, str):
-        identity = literals.initializer("identity", result, identity)
-    truth = " != 0" if result.kind == "b" else ""
-    text = f"""
-typedef {value_type} T, op_value;
-{preamble}
-static inline T op_combine(const T a, const T b) {{ return (
+        identity = literals.initializer("identity", dtype, identity)
+    truth = " != 0" if dtype.kind == "b" else ""
+    return f"""{preamble}
+static inline T {prefix}_combine(const T a, const T b) {{ return (
 {expression}
 ){truth}; }}
-static inline T op_identity(void) {{ T coop__identity =
+static inline T {prefix}_identity(void) {{ T coop__identity =
 {identity}
-; return coop__identity; }}
+; return coop__identity; }}"""
+
+
+def operator_code(op: str | Op, given: DType, result: DType, types: Declarations) -> OperatorCode:
+    """Code to read items of dtype `given`, and to combine and write them as `result`."""
+    value_type = types.value_type(result)
+    text = f"""
+typedef {value_type} T, op_value;
+{operator_functions("op", op, result)}
 static inline T op_read(x_stored coop__stored) {{
     {types.value_type(given)} coop__item;
     {loading(given, "coop__item", "coop__stored")}

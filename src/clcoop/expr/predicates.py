@@ -28,17 +28,17 @@ class Named(NamedTuple):
     alignment: int = 1
 
 
-def check_name(name: object) -> None:
-    if not is_name(name) or name in ("x", "i") or str(name).lower().startswith("coop_"):
+def check_name(name: object, label: str = "args", taken: tuple[str, ...] = ("x", "i")) -> None:
+    if not is_name(name) or name in taken or str(name).lower().startswith("coop_"):
         raise ValueError(
-            f"args: {name!r} must be a C name other than x, i, a keyword and clcoop's own"
+            f"{label}: {name!r} must be a C name other than {', '.join(taken)}, a keyword and"
+            " clcoop's own"
         )
 
 
 @functools.lru_cache(maxsize=256)
 def is_indexed_by_i(name: str, expression: str) -> bool:
-    """Whether the expression reads ``name[i]``, which needs an item for each of x's."""
-    check_name(name)
+    """Whether the expression reads ``name[i]``, which needs an item for each index."""
     index = r"(\([\w ]+\))?[\s(]*i[\s)]*"  # with any cast
     return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
 
@@ -50,7 +50,7 @@ def predicate_code(
     arrays = [each for each in named if each.passing is Passing.ARRAY]
     flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
     flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
-    refuse_slips(expression, [each.name for each in arrays], flags)
+    refuse_slips("keep", expression, [each.name for each in arrays], flags)
     parameters, initializers, fields, variables = [], [], [], []
     for number, (name, own_dtype, passing, alignment) in enumerate(named):
         field, stored = f"coop__arg{number}", f"coop__arg{number}_stored"

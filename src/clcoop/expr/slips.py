@@ -12,7 +12,9 @@ _LOOSER = ("==", "!=", "&", "^", "|", "&&", "||", "?", ":", ",")  # than an orde
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
 
 
-def refuse_slips(expression: str, arrays: Collection[str], flags: Collection[str]) -> None:
+def refuse_slips(
+    label: str, expression: str, arrays: Collection[str], flags: Collection[str]
+) -> None:
     """`arrays` are the names that are pointers, and `flags` those that hold truth values."""
     tokens = ["", *_TOKEN.findall(blank_comments(expression)), ""]
     advice = (
@@ -22,7 +24,7 @@ def refuse_slips(expression: str, arrays: Collection[str], flags: Collection[str
         or _inverted_truth(tokens, flags)
     )
     if advice:
-        raise ValueError(f"keep {expression!r} {advice}")
+        raise ValueError(f"{label} {expression!r} {advice}")
 
 
 def _python_word(tokens: list[str]) -> str | None:

@@ -104,7 +104,7 @@ class PointerBinder(Binder):
         elif argument is not None and not isinstance(argument, cl.SVMPointer):
             advice = (
                 "pass its array()"
-                if isinstance(argument, Structure)
+                if isinstance(argument, Structure) and argument._kind == "LIST"
                 else "pass a pyopencl.array.Array"
             )
             raise self._parameter.refuse(type(argument).__name__, advice)
@@ -142,6 +142,13 @@ class OpaqueBinder(Binder):
         launch.values[self._index] = argument
 
 
+def structure_for(parameter: Parameter, argument: object) -> Structure:
+    if not isinstance(argument, Structure) or argument._kind != parameter.structure:
+        advice = f"pass a clcoop.{parameter.structure.title()}"
+        raise parameter.refuse(type(argument).__name__, advice)
+    return argument
+
+
 class StructureBinder(Binder):
     def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
         super().__init__(parameter, recipe, types)
@@ -149,11 +156,8 @@ class StructureBinder(Binder):
 
     def bind(self, argument: object, launch: Launch) -> None:
         parameter = self._parameter
-        if not isinstance(argument, Structure) or argument._kind != parameter.structure:
-            raise parameter.refuse(
-                type(argument).__name__, f"pass a clcoop.{parameter.structure.title()}"
-            )
-        if argument._dtype is not self._accepted_dtype:
+        argument = structure_for(parameter, argument)
+        if argument._dtype is not self._accepted_dtype and argument._dtype is not None:
             self._accept_dtype(argument._dtype, f"a {type(argument).__name__}", any_width=False)
         if argument._context is not self._accepted_context:
             self._accept_context(argument._context)

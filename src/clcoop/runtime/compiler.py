@@ -10,6 +10,8 @@ from clcoop.runtime import diagnostics, quirks
 from clcoop.runtime.paths import DevicePath
 from clcoop.runtime.source import splice
 
+_NO_BARRIERS = {"barrier(fences)": "((void)0)"}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -20,15 +22,17 @@ class Recipe:
     path: DevicePath
     source: str
     defines: Mapping[str, str]
+    is_solo: bool = False  # for groups of one work-item only, which need no barriers
 
 
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
     switches = dict.fromkeys(recipe.path.switches, "1")
     cures = quirks.cure(recipe.device, recipe.source)
-    source = splice(
-        cures.source, {**switches, **cures.defines, **recipe.defines}, inline_all=cures.inline_all
-    )
+    defines = {**switches, **cures.defines, **recipe.defines}
+    if recipe.is_solo:
+        defines |= _NO_BARRIERS
+    source = splice(cures.source, defines, inline_all=cures.inline_all)
     wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
     options, _ = cl.Program._process_build_options(recipe.context, wanted)
     # Program.build would warn of any log, though Intel's and NVIDIA's are never empty, and would

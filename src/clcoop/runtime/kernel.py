@@ -1,5 +1,6 @@
 """Checked launches."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable
@@ -7,9 +8,9 @@ from collections.abc import Callable, Iterable
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
-from clcoop.runtime import paths
-from clcoop.runtime.binders import BINDERS
-from clcoop.runtime.compiler import Recipe
+from clcoop.runtime import paths, quirks
+from clcoop.runtime.binders import BINDERS, structure_for
+from clcoop.runtime.compiler import Recipe, compile_recipe
 from clcoop.runtime.dtypes import PACKED
 from clcoop.runtime.events import (
     ENQUEUE_LOCK,
@@ -39,7 +40,7 @@ class Kernel:
         self._program = program  # on Intel's runtime, a kernel does not keep it alive
         self._kernel = kernel
         self._name: str = kernel.function_name
-        self._recipe = recipe
+        self._recipe, self._types = recipe, types
         self._limits = SizeLimits(kernel, recipe.device)
         self._parameters = read_signature(kernel)
         by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
@@ -49,20 +50,27 @@ class Kernel:
 
         written_first = sorted(
             enumerate(self._parameters),
-            key=lambda entry: not (entry[1].passing is Passing.STRUCTURE and entry[1].writable),
+            key=lambda entry: not (entry[1].structure == "LIST" and entry[1].writable),
         )
         self._binders = [
             (position, BINDERS[parameter.passing](parameter, recipe, types).bind)
             for position, parameter in written_first
         ]
-        self._local_places = [p.index for p in self._parameters if p.passing is Passing.LOCAL]
+        self._grid_position = next(
+            (position for position, parameter in written_first if parameter.is_grid), None
+        )
+        self._has_solo_form = quirks.is_pocl(recipe.device) and not recipe.is_solo
         self._own_local_bytes = kernel.get_work_group_info(
             cl.kernel_work_group_info.LOCAL_MEM_SIZE, recipe.device
         )
         # NVIDIA's compiler makes its own check, against more memory than the device reports.
         is_nvidia = paths.compute_capability(recipe.device) is not None
         too_large = self._own_local_bytes > recipe.device.local_mem_size and not is_nvidia
-        self._checks_local_memory = too_large or bool(self._local_places)
+        adds_more = any(
+            parameter.passing is Passing.LOCAL or (parameter.is_grid and not is_nvidia)
+            for parameter in self._parameters
+        )
+        self._checks_local_memory = too_large or adds_more
 
         self._accepted_queue = (object(), False)
         self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
@@ -73,7 +81,7 @@ class Kernel:
     def __call__(
         self,
         queue: cl.CommandQueue,
-        global_size: Size,
+        global_size: Size | None,
         local_size: Size | None,
         *args: object,
         wait_for: Iterable[cl.Event] | None = None,
@@ -81,18 +89,23 @@ class Kernel:
         """Check the arguments, enqueue the kernel once, and return its event.
 
         It runs after `wait_for` and the events of every array and list among `args`, and later
-        uses of those wait for it.
+        uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
         """
         accepted_queue, in_order = self._accepted_queue
         if queue is not accepted_queue:
             in_order = self._accept_queue(queue)
-        try:
-            ndrange = self._check_known_sizes(global_size, local_size)
-        except TypeError:  # perhaps only unhashable
-            ndrange = self._limits.check(global_size, local_size)
         if len(args) != len(self._binders):
             wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
             raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
+        if global_size is None or self._grid_position is not None:
+            ndrange = self._grid_range(global_size, local_size, args)
+            if self._has_solo_form and ndrange.groups == ndrange.work_items:
+                return self._solo_form(queue, None, local_size, *args, wait_for=wait_for)
+        else:
+            try:
+                ndrange = self._check_known_sizes(global_size, local_size)
+            except TypeError:  # perhaps only unhashable
+                ndrange = self._limits.check(global_size, local_size)
         launch = Launch(queue, in_order, ndrange, self._value_count)
         if wait_for is not None:
             launch.event_lists.append(event_list(wait_for))
@@ -138,6 +151,31 @@ class Kernel:
     def _signature(self) -> str:
         return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
 
+    def _grid_range(
+        self, global_size: Size | None, local_size: Size | None, args: tuple[object, ...]
+    ) -> NDRange:
+        if self._grid_position is None:
+            raise TypeError(
+                f"global_size must be an integer or a tuple of them: {self._signature()} takes no"
+                " grid, so it cannot be None"
+            )
+        parameter = self._parameters[self._grid_position]
+        if global_size is not None:
+            raise ValueError(
+                f"{parameter.label} is `{parameter.declaration}`, which chooses the number of"
+                f" groups: pass global_size=None, not {global_size}"
+            )
+        grid = structure_for(parameter, args[self._grid_position])
+        return grid._ndrange(self._limits, local_size)
+
+    @functools.cached_property
+    def _solo_form(self) -> "Kernel":
+        """A grid's kernel built again without barriers, for its usual groups of one work-item.
+        PoCL can miscompile many barriers in branches, or take hours over them."""
+        recipe = dataclasses.replace(self._recipe, is_solo=True)
+        program, _ = compile_recipe(recipe)
+        return Kernel(program, cl.Kernel(program, self._name), recipe, self._types)
+
     def _accept_queue(self, queue: cl.CommandQueue) -> bool:
         """Check `queue`, and return whether it runs in order."""
         check_queue(queue, self._recipe.context, "the program")
@@ -152,9 +190,8 @@ class Kernel:
 
     def _check_local_memory(self, launch: Launch) -> None:
         """Some runtimes abort the process instead of refusing."""
-        memories = (launch.values[place] for place in self._local_places)
         wanted = self._own_local_bytes
-        wanted += sum(memory.size for memory in memories if isinstance(memory, cl.LocalMemory))
+        wanted += sum(value.size for value in launch.values if isinstance(value, cl.LocalMemory))
         if wanted > (available := self._recipe.device.local_mem_size):
             raise ValueError(
                 f"kernel '{self._name}' needs {wanted} bytes of local memory, and the device has"

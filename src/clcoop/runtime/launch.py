@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import pyopencl as cl
 
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.ndrange import NDRange
+from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 
 
 class Launch:
@@ -38,11 +38,15 @@ class Structure:
 
     _kind: ClassVar[str]
     _context: cl.Context
-    _dtype: DType
+    _dtype: DType | None  # of its items
     _events: list[cl.Event]
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        """The kernel's real arguments. Structures that are written are asked first."""
+        """The kernel's real arguments. Lists that are written are asked first."""
+        raise NotImplementedError
+
+    def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:
+        """For a grid: the size of a launch that takes it."""
         raise NotImplementedError
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, SupportsIndex
 
 import pyopencl as cl
@@ -22,6 +22,7 @@ class SizeLimits:
 
     def __init__(self, kernel: cl.Kernel, device: cl.Device) -> None:
         info = cl.kernel_work_group_info
+        self.device = device
         self._name = kernel.function_name
         self._most_work_items = 2**device.address_bits - 1
         self._most_in_dimension = device.max_work_item_sizes
@@ -46,6 +47,14 @@ class SizeLimits:
         )
         self._check_group(whole, group)
         return NDRange(whole, group, work_items, work_items // math.prod(group))
+
+    def grid(self, local_size: Size | None, usual: int, groups: Callable[[int], int]) -> NDRange:
+        """A row of groups: as many as `groups` gives for their size, which is `usual` if free."""
+        if local_size is None:
+            local_size = self._required if any(self._required) else min(usual, self.sure_group_size)
+        group = _dimensions("local_size", local_size)
+        self._check_group(group, group)
+        return self.check((groups(math.prod(group)) * group[0], *group[1:]), group)
 
     def _check_group(self, whole: tuple[int, ...], group: tuple[int, ...]) -> None:
         if len(group) != len(whole):

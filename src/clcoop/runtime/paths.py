@@ -1,15 +1,22 @@
 """The ways in which the headers can be built, and which of them a device claims to support."""
 
+import contextlib
+import os
+import platform
 import re
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyopencl as cl
 
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _FEATURES = {
     "COOP__NVIDIA": "inline PTX",
     "COOP__SUBGROUPS": "sub-groups",
     "COOP__C11": "C11 atomics",
     "COOP__ATOMIC64": "64-bit atomics",
+    "COOP__NATIVE": "yielding threads",
 }
 
 
@@ -27,6 +34,10 @@ class DevicePath:
     def has_fence(self) -> bool:
         return "COOP__NVIDIA" in self.switches or "COOP__C11" in self.switches
 
+    @property
+    def has_clock(self) -> bool:
+        return "COOP__NVIDIA" in self.switches or "COOP__NATIVE" in self.switches
+
     def __str__(self) -> str:
         features = [text for switch, text in _FEATURES.items() if switch in self.switches]
         return f"{self.name} ({', '.join(features)})" if features else self.name
@@ -38,6 +49,15 @@ PORTABLE = DevicePath("portable")
 def is_cpu(device: cl.Device) -> bool:
     """Simulators claim every type at once, and count as GPUs."""
     return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+
+
+def usable_cores() -> int:
+    """How many threads of this process can run at once, by its affinity and container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # there is none, or it reads "max"
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        cores = min(cores or 1, -(-quota // period))
+    return cores or 1
 
 
 def compute_capability(device: cl.Device) -> int | None:
@@ -71,6 +91,8 @@ def _standard_candidates(device: cl.Device) -> list[DevicePath]:
         if not cpu and {"cl_khr_subgroup_ballot", "cl_khr_subgroup_shuffle"} <= extensions:
             modern.append("COOP__SUBGROUPS")
         standard = "-cl-std=CL2.0" if version[1] == "2" else "-cl-std=CL3.0"
+        if cpu and (sys.platform, platform.machine()) == ("linux", "x86_64"):
+            found.append(DevicePath(name, (*modern, "COOP__NATIVE"), (standard,)))
         found.append(DevicePath(name, tuple(modern), (standard,)))
     if basic:
         found.append(DevicePath(name, tuple(basic)))

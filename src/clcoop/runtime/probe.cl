@@ -1,4 +1,4 @@
-// Tries each feature of a path. probes.py knows the right results. Nothing here waits or spins.
+// Tries each feature of a path. probes.py knows the right results. No group waits for another.
 #define COOP_GROUP_NAME sum
 #define COOP_GROUP_TYPE uint
 #define COOP_GROUP_OP(a, b) ((a) + (b))
@@ -31,6 +31,10 @@ kernel void probe(global uint *prefixes, global uint *ranks, global uint *totals
     if (!coop_is_leader())
         return;
     totals[get_group_id(0)] = prefix.total;
+    // This waits for nobody, but reads the clock and yields the thread.
+    coop__wait wait = {0, 0, 0};
+    while (coop__wait_on(&wait, 1) && wait.polls < 2 * COOP__EAGER_POLLS)
+        coop_atomic_load(&counts[1]);
 #if COOP_HAS_FENCE
     // Release this group's total, and acquire those of the groups that came before.
     if (coop_atomic_add_acq_rel(&counts[1], 1) == get_num_groups(0) - 1) {

@@ -59,7 +59,7 @@ def path_of(device: cl.Device) -> DevicePath:
 
 @functools.cache
 def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Verdict:
-    key = _cache_key(device, candidates)
+    key = cache_key(device, _probe_source(), candidates)
     # The record is the failures ahead of the path that passed, so its length finds that path.
     known = cache.load("probe", key)
     if isinstance(known, list) and len(known) < len(candidates):
@@ -86,10 +86,11 @@ def _probe_source() -> str:
     return Path(__file__).with_name("probe.cl").read_text(encoding="utf-8")
 
 
-def _cache_key(device: cl.Device, candidates: tuple[DevicePath, ...]) -> str:
-    code = hashlib.sha256("".join([_probe_source(), *headers().values()]).encode()).hexdigest()
+def cache_key(device: cl.Device, source: str, settings: object) -> str:
+    """For what a probe with this source and these settings finds."""
+    code = hashlib.sha256("".join([source, *headers().values()]).encode()).hexdigest()
     driver = (device.platform.name, device.platform.version, device.driver_version)
-    return repr((device.name, driver, VERSION, code, candidates))
+    return repr((device.name, driver, VERSION, code, settings))
 
 
 def _passes(device: cl.Device, path: DevicePath) -> bool:

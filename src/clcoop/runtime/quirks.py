@@ -10,8 +10,11 @@ from clcoop.runtime import paths
 from clcoop.runtime.source import blank_comments
 
 PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
-_GROUP_NAME = re.compile(r"define\s+COOP_GROUP_NAME\s+(\w+)")
-_GROUP_PARTS = ("scratch", "prefix", "broadcast", "compact", "reduce", "scan")
+_GROUP_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID)_NAME\s+(\w+)")
+_GROUP_PARTS = (
+    *("scratch", "prefix", "broadcast", "compact", "reduce", "scan"),
+    *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
+)
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 
 
@@ -46,7 +49,7 @@ def cure(device: cl.Device, source: str) -> Cures:
             # It also crashes on some kernels, scan's among them, when it recomputes values.
             os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
-        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size)}
+        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__HIDE_LOOPS": "1"}
         # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
         for name in _GROUP_NAME.findall(source):
             defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _GROUP_PARTS}

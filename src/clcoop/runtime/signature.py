@@ -11,6 +11,7 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.quirks import PLACEHOLDER
 
 _STRUCTURE_PART = re.compile(r"coop__([A-Z]+)__[A-Z]+__(\w+)")
+_GRID_WITNESS = "coop__GRID__WITNESS"  # the one part without its structure's name
 
 
 class Passing(enum.Enum):
@@ -37,7 +38,13 @@ class Parameter:
         return f"argument '{self.name}' of kernel '{self.kernel}'"
 
     @property
+    def is_grid(self) -> bool:
+        return self.structure in ("GRID", "WORKLIST")
+
+    @property
     def declaration(self) -> str:
+        if self.structure == "GRID":
+            return f"COOP_GRID({self.name})"
         c_type = self.c_type if self.writable else f"const {self.c_type}"
         if self.passing is Passing.STRUCTURE:
             return f"COOP_{self.structure}({c_type}, {self.name})"
@@ -57,12 +64,22 @@ def read_signature(kernel: cl.Kernel) -> list[Parameter]:
         if part := _STRUCTURE_PART.fullmatch(parameter.name):
             parameter.passing = Passing.STRUCTURE
             parameter.structure, parameter.name = part.groups()
-            previous = parameters[-1] if parameters else None
-            if previous and (previous.structure, previous.name) == part.groups():
-                previous.by_value += parameter.by_value
-                continue
-        parameters.append(parameter)
+        if parameters and _is_part_of(parameter, parameters[-1]):
+            parameters[-1].by_value += parameter.by_value
+        else:
+            parameters.append(parameter)
     return parameters
+
+
+def _is_part_of(parameter: Parameter, previous: Parameter) -> bool:
+    if parameter.name == _GRID_WITNESS:
+        return True
+    kinds = ("GRID", previous.structure) if previous.is_grid else (previous.structure,)
+    return (
+        bool(previous.structure)
+        and parameter.structure in kinds
+        and parameter.name == previous.name
+    )
 
 
 def _read_parameter(kernel: cl.Kernel, index: int) -> Parameter:

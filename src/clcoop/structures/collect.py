@@ -16,7 +16,7 @@ _MOST_LAUNCHES = 8  # two are enough for a kernel that pushes the same each time
 def collect(
     kernel: Kernel,
     queue: cl.CommandQueue,
-    global_size: Size,
+    global_size: Size | None,
     local_size: Size | None,
     *args: object,
     wait_for: Iterable[cl.Event] | None = None,

@@ -10,8 +10,9 @@ import pyopencl.array as cla
 
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
-from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, event_list
-from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator, verdict_of
+from clcoop.runtime.events import ENQUEUE_LOCK, check_queue
+from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator
+from clcoop.structures.items import device_items, item_dtype
 from clcoop.structures.list_storage import ListStorage
 
 
@@ -35,7 +36,7 @@ class List(ListStorage):
     ) -> None:
         check_queue(queue)
         check_allocator(allocator)
-        super().__init__(queue, _item_dtype(dtype), capacity, allocator)
+        super().__init__(queue, item_dtype("List", dtype), capacity, allocator)
 
     @classmethod
     def _unstarted(
@@ -51,11 +52,6 @@ class List(ListStorage):
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a List cannot be copied or pickled: use its get() or array().copy()")
-
-    @property
-    def queue(self) -> cl.CommandQueue:
-        """Where reads and clears are enqueued unless they are given another queue."""
-        return self._queue
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -133,7 +129,7 @@ class List(ListStorage):
         If they do not fit, raises CapacityError and leaves the list as it was.
         """
         queue = self._prepare(queue, wait_for)
-        source = self._device_items(queue, items)
+        source = device_items(queue, self._dtype, items)
 
         def append(length: int) -> None:
             total = length + source.size
@@ -152,53 +148,3 @@ class List(ListStorage):
     ) -> None:
         """Empty the list and forget any failure, without waiting."""
         self._clear(self._prepare(queue, wait_for))
-
-    def _prepare(
-        self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
-    ) -> cl.CommandQueue:
-        """The queue to use. From now on the list waits for `wait_for` too."""
-        if queue is not None:
-            check_queue(queue, self._context, "the list")
-        if wait_for is not None:
-            with ENQUEUE_LOCK:
-                self._events += event_list(wait_for)
-        return self._queue if queue is None else queue
-
-    def _device_items(self, queue: cl.CommandQueue, items: npt.ArrayLike | cla.Array) -> cla.Array:
-        array = items if isinstance(items, np.ndarray | cla.Array) else _convert(items, self._dtype)
-        if array.dtype != self._dtype:
-            wanted, given = dtypes.describe(self._dtype), dtypes.describe(array.dtype)
-            raise TypeError(f"items must be {wanted}, as the list is, not {given}")
-        if array.ndim != 1:
-            raise ValueError(f"items must have one dimension, not shape {array.shape}")
-        if isinstance(array, np.ndarray):
-            return cla.to_device(queue, np.ascontiguousarray(array))
-        if array.context != self._context or not array.flags.forc:
-            raise ValueError("items on the device must be contiguous, and in the list's context")
-        if (verdict := verdict_of(array)) is not None:
-            verdict.check()
-        return array
-
-
-def _convert(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
-    """Python values as an array. They may be rounded to a floating-point type, and no more."""
-    if dtype.names:
-        raise TypeError(f"items must be an array of {dtypes.describe(dtype)}")
-    try:
-        array = np.array(items, dtype)
-    except OverflowError as error:
-        raise ValueError(f"items do not fit the list: {error}") from None
-    if dtype.kind in "biu" and not np.array_equal(array, np.array(items, object)):
-        raise ValueError(f"items would change as {dtype}")
-    return array
-
-
-def _item_dtype(dtype: npt.DTypeLike) -> np.dtype[Any]:
-    item = np.dtype(dtype)
-    is_struct = item.names and item.itemsize and not item.hasobject
-    if dtype is None or not (is_struct or dtypes.c_name(item)):
-        raise TypeError(
-            f"a List cannot hold {dtype}: use a number type, a vector from pyopencl.cltypes or a"
-            " structured dtype"
-        )
-    return item

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clcoop.errors import CapacityError, DeviceError, Error
+from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 
 PUBLISHED_BYTES = 128  # all after these belongs to the running launch
 STRIPE_BYTES = 128
@@ -29,6 +29,7 @@ class Fault(enum.IntFlag):
     INHERITED = 64
     TOO_LONG = 128
     NO_ITEMS = 256
+    TIMED_OUT = 512
     ABANDONED = 2**16  # known only to the host
 
 
@@ -71,13 +72,18 @@ class Status:
         for fault, text in _BAD_INPUTS.items():
             if self.faults & fault:
                 return DeviceError(text)
+        if self.faults & Fault.TIMED_OUT:
+            return SyncTimeout(
+                "this list is incomplete: a kernel that filled it had a grid that could not"
+                f" synchronise. Call check() on that for the cause. {_RECOVERY}"
+            )
         for fault, text in _MISUSES.items():
             if self.faults & fault:
                 return DeviceError(f"{text}. {_RECOVERY}")
         if self.inherited_needed:
             return CapacityError(
-                "this list is incomplete: a kernel that filled it read a list that had overflowed."
-                f" That one needed a capacity of {self.inherited_needed}. {_RECOVERY}",
+                "this list is incomplete: a kernel that filled it used a list or worklist that had"
+                f" overflowed. That one needed a capacity of {self.inherited_needed}. {_RECOVERY}",
                 self.inherited_needed,
             )
         if self.faults & Fault.FULL:
@@ -90,6 +96,6 @@ class Status:
         if self.faults & Fault.BAD_INDEX:
             return DeviceError(f"{_BAD_INDEX}. {_RECOVERY}")
         return DeviceError(
-            "this list may be wrong: a kernel that filled it read a list that had failed."
+            "this list may be wrong: a kernel that filled it used a list or grid that had failed."
             f" Call check() on that one for the cause. {_RECOVERY}"
         )

@@ -1,6 +1,5 @@
 """A list's device memory, and its part in launches. List adds the calls that users make."""
 
-import operator
 from collections.abc import Callable
 from typing import SupportsIndex, TypeVar
 
@@ -10,18 +9,21 @@ import pyopencl.array as cla
 
 from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes
-from clcoop.runtime.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
-from clcoop.runtime.launch import Launch, Structure
+from clcoop.runtime.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator, Memory, Pool, allocate
 from clcoop.structures import list_state
+from clcoop.structures.items import checked_capacity
 from clcoop.structures.list_finish import Plan, setup_for
 from clcoop.structures.list_state import Fault, Status
+from clcoop.structures.storage import Storage
 
 Result = TypeVar("Result")
 
 
-class ListStorage(Structure):
+class ListStorage(Storage):
     _kind = "LIST"
+    _dtype: dtypes.DType
 
     def __init__(
         self,
@@ -35,7 +37,7 @@ class ListStorage(Structure):
         self._queue, self._context = queue, queue.context
         self._dtype = dtype
         self._finisher, self._limit, self._state_bytes = setup_for(queue, dtype.itemsize)
-        self._capacity = self._checked_capacity(capacity)
+        self._capacity = checked_capacity(capacity, self._limit, dtype)
 
         self._plan: Plan | None = None
         self._events = []
@@ -108,18 +110,7 @@ class ListStorage(Structure):
     def _append(self, queue: cl.CommandQueue, source: cla.Array, length: int) -> None:
         """Copy `source` behind the `length` items there are. The caller holds ENQUEUE_LOCK."""
         self._await_views(None)
-        self._events += source.events
-        places = {"src_offset": source.offset, "dst_offset": length * self._dtype.itemsize}
-        copy = self._enqueue(
-            queue,
-            cl.enqueue_copy,
-            self._items,
-            source.base_data,
-            byte_count=source.nbytes,
-            **places,
-        )
-        attach(queue, copy, [source.events])
-        keep_until([copy], source.base_data)
+        self._copy_in(queue, source, self._items, length * self._dtype.itemsize)
         self._enqueue(
             queue, cl.enqueue_fill_buffer, self._state, np.uint64(length + source.size), 0, 8
         )
@@ -187,18 +178,6 @@ class ListStorage(Structure):
 
     # ---- Helpers
 
-    def _checked_capacity(self, capacity: SupportsIndex) -> int:
-        try:
-            count = operator.index(capacity)
-        except TypeError:
-            raise TypeError(f"capacity must be an integer, not {type(capacity).__name__}") from None
-        if not 0 <= count <= self._limit:
-            raise ValueError(
-                f"capacity must be from 0 to {self._limit} for {dtypes.describe(self._dtype)} on"
-                f" this device, not {count}"
-            )
-        return count
-
     def _allocate_items(self, count: int, pool: Pool | None = None) -> Memory:
         nbytes = max(count, 1) * self._dtype.itemsize  # a bad index reads item 0
         if pool is not None and self._allocator is None:
@@ -211,19 +190,6 @@ class ListStorage(Structure):
             keep_until(self._events, memory)
         elif self._pool is not None:
             self._pool.give_up(memory, self._events)
-
-    def _enqueue(
-        self,
-        queue: cl.CommandQueue,
-        command: Callable[..., cl.Event],
-        *args: object,
-        **options: object,
-    ) -> cl.Event:
-        """Enqueue a command in this list's order. The caller holds ENQUEUE_LOCK."""
-        waits = waits_for(queue, is_in_order(queue), [self._events])
-        event = command(queue, *args, wait_for=waits, **options)
-        attach(queue, event, [self._events])
-        return event
 
     def _zero(self, queue: cl.CommandQueue, state: Memory, offset: int) -> None:
         size = self._state_bytes - offset

@@ -69,6 +69,38 @@ SELECT_POLICIES = {
 }
 
 
+@dataclass(frozen=True)
+class GridPolicy:
+    """For Grid, Worklist and Loop."""
+
+    group_size: int  # unless the launch names one
+    items_per_unit: int  # the most work-items that a compute unit may hold at once
+    groups_per_unit: int  # and the most groups
+    quiet_seconds: float  # discovery ends when no group has turned up for this long
+    longest_range: int  # of an inner loop that one wave keeps for itself
+    deferred_per_group: int  # room for longer ones
+    stage_bytes: int = 0  # of local memory for a worklist's pushes, in the CPU shape
+    loop_spans_per_unit: int = 8  # the most parts that a Loop cuts a phase into
+    loop_span_items: int = 1  # the fewest items that are worth a part, for each work-item
+
+
+GRID_POLICIES = {
+    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=1024, deferred_per_group=8),
+    "cpu": GridPolicy(
+        group_size=1,
+        items_per_unit=2**31,
+        groups_per_unit=1,
+        quiet_seconds=0.02,  # a sleeping thread may have to wait for a time slice
+        longest_range=8192,
+        deferred_per_group=256,
+        stage_bytes=16384,
+        loop_spans_per_unit=4,
+        loop_span_items=64,
+    ),
+    "default": GridPolicy(256, 2048, 16, 1e-4, longest_range=256, deferred_per_group=16),
+}
+
+
 def look_up(policies: Mapping[str, Policy], device: cl.Device) -> Policy:
     """The policy for the device's name, else its architecture, vendor or kind, else the default."""
     keys = [device.name]

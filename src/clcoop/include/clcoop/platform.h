@@ -1,4 +1,4 @@
-// What differs between devices: fences, atomics, lanes and the care that local memory needs.
+// What differs between devices: fences, atomics, lanes, clocks, and the care for local memory.
 //
 // clcoop.build chooses a path by defining some of the switches below. With none of them the
 // headers take the portable path, which needs only OpenCL 1.2.
@@ -19,6 +19,9 @@
 #endif
 #ifndef COOP__CPU // a group's work-items take turns on one thread
 #define COOP__CPU 0
+#endif
+#ifndef COOP__NATIVE // a kernel is x86-64 code in a Linux process
+#define COOP__NATIVE 0
 #endif
 #ifndef COOP__LOCAL_BYTES // the size of local memory, where the runtime does not check it
 #define COOP__LOCAL_BYTES UINT_MAX
@@ -50,6 +53,14 @@
 #define COOP__INLINE static inline __attribute__((always_inline))
 #else
 #define COOP__INLINE static inline
+#endif
+
+// For functions that loop, hold no barrier and ask for no id. PoCL 3 adds barriers to loops that it
+// can see, and takes twice as long to build for each that lies in a branch.
+#ifdef COOP__HIDE_LOOPS
+#define COOP__OPAQUE static __attribute__((noinline))
+#else
+#define COOP__OPAQUE COOP__INLINE
 #endif
 
 // Checks at build time, as far as the compiler allows. They evaluate nothing.
@@ -96,10 +107,11 @@ static inline void coop__before_leader(void) {
 #endif
 }
 
-// A barrier for local memory. It is false if it can tell that part of the group has returned,
-// which OpenCL leaves undefined and NVIDIA lets pass.
-static inline bool coop__barrier_is_whole(void) {
+// A barrier that is false if it can tell that part of the group has returned, which OpenCL leaves
+// undefined and NVIDIA lets pass.
 #if COOP__NVIDIA
+#define coop__barrier_is_whole(fences) coop__counting_barrier() // it orders all kinds of memory
+static inline bool coop__counting_barrier(void) {
     uint arrived;
     __asm__ volatile("{ .reg .pred here; setp.eq.u32 here, 0, 0;"
                      "  barrier.red.popc.u32 %0, 0, here; }"
@@ -107,11 +119,14 @@ static inline bool coop__barrier_is_whole(void) {
                      :
                      : "memory");
     return arrived == coop_group_size();
-#else
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return true;
-#endif
 }
+#else
+#define coop__barrier_is_whole(fences) (barrier(fences), true)
+#endif
+
+// A grid has a parameter of this name, which hides the type.
+typedef char coop__GRID__WITNESS;
+#define COOP__IS_IN_GRID (sizeof(coop__GRID__WITNESS) > 1)
 
 // Asks the device's shared cache for the line at `address`, and does not wait. It is only a hint.
 #define COOP_LINE_BYTES 128
@@ -125,5 +140,6 @@ static inline void coop_prefetch(const global void *address) {
 
 #include <clcoop/private/atomics.h>
 #include <clcoop/private/lanes.h>
+#include <clcoop/private/waiting.h>
 
 #endif

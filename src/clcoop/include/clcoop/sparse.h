@@ -138,13 +138,15 @@ COOP__INLINE bool coop__sparse_next(coop__sparse *sparse, ulong *index) {
     }
 
 // Declares local memory for shares of `share` indices, a constant from 1 to 65536. It goes in the
-// kernel's outermost block, and the whole group must reach it.
+// kernel's outermost block, and the whole group must reach it. It does not build beside a grid,
+// where not all of the launch's groups take part.
 #define COOP_SPARSE_DECLARE(name, share)                                                           \
     COOP_LOCAL ushort coop__SPARSE__PLACES__##name[(share) > 0 && (share) <= 65536 &&              \
                                                            (share) <= COOP__LOCAL_BYTES / 2        \
                                                        ? (long)(share)                             \
                                                        : -1];                                      \
     COOP_LOCAL uint coop__SPARSE__COUNTER__##name;                                                 \
+    typedef char coop__SPARSE__NO_GRID__##name[COOP__IS_IN_GRID ? -1 : 1];                         \
     coop__sparse COOP__SPARSE(name) = coop__sparse_declare(                                        \
         coop__SPARSE__PLACES__##name, &coop__SPARSE__COUNTER__##name, (share))
 

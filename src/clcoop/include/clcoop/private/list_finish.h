@@ -80,16 +80,15 @@ COOP__INLINE void coop__copy_words(global coop__word *to, global const coop__wor
 
 #define COOP__COPY_DEPTH 8 // loads in flight for each work-item
 #define COOP__COPY_TILE (COOP__FINISH_GROUP * COOP__COPY_DEPTH)
-#define COOP__LINE_BYTES 128
 
 COOP__INLINE bool coop__has_share(ulong words) {
-    return words > 0 && get_group_id(0) * COOP__COPY_TILE < words + COOP__LINE_BYTES;
+    return words > 0 && get_group_id(0) * COOP__COPY_TILE < words + COOP_LINE_BYTES;
 }
 
 // The groups take turns at tiles, which are placed so that stores fill whole cache lines.
 COOP__INLINE void coop__copy_words(global coop__word *to, global const coop__word *from,
                                    ulong words) {
-    long misalignment = (size_t)to % COOP__LINE_BYTES / sizeof(coop__word);
+    long misalignment = (size_t)to % COOP_LINE_BYTES / sizeof(coop__word);
     for (long first = get_group_id(0) * COOP__COPY_TILE + get_local_id(0) - misalignment;
          first < (long)words; first += get_num_groups(0) * COOP__COPY_TILE) {
         coop__word loaded[COOP__COPY_DEPTH];
@@ -117,7 +116,7 @@ COOP__INLINE void coop__reset_counters(global coop__list_state *state, uint all_
     }
     if (coop_is_leader()) {
         state->total = state->inherited_needed = 0;
-        state->faults = state->new_faults = state->read_failed_list = 0;
+        state->faults = state->new_faults = state->inherited_faults = 0;
         state->failed_list_needed.count = state->appended.count = state->pops.count = 0;
     }
 }
@@ -138,8 +137,7 @@ COOP__INLINE void coop__publish(global coop__list_state *next, global const coop
         faults |= COOP__LIST_PUSH_AND_POP;
     if (sums.open_stages)
         faults |= COOP__LIST_NOT_FLUSHED;
-    if (witness->read_failed_list)
-        faults |= COOP__LIST_INHERITED;
+    faults |= witness->inherited_faults;
     next->total = total;
     next->faults = faults;
     next->inherited_needed = max(state->inherited_needed, witness->failed_list_needed.count);

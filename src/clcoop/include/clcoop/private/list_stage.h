@@ -143,7 +143,7 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
     uint before = own == 0 ? 0 : atomic_add(&shared->counter, own);
     stage->coop__next = stage->coop__end = stage->coop__start;
 #endif
-    if (!coop__barrier_is_whole()) // after it, every staged item is written and counted
+    if (!coop__barrier_is_whole(CLK_LOCAL_MEM_FENCE)) // after it, every staged item is counted
         atomic_or(&state->new_faults, COOP__LIST_NOT_FLUSHED);
     coop__before_leader();
     if (coop_is_leader())

@@ -14,9 +14,10 @@
 #define COOP__LIST_PUSH_AND_POP 8u
 #define COOP__LIST_WRAPPED 16u
 #define COOP__LIST_NOT_FLUSHED 32u
-#define COOP__LIST_INHERITED 64u // filled by a launch that read a failed list
-#define COOP__LIST_TOO_LONG 128u // made from a list that was longer than an array beside it
-#define COOP__LIST_NO_ITEMS 256u // stands for the least or greatest item of an empty list
+#define COOP__LIST_INHERITED 64u  // filled by a launch that read a failed list
+#define COOP__LIST_TOO_LONG 128u  // made from a list that was longer than an array beside it
+#define COOP__LIST_NO_ITEMS 256u  // stands for the least or greatest item of an empty list
+#define COOP__LIST_TIMED_OUT 512u // filled by a launch whose grid could not synchronise
 
 // Each busy counter has 128 bytes, a cache line or more, to itself.
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 
     // Failures of the running launch.
     uint new_faults;
-    uint read_failed_list; // these two are used in the launch's witness only
+    uint inherited_faults; // these two are used in the launch's witness only
     coop__tally failed_list_needed;
     uint fault_padding[28];
 
@@ -136,7 +137,7 @@ static inline ulong coop__reserved_index(global coop__list_state *state, coop_sl
 
 // Tells the launch's witness, and so every list that it fills, that it worked from bad data.
 static inline void coop__list_testify(global coop__list_state *witness, ulong needed) {
-    atomic_or(&witness->read_failed_list, 1u);
+    atomic_or(&witness->inherited_faults, COOP__LIST_INHERITED);
     atomic_max(&witness->failed_list_needed.halves[COOP__LOW_HALF], (uint)needed);
     atomic_max(&witness->failed_list_needed.halves[1 - COOP__LOW_HALF], (uint)(needed >> 32));
 }

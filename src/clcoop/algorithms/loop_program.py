@@ -1,0 +1,94 @@
+"""Builds a Loop's kernel for one set of variables."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.algorithms import programs
+from clcoop.algorithms.workspace import Target
+from clcoop.expr.c_types import value_layout
+from clcoop.expr.phases import LoopCode, LoopText, Variable
+from clcoop.runtime.dtypes import PACKED, DType
+from clcoop.tuning.policies import GRID_POLICIES, look_up
+
+TOTALS_BYTES = 128  # COOP__GRID_SLOT_BYTES
+_HEADER = [("iteration", "i8"), ("reason", "u4"), ("progress", "u4")]  # see loop_record.cl
+_OWN_TYPES = (np.uint32, np.int64, np.uint32, None, None, PACKED, None, None, None, PACKED)
+
+
+@dataclass(frozen=True)
+class LoopProgram:
+    program: cl.Program  # on Intel's runtime, a kernel does not keep it alive
+    kernel: cl.Kernel  # use it under ENQUEUE_LOCK
+    record: DType
+    group_size: int
+    span_items: int
+    most_spans: int
+
+    def spans(self, size: int) -> int:
+        """As in loop_record.cl, but at least one."""
+        return min(-(-size // self.span_items), self.most_spans) or 1
+
+
+@functools.lru_cache(maxsize=64)
+def loop_program(
+    target: Target, text: LoopText, state: tuple[Variable, ...], args: tuple[Variable, ...]
+) -> LoopProgram:
+    state_types = {variable.name: variable.dtype for variable in state}
+    for number, phase in enumerate(text.phases):
+        _check_totals(number, list(phase._reduce), state_types)
+    policy = look_up(GRID_POLICIES, target.device)
+    group_size = min(policy.group_size, target.device.max_work_group_size)
+    span_items = group_size * policy.loop_span_items
+    most_spans = policy.loop_spans_per_unit * target.device.max_compute_units
+    settings = {
+        "GROUP_SIZE": group_size,
+        "SPAN_ITEMS": span_items,
+        "MOST_SPANS": most_spans,
+        "PHASE_COUNT": len(text.phases),
+    }
+    generated = f"{programs.PROLOGUE}#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
+    fixed = programs.as_macros(settings) + _kernel_code(text)
+    program = programs.compile_generated(target, generated, fixed, "Loop", is_solo=group_size == 1)
+    kernel = cl.Kernel(program, "loop_run")
+    arg_types = [(None, np.int64) if variable.alignment else (PACKED,) for variable in args]
+    kernel.set_arg_types([*_OWN_TYPES, *(each for types in arg_types for each in types)])
+
+    own_state = _as_in_c(state_types or {"coop__unused": np.dtype(np.int8)})
+    record = _as_in_c({**{name: np.dtype(code) for name, code in _HEADER}, "state": own_state})
+    return LoopProgram(program, kernel, record, group_size, span_items, most_spans)
+
+
+def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) -> None:
+    for name in names:
+        if name not in state_types:
+            raise ValueError(
+                f"phases[{number}] reduces {name!r}, which is not in state: add it there, with a"
+                " value of its type"
+            )
+    if names and _as_in_c({name: state_types[name] for name in names}).itemsize > TOTALS_BYTES:
+        raise ValueError(f"phases[{number}] reduces more than {TOTALS_BYTES} bytes of state")
+
+
+def _kernel_code(text: LoopText) -> str:
+    parts = [programs.kernel_file("loop_record.cl")]
+    for number, phase in enumerate(text.phases):
+        parts.append(f"#undef PHASE\n#define PHASE(name) phase{number}##name\n")
+        parts.append(programs.as_macros({"PHASE_REDUCES": bool(phase._reduce)}))
+        parts.append(programs.kernel_file("loop_phase.cl"))
+    each = " ".join(f"STEP({number})" for number in range(len(text.phases)))
+    return "".join([*parts, f"#define EACH_PHASE(STEP) {each}\n", programs.kernel_file("loop.cl")])
+
+
+def _as_in_c(fields: dict[str, DType]) -> DType:
+    """A structured dtype with OpenCL C's layout, where a vector is aligned to its size."""
+    offsets, end = [], 0
+    for dtype in fields.values():
+        size, alignment = value_layout(dtype)
+        offsets.append(end + -end % alignment)
+        end = offsets[-1] + size
+    itemsize = value_layout(np.dtype(list(fields.items()))).size
+    names, formats = list(fields), list(fields.values())
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": itemsize})

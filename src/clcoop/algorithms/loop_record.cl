@@ -1,0 +1,43 @@
+// Where a Loop stands, and how its phases are cut up. loop_program.py mirrors both.
+
+#define LOOP_RUNNING 0
+#define LOOP_CONDITION 1
+#define LOOP_NOT_FINITE 2
+
+typedef struct {
+    long iteration; // how many are complete
+    uint reason;    // why it has stopped, if it has
+    ushort phase;   // the one that runs next, or that has run and is not yet settled
+    uchar is_unsettled;
+    uchar partial_set; // phases use the two sets in turn, so none is written while it is read
+    loop_state state;
+} loop_record;
+
+// The groups that share a launch's spans.
+typedef struct {
+    uint rank, groups;
+} loop_team;
+
+// A span is one group's share of a phase. Spans depend on the size alone, and their totals are
+// combined in one order, so results have the same bits however many groups run.
+COOP__INLINE uint loop_spans(long size) {
+    return (uint)min((size + SPAN_ITEMS - 1) / SPAN_ITEMS, (long)MOST_SPANS);
+}
+
+COOP__INLINE global void *loop_partials(global uchar *partials, const loop_record *record) {
+    return partials + record->partial_set * MOST_SPANS * COOP__GRID_SLOT_BYTES;
+}
+
+// Follows the settling of a phase.
+COOP__INLINE void loop_advance(loop_record *record, const loop_args *args) {
+    record->is_unsettled = false;
+    record->partial_set ^= 1;
+    if (++record->phase < PHASE_COUNT)
+        return;
+    if (!loop_is_finite(&record->state))
+        record->reason = LOOP_NOT_FINITE;
+    else if (loop_is_done(record->iteration, &record->state, args))
+        record->reason = LOOP_CONDITION;
+    record->phase = 0;
+    record->iteration++;
+}

@@ -1,0 +1,195 @@
+"""The phases of a Loop, and the code that is generated from them. See algorithms/loop.cl."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from clcoop.expr.c_types import Declarations
+from clcoop.expr.operators import Op, check_op, checked_code, operator_functions
+from clcoop.expr.predicates import check_name
+from clcoop.expr.slips import refuse_slips
+from clcoop.runtime import dtypes
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.source import blank_comments
+
+TAKEN_NAMES = ("i", "iteration")
+_BARRIER = re.compile(r"\b(work_group_)?barrier\s*\(")
+
+
+class Phase:
+    """One step of a `Loop`: OpenCL C statements that run once for each ``long i`` below its size.
+
+    They can read the loop's state, and use its `args`. All of one phase's writes are visible to
+    the next. `reduce` gives an operator, as `clcoop.reduce` takes one, for some names of the state.
+    In `body` such a name starts as the identity and takes the item's contribution; afterwards the
+    state holds the total. `then` is code that follows, and may assign to the state.
+    """
+
+    __module__ = "clcoop"
+    __slots__ = ("_body", "_reduce", "_then")
+
+    def __init__(
+        self, body: str, *, reduce: Mapping[str, str | Op] | None = None, then: str = ""
+    ) -> None:
+        self._body = checked_code("the body of a Phase", body)
+        self._then = then if then == "" else checked_code("then", then)
+        if _BARRIER.search(blank_comments(f"{body}\n{then}")):
+            raise ValueError("a Phase cannot hold a barrier: end it there, and start another")
+        if reduce is not None and not isinstance(reduce, Mapping):
+            raise TypeError(
+                "reduce must be a dict of names and operators, such as {'total': 'add'},"
+                f" not {type(reduce).__name__}"
+            )
+        self._reduce = dict(reduce or {})
+        for name, op in self._reduce.items():
+            check_name(name, "reduce", TAKEN_NAMES)
+            check_op(op)
+
+    def __repr__(self) -> str:
+        reduce = f", reduce={self._reduce!r}" if self._reduce else ""
+        then = f", then={self._then!r}" if self._then else ""
+        return f"clcoop.Phase({self._body!r}{reduce}{then})"
+
+
+class Variable(NamedTuple):
+    """One entry of a run's `state` or `args`, without its value."""
+
+    name: str
+    dtype: DType
+    alignment: int = 0  # of an array's items; 0 for a single value
+    is_writable: bool = False
+
+
+class LoopText(NamedTuple):
+    """What the user wrote."""
+
+    phases: tuple[Phase, ...]
+    until: str | None
+    preamble: str
+
+
+class LoopCode:
+    """Each function gives the user's code the variables that it may use, under their own names.
+    All return a value, so that a bare ``return`` in that code does not build."""
+
+    def __init__(
+        self, text: LoopText, state: tuple[Variable, ...], args: tuple[Variable, ...]
+    ) -> None:
+        self._text, self._args = text, args
+        self._state = {variable.name: variable.dtype for variable in state}
+        self._types = Declarations()
+        self._operators: dict[tuple[str | Op, DType], str] = {}
+
+    def __str__(self) -> str:
+        functions = [self._phase(number, phase) for number, phase in enumerate(self._text.phases)]
+        structs = [_struct("loop_state", self._state), self._arguments()]
+        operators = [
+            f"#define T {dtypes.c_name(dtype)}\n{operator_functions(prefix, op, dtype)}\n#undef T"
+            for (op, dtype), prefix in self._operators.items()
+        ]
+        parts = [str(self._types), self._text.preamble, *structs, *operators, *functions]
+        return "\n".join([*parts, self._stop_tests(), ""])
+
+    def _arguments(self) -> str:
+        """loop_args, LOOP_PARAMETERS and LOOP_ARGUMENTS."""
+        parameters, initializers, fields = [], [], []
+        for number, variable in enumerate(self._args):
+            field, c_type = f"coop__arg{number}", self._arg_type(number)
+            if variable.alignment:
+                self._types.name_stored(f"{field}_stored", variable.dtype, variable.alignment)
+                parameters.append(f", global char *{field}, long {field}_offset")
+                initializers.append(f"({c_type})({field} + {field}_offset)")
+            else:
+                parameters.append(f", {c_type} {field}")
+                initializers.append(field)
+            fields.append(f"{c_type} {field};")
+        return f"""
+typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} loop_args;
+#define LOOP_PARAMETERS {"".join(parameters)}
+#define LOOP_ARGUMENTS {{{", ".join(initializers) or "0"}}}"""
+
+    def _arg_type(self, number: int) -> str:
+        variable = self._args[number]
+        if not variable.alignment:
+            return self._types.stored_type(variable.dtype)
+        return f"global {'' if variable.is_writable else 'const '}coop__arg{number}_stored *"
+
+    def _function(self, result: str, name: str, code: str, *, is_body: bool = False) -> str:
+        """Only a body sees the arrays. Other code would race with the next phase's writes."""
+        args = " ".join(
+            f"{self._arg_type(number)} const {variable.name} = coop__args->coop__arg{number};"
+            for number, variable in enumerate(self._args)
+            if is_body or not variable.alignment
+        )
+        return f"""
+COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
+        const loop_state *coop__state, const loop_args *coop__args) {{
+    {args}
+    {code}
+}}"""
+
+    def _state_variable(self, name: str, qualifier: str = "const") -> str:
+        return f"{qualifier} {dtypes.c_name(self._state[name])} {name} = coop__state->{name};"
+
+    def _operator(self, name: str, op: str | Op) -> str:
+        key = (op, self._state[name])
+        return self._operators.setdefault(key, f"coop__op{len(self._operators)}")
+
+    def _phase(self, number: int, phase: Phase) -> str:
+        """What loop_phase.cl needs."""
+        own = f"phase{number}"
+        ops = {name: self._operator(name, op) for name, op in phase._reduce.items()}
+        variables = " ".join(
+            f"{dtypes.c_name(dtype)} {name} = {ops[name]}_identity();"
+            if name in ops
+            else self._state_variable(name)
+            for name, dtype in self._state.items()
+        )
+        body = f"{variables} do {{\n{phase._body}\n; }} while (0);"
+        body += _returning(f"{own}_totals", list(ops))
+        then = " ".join(self._state_variable(name, "") for name in self._state)
+        then += f" do {{\n{phase._then}\n; }} while (0);"
+        then += _returning("loop_state", list(self._state))
+        identities = [f"{op}_identity()" for op in ops.values()]
+        combined = [f"{op}_combine(a.{name}, b.{name})" for name, op in ops.items()]
+        return f"""
+{_struct(f"{own}_totals", {name: self._state[name] for name in ops})}
+COOP__INLINE {own}_totals {own}_identity(void) {{ {_returning(f"{own}_totals", identities)} }}
+COOP__INLINE {own}_totals {own}_combine({own}_totals a, {own}_totals b) {{
+    {_returning(f"{own}_totals", combined)}
+}}
+COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
+    {" ".join(f"state->{name} = totals.{name};" for name in ops)}
+}}
+{self._function(f"{own}_totals", f"{own}_body", body, is_body=True)}
+{self._function("loop_state", f"{own}_then", then)}"""
+
+    def _stop_tests(self) -> str:
+        """loop_is_finite and loop_is_done."""
+        until = self._text.until or "false"
+        flags = [name for name, dtype in self._state.items() if dtype.kind == "b"]
+        refuse_slips("until", until, [], flags)
+        finite = [
+            f"{'all' if builtin.width > 1 else ''}(isfinite(state->{name}))"
+            for name, dtype in self._state.items()
+            if (builtin := dtypes.builtin_of(dtype)) and builtin.scalar.kind == "f"
+        ]
+        variables = " ".join(map(self._state_variable, self._state))
+        return f"""
+COOP__INLINE bool loop_is_finite(const loop_state *state) {{
+    return {" && ".join(finite) or "true"};
+}}
+{self._function("bool", "loop_is_done", f"{variables} return ({_on_own_lines(until)});")}"""
+
+
+def _on_own_lines(code: str) -> str:
+    return f"\n{code}\n"
+
+
+def _struct(name: str, fields: Mapping[str, DType]) -> str:
+    declared = " ".join(f"{dtypes.c_name(dtype)} {field};" for field, dtype in fields.items())
+    return f"typedef struct {{ {declared or 'char coop__unused;'} }} {name};"
+
+
+def _returning(struct: str, values: list[str]) -> str:
+    return f" {struct} coop__result = {{{', '.join(values) or '0'}}}; return coop__result;"

@@ -1,0 +1,92 @@
+// Part of grid.h: finding the groups that run together, after Sorensen et al. (2016).
+//
+// Each group takes a ticket. The first one watches the tickets until all groups have come or no
+// more do, and then closes the count. So every group that takes part has been seen running.
+#ifndef COOP__GRID_JOIN_H
+#define COOP__GRID_JOIN_H
+
+#include <clcoop/private/grid_state.h>
+
+#define COOP__CLOSED 0x80000000u
+
+// The first group's part. Without fences, a grid is that group alone.
+COOP__INLINE uint coop__close_tickets(coop__grid grid, uint launched) {
+    global coop__meeting *meeting = coop__meeting_of(grid);
+    coop__wait wait = {0, 0, 0};
+    for (uint seen = 1; COOP_HAS_FENCE && seen < launched;) {
+        uint tickets = coop_atomic_load(&meeting->tickets);
+        if (tickets != seen)
+            wait.polls = wait.ticks = 0;
+        else if (!coop__wait_on(&wait, grid.shape.quiet_ticks))
+            break;
+        seen = tickets;
+    }
+    uint tickets = atomic_or(&meeting->tickets, COOP__CLOSED);
+    uint groups = min(tickets, COOP_HAS_FENCE ? grid.shape.most_groups : 1);
+    coop_atomic_store(&meeting->groups, groups);
+    grid.state->groups = groups;
+    return groups;
+}
+
+// The part of the others. It gives 0 if the first group has stalled.
+COOP__INLINE uint coop__await_groups(coop__grid grid, uint launched) {
+    ulong limit = grid.shape.timeout_ticks + launched * grid.shape.quiet_ticks;
+    coop__wait wait = {0, 0, 0};
+    uint groups;
+    do
+        groups = coop_atomic_load(&coop__meeting_of(grid)->groups);
+    while (groups == 0 && coop__wait_on(&wait, limit));
+    if (groups == 0)
+        coop__grid_give_up(grid, COOP__GRID_TIMED_OUT);
+    return groups;
+}
+
+// The leader's part of a join.
+COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    coop__grid_leave(grid);
+    group->rank = group->sense = group->deferred = group->staged = group->stage_room = 0;
+    group->deferred_before[0] = group->deferred_before[1] = group->round_size = 0;
+    group->groups = 1;
+
+    uint faults = coop_atomic_load(&grid.state->faults);
+    if (faults) { // what an earlier launch left cannot be trusted
+        coop__grid_testify(grid, faults, 0);
+        return;
+    }
+    uint ticket = coop_atomic_add(&coop__meeting_of(grid)->tickets, 1);
+    if ((ticket & ~COOP__CLOSED) >= launched)
+        coop__grid_give_up(grid, COOP__GRID_JOINED_TWICE);
+    if (ticket >= launched)
+        return;
+    uint groups =
+        ticket == 0 ? coop__close_tickets(grid, launched) : coop__await_groups(grid, launched);
+    if (ticket >= groups)
+        return;
+    group->mark = grid.shape.stamp;
+    group->rank = ticket;
+    group->groups = groups;
+    coop__progress progress = grid.state->progress; // it changes only after a sync
+    group->progress = progress;
+}
+
+// Ends a join or a sync: everyone learns what the leader has.
+COOP__INLINE bool coop__grid_conclude(coop__grid grid) {
+    // The leader's acquire, and its record, come before what the others read next.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    bool is_live = grid.group->mark == grid.shape.stamp;
+    coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
+    return is_live;
+}
+
+COOP__INLINE bool coop__grid_join(coop__grid grid) {
+    if (!coop__barrier_is_whole(CLK_LOCAL_MEM_FENCE)) { // the leader may be among those missing
+        coop__grid_give_up(grid, COOP__GRID_SPLIT_GROUP);
+        coop__grid_leave(grid);
+    } else if (coop_is_leader()) {
+        coop__grid_enrol(grid, get_num_groups(0));
+    }
+    return coop__grid_conclude(grid);
+}
+
+#endif

@@ -1,0 +1,152 @@
+// Part of worklist.h: the untyped steps under its calls.
+//
+// A round reads one pile and pushes to the other. Its pushes are counted after the sync that ends
+// it, and that pile is next pushed to after a further sync, so all groups find the same count.
+#ifndef COOP__WORKLIST_ROUNDS_H
+#define COOP__WORKLIST_ROUNDS_H
+
+// ---- Reading
+
+// Where this round's items begin in the piles.
+COOP__INLINE ulong coop__round_start(coop__grid grid) {
+    return grid.group->progress.pile ? 0 : grid.shape.capacity;
+}
+
+COOP__INLINE long coop__worklist_round(coop__grid grid) {
+    return (long)grid.group->progress.rounds - 1;
+}
+
+COOP__INLINE long coop__worklist_size(coop__grid grid) {
+    return coop__grid_is_live(grid) ? grid.group->round_size : 0;
+}
+
+// Reports a bad index, and gives 0 for it, which is safe.
+COOP__INLINE ulong coop__worklist_place(coop__grid grid, ulong index) {
+    if (index < (ulong)coop__worklist_size(grid))
+        return coop__round_start(grid) + index;
+    coop__grid_give_up(grid, COOP__GRID_BAD_INDEX);
+    return 0;
+}
+
+// ---- Pushing
+
+typedef struct {
+    ulong coop__index; // ULONG_MAX if there is no room
+    bool coop__is_staged;
+} coop__work_slot;
+
+// The first of `count` places in the next round. A full pile goes on counting.
+COOP__INLINE ulong coop__worklist_reserve(coop__grid grid, uint pile, uint count) {
+    return coop__claim_since(&grid.state->pushed[pile], grid.group->progress.pushed_before[pile],
+                             count);
+}
+
+COOP__INLINE coop__work_slot coop__worklist_claim(coop__grid grid) {
+    coop__work_slot slot = {ULONG_MAX, false};
+    if (!coop__grid_is_live(grid))
+        return slot;
+    if (COOP__CPU && grid.group->staged < grid.group->stage_room) {
+        slot.coop__index = grid.group->staged++;
+        slot.coop__is_staged = true;
+        return slot;
+    }
+    uint pile = grid.group->progress.pile;
+    ulong place = coop__worklist_reserve(grid, pile, 1);
+    if (place < grid.shape.capacity)
+        slot.coop__index = pile * grid.shape.capacity + place;
+    return slot;
+}
+
+// CPU cores that share a counter take turns at its cache line. So within a drain, a group that is
+// one work-item gathers its pushes in local memory, and moves them with one atomic.
+COOP__INLINE void coop__worklist_flush(coop__grid grid, global uchar *piles, local uchar *stage,
+                                       size_t item_bytes, uint fewest) {
+    if (!COOP__CPU || !coop__grid_is_live(grid) || grid.group->staged < fewest)
+        return;
+    uint count = grid.group->staged, pile = grid.group->progress.pile;
+    ulong first = min(coop__worklist_reserve(grid, pile, count), grid.shape.capacity);
+    size_t bytes = min((ulong)count, grid.shape.capacity - first) * item_bytes;
+    global uchar *to = piles + (pile * grid.shape.capacity + first) * item_bytes;
+    for (size_t byte = 0; byte < bytes; byte++)
+        to[byte] = stage[byte];
+    grid.group->staged = 0;
+}
+
+// ---- From round to round
+
+// For the leader, after coop__grid_meet: what the tally of the pile that is pushed to holds.
+COOP__INLINE ulong coop__pushed_so_far(coop__grid grid) {
+    return coop__settled(&grid.state->pushed[grid.group->progress.pile]);
+}
+
+// For the leader likewise. Every group finds an overflow for itself, and leaves the piles as they
+// are, so that the host can see what was needed.
+COOP__INLINE void coop__turn_piles(coop__grid grid, ulong pushed, bool may_stage) {
+    COOP_LOCAL coop__progress *progress = &grid.group->progress;
+    uint pile = progress->pile;
+    ulong size = pushed - progress->pushed_before[pile], rounds = progress->rounds;
+    if (size > grid.shape.capacity) {
+        coop__grid_testify(grid, COOP__GRID_FULL, size);
+        coop__grid_give_up(grid, COOP__GRID_FULL);
+        coop__grid_leave(grid);
+        return;
+    }
+    progress->pushed_before[pile] = pushed;
+    progress->pile = 1 - pile;
+    progress->rounds = size > 0 ? rounds + 1 : 0;
+    progress->last_rounds = size > 0 ? rounds + 1 : rounds;
+    grid.group->round_size = size;
+    if (COOP__CPU)
+        grid.group->stage_room =
+            may_stage && size > 0 && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
+    if (grid.group->rank == 0) {
+        coop__progress published = *progress; // for the host, and for the next launch
+        grid.state->progress = published;
+    }
+}
+
+COOP__INLINE bool coop__begin_round(coop__grid grid, bool may_stage) {
+    if (coop__grid_meet(grid))
+        coop__turn_piles(grid, coop__pushed_so_far(grid), may_stage);
+    bool has_items = coop__grid_conclude(grid) && grid.group->round_size > 0;
+    coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
+    return has_items;
+}
+
+COOP__INLINE bool coop__worklist_next(coop__grid grid) {
+    return coop__begin_round(grid, false);
+}
+
+// ---- Draining: the walk of grid_nested.h, where the sync that ends a pass also begins a round.
+
+COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
+    bool has_items = coop__begin_round(grid, true);
+    coop__walk walk = coop__walk_begin(grid, grid.group->round_size);
+    walk.coop__is_on = has_items;
+    return walk;
+}
+
+COOP__INLINE bool coop__drain_step(coop__grid grid, global uchar *piles, local uchar *stage,
+                                   size_t item_bytes, coop__walk *walk) {
+    coop__worklist_flush(grid, piles, stage, item_bytes, grid.shape.stage_slots / 4 + 1);
+    return coop__walk_step(grid, walk);
+}
+
+COOP__INLINE void coop__drain_end_pass(coop__grid grid, global uchar *piles, local uchar *stage,
+                                       size_t item_bytes, coop__walk *walk) {
+    coop__worklist_flush(grid, piles, stage, item_bytes, 1);
+    if (coop__grid_meet(grid)) {
+        ulong pushed = coop__pushed_so_far(grid); // early, so that the two loads overlap
+        if (coop__count_deferred(grid) == 0)
+            coop__turn_piles(grid, pushed, true);
+    }
+    bool is_on = coop__grid_conclude(grid) && grid.group->round_size > 0;
+    if (is_on && grid.group->deferred > 0)
+        coop__begin_second_pass(grid, walk);
+    else
+        *walk = coop__walk_begin(grid, grid.group->round_size);
+    walk->coop__is_on = is_on;
+    coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
+}
+
+#endif

@@ -1,0 +1,86 @@
+// Items that push the next round's items, until none is left. The host side is clcoop.Worklist.
+//
+//     kernel void search(COOP_WORKLIST(int, frontier), global const int *starts,
+//                        global const int *heads, global int *levels) {
+//         if (!coop_grid_join(frontier)) return;
+//         COOP_DRAIN_NESTED(frontier, int vertex, edge, starts[vertex], starts[vertex + 1]) {
+//             int level = coop_worklist_round(frontier) + 1;
+//             if (atomic_cmpxchg(&levels[heads[edge]], -1, level) == -1)
+//                 coop_worklist_push(frontier, heads[edge]);
+//         }
+//     }
+//
+// A worklist is a grid too: every call of grid.h takes its name.
+#ifndef COOP__WORKLIST_H
+#define COOP__WORKLIST_H
+
+#include <clcoop/grid.h>
+#include <clcoop/private/worklist_rounds.h>
+
+#define COOP__PILES(name) coop__WORKLIST__PILES__##name
+#define COOP__WORK_STAGE(name) coop__WORKLIST__STAGE__##name
+
+// A worklist as a parameter of a kernel or helper.
+#define COOP_WORKLIST(type, name)                                                                  \
+    global type *COOP__PILES(name), local type *COOP__WORK_STAGE(name), COOP_GRID(name)
+
+// Passes a worklist on to a helper.
+#define COOP_WORKLIST_ARG(name) COOP__PILES(name), COOP__WORK_STAGE(name), COOP_GRID_ARG(name)
+
+#define COOP__WORKLIST(name)                                                                       \
+    COOP__GRID(name), (global uchar *)COOP__PILES(name), (local uchar *)COOP__WORK_STAGE(name),    \
+        sizeof(*COOP__PILES(name))
+
+// ---- Pushing
+
+#define COOP__WORKLIST_PUSH(name, value)                                                           \
+    do {                                                                                           \
+        coop__work_slot coop__slot = coop__worklist_claim(COOP__GRID(name));                       \
+        if (coop__slot.coop__is_staged)                                                            \
+            COOP__WORK_STAGE(name)[coop__slot.coop__index] = (value);                              \
+        else if (coop__slot.coop__index != ULONG_MAX)                                              \
+            COOP__PILES(name)[coop__slot.coop__index] = (value);                                   \
+        else                                                                                       \
+            (void)(value);                                                                         \
+    } while (0)
+
+// Adds an item to the next round. It is legal in divergent code, and evaluates `value` once.
+#if COOP__VARIADIC
+#define coop_worklist_push(name, ...) COOP__WORKLIST_PUSH(name, (__VA_ARGS__))
+#else
+#define coop_worklist_push(name, value) COOP__WORKLIST_PUSH(name, value)
+#endif
+
+// The number of this round, as a long. It counts from 0, and starts again after the last.
+#define coop_worklist_round(name) ((void)COOP__PILES(name), coop__worklist_round(COOP__GRID(name)))
+
+// ---- Running all rounds. The whole grid must reach these, and their bodies hold no barrier.
+
+#define COOP__DECLARE_ITEM(name, item, index)                                                      \
+    item = COOP__PILES(name)[coop__round_start(COOP__GRID(name)) + (index)]
+
+// Runs the body for each item, declared as in `int vertex`, and each `long inner` from `first`
+// below `end`. Those two are expressions in the item, and lanes share the inner loops.
+#define COOP_DRAIN_NESTED(name, item, inner, first, end)                                           \
+    COOP__WALK(name, coop__drain_begin(COOP__GRID(name)),                                          \
+               coop__drain_step(COOP__WORKLIST(name), &coop__at),                                  \
+               coop__drain_end_pass(COOP__WORKLIST(name), &coop__at), COOP__DECLARE_ITEM, item,    \
+               inner, first, end)
+
+// Runs the body once for each item.
+#define COOP_DRAIN(name, item) COOP_DRAIN_NESTED (name, item, coop__only, 0, 1)
+
+// ---- Running one round at a time
+
+// A sync that begins a round, with the items pushed since the last one began. It is false if
+// there are none, if they did not fit, or if the grid has given up.
+#define coop_worklist_next(name) ((void)COOP__PILES(name), coop__worklist_next(COOP__GRID(name)))
+
+// The number of this round's items, as a long.
+#define coop_worklist_size(name) ((void)COOP__PILES(name), coop__worklist_size(COOP__GRID(name)))
+
+// This round's item at `index`. The comma rules out assigning to it.
+#define coop_worklist_get(name, index)                                                             \
+    ((void)0, COOP__PILES(name)[coop__worklist_place(COOP__GRID(name), (index))])
+
+#endif
