@@ -1,13 +1,29 @@
 """What the benchmarks share: a heading, and Markdown tables of checked timings."""
 
+import importlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
+import clcoop
 from clcoop.cli.contest import Contender, median_seconds
 from clcoop.runtime import paths, probes
+
+
+def example(name: str) -> Any:
+    """A module of the examples' folder, so that what is timed is what users copy."""
+    sys.path.append(os.fspath(Path(__file__).resolve().parent.parent / "examples"))
+    return importlib.import_module(name)
+
+
+def plain_kernel(kernel: clcoop.Kernel) -> Any:
+    """PyOpenCL's own kernel, for a peer that must not pay for clcoop's checks."""
+    return kernel._kernel
 
 
 def print_device(queue: cl.CommandQueue) -> None:
@@ -32,8 +48,10 @@ def full_power(queue: cl.CommandQueue) -> int:
     return 24 if paths.is_cpu(queue.device) else 28
 
 
-def checked_milliseconds(contenders: Sequence[Contender], budget: float = 0.2) -> list[str]:
-    times = median_seconds(contenders, budget)
+def checked_milliseconds(
+    contenders: Sequence[Contender], budget: float = 0.2, scale: float = 1
+) -> list[str]:
+    times = [scale * seconds for seconds in median_seconds(contenders, budget)]
     for contender in contenders:
         if not contender.is_right():
             raise SystemExit(f"{contender.name} gave a wrong result")
@@ -43,8 +61,9 @@ def checked_milliseconds(contenders: Sequence[Contender], budget: float = 0.2) -
 class Table:
     """Rows of checked timings. The first row's contenders give the heading."""
 
-    def __init__(self, title: str, *labels: str) -> None:
-        self._title, self._labels = title, labels
+    def __init__(self, title: str, *labels: str, scale: float = 1) -> None:
+        """Figures are milliseconds, times `scale`."""
+        self._title, self._labels, self._scale = title, labels, scale
         self._names: list[str] = []
 
     def add(self, labels: Sequence[object], contenders: Sequence[Contender]) -> None:
@@ -53,7 +72,7 @@ class Table:
             print(f"\n{self._title}\n")
             print_heading(*self._labels, *names)
             self._names = names
-        times = dict(zip(names, checked_milliseconds(contenders), strict=True))
+        times = dict(zip(names, checked_milliseconds(contenders, scale=self._scale), strict=True))
         print_row(*labels, *(times.get(name, "") for name in self._names))
 
 

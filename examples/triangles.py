@@ -7,10 +7,10 @@ entry is an edge, even a zero; in the dense `array` format, every entry but the 
 import argparse
 from pathlib import Path
 
+import matrices
 import numpy as np
 import numpy.typing as npt
 import pyopencl.array as cla
-import scipy.io
 import scipy.sparse
 
 import clcoop
@@ -19,17 +19,8 @@ Indices = npt.NDArray[np.int64]
 TRIANGLE = np.dtype([("a", np.int32), ("b", np.int32), ("c", np.int32)])
 
 
-def read_edges(file: Path) -> Indices:
-    """The two ends of each entry, as two rows."""
-    matrix = scipy.sparse.coo_array(scipy.io.mmread(file, spmatrix=False))
-    rows, columns = matrix.shape
-    if rows != columns:
-        raise ValueError(f"a graph needs a square matrix, and this one is {rows} x {columns}")
-    return np.array([matrix.row, matrix.col], np.int64)
-
-
 def find_triangles(edges: Indices) -> Indices:
-    """One row of three vertices for each triangle."""
+    """One row of three vertices for each triangle. `edges` has the two ends as two rows."""
     edges = edges[:, edges[0] != edges[1]]
     if edges.size == 0:
         return np.empty((0, 3), np.int64)
@@ -59,18 +50,12 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="FILE.mtx")
     parser.add_argument("--out", type=Path, help="save the triangles' 0-based vertices as .npy")
     options = parser.parse_args()
-    try:
-        edges = read_edges(options.file)
-    except (OSError, ValueError, OverflowError) as error:
-        raise SystemExit(f"cannot read {options.file}: {error}") from None
-    try:
-        triangles = find_triangles(edges)
-        print(f"{len(triangles)} triangles")
-        if options.out:
-            np.save(options.out, triangles)
-    except (clcoop.Error, OSError) as error:
-        raise SystemExit(str(error)) from None
+    matrix = matrices.read_square(options.file)
+    triangles = find_triangles(np.array([matrix.row, matrix.col], np.int64))
+    print(f"{len(triangles)} triangles")
+    if options.out:
+        np.save(options.out, triangles)
 
 
 if __name__ == "__main__":
-    main()
+    matrices.run(main)

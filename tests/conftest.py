@@ -10,6 +10,8 @@ from helpers import GuardedAllocator, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime import paths, probes
+from clcoop.structures import grid_probe
+from clcoop.structures.grid_storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
 TILE_POLICIES = (policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES)
@@ -84,3 +86,29 @@ def gate(queue):
     yield event
     if event.command_execution_status != cl.command_execution_status.COMPLETE:
         release(event)
+
+
+@pytest.fixture(scope="session")
+def grids(queue):
+    return build_file(queue, "grids.cl")
+
+
+@pytest.fixture(params=["counter", "flags"])
+def new_grid(request, queue, guarded):
+    """Makes grids with each barrier, whichever one the device prefers."""
+    profile = grid_probe.profile_of(queue.device)
+    if request.param == "flags" and profile.obstacle:
+        pytest.skip("one group needs no barrier")
+    profile = profile._replace(flags_from=1 if request.param == "flags" else NEVER)
+
+    def make(timeout=10):
+        grid = clcoop.Grid.__new__(clcoop.Grid)
+        GridStorage.__init__(grid, queue, profile, timeout, allocator=guarded)
+        return grid
+
+    return make
+
+
+@pytest.fixture
+def any_grid(new_grid):
+    return new_grid()

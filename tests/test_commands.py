@@ -21,6 +21,7 @@ def test_devices_shows_the_path(queue):
     assert result.returncode == 0
     assert f"Default: {queue.device.name}" in result.stdout
     assert "portable, forced by CLCOOP_PORTABLE" in result.stdout
+    assert "one group, since the portable path has no fence" in result.stdout
 
 
 @pytest.mark.host
@@ -34,7 +35,7 @@ def test_demo_checks_each_way(queue, capsys):
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
     assert f"path {probes.path_of(queue.device)}" in output
-    for way in ("atomic_inc", "coop_push", "staged", "select", "scan", "reduce"):
+    for way in ("atomic_inc", "coop_push", "staged", "select", "scan", "reduce", "Grid", "Loop"):
         assert any(way in line and "right" in line for line in output.splitlines())
 
 

@@ -4,6 +4,17 @@ from rich.console import Console
 
 from clcoop.runtime import paths, probes
 from clcoop.runtime.devices import all_devices, default_device
+from clcoop.structures.grid_probe import profile_of
+from clcoop.structures.grid_storage import NEVER, Profile
+
+
+def _describe(profile: Profile) -> str:
+    if profile.obstacle:
+        return f"one group, since {profile.obstacle}"
+    barrier = "a counter"
+    if profile.flags_from != NEVER:
+        barrier = f"flags from {profile.flags_from} groups up, and else a counter"
+    return f"{profile.groups} groups at once; syncs use {barrier}"
 
 
 def devices(console: Console) -> int:
@@ -21,6 +32,9 @@ def devices(console: Console) -> int:
         console.print(f"  path     {verdict.path or 'none: it does not work'}{forced}")
         for failure in verdict.failures:
             console.print(f"           {failure}")
+        if verdict.path is not None:
+            with console.status("Trying its grids"):
+                console.print(f"  grid     {_describe(profile_of(device))}")
         console.print()
     default = default_device()
     console.print(f"Default: {default.name} ({default.platform.name})")

@@ -29,6 +29,37 @@ _REWORDINGS = [
         "",
         "a share has from 1 to 65536 items, and takes two bytes of local memory for each",
     ),
+    (
+        r"'coop__SPARSE__NO_GRID__.*negative",
+        "",
+        "sparse.h shares items among all groups, and not all take part in a grid: use COOP_FOR",
+    ),
+    (
+        r"undeclared identifier 'coop__WORKLIST__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' is not a worklist here: declare it as a parameter, COOP_WORKLIST(type, \1)",
+    ),
+    (
+        r"undeclared identifier 'coop__GRID__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' is not a grid here: declare it as a parameter, COOP_GRID(\1)",
+    ),
+    (
+        r"redefinition of parameter 'coop__GRID__",
+        "",
+        "a kernel takes one grid or one worklist, which is a grid too",
+    ),
+    (
+        r"cannot assign to variable '(\w+)' with .*coop__arg\d+_stored",
+        "",
+        r"'\1' is read-only: an array that a phase writes must be a pyopencl.array.Array",
+    ),
+    (r"__fits_a_grid_slot'.*negative", "", "COOP_GRID_TYPE may have at most 128 bytes"),
+    (
+        r"undeclared identifier '(\w+)'",
+        r"COOP_DRAIN\w*\(\s*\w+\s*,\s*\w+\s*[,)]",
+        r"\g<0>: declare the item with its type, as in `int \1`",
+    ),
     (r"'coop__pop_type'.*negative", "", "coop_pop needs a pointer to the list's own type"),
     (
         r"coop__must_be_shared",
@@ -53,10 +84,17 @@ _REWORDINGS = [
     ),
 ]
 
+# The headers that define each, and its declaration up to the name.
+_STRUCTURES = {
+    "LIST": ("list", r"(LIST|STAGE)\([^,]*,"),
+    "GRID": ("grid|worklist", r"GRID\("),
+    "WORKLIST": ("worklist", r"WORKLIST\([^,]*,"),
+}
+
 # Compilers only warn of these: a list passed on as another type, and one argument too many.
 _MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
-_TAKES_A_VALUE = re.compile(r"coop_(push|stage_push|list_set|leader_write)")
+_TAKES_A_VALUE = re.compile(r"coop_(push|stage_push|list_set|leader_write|worklist_push)")
 
 
 def reword(text: str, user_line: str, user_source: str) -> str:
@@ -64,11 +102,12 @@ def reword(text: str, user_line: str, user_source: str) -> str:
         if (match := re.search(said, text)) and re.search(written, user_line):
             return match.expand(message)
     text = re.sub(r"; did you mean 'coop__\w*'\?", "", text)
-    if "COOP_LIST" in user_line and "clcoop/list.h" not in user_source:
-        return f"{text}: add #include <clcoop/list.h>"
     name = re.search(r"undeclared identifier '(\w+)'", text)
-    if name and re.search(rf"COOP_(LIST|STAGE)\([^,]*, *{name[1]} *\)", user_source):
-        return f"{text}: pass a list to a helper as COOP_LIST_ARG({name[1]})"
+    for kind, (headers, parameter) in _STRUCTURES.items():
+        if f"COOP_{kind}(" in user_line and not re.search(rf"clcoop/({headers})\.h", user_source):
+            return f"{text}: add #include <clcoop/{kind.lower()}.h>"
+        if name and re.search(rf"COOP_{parameter} *{name[1]} *\)", user_source):
+            return f"{text}: pass a {kind.lower()} to a helper as COOP_{kind}_ARG({name[1]})"
     return text
 
 

@@ -31,7 +31,7 @@ class Grid(GridStorage):
     ) -> None:
         check_queue(queue)
         check_allocator(allocator)
-        super().__init__(queue, profile_of(queue), timeout, max_groups, allocator)
+        super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
 
     def __repr__(self) -> str:
         return f"<clcoop.Grid of up to {self._most_groups} groups, timeout {self._timeout:g} s>"

@@ -25,8 +25,7 @@ _FLAGS_MARGIN = 0.9  # flags must take less than this part of the counter's time
 _POLLS_MARGIN = 2  # a wait may be quicker in another kernel, or on a cooler processor
 
 
-def profile_of(queue: cl.CommandQueue) -> Profile:
-    device = queue.device
+def profile_of(device: cl.Device) -> Profile:
     path = probes.path_of(device)
     if not path.has_fence:
         return Profile(1, obstacle=f"the {path.name} path has no fence between groups")

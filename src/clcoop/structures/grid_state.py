@@ -47,7 +47,7 @@ class Status(NamedTuple):
     def parse(cls, record: bytes) -> "Status":
         faults, groups, *before, _, rounds, pile, first, second = STATUS.unpack(record)
         pushed = (first, second)[pile]
-        return cls(faults, groups, rounds, pile, pushed, pushed - before[pile])
+        return cls(faults, groups, rounds, pile, pushed, (pushed - before[pile]) % 2**64)
 
     def error(self, timeout: float, capacity: int, recovery: str) -> Error | None:
         """The exception for the likeliest first cause, if anything has failed."""

@@ -48,7 +48,7 @@ class Worklist(GridStorage):
         if not probes.path_of(queue.device).has_atomic64:
             limit = min(limit, 2**32 - 1)
         self._capacity = checked_capacity(capacity, limit, item)
-        super().__init__(queue, profile_of(queue), timeout, max_groups, allocator)
+        super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
 
         pile_bytes = max(self._capacity, 1) * item.itemsize  # a bad index reads item 0
         self._piles = allocate(self._context, allocator, 2 * pile_bytes)
@@ -117,7 +117,7 @@ class Worklist(GridStorage):
             raise CapacityError(message, total)
         if source.size:
             tally = (
-                np.uint64(status.pushed + source.size),
+                np.uint64((status.pushed + source.size) % 2**64),
                 grid_state.PUSHED_OFFSET + 8 * status.pile,
                 8,
             )

@@ -66,8 +66,7 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->mark = grid.shape.stamp;
     group->rank = ticket;
     group->groups = groups;
-    coop__progress progress = grid.state->progress; // it changes only after a sync
-    group->progress = progress;
+    COOP__COPY_PROGRESS(group->progress, grid.state->progress); // it changes only after a sync
 }
 
 // Ends a join or a sync: everyone learns what the leader has.

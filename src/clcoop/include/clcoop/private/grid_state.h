@@ -94,6 +94,16 @@ typedef struct {
     global coop__list_state *witness; // null unless the launch writes lists
 } coop__grid;
 
+// Field by field, since a copy of the whole goes through a GPU's slow private memory.
+#define COOP__COPY_PROGRESS(to, from)                                                              \
+    do {                                                                                           \
+        (to).pushed_before[0] = (from).pushed_before[0];                                           \
+        (to).pushed_before[1] = (from).pushed_before[1];                                           \
+        (to).rounds = (from).rounds;                                                               \
+        (to).last_rounds = (from).last_rounds;                                                     \
+        (to).pile = (from).pile;                                                                   \
+    } while (0)
+
 // ---- Finding the parts
 
 COOP__INLINE global coop__meeting *coop__meeting_of(coop__grid grid) {

@@ -99,10 +99,8 @@ COOP__INLINE void coop__turn_piles(coop__grid grid, ulong pushed, bool may_stage
     if (COOP__CPU)
         grid.group->stage_room =
             may_stage && size > 0 && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
-    if (grid.group->rank == 0) {
-        coop__progress published = *progress; // for the host, and for the next launch
-        grid.state->progress = published;
-    }
+    if (grid.group->rank == 0) // for the host, and for the next launch
+        COOP__COPY_PROGRESS(grid.state->progress, *progress);
 }
 
 COOP__INLINE bool coop__begin_round(coop__grid grid, bool may_stage) {
