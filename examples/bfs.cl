@@ -11,9 +11,10 @@ kernel void search(COOP_WORKLIST(int, frontier), global const long *starts, glob
             coop_worklist_push(frontier, source);
     }
     COOP_DRAIN_NESTED (frontier, int vertex, edge, starts[vertex], starts[vertex + 1]) {
-        int head = heads[edge], level = coop_worklist_round(frontier) + 1;
+        int head = heads[edge];
         // The plain read only spares atomics. The atomic picks the one edge that pushes `head`.
-        if (levels[head] < 0 && atomic_cmpxchg(&levels[head], -1, level) == -1)
+        if (levels[head] < 0 &&
+            atomic_cmpxchg(&levels[head], -1, coop_worklist_round(frontier) + 1) == -1)
             coop_worklist_push(frontier, head);
     }
 }

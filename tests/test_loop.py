@@ -159,7 +159,7 @@ def test_sizes_operators_and_types(queue, mode):
 
 @pytest.mark.host
 def test_auto_leaves_a_slow_persistent_kernel_and_batches_stay_short():
-    pace = loop_pace.Pace("launches", True, 2)
+    pace = loop_pace.Pace("launches", 2, 2e-4)
     seconds_each = {"launches": 1e-4, "persistent": 0.01}  # as with more threads than cores
     modes = []
     for _ in range(20):
@@ -167,7 +167,7 @@ def test_auto_leaves_a_slow_persistent_kernel_and_batches_stay_short():
         pace.learn(pace.iterations, pace.iterations * seconds_each[pace.mode])
     assert (modes.count("persistent"), modes[-1]) == (3, "launches")
 
-    pace = loop_pace.Pace("launches", True, 2)
+    pace = loop_pace.Pace("launches", 2, 2e-4)
     for _ in range(20):
         pace.learn(pace.iterations, pace.iterations * 1e-5)
     assert (pace.mode, pace.iterations) == ("persistent", pytest.approx(5000, abs=1))

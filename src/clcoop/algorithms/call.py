@@ -143,11 +143,14 @@ class Call:
     # ---- Launches
 
     def launch(self, kernel: cl.Kernel, groups: int, group_size: int, *args: Any) -> None:
+        kernel.set_args(*args)
+        self.launch_as_set(kernel, groups, group_size)
+
+    def launch_as_set(self, kernel: cl.Kernel, groups: int, group_size: int) -> None:
         unawaited = self._event_lists[self._awaited :] if self._awaited else self._event_lists
         waits = waits_for(self._queue, self._in_order, unawaited)
         if self._last is not None and not self._in_order:
             waits.append(self._last)
-        kernel.set_args(*args)
         launch = (self._queue, kernel, (groups * group_size,), (group_size,), None, waits or None)
         try:
             self._last = cl.enqueue_nd_range_kernel(*launch)

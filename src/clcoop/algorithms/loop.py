@@ -26,6 +26,7 @@ Reason = Literal["condition", "not finite", "limit"]
 _REASONS: tuple[Reason | None, ...] = (None, "condition", "not finite")  # as in loop_record.cl
 _MODES = ("auto", "persistent", "launches")
 _MOST_PHASES = 64
+_TURNS = (np.uint32(0).tobytes(), np.uint32(1).tobytes())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,9 +104,10 @@ class Loop:
         program = loop_program(self._workspace.target, self._text, *variables)
         run = _Run(self._workspace, self._grid, program, values, event_list(wait_for))
 
-        can_persist = self._grid.max_groups > 1 or run.spans == 1
+        may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)
+        quick_seconds = self._grid._policy.loop_quick_seconds if may_switch else None
         first_mode: Mode = "persistent" if mode == "persistent" else "launches"
-        pace = Pace(first_mode, mode == "auto" and can_persist, len(values.sizes))
+        pace = Pace(first_mode, len(values.sizes), quick_seconds)
         result = run.result(pace.mode, limit)
         while result.reason is None:
             iterations = min(pace.iterations, limit - result.iterations)
@@ -160,16 +162,23 @@ class _Run:
             constants = (*grid_args, None, *memory, sizes, *self._values.kernel_args)
             if mode == "persistent":
                 groups = min(self.spans, self._grid._groups_to_launch(program.group_size))
-                launches = [(groups, phases)]
+                program.kernel.set_args(0, phases, True, *constants)
+                self._launch(call, groups)
             else:
-                launches = [(self.spans, 1)] * phases + [(1, 0)]  # the last one only settles
-            for groups, own_phases in launches:
-                settings = (self._turn, own_phases, mode == "persistent")
-                call.launch(program.kernel, groups, program.group_size, *settings, *constants)
-                self._turn = 1 - self._turn
+                program.kernel.set_args(0, 1, False, *constants)
+                for _ in range(phases):
+                    self._launch(call, self.spans)
+                program.kernel.set_arg(1, bytes(8))  # no phases: it only settles the last
+                self._launch(call, 1)
         self._device_records.get(ary=self._records.view(np.uint8))
         if mode == "persistent":
             self._grid.check()
+
+    def _launch(self, call: Call, groups: int) -> None:
+        """Setting all the arguments again would take longer than the launch."""
+        self._program.kernel.set_arg(0, _TURNS[self._turn])
+        call.launch_as_set(self._program.kernel, groups, self._program.group_size)
+        self._turn = 1 - self._turn
 
     def result(self, mode: Mode, limit: int) -> LoopResult:
         record = self._records.copy()[self._turn]

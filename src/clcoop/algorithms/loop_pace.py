@@ -7,23 +7,23 @@ Mode = Literal["persistent", "launches"]
 _BATCH_SECONDS = 0.05  # the host hears from a loop about this often
 _GROWTH: dict[Mode, int] = {"persistent": 8, "launches": 2}  # launches past the end cost time
 _MOST_LAUNCHES = 256  # in a batch; more would not hide its read any better
-_QUICK_PHASE = 2e-4  # seconds. Beside a slower phase a launch is cheap, and balances better
 _FIRST_PERSISTENT = 16  # iterations
 _MOST_SETBACKS = 3  # slow persistent batches, as on a busy machine, before `auto` stops trying
 
 
 class Pace:
-    def __init__(self, mode: Mode, may_switch: bool, phases: int) -> None:
+    def __init__(self, mode: Mode, phases: int, quick_seconds: float | None) -> None:
+        """With `quick_seconds`, phases that take less run persistent, and others by launches."""
         self.mode = mode
         self.iterations = 1
-        self._phases = phases
-        self._tries_left = _MOST_SETBACKS if may_switch else 0
+        self._phases, self._quick_seconds = phases, quick_seconds or 0
+        self._tries_left = _MOST_SETBACKS if quick_seconds else 0
 
     def learn(self, iterations: int, seconds: float) -> None:
         """Plan the next batch, now that one of `iterations` has taken `seconds`."""
         each = seconds / iterations
         wanted = self.iterations * _GROWTH[self.mode]
-        is_quick = each / self._phases < _QUICK_PHASE
+        is_quick = each / self._phases < self._quick_seconds
         if self._tries_left and is_quick and self.mode == "launches":
             self.mode, wanted = "persistent", _FIRST_PERSISTENT
         elif self._tries_left and not is_quick and self.mode == "persistent":

@@ -49,7 +49,7 @@ def cure(device: cl.Device, source: str) -> Cures:
             # It also crashes on some kernels, scan's among them, when it recomputes values.
             os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
-        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__HIDE_LOOPS": "1"}
+        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__KEEP_CALLS": "1"}
         # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
         for name in _GROUP_NAME.findall(source):
             defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _GROUP_PARTS}

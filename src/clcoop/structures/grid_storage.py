@@ -97,6 +97,7 @@ class GridStorage(Storage):
         self._known_range: tuple[object, object, NDRange] | None = None
 
         self._events = []
+        self._launch_queue = queue  # the latest launch's
         self._allocator = allocator
         self._zeroed_bytes = grid_state.MEETINGS_OFFSET + grid_state.MEETINGS_BYTES
         self._zeroed_bytes += grid_state.FLAG_BYTES * self._most_groups
@@ -165,6 +166,7 @@ class GridStorage(Storage):
             self._stage_slots,
         )
         self._meetings_used += 1
+        self._launch_queue = queue
         return self._state, self._group_memory, shape
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
@@ -185,6 +187,11 @@ class GridStorage(Storage):
             self._zero(queue, 0, self._zeroed_bytes)
 
     def _read_status(self, queue: cl.CommandQueue) -> Status:
+        if self._launch_queue is not queue:
+            # Intel's CPU runtime counts the host's thread among its own, and has its help only
+            # while the host waits for that queue. A join would wait for it in vain.
+            for event in list(self._events):
+                event.wait()
         record = np.empty(grid_state.STATUS.size, np.uint8)
         with ENQUEUE_LOCK:
             copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)

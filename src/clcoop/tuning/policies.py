@@ -82,10 +82,11 @@ class GridPolicy:
     stage_bytes: int = 0  # of local memory for a worklist's pushes, in the CPU shape
     loop_spans_per_unit: int = 8  # the most parts that a Loop cuts a phase into
     loop_span_items: int = 1  # the fewest items that are worth a part, for each work-item
+    loop_quick_seconds: float = 2e-4  # beside a slower phase a launch is cheap, and balances better
 
 
 GRID_POLICIES = {
-    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=1024, deferred_per_group=8),
+    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=512, deferred_per_group=8),
     "cpu": GridPolicy(
         group_size=1,
         items_per_unit=2**31,
@@ -96,6 +97,7 @@ GRID_POLICIES = {
         stage_bytes=16384,
         loop_spans_per_unit=4,
         loop_span_items=64,
+        loop_quick_seconds=2e-3,
     ),
     "default": GridPolicy(256, 2048, 16, 1e-4, longest_range=256, deferred_per_group=16),
 }

@@ -55,9 +55,10 @@
 #define COOP__INLINE static inline
 #endif
 
-// For functions that loop, hold no barrier and ask for no id. PoCL 3 adds barriers to loops that it
-// can see, and takes twice as long to build for each that lies in a branch.
-#ifdef COOP__HIDE_LOOPS
+// For what PoCL must not see in a kernel's own body. Version 3 adds barriers to loops there, and
+// builds twice as long for each that lies in a branch; 5 and 6 crash on assembly. Such a function
+// holds no barrier and asks for no id.
+#ifdef COOP__KEEP_CALLS
 #define COOP__OPAQUE static __attribute__((noinline))
 #else
 #define COOP__OPAQUE COOP__INLINE

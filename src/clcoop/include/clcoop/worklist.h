@@ -35,11 +35,11 @@
 
 #define COOP__WORKLIST_PUSH(name, value)                                                           \
     do {                                                                                           \
-        coop__work_slot coop__slot = coop__worklist_claim(COOP__GRID(name));                       \
-        if (coop__slot.coop__is_staged)                                                            \
-            COOP__WORK_STAGE(name)[coop__slot.coop__index] = (value);                              \
-        else if (coop__slot.coop__index != ULONG_MAX)                                              \
-            COOP__PILES(name)[coop__slot.coop__index] = (value);                                   \
+        ulong coop__place = coop__worklist_stage(COOP__GRID(name));                                \
+        if (coop__place != ULONG_MAX)                                                              \
+            COOP__WORK_STAGE(name)[coop__place] = (value);                                         \
+        else if ((coop__place = coop__worklist_claim(COOP__GRID(name))) != ULONG_MAX)              \
+            COOP__PILES(name)[coop__place] = (value);                                              \
         else                                                                                       \
             (void)(value);                                                                         \
     } while (0)

@@ -41,17 +41,24 @@ COOP__INLINE uint coop__await_groups(coop__grid grid, uint launched) {
     return groups;
 }
 
+// What a group adds to the barrier's word at each sync. The amounts come to COOP__SENSE. So one
+// that adds all of it gathers the others' flags, and one that adds nothing raises a flag.
+COOP__INLINE uint coop__arrival(uint rank, uint groups, bool uses_flags) {
+    uint of_others = uses_flags ? 0 : COOP__ARRIVAL;
+    return rank == 0 ? COOP__SENSE - (groups - 1) * of_others : of_others;
+}
+
 // The leader's part of a join.
 COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     coop__grid_leave(grid);
-    group->rank = group->sense = group->deferred = group->staged = group->stage_room = 0;
-    group->deferred_before[0] = group->deferred_before[1] = group->round_size = 0;
+    group->rank = group->sense = group->staged = group->stage_room = 0;
+    group->deferred_before[0] = group->deferred_before[1] = 0;
     group->groups = 1;
 
     uint faults = coop_atomic_load(&grid.state->faults);
     if (faults) { // what an earlier launch left cannot be trusted
-        coop__grid_testify(grid, faults, 0);
+        coop__grid_testify(grid, faults);
         return;
     }
     uint ticket = coop_atomic_add(&coop__meeting_of(grid)->tickets, 1);
@@ -66,6 +73,7 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->mark = grid.shape.stamp;
     group->rank = ticket;
     group->groups = groups;
+    group->arrival = coop__arrival(ticket, groups, groups >= grid.shape.flags_from);
     COOP__COPY_PROGRESS(group->progress, grid.state->progress); // it changes only after a sync
 }
 

@@ -50,17 +50,21 @@ COOP__INLINE uint coop__grid_wave(coop__grid grid) {
 
 // ---- The first pass
 
-COOP__INLINE coop__walk coop__walk_begin(coop__grid grid, long size) {
+// The grid must be live, unless `size` is 0.
+COOP__INLINE coop__walk coop__walk_over(coop__grid grid, ulong size) {
+    uint waves = coop__grid_waves(grid), batch = 1;
+    if (size > waves)
+        batch = ((uint)min(size, (ulong)waves * COOP__MOST_BATCH) + waves - 1) / waves;
     coop__walk walk = {0};
     walk.coop__is_on = true;
-    if (size > 0 && coop__grid_is_live(grid)) {
-        uint waves = coop__grid_waves(grid);
-        walk.size = size;
-        walk.batch = ((uint)min(walk.size, (ulong)waves * COOP__MOST_BATCH) + waves - 1) / waves;
-        walk.left_in_batch = walk.batch;
-        walk.next = coop__grid_wave(grid) * walk.batch;
-    }
+    walk.size = size;
+    walk.batch = walk.left_in_batch = batch;
+    walk.next = coop__grid_wave(grid) * batch;
     return walk;
+}
+
+COOP__INLINE coop__walk coop__walk_begin(coop__grid grid, long size) {
+    return coop__walk_over(grid, coop__grid_is_live(grid) ? max(size, 0L) : 0);
 }
 
 COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
@@ -75,11 +79,16 @@ COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
     }
 }
 
-// False if there is no room, and the wave must keep the range.
-COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk) {
+// False if the wave must keep the range. The less room is left, the longer a range must be to get
+// some, so that the longest always do.
+COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk, ulong length) {
     uint sense = coop__sense_index(grid);
-    ulong place = coop__claim_since(&coop__meeting_of(grid)->deferred[sense],
-                                    grid.group->deferred_before[sense], 1);
+    global coop__tally *tally = &coop__meeting_of(grid)->deferred[sense];
+    ulong before = grid.group->deferred_before[sense];
+    uint taken = coop_atomic_load(&tally->halves[COOP__LOW_HALF]) - (uint)before;
+    if (length >> min(taken / (grid.shape.most_deferred / 8), 8u) <= grid.shape.longest_range)
+        return false;
+    ulong place = coop__claim_since(tally, before, 1);
     if (place >= grid.shape.most_deferred)
         return false;
     coop__deferred_range range = {walk->coop__index, walk->coop__first, walk->coop__end};
@@ -121,7 +130,8 @@ COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
 // Called by the whole wave, once each lane has its range.
 COOP__INLINE void coop__walk_load(coop__grid grid, coop__walk *walk) {
     ulong length = walk->coop__end > walk->coop__first ? walk->coop__end - walk->coop__first : 0;
-    if (length > grid.shape.longest_range && walk->coop__has_item && coop__defer(grid, walk))
+    if (length > grid.shape.longest_range && walk->coop__has_item &&
+        coop__defer(grid, walk, length))
         length = 0;
     coop__length_prefix prefix = coop__length_wave_scan(length);
     walk->own_end = prefix.inclusive;
@@ -188,6 +198,11 @@ COOP__INLINE void coop__walk_end_pass(coop__grid grid, coop__walk *walk) {
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }
 
+// Shows the compiler that, among several lanes, each has one place at most.
+COOP__INLINE long coop__next_inner(long inner) {
+    return COOP_MAX_LANES == 1 ? inner + 1 : LONG_MAX;
+}
+
 // Goes after a loop that holds a barrier, where PoCL needs another.
 COOP__INLINE bool coop__after_loop(void) {
     coop__before_leader();
@@ -210,7 +225,7 @@ COOP__INLINE bool coop__after_loop(void) {
                 } else                                                                             \
                     for (long coop__inner = coop__at.coop__first, inner, coop__once;               \
                          inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;    \
-                         coop__inner++)                                                            \
+                         coop__inner = coop__next_inner(coop__inner))                              \
                         for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
 
 #endif

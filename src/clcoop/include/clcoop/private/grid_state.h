@@ -19,6 +19,7 @@
 // The bits of a barrier's word. Arrivals are counted between the two.
 #define COOP__SENSE 0x80000000u // flips whenever all have arrived, so the word wraps harmlessly
 #define COOP__GIVEN_UP 1u
+#define COOP__ARRIVAL 2u
 
 // What one launch starts from zero. Launches take the meetings in turn, and the host zeroes them
 // all before it starts over. Each busy word has 128 bytes to itself.
@@ -61,9 +62,10 @@ typedef struct {
 
 // What each group knows. Its leader changes it, between the two barriers of a join or a sync.
 typedef struct {
-    uint mark; // the launch's stamp while the group takes part, and one more once it does not
-    uint rank, groups;
-    uint sense; // of the barrier's word, as this group last saw it
+    uint mark;    // the launch's stamp while the group takes part, and one more once it does not
+    uint sense;   // of the barrier's word, as this group last saw it
+    uint arrival; // what it adds to that word: see coop__arrival
+    uint groups, rank;
 
     ulong deferred_before[2];
     uint deferred; // ranges that the last sync found set aside
@@ -145,23 +147,23 @@ static inline ulong coop__settled(global coop__tally *tally) {
 // ---- Failing
 
 // Tells the lists that this launch fills that they will be incomplete.
-COOP__INLINE void coop__grid_testify(coop__grid grid, uint faults, ulong needed) {
-    if (!grid.witness)
-        return;
-    coop__list_testify(grid.witness, needed);
-    if (faults & (COOP__GRID_TIMED_OUT | COOP__GRID_SPLIT_GROUP))
-        atomic_or(&grid.witness->inherited_faults, COOP__LIST_TIMED_OUT);
+COOP__INLINE void coop__grid_testify(coop__grid grid, uint faults) {
+    bool timed_out = faults & (COOP__GRID_TIMED_OUT | COOP__GRID_SPLIT_GROUP);
+    if (grid.witness)
+        atomic_or(&grid.witness->inherited_faults,
+                  timed_out ? COOP__LIST_TIMED_OUT : COOP__LIST_INHERITED);
 }
 
 // Reports `fault`, and releases every group from this sync and all later ones.
 COOP__OPAQUE void coop__grid_give_up(coop__grid grid, uint fault) {
     atomic_or(&grid.state->faults, fault);
     atomic_or(&coop__meeting_of(grid)->barrier, COOP__GIVEN_UP);
-    coop__grid_testify(grid, fault, 0);
+    coop__grid_testify(grid, fault);
 }
 
 COOP__INLINE void coop__grid_leave(coop__grid grid) {
     grid.group->mark = grid.shape.stamp + 1;
+    grid.group->deferred = grid.group->round_size = 0;
 }
 
 // Whether the group's record can be trusted. Without a join it holds whatever was there before.

@@ -22,7 +22,7 @@ static inline ulong coop__clock(ulong polls) {
 }
 
 // Lets the core's other hardware thread run.
-static inline void coop__relax(void) {
+COOP__OPAQUE void coop__relax(void) {
 #if COOP__NATIVE
     __asm__ volatile("pause");
 #endif
@@ -30,7 +30,7 @@ static inline void coop__relax(void) {
 
 // Offers the core to another thread. If that is the one that is waited for, a wait takes
 // microseconds instead of a time slice.
-static inline void coop__yield(void) {
+COOP__OPAQUE void coop__yield(void) {
 #if COOP__NATIVE && defined(__x86_64__)
     long call = 24; // Linux's sched_yield
     __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11", "memory");

@@ -30,35 +30,30 @@ COOP__INLINE ulong coop__worklist_place(coop__grid grid, ulong index) {
 
 // ---- Pushing
 
-typedef struct {
-    ulong coop__index; // ULONG_MAX if there is no room
-    bool coop__is_staged;
-} coop__work_slot;
-
 // The first of `count` places in the next round. A full pile goes on counting.
 COOP__INLINE ulong coop__worklist_reserve(coop__grid grid, uint pile, uint count) {
     return coop__claim_since(&grid.state->pushed[pile], grid.group->progress.pushed_before[pile],
                              count);
 }
 
-COOP__INLINE coop__work_slot coop__worklist_claim(coop__grid grid) {
-    coop__work_slot slot = {ULONG_MAX, false};
+// A place in the piles, or ULONG_MAX if there is none.
+COOP__INLINE ulong coop__worklist_claim(coop__grid grid) {
     if (!coop__grid_is_live(grid))
-        return slot;
-    if (COOP__CPU && grid.group->staged < grid.group->stage_room) {
-        slot.coop__index = grid.group->staged++;
-        slot.coop__is_staged = true;
-        return slot;
-    }
+        return ULONG_MAX;
     uint pile = grid.group->progress.pile;
     ulong place = coop__worklist_reserve(grid, pile, 1);
-    if (place < grid.shape.capacity)
-        slot.coop__index = pile * grid.shape.capacity + place;
-    return slot;
+    return place < grid.shape.capacity ? pile * grid.shape.capacity + place : ULONG_MAX;
 }
 
 // CPU cores that share a counter take turns at its cache line. So within a drain, a group that is
 // one work-item gathers its pushes in local memory, and moves them with one atomic.
+// This gives a place there, or ULONG_MAX.
+COOP__INLINE ulong coop__worklist_stage(coop__grid grid) {
+    if (!COOP__CPU || !coop__grid_is_live(grid) || grid.group->staged == grid.group->stage_room)
+        return ULONG_MAX;
+    return grid.group->staged++;
+}
+
 COOP__INLINE void coop__worklist_flush(coop__grid grid, global uchar *piles, local uchar *stage,
                                        size_t item_bytes, uint fewest) {
     if (!COOP__CPU || !coop__grid_is_live(grid) || grid.group->staged < fewest)
@@ -86,7 +81,8 @@ COOP__INLINE void coop__turn_piles(coop__grid grid, ulong pushed, bool may_stage
     uint pile = progress->pile;
     ulong size = pushed - progress->pushed_before[pile], rounds = progress->rounds;
     if (size > grid.shape.capacity) {
-        coop__grid_testify(grid, COOP__GRID_FULL, size);
+        if (grid.witness)
+            coop__list_testify(grid.witness, size);
         coop__grid_give_up(grid, COOP__GRID_FULL);
         coop__grid_leave(grid);
         return;
@@ -119,7 +115,7 @@ COOP__INLINE bool coop__worklist_next(coop__grid grid) {
 
 COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     bool has_items = coop__begin_round(grid, true);
-    coop__walk walk = coop__walk_begin(grid, grid.group->round_size);
+    coop__walk walk = coop__walk_over(grid, has_items ? grid.group->round_size : 0);
     walk.coop__is_on = has_items;
     return walk;
 }
@@ -138,12 +134,13 @@ COOP__INLINE void coop__drain_end_pass(coop__grid grid, global uchar *piles, loc
         if (coop__count_deferred(grid) == 0)
             coop__turn_piles(grid, pushed, true);
     }
-    bool is_on = coop__grid_conclude(grid) && grid.group->round_size > 0;
-    if (is_on && grid.group->deferred > 0)
+    coop__grid_conclude(grid); // a drain has joined, and a group that has left has no items
+    ulong size = grid.group->round_size;
+    if (grid.group->deferred > 0)
         coop__begin_second_pass(grid, walk);
     else
-        *walk = coop__walk_begin(grid, grid.group->round_size);
-    walk->coop__is_on = is_on;
+        *walk = coop__walk_over(grid, size);
+    walk->coop__is_on = size > 0;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }
 
