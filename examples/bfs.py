@@ -23,12 +23,14 @@ class Search:
         self._kernel = clcoop.build(queue, source).search
         self._graph = cla.to_device(queue, graph.starts), cla.to_device(queue, graph.heads)
         self._frontier = clcoop.Worklist(queue, np.int32, capacity=graph.size)
+        # The fewer the groups, the quicker a sync. NVIDIA's GPUs run this kernel with the largest.
+        self._group_size = 1024 if "NVIDIA" in queue.device.vendor else None
 
     def run(self, source: int, levels: cla.Array) -> None:
         """Fill `levels` with each vertex's number of edges from `source`, or -1."""
         matrices.check_source(source, self._size)
         arguments = (self._frontier, *self._graph, self._size, source, levels)
-        self._kernel(self._queue, None, None, *arguments)
+        self._kernel(self._queue, None, self._group_size, *arguments)
         self._frontier.check()
 
 

@@ -44,9 +44,7 @@ class ReturnError(Exception):
 STEPS = {
     "EACH y[i] = x[(i + 7) % size]; SYNC EACH x[i] += y[i]; SYNC": lambda x: x + np.roll(x, -7),
     "EACH x[i] = x[i] * 3 + 1; if (!coop_grid_sync(grid)) return;": lambda x: x * 3 + 1,
-    "if (coop_grid_id(grid) == 0) x[0] += 5; SYNC": lambda x: (
-        x + np.uint32(5) * (x.cumsum() == x[0])
-    ),
+    "if (coop_grid_id(grid) == 0) x[0]++; SYNC": lambda x: x + (np.arange(SIZE) == 0),
     "coop_leader_write(shared, x[1]); SYNC EACH x[i] += shared; SYNC": lambda x: x + x[1],
     "value = 0; EACH value += x[i]; value = sum_grid_reduce(COOP_GRID_ARG(grid), &scratch, value);"
     "EACH x[i] ^= value; SYNC": lambda x: x ^ x.sum(dtype=np.uint32),
@@ -64,7 +62,7 @@ def is_chosen(x):
 
 
 def random_block(rng, depth, in_loop):
-    steps = [random_step(rng, depth, in_loop) for _ in range(rng.integers(1, 4))]
+    steps = [random_step(rng, depth, in_loop) for _ in range(rng.integers(1, 3) + (depth == 0))]
 
     def model(x):
         for _, step in steps:
@@ -89,16 +87,15 @@ def random_step(rng, depth, in_loop):
         return f"{CHOICE} {'break' if breaks else 'return'};", leave
 
     code, body = random_block(rng, depth + 1, in_loop or kind == "for")
-    settle = "barrier(CLK_LOCAL_MEM_FENCE);" * (os.environ.get("SETTLE", "1") == "1")
     if kind == "if":
-        return f"{CHOICE} {{\n{code}\n}}\n{settle}", lambda x: body(x) if is_chosen(x) else None
+        return f"{CHOICE} {{\n{code}\n}}", lambda x: body(x) if is_chosen(x) else None
 
     def loop(x):
         with contextlib.suppress(BreakError):
             for _ in range(3):
                 body(x)
 
-    return f"for (int turn = 0; turn < size % 47; turn++) {{\n{code}\n}}\n{settle}", loop
+    return f"for (int turn = 0; turn < size % 47; turn++) {{\n{code}\n}}", loop
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CLCOOP_TEST_PROGRAMS", "6"))))

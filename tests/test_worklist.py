@@ -152,9 +152,10 @@ def test_a_star_that_does_not_fit(queue, worklists, new_worklist):
     assert (caught.value.needed, levels.tolist()) == (100, [0] + [1] * 100)
 
 
-def test_struct_items_and_two_drains_in_a_launch(queue, worklists, new_worklist):
+@pytest.mark.variety
+def test_struct_items_and_two_drains_in_a_launch(queue, new_worklist):
     work, found = new_worklist(256, None, SPAN), zeros(queue, 256)
-    worklists.halve(queue, None, None, work, 256, found)
+    build_file(queue, "halving.cl").halve(queue, None, None, work, 256, found)
     assert (work.rounds, set(found.get())) == (9, {16})
 
 

@@ -26,7 +26,6 @@ Reason = Literal["condition", "not finite", "limit"]
 _REASONS: tuple[Reason | None, ...] = (None, "condition", "not finite")  # as in loop_record.cl
 _MODES = ("auto", "persistent", "launches")
 _MOST_PHASES = 64
-_TURNS = (np.uint32(0).tobytes(), np.uint32(1).tobytes())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,22 +161,21 @@ class _Run:
             constants = (*grid_args, None, *memory, sizes, *self._values.kernel_args)
             if mode == "persistent":
                 groups = min(self.spans, self._grid._groups_to_launch(program.group_size))
-                program.kernel.set_args(0, phases, True, *constants)
-                self._launch(call, groups)
+                self._launch(call, groups, phases, True, *constants)
             else:
-                program.kernel.set_args(0, 1, False, *constants)
-                for _ in range(phases):
-                    self._launch(call, self.spans)
-                program.kernel.set_arg(1, bytes(8))  # no phases: it only settles the last
-                self._launch(call, 1)
+                for phase in range(phases):
+                    self._launch(call, self.spans, *((1, False, *constants) if phase < 2 else ()))
+                self._launch(call, 1, 0, False, *constants)  # only settles the last phase
         self._device_records.get(ary=self._records.view(np.uint8))
         if mode == "persistent":
             self._grid.check()
 
-    def _launch(self, call: Call, groups: int) -> None:
-        """Setting all the arguments again would take longer than the launch."""
-        self._program.kernel.set_arg(0, _TURNS[self._turn])
-        call.launch_as_set(self._program.kernel, groups, self._program.group_size)
+    def _launch(self, call: Call, groups: int, *args: object) -> None:
+        """Without `args`, this turn's kernel keeps those it has, which take long to set."""
+        kernel = self._program.kernels[self._turn]
+        if args:
+            kernel.set_args(self._turn, *args)
+        call.launch_as_set(kernel, groups, self._program.group_size)
         self._turn = 1 - self._turn
 
     def result(self, mode: Mode, limit: int) -> LoopResult:

@@ -14,14 +14,19 @@ from clcoop.runtime.dtypes import PACKED, DType
 from clcoop.tuning.policies import GRID_POLICIES, look_up
 
 TOTALS_BYTES = 128  # COOP__GRID_SLOT_BYTES
-_HEADER = [("iteration", "i8"), ("reason", "u4"), ("progress", "u4")]  # see loop_record.cl
+# As in loop_record.cl.
+_HEADER = [
+    ("iteration", "i8"),
+    ("reason", "u4"),
+    *((name, "u4") for name in ("phase", "is_unsettled", "partial_set")),
+]
 _OWN_TYPES = (np.uint32, np.int64, np.uint32, None, None, PACKED, None, None, None, PACKED)
 
 
 @dataclass(frozen=True)
 class LoopProgram:
     program: cl.Program  # on Intel's runtime, a kernel does not keep it alive
-    kernel: cl.Kernel  # use it under ENQUEUE_LOCK
+    kernels: list[cl.Kernel]  # one for each turn; use them under ENQUEUE_LOCK
     record: DType
     group_size: int
     span_items: int
@@ -52,13 +57,14 @@ def loop_program(
     generated = f"{programs.PROLOGUE}#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
     fixed = programs.as_macros(settings) + _kernel_code(text)
     program = programs.compile_generated(target, generated, fixed, "Loop", is_solo=group_size == 1)
-    kernel = cl.Kernel(program, "loop_run")
+    kernels = [cl.Kernel(program, "loop_run") for _ in range(2)]
     arg_types = [(None, np.int64) if variable.alignment else (PACKED,) for variable in args]
-    kernel.set_arg_types([*_OWN_TYPES, *(each for types in arg_types for each in types)])
+    for kernel in kernels:
+        kernel.set_arg_types([*_OWN_TYPES, *(each for types in arg_types for each in types)])
 
     own_state = _as_in_c(state_types or {"coop__unused": np.dtype(np.int8)})
     record = _as_in_c({**{name: np.dtype(code) for name, code in _HEADER}, "state": own_state})
-    return LoopProgram(program, kernel, record, group_size, span_items, most_spans)
+    return LoopProgram(program, kernels, record, group_size, span_items, most_spans)
 
 
 def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) -> None:

@@ -7,9 +7,9 @@
 typedef struct {
     long iteration; // how many are complete
     uint reason;    // why it has stopped, if it has
-    ushort phase;   // the one that runs next, or that has run and is not yet settled
-    uchar is_unsettled;
-    uchar partial_set; // phases use the two sets in turn, so none is written while it is read
+    uint phase;     // the one that runs next, or that has run and is not yet settled
+    uint is_unsettled;
+    uint partial_set; // phases use the two sets in turn, so none is written while it is read
     loop_state state;
 } loop_record;
 

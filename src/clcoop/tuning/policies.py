@@ -86,7 +86,7 @@ class GridPolicy:
 
 
 GRID_POLICIES = {
-    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=512, deferred_per_group=8),
+    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=256, deferred_per_group=8),
     "cpu": GridPolicy(
         group_size=1,
         items_per_unit=2**31,

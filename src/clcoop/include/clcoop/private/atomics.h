@@ -125,6 +125,16 @@ static inline uint coop_atomic_add_acq_rel(volatile global uint *word, uint amou
                                      memory_scope_device);
 #endif
 }
+
+// The same, for a leader. NVIDIA's compiler merges the lanes' atomics on one address, which takes
+// time even if there is one lane. Adding the leader's id, which is 0, hides that they share it.
+static inline uint coop__leader_add_acq_rel(volatile global uint *word, uint amount) {
+    uint id = 0;
+#if COOP__NVIDIA
+    __asm__("mov.u32 %0, %%tid.x;" : "=r"(id));
+#endif
+    return coop_atomic_add_acq_rel(word + id, amount);
+}
 #endif
 
 // ---- A 64-bit tally that works with 32-bit atomics too. Read `count` only in a later launch.

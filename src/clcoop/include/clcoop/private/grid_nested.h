@@ -19,11 +19,10 @@
 
 typedef struct {
     bool coop__is_on;
-    bool is_second_pass;
 
     // The wave's way through the pass's items, or through its deferred ranges.
     ulong size, next;
-    uint batch, left_in_batch;
+    uint batch, left_in_batch; // a batch is 0 in the second pass
 
     // This lane's item and range. With coop__has_item, the user's code gives the range.
     bool coop__is_loading, coop__has_item;
@@ -79,16 +78,16 @@ COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
     }
 }
 
-// False if the wave must keep the range. The less room is left, the longer a range must be to get
-// some, so that the longest always do.
+// False if the wave must keep the range. Among more items than there is room for, a range must be
+// longer to be set aside, so that the longest find room.
 COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk, ulong length) {
-    uint sense = coop__sense_index(grid);
-    global coop__tally *tally = &coop__meeting_of(grid)->deferred[sense];
-    ulong before = grid.group->deferred_before[sense];
-    uint taken = coop_atomic_load(&tally->halves[COOP__LOW_HALF]) - (uint)before;
-    if (length >> min(taken / (grid.shape.most_deferred / 8), 8u) <= grid.shape.longest_range)
+    uint crowding =
+        (uint)min(walk->size, 7ul * grid.shape.most_deferred) / grid.shape.most_deferred;
+    if (length <= grid.shape.longest_range * (1 + crowding))
         return false;
-    ulong place = coop__claim_since(tally, before, 1);
+    uint sense = coop__sense_index(grid);
+    ulong place = coop__claim_since(&coop__meeting_of(grid)->deferred[sense],
+                                    grid.group->deferred_before[sense], 1);
     if (place >= grid.shape.most_deferred)
         return false;
     coop__deferred_range range = {walk->coop__index, walk->coop__first, walk->coop__end};
@@ -103,7 +102,7 @@ COOP__INLINE uint coop__teams(coop__grid grid, uint ranges) {
 }
 
 COOP__INLINE void coop__begin_second_pass(coop__grid grid, coop__walk *walk) {
-    walk->is_second_pass = true;
+    walk->batch = 0;
     walk->size = grid.group->deferred;
     walk->next = coop__grid_wave(grid) % coop__teams(grid, walk->size);
 }
@@ -127,13 +126,20 @@ COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
 
 // ---- Both passes
 
+// Then it is the first lane's. Such rounds are short, and quicker for not looking.
+COOP__INLINE bool coop__has_one_item(const coop__walk *walk) {
+    return walk->batch == 1;
+}
+
 // Called by the whole wave, once each lane has its range.
 COOP__INLINE void coop__walk_load(coop__grid grid, coop__walk *walk) {
     ulong length = walk->coop__end > walk->coop__first ? walk->coop__end - walk->coop__first : 0;
     if (length > grid.shape.longest_range && walk->coop__has_item &&
         coop__defer(grid, walk, length))
         length = 0;
-    coop__length_prefix prefix = coop__length_wave_scan(length);
+    coop__length_prefix prefix = {0, length, coop__length_wave_broadcast(length, 0)};
+    if (!coop__has_one_item(walk))
+        prefix = coop__length_wave_scan(length);
     walk->own_end = prefix.inclusive;
     walk->shift = walk->coop__first - prefix.exclusive;
     walk->done = 0;
@@ -152,7 +158,7 @@ COOP__INLINE uint coop__owning_lane(const coop__walk *walk) {
 
 // Gives each lane one place. A wave of one lane gets its whole range.
 COOP__INLINE void coop__deal(coop__walk *walk) {
-    uint owner = coop__owning_lane(walk);
+    uint owner = coop__has_one_item(walk) ? 0 : coop__owning_lane(walk);
     ulong place = walk->done + coop_lane_id();
     ulong count = COOP_MAX_LANES == 1 ? walk->total : place < walk->total;
     walk->coop__owner = coop__length_wave_broadcast(walk->coop__index, owner);
@@ -172,7 +178,7 @@ COOP__INLINE bool coop__walk_step(coop__grid grid, coop__walk *walk) {
         return false;
     walk->coop__has_item = false;
     walk->coop__first = walk->coop__end = 0;
-    if (walk->is_second_pass)
+    if (walk->batch == 0)
         coop__take_pieces(grid, walk);
     else
         coop__take_items(grid, walk);
@@ -180,18 +186,19 @@ COOP__INLINE bool coop__walk_step(coop__grid grid, coop__walk *walk) {
 }
 
 // For the leader, after coop__grid_meet: notes how many ranges the pass has set aside.
-COOP__INLINE uint coop__count_deferred(coop__grid grid) {
-    uint sense = 1 - coop__sense_index(grid);
+COOP__INLINE uint coop__count_deferred(coop__grid grid, uint sense) {
+    ulong before = grid.group->deferred_before[sense];
     ulong tally = coop__settled(&coop__meeting_of(grid)->deferred[sense]);
-    uint count = min(tally - grid.group->deferred_before[sense], (ulong)grid.shape.most_deferred);
+    uint count = min(tally - before, (ulong)grid.shape.most_deferred);
     grid.group->deferred_before[sense] = tally;
     grid.group->deferred = count;
     return count;
 }
 
 COOP__INLINE void coop__walk_end_pass(coop__grid grid, coop__walk *walk) {
+    uint sense = coop__sense_index(grid);
     if (coop__grid_meet(grid))
-        coop__count_deferred(grid);
+        coop__count_deferred(grid, sense);
     walk->coop__is_on = coop__grid_conclude(grid) && grid.group->deferred > 0;
     if (walk->coop__is_on)
         coop__begin_second_pass(grid, walk);

@@ -69,17 +69,23 @@ COOP__INLINE void coop__worklist_flush(coop__grid grid, global uchar *piles, loc
 
 // ---- From round to round
 
-// For the leader, after coop__grid_meet: what the tally of the pile that is pushed to holds.
-COOP__INLINE ulong coop__pushed_so_far(coop__grid grid) {
-    return coop__settled(&grid.state->pushed[grid.group->progress.pile]);
+// What the leader reads to end a round, after coop__grid_meet.
+typedef struct {
+    bool is_publisher;
+    uint pile;
+    ulong pushed, pushed_before, rounds;
+} coop__round_end;
+
+COOP__INLINE coop__round_end coop__read_round_end(coop__grid grid, uint pile) {
+    coop__round_end end = {grid.group->rank == 0, pile, coop__settled(&grid.state->pushed[pile]),
+                           grid.group->progress.pushed_before[pile], grid.group->progress.rounds};
+    return end;
 }
 
-// For the leader likewise. Every group finds an overflow for itself, and leaves the piles as they
-// are, so that the host can see what was needed.
-COOP__INLINE void coop__turn_piles(coop__grid grid, ulong pushed, bool may_stage) {
-    COOP_LOCAL coop__progress *progress = &grid.group->progress;
-    uint pile = progress->pile;
-    ulong size = pushed - progress->pushed_before[pile], rounds = progress->rounds;
+// Every group finds an overflow for itself, and leaves the piles as they are, so that the host can
+// see what was needed.
+COOP__INLINE void coop__turn_piles(coop__grid grid, coop__round_end end, bool may_stage) {
+    ulong size = end.pushed - end.pushed_before;
     if (size > grid.shape.capacity) {
         if (grid.witness)
             coop__list_testify(grid.witness, size);
@@ -87,21 +93,22 @@ COOP__INLINE void coop__turn_piles(coop__grid grid, ulong pushed, bool may_stage
         coop__grid_leave(grid);
         return;
     }
-    progress->pushed_before[pile] = pushed;
-    progress->pile = 1 - pile;
-    progress->rounds = size > 0 ? rounds + 1 : 0;
-    progress->last_rounds = size > 0 ? rounds + 1 : rounds;
+    COOP_LOCAL coop__progress *progress = &grid.group->progress;
+    progress->pushed_before[end.pile] = end.pushed;
+    progress->pile = 1 - end.pile;
+    progress->last_rounds = end.rounds + (size > 0);
+    progress->rounds = size > 0 ? end.rounds + 1 : 0;
     grid.group->round_size = size;
     if (COOP__CPU)
         grid.group->stage_room =
             may_stage && size > 0 && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
-    if (grid.group->rank == 0) // for the host, and for the next launch
+    if (end.is_publisher) // for the host, and for the next launch
         COOP__COPY_PROGRESS(grid.state->progress, *progress);
 }
 
 COOP__INLINE bool coop__begin_round(coop__grid grid, bool may_stage) {
     if (coop__grid_meet(grid))
-        coop__turn_piles(grid, coop__pushed_so_far(grid), may_stage);
+        coop__turn_piles(grid, coop__read_round_end(grid, grid.group->progress.pile), may_stage);
     bool has_items = coop__grid_conclude(grid) && grid.group->round_size > 0;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
     return has_items;
@@ -129,10 +136,11 @@ COOP__INLINE bool coop__drain_step(coop__grid grid, global uchar *piles, local u
 COOP__INLINE void coop__drain_end_pass(coop__grid grid, global uchar *piles, local uchar *stage,
                                        size_t item_bytes, coop__walk *walk) {
     coop__worklist_flush(grid, piles, stage, item_bytes, 1);
+    uint sense = coop__sense_index(grid), pile = grid.group->progress.pile;
     if (coop__grid_meet(grid)) {
-        ulong pushed = coop__pushed_so_far(grid); // early, so that the two loads overlap
-        if (coop__count_deferred(grid) == 0)
-            coop__turn_piles(grid, pushed, true);
+        coop__round_end end = coop__read_round_end(grid, pile); // early, so that the loads overlap
+        if (coop__count_deferred(grid, sense) == 0)
+            coop__turn_piles(grid, end, true);
     }
     coop__grid_conclude(grid); // a drain has joined, and a group that has left has no items
     ulong size = grid.group->round_size;
