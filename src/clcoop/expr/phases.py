@@ -20,7 +20,7 @@ class Phase:
     """One step of a `Loop`: OpenCL C statements that run once for each ``long i`` below its size.
 
     They can read the loop's state, and use its `args`. All of one phase's writes are visible to
-    the next. `reduce` gives an operator, as `clcoop.reduce` takes one, for some names of the state.
+    the next. `reduce` gives an operator, which must commute, for some names of the state.
     In `body` such a name starts as the identity and takes the item's contribution; afterwards the
     state holds the total. `then` is code that follows, and may assign to the state.
     """
