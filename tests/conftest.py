@@ -28,6 +28,8 @@ def pytest_configure(config):
         for table in TILE_POLICIES:
             table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=2048, spans=3)
             table["default"] = dataclasses.replace(table["default"], group_size=32, spans=3)
+        grids = policies.GRID_POLICIES
+        grids["default"] = dataclasses.replace(grids["default"], group_size=16)
 
 
 def pytest_report_header():

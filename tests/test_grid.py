@@ -108,6 +108,7 @@ def test_many_launches_without_a_read(queue, grids, any_grid):
     np.testing.assert_array_equal(x.get(), rotated(50, launches))
 
 
+@pytest.mark.large
 def test_launches_keep_their_order_on_any_queue(queue, unordered_queue, grids, gate):
     grid = clcoop.Grid(queue)
     x = rotate(grids, unordered_queue, grid, 100, 1, wait_for=[gate])

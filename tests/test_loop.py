@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 import pytest
-from helpers import is_simulator, many, release, upload, zeros
+from helpers import many, release, upload, zeros
 from pyopencl import cltypes
 
 import clcoop
@@ -125,9 +125,8 @@ def test_progress_sees_whole_iterations_and_can_interrupt(queue, mode):
     assert count(queue, x, limit=1, mode=mode).state["total"] == 10 * (seen[-1] + 1)
 
 
+@pytest.mark.large
 def test_it_waits_for_its_arrays_and_events(queue, unordered_queue, gate):
-    if is_simulator(queue.device):
-        pytest.skip("the simulator has no threads to open the gate")
     x = zeros(unordered_queue, 10)
     fill = clcoop.build(queue, "kernel void fill(global int *x) { x[get_global_id(0)] = 7; }").fill
     count(unordered_queue, x, limit=0)
