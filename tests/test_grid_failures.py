@@ -233,6 +233,7 @@ HEADERS = "#include <clcoop/worklist.h>\n#include <clcoop/sparse.h>\n"
         (HEADERS + "kernel void k(COOP_GRID(g)) { coop_worklist_next(g); }", "not a worklist"),
         (HEADERS + "kernel void k(COOP_GRID(g)) { COOP_SPARSE_DECLARE(s, 8); }", "use COOP_FOR"),
         (HEADERS + "kernel void k(COOP_WORKLIST(int, w)) { COOP_DRAIN(w, v) {} }", "`int v`"),
+        (HEADERS + "kernel void k(COOP_GRID(g)) { coop_grid_join(g); }", "must return"),
         (HEADERS + "void f(int x) {} kernel void k(COOP_GRID(g)) { f(g); }", r"GRID_ARG\(g\)"),
         (
             "typedef struct { int a[33]; } big;\n#define COOP_GRID_NAME large\n"

@@ -3,6 +3,7 @@
 import threading
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from helpers import many, release, upload, zeros
 from pyopencl import cltypes
@@ -142,12 +143,12 @@ def test_sizes_operators_and_types(queue, mode):
     point = np.dtype([("tag", np.uint8), ("weight", np.int32)])
     points = np.array([(i % 3, i) for i in range(700)], point)
     first = Phase(
-        "if (points[i].tag) continue; ends = (int2)(-twice(points[i].weight), i); seen = true;",
+        "if (points[i].tag) continue; ends = (int2)(-twice(points[i].weight), i); seen = 256;",
         reduce={"ends": "max", "seen": "add"},
     )
     bits = clcoop.Op("either(a, b)", 0, preamble="T either(T a, T b) { return a | b; }")
-    second = Phase("mask = 1 << i; low = i + shift;", reduce={"mask": bits, "low": "min"})
-    preamble = "int twice(int x) { return 2 * x; }"
+    second = Phase("mask = 1 << i; low = i * T + shift;", reduce={"mask": bits, "low": "min"})
+    preamble = "#define T 2\nint twice(int x) { return 2 * x; }"
     loop = Loop(queue, [first, second, "copy[i] = low;"], preamble=preamble)
     state = {"seen": False, "ends": cltypes.make_int2(0, 0), "mask": np.uint8(0), "low": 9.0}
     args = {"points": points, "shift": 0.5, "copy": zeros(queue, 2, np.float32)}
@@ -187,6 +188,8 @@ def run_with(queue, phases=("x[i] = 1;",), until=None, size=4, **options):
         ({"phases": ["barrier(CLK_LOCAL_MEM_FENCE);"]}, ValueError, "cannot hold a barrier"),
         ({"phases": [Phase("t = 1;", reduce={"t": "add"})]}, ValueError, "not in state"),
         ({"phases": ["t = 1;"], "state": {"t": 0}}, clcoop.BuildError, "const"),
+        ({"phases": ["int t = 1;"], "state": {"t": 0}}, clcoop.BuildError, "declared again"),
+        ({"phases": ["x[get_global_id(0)] = 1;"]}, ValueError, "the index `i`"),
         ({"phases": ["return;"]}, clcoop.BuildError, "should return a value"),
         ({"phases": [Phase(";", then="x[0] = 1;")]}, clcoop.BuildError, "undeclared.*'x'"),
         ({"args": {"x": np.zeros(4, np.int32)}}, clcoop.BuildError, "read-only"),
@@ -210,6 +213,13 @@ def run_with(queue, phases=("x[i] = 1;",), until=None, size=4, **options):
 def test_bad_loops(queue, options, error, text):
     with pytest.raises(error, match=text):
         run_with(queue, **options)
+
+
+@pytest.mark.host
+def test_a_fraction_for_an_integer_is_not_silent(queue):
+    phase = Phase("total = x[i] + 0.5f;", reduce={"total": "add"})
+    with pytest.warns(cl.CompilerWarning, match="floating-point number into integer"):
+        run_with(queue, [phase], state={"total": 0})
 
 
 @pytest.mark.host

@@ -96,18 +96,67 @@ def test_overflow_in_a_launch_s_last_round(queue, worklists, new_worklist):
         work.check()
 
 
-def test_a_bad_index(queue, worklists, new_worklist):
-    work = new_worklist(1)
-    worklists.tree_by_rounds(queue, None, None, work, 1, zeros(queue, 1), 9, 1)
+@pytest.mark.parametrize("max_groups", [None, 1])
+def test_a_bad_index_ends_the_run(queue, worklists, max_groups):
+    work, rounds = clcoop.Worklist(queue, np.int32, 8, max_groups=max_groups), zeros(queue, 7)
+    work.extend([0])
+    worklists.tree_by_rounds(queue, None, None, work, 7, rounds, 9, 1)
     with pytest.raises(clcoop.DeviceError, match="not below coop_worklist_size"):
         work.check()
+    assert not rounds.get().any()
+
+
+def seed(queue, worklists, work, seeds, copies=None):
+    if copies is None:
+        worklists.seed(queue, None, None, work, seeds)
+    else:
+        worklists.seed_and_copy(queue, None, None, seeds, work, copies)
+
+
+def test_rounds_start_again_after_a_run_that_ends_on_its_bound(queue, worklists, new_worklist):
+    work, root = new_worklist(8, seeds=None), clcoop.List(queue, np.int32, 1)
+    root.extend([0])
+    for by_host in (True, True, False):
+        work.extend([0]) if by_host else seed(queue, worklists, work, root)
+        rounds = zeros(queue, 15)
+        worklists.tree_by_rounds(queue, None, None, work, 15, rounds, 4, 0)
+        assert (len(work), work.rounds) == (0, 4)
+        np.testing.assert_array_equal(rounds.get(), depths(15))
+
+
+@pytest.mark.parametrize("with_copies", [False, True])
+def test_seeds_from_a_failed_list(queue, worklists, new_worklist, with_copies):
+    failed, sound = clcoop.List(queue, np.int32, 1), clcoop.List(queue, np.int32, 1)
+    worklists.tree(queue, None, None, new_worklist(4), 7, zeros(queue, 7), zeros(queue, 7), failed)
+    work = new_worklist(8, seeds=None)
+    for seeds in (failed, sound):  # a later launch does not hide the failure
+        seed(
+            queue, worklists, work, seeds, clcoop.List(queue, np.int32, 8) if with_copies else None
+        )
+        with pytest.raises(clcoop.CapacityError if seeds is failed else clcoop.Error, match="list"):
+            work.check()
+
+
+def test_a_return_from_a_drain(queue, worklists):
+    work = clcoop.Worklist(queue, np.int32, 8, max_groups=1)
+    for later_launches in range(2):
+        work.clear()
+        work.extend([0, 1])
+        worklists.desert(queue, None, 1, work)
+        for _ in range(later_launches):
+            worklists.tree_by_rounds(queue, None, None, work, 1, zeros(queue, 1), 4, 0)
+        with pytest.raises(clcoop.DeviceError, match="left a drain by `return`"):
+            work.check()
 
 
 @pytest.mark.parametrize("tally", [2**32 - 5, 2**64 - 5])
 def test_tallies_that_wrap(queue, worklists, new_worklist, tally):
     work = new_worklist(64, seeds=None)
     work.check()
-    for offset in (8, grid_state.PUSHED_OFFSET):  # as after so many pushes to each pile
+    for offset in (
+        grid_state.PROGRESS_OFFSET,
+        grid_state.PUSHED_OFFSET,
+    ):  # as after so many pushes to each pile
         cl.enqueue_copy(queue, work._state, np.full(2, tally, np.uint64), dst_offset=offset)
     work.extend([0])
     rounds = zeros(queue, 127)

@@ -3,7 +3,8 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
-from clcoop.algorithms.loop import Loop, LoopResult
+from clcoop.algorithms.loop import Loop
+from clcoop.algorithms.loop_run import LoopResult
 from clcoop.algorithms.reduce import reduce
 from clcoop.algorithms.scan import scan
 from clcoop.algorithms.select import select

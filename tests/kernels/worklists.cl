@@ -42,3 +42,25 @@ kernel void search(COOP_WORKLIST(int, work), global const int *starts, global co
         if (atomic_cmpxchg(&levels[heads[edge]], -1, coop_worklist_round(work) + 1) == -1)
             coop_worklist_push(work, heads[edge]);
 }
+
+kernel void seed(COOP_WORKLIST(int, work), COOP_LIST(const int, seeds)) {
+    if (coop_grid_join(work))
+        COOP_FOR (work, i, coop_list_size(seeds))
+            coop_worklist_push(work, coop_list_get(seeds, i));
+}
+
+kernel void seed_and_copy(COOP_LIST(const int, seeds), COOP_WORKLIST(int, work),
+                          COOP_LIST(int, copies)) {
+    if (coop_grid_join(work))
+        COOP_FOR (work, i, coop_list_size(seeds)) {
+            coop_worklist_push(work, coop_list_get(seeds, i));
+            coop_push(copies, coop_list_get(seeds, i));
+        }
+}
+
+kernel void desert(COOP_WORKLIST(int, work)) {
+    if (!coop_grid_join(work))
+        return;
+    COOP_DRAIN (work, int item)
+        return;
+}

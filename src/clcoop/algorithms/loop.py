@@ -3,18 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, SupportsIndex
+from typing import Literal, SupportsIndex
 
-import numpy as np
 import pyopencl as cl
-import pyopencl.array as cla
 
-from clcoop.algorithms.call import Call
 from clcoop.algorithms.loop_pace import Mode, Pace
-from clcoop.algorithms.loop_program import TOTALS_BYTES, LoopProgram, loop_program
+from clcoop.algorithms.loop_program import loop_program
+from clcoop.algorithms.loop_run import LoopResult, Run
 from clcoop.algorithms.loop_values import LoopValues, Sizes
-from clcoop.algorithms.workspace import Workspace, workspace_of
+from clcoop.algorithms.workspace import workspace_of
 from clcoop.expr.operators import checked_code
 from clcoop.expr.phases import LoopText, Phase
 from clcoop.runtime import probes
@@ -22,22 +19,8 @@ from clcoop.runtime.events import check_queue, event_list
 from clcoop.structures.grid import Grid
 from clcoop.structures.grid_storage import checked_count
 
-Reason = Literal["condition", "not finite", "limit"]
-_REASONS: tuple[Reason | None, ...] = (None, "condition", "not finite")  # as in loop_record.cl
 _MODES = ("auto", "persistent", "launches")
 _MOST_PHASES = 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class LoopResult:
-    """Where a run of a `Loop` stands."""
-
-    __module__ = "clcoop"
-
-    iterations: int  # the one that stopped the loop included
-    reason: Reason | None  # why it ended; None in a progress report
-    state: dict[str, Any]  # NumPy scalars
-    mode: Mode  # of the latest batch
 
 
 class Loop:
@@ -101,7 +84,7 @@ class Loop:
         values = LoopValues(self._workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
         program = loop_program(self._workspace.target, self._text, *variables)
-        run = _Run(self._workspace, self._grid, program, values, event_list(wait_for))
+        run = Run(self._workspace, self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)
         quick_seconds = self._grid._policy.loop_quick_seconds if may_switch else None
@@ -119,71 +102,3 @@ class Loop:
             if progress is not None and result.reason is None:
                 progress(result)
         return result
-
-
-class _Run:
-    """The memory of one run, and its launches."""
-
-    def __init__(
-        self,
-        workspace: Workspace,
-        grid: Grid,
-        program: LoopProgram,
-        values: LoopValues,
-        wait_for: list[cl.Event],
-    ) -> None:
-        self._queue, self._grid, self._program, self._values = (
-            workspace.queue,
-            grid,
-            program,
-            values,
-        )
-        self._wait_for = wait_for
-        self.spans = program.spans(max(values.sizes))
-        self._records = np.zeros(2, program.record)
-        self._turn = 0
-        for name, value in values.state.items():
-            self._records["state"][name] = value
-        self._device_records = cla.to_device(self._queue, self._records.view(np.uint8))
-        self._partials_bytes = 2 * program.most_spans * TOTALS_BYTES
-
-    def batch(self, mode: Mode, iterations: int) -> None:
-        """Run up to so many iterations, and wait for them."""
-        call = Call(self._queue, None, self._wait_for, None)
-        for array in (self._device_records, *self._values.arrays):
-            call.operand("args", array)
-        program, phases = self._program, iterations * len(self._values.sizes)
-        with call:
-            grid_args = self._grid._next_arguments(self._queue)
-            call.follow(self._grid)
-            memory = (self._device_records.base_data, call.scratch(self._partials_bytes))
-            sizes = np.array(self._values.sizes, np.int64).tobytes()
-            constants = (*grid_args, None, *memory, sizes, *self._values.kernel_args)
-            if mode == "persistent":
-                groups = min(self.spans, self._grid._groups_to_launch(program.group_size))
-                self._launch(call, groups, phases, True, *constants)
-            else:
-                for phase in range(phases):
-                    self._launch(call, self.spans, *((1, False, *constants) if phase < 2 else ()))
-                self._launch(call, 1, 0, False, *constants)  # only settles the last phase
-        self._device_records.get(ary=self._records.view(np.uint8))
-        if mode == "persistent":
-            self._grid.check()
-
-    def _launch(self, call: Call, groups: int, *args: object) -> None:
-        """Without `args`, this turn's kernel keeps those it has, which take long to set."""
-        kernel = self._program.kernels[self._turn]
-        if args:
-            kernel.set_args(self._turn, *args)
-        call.launch_as_set(kernel, groups, self._program.group_size)
-        self._turn = 1 - self._turn
-
-    def result(self, mode: Mode, limit: int) -> LoopResult:
-        record = self._records.copy()[self._turn]
-        iterations, reason = int(record["iteration"]), _REASONS[record["reason"]]
-        return LoopResult(
-            iterations=iterations,
-            reason="limit" if reason is None and iterations == limit else reason,
-            state={name: record["state"][name] for name in self._values.state},
-            mode=mode,
-        )

@@ -14,6 +14,12 @@ from clcoop.runtime.source import blank_comments
 
 TAKEN_NAMES = ("i", "iteration")
 _BARRIER = re.compile(r"\b(work_group_)?barrier\s*\(")
+_PLACE = re.compile(r"\bget_((global|local|group)_(id|size)|num_groups)\s*\(")
+# Declaring a name of the state again, or giving a fraction to an integer, would lose a result.
+_STRICT = """#pragma clang diagnostic push
+#pragma clang diagnostic error "-Wshadow"
+#pragma clang diagnostic warning "-Wfloat-conversion"
+"""
 
 
 class Phase:
@@ -35,6 +41,8 @@ class Phase:
         self._then = then if then == "" else checked_code("then", then)
         if _BARRIER.search(blank_comments(f"{body}\n{then}")):
             raise ValueError("a Phase cannot hold a barrier: end it there, and start another")
+        if _PLACE.search(blank_comments(f"{body}\n{then}")):
+            raise ValueError("a Phase has the index `i`: OpenCL's own ids differ between modes")
         if reduce is not None and not isinstance(reduce, Mapping):
             raise TypeError(
                 "reduce must be a dict of names and operators, such as {'total': 'add'},"
@@ -84,7 +92,8 @@ class LoopCode:
         functions = [self._phase(number, phase) for number, phase in enumerate(self._text.phases)]
         structs = [_struct("loop_state", self._state), self._arguments()]
         operators = [
-            f"#define T {dtypes.c_name(dtype)}\n{operator_functions(prefix, op, dtype)}\n#undef T"
+            f'#pragma push_macro("T")\n#undef T\n#define T {dtypes.c_name(dtype)}\n'
+            f'{operator_functions(prefix, op, dtype)}\n#undef T\n#pragma pop_macro("T")'
             for (op, dtype), prefix in self._operators.items()
         ]
         parts = [str(self._types), self._text.preamble, *structs, *operators, *functions]
@@ -129,7 +138,7 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
 }}"""
 
     def _state_variable(self, name: str, qualifier: str = "const") -> str:
-        return f"{qualifier} {dtypes.c_name(self._state[name])} {name} = coop__state->{name};"
+        return f"{qualifier} {_variable_type(self._state[name])} {name} = coop__state->{name};"
 
     def _operator(self, name: str, op: str | Op) -> str:
         key = (op, self._state[name])
@@ -140,15 +149,15 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
         own = f"phase{number}"
         ops = {name: self._operator(name, op) for name, op in phase._reduce.items()}
         variables = " ".join(
-            f"{dtypes.c_name(dtype)} {name} = {ops[name]}_identity();"
+            f"{_variable_type(dtype)} {name} = {ops[name]}_identity();"
             if name in ops
             else self._state_variable(name)
             for name, dtype in self._state.items()
         )
-        body = f"{variables} do {{\n{phase._body}\n; }} while (0);"
+        body = variables + _users_block(phase._body)
         body += _returning(f"{own}_totals", list(ops))
         then = " ".join(self._state_variable(name, "") for name in self._state)
-        then += f" do {{\n{phase._then}\n; }} while (0);"
+        then += _users_block(phase._then)
         then += _returning("loop_state", list(self._state))
         identities = [f"{op}_identity()" for op in ops.values()]
         combined = [f"{op}_combine(a.{name}, b.{name})" for name, op in ops.items()]
@@ -180,6 +189,16 @@ COOP__INLINE bool loop_is_finite(const loop_state *state) {{
     return {" && ".join(finite) or "true"};
 }}
 {self._function("bool", "loop_is_done", f"{variables} return ({_on_own_lines(until)});")}"""
+
+
+def _users_block(code: str) -> str:
+    """One that `continue` leaves."""
+    return f"\n{_STRICT}do {{\n{code}\n; }} while (0);\n#pragma clang diagnostic pop\n"
+
+
+def _variable_type(dtype: DType) -> str | None:
+    """A bool is stored as a uchar, which would take 256 for false."""
+    return "bool" if dtype.kind == "b" else dtypes.c_name(dtype)
 
 
 def _on_own_lines(code: str) -> str:

@@ -54,6 +54,16 @@ _REWORDINGS = [
         "",
         r"'\1' is read-only: an array that a phase writes must be a pyopencl.array.Array",
     ),
+    (
+        r"ignoring return value",
+        "coop_grid_join",
+        "a group that takes no part must return: write `if (!coop_grid_join(name)) return;`",
+    ),
+    (
+        r"declaration shadows",
+        "",
+        r"\g<0>: a name of the state or args, or i, cannot be declared again",
+    ),
     (r"__fits_a_grid_slot'.*negative", "", "COOP_GRID_TYPE may have at most 128 bytes"),
     (
         r"undeclared identifier '(\w+)'",
@@ -114,4 +124,6 @@ def reword(text: str, user_line: str, user_source: str) -> str:
 def is_fatal_warning(text: str, user_line: str, in_header: bool) -> bool:
     if _MISMATCH.search(text):
         return in_header
+    if "ignoring return value" in text:
+        return "coop_grid_join" in user_line
     return bool(_STRAY_ARGUMENT.search(text) and _TAKES_A_VALUE.search(user_line))

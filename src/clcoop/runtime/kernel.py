@@ -50,7 +50,10 @@ class Kernel:
 
         written_first = sorted(
             enumerate(self._parameters),
-            key=lambda entry: not (entry[1].structure == "LIST" and entry[1].writable),
+            key=lambda entry: (  # the first of them has the launch's witness
+                not (entry[1].structure == "LIST" and entry[1].writable),
+                not entry[1].is_grid,
+            ),
         )
         self._binders = [
             (position, BINDERS[parameter.passing](parameter, recipe, types).bind)

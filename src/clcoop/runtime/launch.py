@@ -42,7 +42,7 @@ class Structure:
     _events: list[cl.Event]
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        """The kernel's real arguments. Lists that are written are asked first."""
+        """The kernel's real arguments. Lists that are written are asked first, then a grid."""
         raise NotImplementedError
 
     def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:

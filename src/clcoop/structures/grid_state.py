@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 
-STATUS = struct.Struct("=2I4QI84x2Q")  # the state, as far as `pushed`
-PUSHED_OFFSET = 128
-MEETINGS_OFFSET = 256
+WITNESS_OFFSET, WITNESS_BYTES = 132, 12  # as in a list's state
+STATUS = struct.Struct("=132xIQ368x2I4Q2I80x2Q")  # the state, as far as `pushed`
+PROGRESS_OFFSET = 520
+ROUNDS_OFFSET = PROGRESS_OFFSET + 16
+PUSHED_OFFSET = 640
+MEETINGS_OFFSET = 768
 MEETINGS = 32
 MEETINGS_BYTES = MEETINGS * 256
 FLAG_BYTES = 128  # these two are for each group
@@ -25,6 +28,8 @@ class Fault(enum.IntFlag):
     JOINED_TWICE = 8
     FULL = 16
     BAD_INDEX = 32
+    LEFT_DRAIN = 64
+    INHERITED = 128
 
 
 _JOIN = "begin the kernel with `if (!coop_grid_join(name)) return;`"
@@ -42,12 +47,15 @@ class Status(NamedTuple):
     pile: int  # the one that holds the waiting items
     pushed: int  # that pile's tally
     waiting: int  # or, after an overflow, how many there would be
+    inherited_needed: int  # by the failed list behind INHERITED, or 0
 
     @classmethod
     def parse(cls, record: bytes) -> "Status":
-        faults, groups, *before, _, rounds, pile, first, second = STATUS.unpack(record)
+        inherited, needed, faults, groups, *progress, first, second = STATUS.unpack(record)
+        *before, _, rounds, pile, is_draining = progress
+        faults |= Fault.INHERITED * bool(inherited) | Fault.LEFT_DRAIN * is_draining
         pushed = (first, second)[pile]
-        return cls(faults, groups, rounds, pile, pushed, (pushed - before[pile]) % 2**64)
+        return cls(faults, groups, rounds, pile, pushed, (pushed - before[pile]) % 2**64, needed)
 
     def error(self, timeout: float, capacity: int, recovery: str) -> Error | None:
         """The exception for the likeliest first cause, if anything has failed."""
@@ -71,5 +79,16 @@ class Status(NamedTuple):
                 " the results are incomplete. Start again with at least that capacity; later"
                 f" rounds may need more. {recovery}",
                 self.waiting,
+            )
+        if self.faults & Fault.INHERITED:
+            text = "a kernel read a list that had failed, and saw it as empty"
+            if needed := self.inherited_needed:
+                return CapacityError(
+                    f"{text}. It needed a capacity of {needed}. {recovery}", needed
+                )
+            return DeviceError(f"{text}. Call check() on that for the cause. {recovery}")
+        if self.faults:
+            return DeviceError(
+                f"a kernel left a drain by `return`, and items were lost. {recovery}"
             )
         return None

@@ -5,7 +5,7 @@ import math
 import numbers
 import operator
 import secrets
-from typing import NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 import pyopencl as cl
@@ -150,7 +150,8 @@ class GridStorage(Storage):
         return min(self._most_groups, groups_that_may_fit(self._device, group_size))
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        return *self._next_arguments(launch.queue), launch.witness
+        lists_witness, launch.witness = launch.witness, launch.witness or self._state
+        return *self._next_arguments(launch.queue), lists_witness
 
     def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
         """For one launch, but for the witness. The caller holds ENQUEUE_LOCK."""
@@ -170,10 +171,17 @@ class GridStorage(Storage):
         return self._state, self._group_memory, shape
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        return after
+        """Learn from the lists' witness, if that was another, whether a failed list was read."""
+        if launch.witness is self._state:
+            return after
+        offset, size = grid_state.WITNESS_OFFSET, grid_state.WITNESS_BYTES
+        places: dict[str, Any] = {"src_offset": offset, "dst_offset": offset, "byte_count": size}
+        return cl.enqueue_copy(
+            launch.queue, self._state, launch.witness, wait_for=[after], **places
+        )
 
     def _abandon(self) -> None:
-        """Nothing follows a launch, so nothing can be missing."""
+        """If that copy is missing, the launch's lists have failed already."""
 
     # ---- Reading and resetting
 

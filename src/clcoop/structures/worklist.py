@@ -50,9 +50,11 @@ class Worklist(GridStorage):
         self._capacity = checked_capacity(capacity, limit, item)
         super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
 
-        pile_bytes = max(self._capacity, 1) * item.itemsize  # a bad index reads item 0
+        pile_bytes = max(self._capacity, 1) * item.itemsize
         self._piles = allocate(self._context, allocator, 2 * pile_bytes)
         self._memory.append(self._piles)
+        with ENQUEUE_LOCK:  # a bad index reads the first item
+            self._enqueue(queue, cl.enqueue_fill_buffer, self._piles, np.uint8(0), 0, item.itemsize)
         stage_bytes = min(self._policy.stage_bytes, queue.device.local_mem_size // 4)
         self._stage_slots = stage_bytes // item.itemsize
         self._stage = cl.LocalMemory(max(stage_bytes, 16))
@@ -116,20 +118,21 @@ class Worklist(GridStorage):
             message = f"{source.size} more items need a capacity of {total}, not {self._capacity}"
             raise CapacityError(message, total)
         if source.size:
-            tally = (
-                np.uint64((status.pushed + source.size) % 2**64),
-                grid_state.PUSHED_OFFSET + 8 * status.pile,
-                8,
-            )
+            tally = grid_state.PUSHED_OFFSET + 8 * status.pile
             with ENQUEUE_LOCK:
                 self._copy_in(queue, source, self._piles, self._offset(status, status.waiting))
-                self._enqueue(queue, cl.enqueue_fill_buffer, self._state, *tally)
+                self._set_count(queue, tally, (status.pushed + source.size) % 2**64)
+                if status.waiting == 0:
+                    self._set_count(queue, grid_state.ROUNDS_OFFSET, 0)
 
     def clear(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Empty the worklist and forget any failure, without waiting."""
         self._reset(self._prepare(queue, wait_for))
+
+    def _set_count(self, queue: cl.CommandQueue, offset: int, count: int) -> None:
+        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint64(count), offset, 8)
 
     def _offset(self, status: Status, index: int) -> int:
         """In bytes, of a place in the pile that holds the waiting items."""

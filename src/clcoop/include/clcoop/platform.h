@@ -66,11 +66,13 @@
 
 // Checks at build time, as far as the compiler allows. They evaluate nothing.
 #ifdef __clang__
+#define COOP__MUST_BE_USED __attribute__((warn_unused_result))
 int __attribute__((overloadable)) coop__must_be_shared(const volatile local void *);
 int __attribute__((overloadable)) coop__must_be_shared(const volatile global void *);
 #define COOP__MUST_BE_SHARED(target) ((void)sizeof(coop__must_be_shared(&(target))))
 #define COOP__SAME_TYPE(a, b) __builtin_types_compatible_p(__typeof__(a), __typeof__(b))
 #else
+#define COOP__MUST_BE_USED
 #define COOP__MUST_BE_SHARED(target) ((void)0)
 #define COOP__SAME_TYPE(a, b) (sizeof(a) == sizeof(b))
 #endif

@@ -100,8 +100,9 @@ COOP__INLINE bool coop__arrive(coop__grid grid, coop__turn turn, bool is_whole) 
     if (is_sound && turn.groups > 1)
         return coop__meet_by_flags(grid, turn);
 #endif
-    if (is_sound)
-        return coop_is_leader();
+    if (is_sound) // the only group, which may have given up by itself
+        return coop_is_leader() &&
+               !(coop_atomic_load(&coop__meeting_of(grid)->barrier) & COOP__GIVEN_UP);
     if (turn.mark != grid.shape.stamp + 1) {
         bool has_joined = turn.mark == grid.shape.stamp;
         coop__grid_give_up(grid, has_joined ? COOP__GRID_SPLIT_GROUP : COOP__GRID_NOT_JOINED);

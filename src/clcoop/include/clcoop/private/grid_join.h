@@ -8,10 +8,26 @@
 #include <clcoop/private/grid_state.h>
 
 #define COOP__CLOSED 0x80000000u
+#define COOP__STARTS_EMPTY 0x80000000u
 
-// The first group's part. Without fences, a grid is that group alone.
+// The first group's look at what earlier launches left, before any other can change it. True if no
+// items wait, so that rounds count from 0 again.
+COOP__INLINE bool coop__take_over(coop__grid grid) {
+    global coop__progress *progress = &grid.state->progress;
+    uint pile = progress->pile;
+    if (progress->is_draining)
+        coop__grid_give_up(grid, COOP__GRID_LEFT_DRAIN);
+    bool is_empty = coop__settled(&grid.state->pushed[pile]) == progress->pushed_before[pile];
+    if (is_empty)
+        progress->rounds = 0;
+    return is_empty;
+}
+
+// The first group's part. It gives the number of groups, and COOP__STARTS_EMPTY. Without fences, a
+// grid is that group alone.
 COOP__INLINE uint coop__close_tickets(coop__grid grid, uint launched) {
     global coop__meeting *meeting = coop__meeting_of(grid);
+    uint starts_empty = coop__take_over(grid) ? COOP__STARTS_EMPTY : 0;
     coop__wait wait = {0, 0, 0};
     for (uint seen = 1; COOP_HAS_FENCE && seen < launched;) {
         uint tickets = coop_atomic_load(&meeting->tickets);
@@ -23,9 +39,9 @@ COOP__INLINE uint coop__close_tickets(coop__grid grid, uint launched) {
     }
     uint tickets = atomic_or(&meeting->tickets, COOP__CLOSED);
     uint groups = min(tickets, COOP_HAS_FENCE ? grid.shape.most_groups : 1);
-    coop_atomic_store(&meeting->groups, groups);
+    coop_atomic_store(&meeting->groups, groups | starts_empty);
     grid.state->groups = groups;
-    return groups;
+    return groups | starts_empty;
 }
 
 // The part of the others. It gives 0 if the first group has stalled.
@@ -57,17 +73,21 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->groups = 1;
 
     uint faults = coop_atomic_load(&grid.state->faults);
+    if (coop_atomic_load(&grid.state->witness.inherited_faults))
+        faults |= atomic_or(&grid.state->faults, COOP__GRID_INHERITED) | COOP__GRID_INHERITED;
     if (faults) { // what an earlier launch left cannot be trusted
         coop__grid_testify(grid, faults);
         return;
     }
+    group->mark = ~grid.shape.stamp; // any use of the grid is a fault, unless the group gets in
     uint ticket = coop_atomic_add(&coop__meeting_of(grid)->tickets, 1);
     if ((ticket & ~COOP__CLOSED) >= launched)
         coop__grid_give_up(grid, COOP__GRID_JOINED_TWICE);
     if (ticket >= launched)
         return;
-    uint groups =
+    uint answer =
         ticket == 0 ? coop__close_tickets(grid, launched) : coop__await_groups(grid, launched);
+    uint groups = answer & ~COOP__STARTS_EMPTY;
     if (ticket >= groups)
         return;
     group->mark = grid.shape.stamp;
@@ -75,6 +95,8 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->groups = groups;
     group->arrival = coop__arrival(ticket, groups, groups >= grid.shape.flags_from);
     COOP__COPY_PROGRESS(group->progress, grid.state->progress); // it changes only after a sync
+    if (answer & COOP__STARTS_EMPTY) // the first group's write to it may not have arrived
+        group->progress.rounds = 0;
 }
 
 // Ends a join or a sync: everyone learns what the leader has.
@@ -86,7 +108,7 @@ COOP__INLINE bool coop__grid_conclude(coop__grid grid) {
     return is_live;
 }
 
-COOP__INLINE bool coop__grid_join(coop__grid grid) {
+COOP__INLINE COOP__MUST_BE_USED bool coop__grid_join(coop__grid grid) {
     if (!coop__barrier_is_whole(CLK_LOCAL_MEM_FENCE)) { // the leader may be among those missing
         coop__grid_give_up(grid, COOP__GRID_SPLIT_GROUP);
         coop__grid_leave(grid);

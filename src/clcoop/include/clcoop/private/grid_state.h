@@ -10,8 +10,10 @@
 #define COOP__GRID_SPLIT_GROUP 2u // part of a group had returned
 #define COOP__GRID_NOT_JOINED 4u
 #define COOP__GRID_JOINED_TWICE 8u
-#define COOP__GRID_FULL 16u // this and the next are a worklist's
+#define COOP__GRID_FULL 16u // this and the next two are a worklist's
 #define COOP__GRID_BAD_INDEX 32u
+#define COOP__GRID_LEFT_DRAIN 64u
+#define COOP__GRID_INHERITED 128u // an earlier launch read a failed list
 
 #define COOP__GRID_MEETINGS 32
 #define COOP__GRID_SLOT_BYTES 128 // the largest type of a reduce or broadcast
@@ -40,9 +42,12 @@ typedef struct {
     ulong rounds;           // begun since the worklist last ran empty
     ulong last_rounds;      // how many it had taken then
     uint pile;              // the one that is pushed to
+    uint is_draining;       // still set after a launch, it shows that a drain was left halfway
 } coop__progress;
 
 typedef struct {
+    coop__list_state witness; // where a launch notes that it has read a failed list
+
     uint faults;
     uint groups; // of the latest launch
     coop__progress progress;
@@ -62,7 +67,7 @@ typedef struct {
 
 // What each group knows. Its leader changes it, between the two barriers of a join or a sync.
 typedef struct {
-    uint mark;    // the launch's stamp while the group takes part, and one more once it does not
+    uint mark;    // the launch's stamp while the group takes part, and one more once it has left
     uint sense;   // of the barrier's word, as this group last saw it
     uint arrival; // what it adds to that word: see coop__arrival
     uint groups, rank;
@@ -104,6 +109,7 @@ typedef struct {
         (to).rounds = (from).rounds;                                                               \
         (to).last_rounds = (from).last_rounds;                                                     \
         (to).pile = (from).pile;                                                                   \
+        (to).is_draining = (from).is_draining;                                                     \
     } while (0)
 
 // ---- Finding the parts

@@ -24,7 +24,8 @@ COOP__INLINE long coop__worklist_size(coop__grid grid) {
 COOP__INLINE ulong coop__worklist_place(coop__grid grid, ulong index) {
     if (index < (ulong)coop__worklist_size(grid))
         return coop__round_start(grid) + index;
-    coop__grid_give_up(grid, COOP__GRID_BAD_INDEX);
+    if (coop__grid_is_live(grid)) // or it is only a consequence
+        coop__grid_give_up(grid, COOP__GRID_BAD_INDEX);
     return 0;
 }
 
@@ -84,7 +85,7 @@ COOP__INLINE coop__round_end coop__read_round_end(coop__grid grid, uint pile) {
 
 // Every group finds an overflow for itself, and leaves the piles as they are, so that the host can
 // see what was needed.
-COOP__INLINE void coop__turn_piles(coop__grid grid, coop__round_end end, bool may_stage) {
+COOP__INLINE void coop__turn_piles(coop__grid grid, coop__round_end end, bool is_drain) {
     ulong size = end.pushed - end.pushed_before;
     if (size > grid.shape.capacity) {
         if (grid.witness)
@@ -98,17 +99,18 @@ COOP__INLINE void coop__turn_piles(coop__grid grid, coop__round_end end, bool ma
     progress->pile = 1 - end.pile;
     progress->last_rounds = end.rounds + (size > 0);
     progress->rounds = size > 0 ? end.rounds + 1 : 0;
+    progress->is_draining = is_drain && size > 0;
     grid.group->round_size = size;
     if (COOP__CPU)
         grid.group->stage_room =
-            may_stage && size > 0 && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
+            progress->is_draining && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
     if (end.is_publisher) // for the host, and for the next launch
         COOP__COPY_PROGRESS(grid.state->progress, *progress);
 }
 
-COOP__INLINE bool coop__begin_round(coop__grid grid, bool may_stage) {
+COOP__INLINE bool coop__begin_round(coop__grid grid, bool is_drain) {
     if (coop__grid_meet(grid))
-        coop__turn_piles(grid, coop__read_round_end(grid, grid.group->progress.pile), may_stage);
+        coop__turn_piles(grid, coop__read_round_end(grid, grid.group->progress.pile), is_drain);
     bool has_items = coop__grid_conclude(grid) && grid.group->round_size > 0;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
     return has_items;
