@@ -64,7 +64,7 @@ class Solver:
         state = dict.fromkeys(("alpha", "beta", "pq", "rr", "next_rz"), 0.0)
         result = self._loop.run(
             b.size,
-            limit=limit,
+            max_iterations=limit,
             state={**state, "rz": np.sum(b * b * self._scales)},
             args={**self._matrix, **vectors, "goal": tolerance**2 * np.sum(b * b)},
             mode=mode,
@@ -78,10 +78,15 @@ def poisson(side: int) -> scipy.sparse.csr_array:
 
 
 def read_system(options: argparse.Namespace) -> tuple[scipy.sparse.csr_array, npt.NDArray[Any]]:
+    if options.side < 2:
+        raise ValueError("--side must be at least 2")
     matrix = matrices.read_square(options.file).tocsr() if options.file else poisson(options.side)
     if np.iscomplexobj(matrix) or (matrix != matrix.T).nnz or not (matrix.diagonal() > 0).all():
-        raise ValueError("the matrix must be real and symmetric, with a positive diagonal")
-    b = np.load(options.rhs) if options.rhs else np.ones(matrix.shape[0])
+        raise ValueError("the matrix must be real, finite and symmetric, with a positive diagonal")
+    b = np.ones(matrix.shape[0])
+    if options.rhs:
+        with options.rhs.open("rb") as stream:
+            b = np.lib.format.read_array(stream)
     if b.shape != matrix.shape[:1] or b.dtype.kind not in "iuf" or not b.any():
         raise ValueError(f"b must be {matrix.shape[0]} real numbers, and not all zero")
     return matrix.astype(np.float64), b.astype(np.float64)

@@ -1,5 +1,9 @@
 """What the examples share: reading a Matrix Market file, and ending on an error with one line."""
 
+import bz2
+import gzip
+import io
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +14,8 @@ import scipy.io
 import scipy.sparse
 
 import clcoop
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 class Graph(NamedTuple):
@@ -27,8 +33,10 @@ class Graph(NamedTuple):
 def read_square(file: Path) -> scipy.sparse.coo_array:
     """Every stored entry, even a zero; in the dense `array` format, every entry but the zeros."""
     try:
-        matrix = scipy.sparse.coo_array(scipy.io.mmread(file, spmatrix=False))
-    except (OSError, ValueError, OverflowError, EOFError, MemoryError) as error:
+        with _OPENERS.get(file.suffix, open)(file, "rb") as stream:
+            text = io.BytesIO(stream.read() + b"\n")  # SciPy can crash on a last line without one
+        matrix = scipy.sparse.coo_array(scipy.io.mmread(text, spmatrix=False))
+    except (OSError, ValueError, OverflowError, EOFError, MemoryError, zlib.error) as error:
         raise ValueError(f"cannot read {file}: {error}") from None
     rows, columns = matrix.shape
     if rows != columns:

@@ -66,6 +66,7 @@ def test_conjugate_gradients(tmp_path, graph):
         ("bfs", "2 2 0\n", [], 0, "1 of 2 vertices"),
         ("bfs", "2 2 0\n", ["--source", 2], 1, "from 0 to 1"),
         ("shortest_paths", "2 2 2\n1 2 3\n1 2 5\n", [], 0, "the farthest at 3"),
+        ("shortest_paths", "2 2 1\n1 2 1.5 ", [], 0, "the farthest at 1.5"),
         ("shortest_paths", "2 2 1\n1 2 -1\n", [], 1, "not negative"),
         ("conjugate_gradients", "2 2 3\n1 1 1\n2 2 1\n1 2 1\n", [], 1, "symmetric"),
         ("conjugate_gradients", "2 2 4\n1 1 1\n2 2 1\n1 2 -1\n2 1 -1\n", [], 1, "not finite"),

@@ -234,6 +234,16 @@ HEADERS = "#include <clcoop/worklist.h>\n#include <clcoop/sparse.h>\n"
         (HEADERS + "kernel void k(COOP_GRID(g)) { COOP_SPARSE_DECLARE(s, 8); }", "use COOP_FOR"),
         (HEADERS + "kernel void k(COOP_WORKLIST(int, w)) { COOP_DRAIN(w, v) {} }", "`int v`"),
         (HEADERS + "kernel void k(COOP_GRID(g)) { coop_grid_join(g); }", "must return"),
+        (HEADERS + "kernel void k(COOP_GRID(g)) { COOP_FOR(g, int i, 2); }", "name alone"),
+        *(
+            (HEADERS + f"kernel void k(COOP_WORKLIST(int, w)) {{ {outer} {inner}; }}", "whole grid")
+            for outer, inner in [
+                ("COOP_FOR(w, i, 2)", "COOP_FOR(w, j, 2)"),
+                ("COOP_FOR(w, i, 2)", "coop_worklist_next(w)"),
+                ("COOP_DRAIN(w, int v)", "coop_grid_sync(w)"),
+                ("COOP_DRAIN(w, int v)", "COOP_FOR_NESTED(w, i, 2, j, 0, v)"),
+            ]
+        ),
         (HEADERS + "void f(int x) {} kernel void k(COOP_GRID(g)) { f(g); }", r"GRID_ARG\(g\)"),
         (
             "typedef struct { int a[33]; } big;\n#define COOP_GRID_NAME large\n"

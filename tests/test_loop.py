@@ -31,7 +31,7 @@ GRADIENTS = [
 ]
 
 
-def solve(queue, b, diagonal, beside, *, max_groups=None, limit=100, **options):
+def solve(queue, b, diagonal, beside, *, max_groups=None, **options):
     # The condition is true of NaN, which must still not pass for an answer.
     loop = Loop(queue, GRADIENTS, until="!(rr > 1e-6f)")
     loop._grid = clcoop.Grid(queue, max_groups=max_groups)
@@ -39,7 +39,9 @@ def solve(queue, b, diagonal, beside, *, max_groups=None, limit=100, **options):
     args |= {"r": upload(queue, b), "n": b.size}
     args |= {"diagonal": np.float32(diagonal), "beside": np.float32(beside)}
     state = dict.fromkeys(("alpha", "beta", "pq", "next_rr"), np.float32(0))
-    result = loop.run(b.size, limit=limit, state={**state, "rr": b @ b}, args=args, **options)
+    result = loop.run(
+        b.size, max_iterations=100, state={**state, "rr": b @ b}, args=args, **options
+    )
     return args["x"].get(), result
 
 
@@ -98,7 +100,7 @@ def count(queue, x, *, stop=-1, **options):
 )
 def test_count_and_reason(queue, mode, limit, stop, iterations, reason):
     whole = zeros(queue, 303)
-    result = count(queue, whole[3:], limit=limit, stop=300 * stop, mode=mode)
+    result = count(queue, whole[3:], max_iterations=limit, stop=300 * stop, mode=mode)
     assert (result.iterations, result.reason) == (iterations, reason)
     assert result.state == {"total": 300 * iterations, "last": iterations - 1}
     assert whole.get().tolist() == [0] * 3 + [iterations] * 300
@@ -106,7 +108,7 @@ def test_count_and_reason(queue, mode, limit, stop, iterations, reason):
 
 @each_mode
 def test_no_items(queue, mode):
-    result = count(queue, zeros(queue, 0), limit=5, stop=0, mode=mode)
+    result = count(queue, zeros(queue, 0), max_iterations=5, stop=0, mode=mode)
     assert (result.iterations, result.reason) == (1, "condition")
 
 
@@ -121,20 +123,20 @@ def test_progress_sees_whole_iterations_and_can_interrupt(queue, mode):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        count(queue, x, limit=10**15, mode=mode, progress=progress)
+        count(queue, x, max_iterations=10**15, mode=mode, progress=progress)
     assert seen == sorted(set(seen))
-    assert count(queue, x, limit=1, mode=mode).state["total"] == 10 * (seen[-1] + 1)
+    assert count(queue, x, max_iterations=1, mode=mode).state["total"] == 10 * (seen[-1] + 1)
 
 
 @pytest.mark.large
 def test_it_waits_for_its_arrays_and_events(queue, unordered_queue, gate):
     x = zeros(unordered_queue, 10)
     fill = clcoop.build(queue, "kernel void fill(global int *x) { x[get_global_id(0)] = 7; }").fill
-    count(unordered_queue, x, limit=0)
+    count(unordered_queue, x, max_iterations=0)
     fill(unordered_queue, 10, None, x, wait_for=[gate])
     opener = threading.Timer(0.05, release, [gate])
     opener.start()
-    assert count(unordered_queue, x, limit=2, wait_for=[gate]).state["total"] == 90
+    assert count(unordered_queue, x, max_iterations=2, wait_for=[gate]).state["total"] == 90
     opener.join()
 
 
@@ -152,7 +154,7 @@ def test_sizes_operators_and_types(queue, mode):
     loop = Loop(queue, [first, second, "copy[i] = low;"], preamble=preamble)
     state = {"seen": False, "ends": cltypes.make_int2(0, 0), "mask": np.uint8(0), "low": 9.0}
     args = {"points": points, "shift": 0.5, "copy": zeros(queue, 2, np.float32)}
-    result = loop.run([700, 3, 1], limit=1, state=state, args=args, mode=mode)
+    result = loop.run([700, 3, 1], max_iterations=1, state=state, args=args, mode=mode)
     assert [value.tolist() for value in result.state.values()] == [True, (0, 699), 7, 0.5]
     assert args["copy"].get().tolist() == [0.5, 0]
 
@@ -174,7 +176,7 @@ def test_auto_leaves_a_slow_persistent_kernel_and_batches_stay_short():
 
 
 def run_with(queue, phases=("x[i] = 1;",), until=None, size=4, **options):
-    defaults = {"limit": 1, "args": {"x": zeros(queue, 4)}}
+    defaults = {"max_iterations": 1, "args": {"x": zeros(queue, 4)}}
     return Loop(queue, phases, until=until).run(size, **defaults | options)
 
 
@@ -187,18 +189,18 @@ def run_with(queue, phases=("x[i] = 1;",), until=None, size=4, **options):
         ({"phases": [3]}, TypeError, "str of OpenCL C"),
         ({"phases": ["barrier(CLK_LOCAL_MEM_FENCE);"]}, ValueError, "cannot hold a barrier"),
         ({"phases": [Phase("t = 1;", reduce={"t": "add"})]}, ValueError, "not in state"),
-        ({"phases": ["t = 1;"], "state": {"t": 0}}, clcoop.BuildError, "const"),
+        ({"phases": ["t = 1;"], "state": {"t": 0}}, clcoop.BuildError, "is state"),
         ({"phases": ["int t = 1;"], "state": {"t": 0}}, clcoop.BuildError, "declared again"),
         ({"phases": ["x[get_global_id(0)] = 1;"]}, ValueError, "the index `i`"),
-        ({"phases": ["return;"]}, clcoop.BuildError, "should return a value"),
-        ({"phases": [Phase(";", then="x[0] = 1;")]}, clcoop.BuildError, "undeclared.*'x'"),
+        ({"phases": ["return;"]}, clcoop.BuildError, "cannot return"),
+        ({"phases": [Phase(";", then="x[0] = 1;")]}, clcoop.BuildError, "is an array"),
         ({"args": {"x": np.zeros(4, np.int32)}}, clcoop.BuildError, "read-only"),
         ({"until": "0 < t < 1", "state": {"t": 0}}, ValueError, "chains comparisons"),
         ({"size": 5}, ValueError, r"has 4 items, but phases\[0\]"),
         ({"size": -1}, ValueError, "at least 0"),
         ({"size": (4,)}, TypeError, r"x\.size"),
         ({"size": [4, 4]}, ValueError, "has 1 phases"),
-        ({"limit": 1.5}, TypeError, "limit must be an integer"),
+        ({"max_iterations": 1.5}, TypeError, "max_iterations must be an integer"),
         ({"mode": "fast"}, ValueError, "mode must be"),
         ({"progress": 1}, TypeError, "callable"),
         ({"state": {"x": 0}}, ValueError, "both state and args"),
@@ -220,6 +222,14 @@ def test_a_fraction_for_an_integer_is_not_silent(queue):
     phase = Phase("total = x[i] + 0.5f;", reduce={"total": "add"})
     with pytest.warns(cl.CompilerWarning, match="floating-point number into integer"):
         run_with(queue, [phase], state={"total": 0})
+
+
+@pytest.mark.host
+def test_reading_a_reduced_name_is_not_silent():
+    with pytest.warns(cl.CompilerWarning, match="gives the operator's identity"):
+        Phase("x[i] -= mean; mean = x[i];", reduce={"mean": "add"})
+    for body in ("a.mean == 1; mean = 1;", "mean += x[i];", "++mean;", "mean.x = 1;", "f(&mean);"):
+        Phase(body, reduce={"mean": "add"})
 
 
 @pytest.mark.host

@@ -62,21 +62,21 @@ class Loop:
         self,
         size: Sizes,
         *,
-        limit: SupportsIndex,
+        max_iterations: SupportsIndex,
         state: Mapping[str, object] | None = None,
         args: Mapping[str, object] | None = None,
         mode: Mode | Literal["auto"] = "auto",
         progress: Callable[[LoopResult], object] | None = None,
         wait_for: Iterable[cl.Event] | None = None,
     ) -> LoopResult:
-        """Iterate until the condition holds, the state is not finite, or `limit` is reached.
+        """Iterate until the condition holds or the state is not finite, or `max_iterations` times.
 
         Each phase runs for ``i`` below `size`, or below its own entry if that is a list. `state`
         gives the first values of the scalars that change, and `args` the arrays and constants.
         `mode` is "persistent" (one kernel), "launches" (one for each phase) or "auto"; the results
         are the same. `progress` is called between batches, about every 50 ms.
         """
-        limit = checked_count("limit", limit, 0)
+        limit = checked_count("max_iterations", max_iterations, 0)
         if not isinstance(mode, str) or mode not in _MODES:
             raise ValueError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
         if progress is not None and not callable(progress):

@@ -1,6 +1,7 @@
 """Builds a Loop's kernel for one set of variables."""
 
 import functools
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyopencl as cl
 
 from clcoop.algorithms import programs
 from clcoop.algorithms.workspace import Target
+from clcoop.errors import BuildError
 from clcoop.expr.c_types import value_layout
 from clcoop.expr.phases import LoopCode, LoopText, Variable
 from clcoop.runtime.dtypes import PACKED, DType
@@ -56,7 +58,10 @@ def loop_program(
     }
     generated = f"{programs.PROLOGUE}#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
     fixed = programs.as_macros(settings) + _kernel_code(text)
-    program = programs.compile_generated(target, generated, fixed, "Loop", is_solo=group_size == 1)
+    try:
+        program = programs.compile_generated(target, generated, fixed, "Loop", group_size == 1)
+    except BuildError as error:
+        raise BuildError(_reworded(str(error), state, args), None, error.log) from None
     kernels = [cl.Kernel(program, "loop_run") for _ in range(2)]
     arg_types = [(None, np.int64) if variable.alignment else (PACKED,) for variable in args]
     for kernel in kernels:
@@ -65,6 +70,28 @@ def loop_program(
     own_state = _as_in_c(state_types or {"coop__unused": np.dtype(np.int8)})
     record = _as_in_c({**{name: np.dtype(code) for name, code in _HEADER}, "state": own_state})
     return LoopProgram(program, kernels, record, group_size, span_items, most_spans)
+
+
+def _reworded(message: str, state: tuple[Variable, ...], args: tuple[Variable, ...]) -> str:
+    """Put what a compiler says of the generated code in terms of the user's."""
+    of_state = "|".join(variable.name for variable in state)
+    arrays = "|".join(variable.name for variable in args if variable.alignment)
+    rewordings = {
+        rf"cannot assign to variable '({of_state})' ": (
+            r"'\1' is state, which only a phase that reduces it, or a `then`, can assign to"
+        ),
+        rf"cannot assign to variable '({arrays})' ": (
+            r"'\1' is read-only: an array that a phase writes must be a pyopencl.array.Array"
+        ),
+        rf"use of undeclared identifier '({arrays})'": (
+            r"'\1' is an array, which `then` and `until` cannot use: reduce it into the state"
+        ),
+        "non-void function 'phase": "a phase cannot return: `continue` skips the rest of it",
+        "declaration shadows": "a name of the state or args, or i, cannot be declared again",
+    }
+    for said, meant in rewordings.items():
+        message = re.sub(f"^Loop: {said}.*", f"Loop: {meant}", message)
+    return message
 
 
 def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) -> None:

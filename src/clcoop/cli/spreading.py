@@ -53,4 +53,4 @@ class Spreading:
 
     def _by_loop(self, one: cla.Array, other: cla.Array) -> None:
         arrays = {"one": one, "other": other}
-        self._loop.run(CELLS, limit=2 * CELLS, state={"changed": True}, args=arrays)
+        self._loop.run(CELLS, max_iterations=2 * CELLS, state={"changed": True}, args=arrays)

@@ -1,8 +1,11 @@
 """The phases of a Loop, and the code that is generated from them. See algorithms/loop.cl."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
+
+import pyopencl as cl
 
 from clcoop.expr.c_types import Declarations
 from clcoop.expr.operators import Op, check_op, checked_code, operator_functions
@@ -52,11 +55,22 @@ class Phase:
         for name, op in self._reduce.items():
             check_name(name, "reduce", TAKEN_NAMES)
             check_op(op)
+            if _is_read_first(name, body):
+                message = (
+                    f"this Phase reduces {name!r}, so reading it gives the operator's identity:"
+                    " assign the contribution to it, and keep any earlier total under another name"
+                )
+                warnings.warn(message, cl.CompilerWarning, stacklevel=2)
 
     def __repr__(self) -> str:
         reduce = f", reduce={self._reduce!r}" if self._reduce else ""
         then = f", then={self._then!r}" if self._then else ""
         return f"clcoop.Phase({self._body!r}{reduce}{then})"
+
+
+def _is_read_first(name: str, code: str) -> bool:
+    use = re.search(rf"(&|\+\+|--)?(?<![\w.]){name}\b(\.\w+)?\s*(..?)", blank_comments(code), re.S)
+    return bool(use and not use[1] and not re.match(r"=[^=]|[-+*/|&^]=|\+\+|--", use[3]))
 
 
 class Variable(NamedTuple):

@@ -50,19 +50,20 @@ _REWORDINGS = [
         "a kernel takes one grid or one worklist, which is a grid too",
     ),
     (
-        r"cannot assign to variable '(\w+)' with .*coop__arg\d+_stored",
-        "",
-        r"'\1' is read-only: an array that a phase writes must be a pyopencl.array.Array",
-    ),
-    (
         r"ignoring return value",
         "coop_grid_join",
         "a group that takes no part must return: write `if (!coop_grid_join(name)) return;`",
     ),
     (
-        r"declaration shadows",
-        "",
-        r"\g<0>: a name of the state or args, or i, cannot be declared again",
+        r"array size is negative",
+        r"COOP_(FOR|DRAIN)|coop_grid_sync|coop_worklist_next",
+        "the whole grid must reach this, so it cannot stand in the body of a COOP_FOR or a drain:"
+        " for an inner loop, write a plain `for` or use COOP_FOR_NESTED",
+    ),
+    (
+        r"expected ",
+        r"COOP_FOR(_NESTED)?\(\s*\w+\s*,\s*\w+\s+\w+\s*,",
+        "give the index's name alone: it is a long",
     ),
     (r"__fits_a_grid_slot'.*negative", "", "COOP_GRID_TYPE may have at most 128 bytes"),
     (

@@ -45,7 +45,7 @@
 
 // Waits for every group that has joined. What they wrote before it, all can read after it.
 // It is false if the grid has given up.
-#define coop_grid_sync(name) coop__grid_sync(COOP__GRID(name))
+#define coop_grid_sync(name) (COOP__OUTSIDE_LOOPS, coop__grid_sync(COOP__GRID(name)))
 
 // ---- Where a work-item stands. OpenCL's own ids count the groups that take no part too.
 
@@ -92,13 +92,13 @@ COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {
 
 #define COOP__FOR_SHARE(share, index)                                                              \
     for (coop__indices coop__own = (share); coop__own.coop__step; coop__own.coop__step = 0)        \
-        for (long index = coop__own.coop__first; index < coop__own.coop__end;                      \
+        for (long index = coop__own.coop__first, coop__SHARED_LOOP; index < coop__own.coop__end;   \
              index += coop__own.coop__step)
 
 // Runs the body once for each `long index` from 0 below `size`, somewhere in the grid. Equal sizes
 // are shared out alike. The body must hold no barrier.
 #define COOP_FOR(name, index, size)                                                                \
-    COOP__FOR_SHARE (coop__grid_share(COOP__GRID(name), (size)), index)
+    COOP__FOR_SHARE ((COOP__OUTSIDE_LOOPS, coop__grid_share(COOP__GRID(name), (size))), index)
 
 #define COOP__DECLARE_INDEX(name, outer, index) const long outer = (index)
 

@@ -74,7 +74,8 @@
 
 // A sync that begins a round, with the items pushed since the last one began. It is false if
 // there are none, if they did not fit, or if the grid has given up.
-#define coop_worklist_next(name) ((void)COOP__PILES(name), coop__worklist_next(COOP__GRID(name)))
+#define coop_worklist_next(name)                                                                   \
+    ((void)COOP__PILES(name), COOP__OUTSIDE_LOOPS, coop__worklist_next(COOP__GRID(name)))
 
 // The number of this round's items, as a long.
 #define coop_worklist_size(name) ((void)COOP__PILES(name), coop__worklist_size(COOP__GRID(name)))

@@ -216,10 +216,16 @@ COOP__INLINE bool coop__after_loop(void) {
     return false;
 }
 
+// The body of a shared loop has a variable of this name, which hides the type. Not every work-item
+// runs such a body, so what the whole grid must reach does not build there.
+typedef char coop__SHARED_LOOP;
+#define COOP__OUTSIDE_LOOPS ((void)sizeof(char[sizeof(coop__SHARED_LOOP) == 1 ? 1 : -1]))
+
 // The loops around a user's body. `declare(name, outer, index)` declares the item at `index`.
 // The innermost loop runs once, so that `break` does what `continue` does on every path.
 #define COOP__WALK(name, begin, step, end_pass, declare, outer, inner, first, end)                 \
-    for (bool coop__outermost = true; coop__outermost; coop__outermost = coop__after_loop())       \
+    for (bool coop__outermost = (COOP__OUTSIDE_LOOPS, true); coop__outermost;                      \
+         coop__outermost = coop__after_loop())                                                     \
         for (coop__walk coop__at = begin; coop__at.coop__is_on; end_pass)                          \
             while (step)                                                                           \
                 if (coop__at.coop__is_loading) {                                                   \
@@ -230,7 +236,8 @@ COOP__INLINE bool coop__after_loop(void) {
                     }                                                                              \
                     coop__walk_load(COOP__GRID(name), &coop__at);                                  \
                 } else                                                                             \
-                    for (long coop__inner = coop__at.coop__first, inner, coop__once;               \
+                    for (long coop__inner = coop__at.coop__first, inner, coop__once,               \
+                              coop__SHARED_LOOP;                                                   \
                          inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;    \
                          coop__inner = coop__next_inner(coop__inner))                              \
                         for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
