@@ -10,6 +10,7 @@ import pyopencl.array as cla
 import report
 import scipy.sparse
 import scipy.sparse.csgraph
+from pyopencl import cltypes
 
 import clcoop
 from clcoop.cli.contest import Contender, Items, spoil
@@ -43,14 +44,16 @@ class HostLoop:
         self._queue, self._lanes, self._size = queue, lanes, graph.size
         self._group = 16 if paths.is_cpu(queue.device) else 256
         code = Path(__file__).with_suffix(".cl").read_text()
-        self._program = clcoop.build(queue, code, defines={"LANES": lanes})
+        defines = {"LANES": lanes, "SHORT_ROUND": bfs.tuning(queue.device)[1]}
+        self._program = clcoop.build(queue, code, defines=defines)
         self._arrays = [cla.to_device(queue, part) for part in (graph.starts, graph.heads)]
-        self._piles = [cla.empty(queue, graph.size, np.int32) for _ in range(2)]
+        self._piles = [cla.empty(queue, graph.size, cltypes.long2) for _ in range(2)]
         self._counts = cla.empty(queue, 2, np.int32)
 
     def run(self, source: int, levels: cla.Array) -> None:
         queue, group, kernel = self._queue, self._group, report.plain_kernel(self._program.expand)
-        self._program.begin(queue, self._size, None, source, self._piles[0], self._counts, levels)
+        first = (source, self._arrays[0], self._piles[0], self._counts, levels)
+        self._program.begin(queue, self._size, None, *first)
         frontier, following = (pile.data for pile in self._piles)
         on_device: Any = self._counts.data
         constants = (on_device, *(array.data for array in self._arrays), levels.data)

@@ -1,20 +1,24 @@
 #include <clcoop/worklist.h>
 
-// Each round's items are the vertices of one level.
-kernel void search(COOP_WORKLIST(int, frontier), global const long *starts, global const int *heads,
-                   int size, int source, global int *levels) {
+// Each round's items stand for the vertices of one level. An item is its vertex's range of edges,
+// which is fetched while the atomic is under way, so that a round waits for one read fewer.
+kernel void search(COOP_WORKLIST(long2, frontier), global const long *starts,
+                   global const int *heads, int size, int source, global int *levels) {
     if (!coop_grid_join(frontier))
         return;
     COOP_FOR (frontier, vertex, size) {
         levels[vertex] = vertex == source ? 0 : -1;
         if (vertex == source)
-            coop_worklist_push(frontier, source);
+            coop_worklist_push(frontier, vload2(0, &starts[source]));
     }
-    COOP_DRAIN_NESTED (frontier, int vertex, edge, starts[vertex], starts[vertex + 1]) {
+    COOP_DRAIN_NESTED (frontier, long2 edges, edge, edges.x, edges.y) {
         int head = heads[edge];
-        // The plain read only spares atomics. The atomic picks the one edge that pushes `head`.
-        if (levels[head] < 0 &&
-            atomic_cmpxchg(&levels[head], -1, coop_worklist_round(frontier) + 1) == -1)
-            coop_worklist_push(frontier, head);
+        // A plain read spares most atomics. In a short round, waiting for it costs more than they
+        // do.
+        if ((SHORT_ROUND == 0 || coop_worklist_size(frontier) > SHORT_ROUND) && levels[head] >= 0)
+            continue;
+        long2 its_edges = vload2(0, &starts[head]);
+        if (atomic_cmpxchg(&levels[head], -1, coop_worklist_round(frontier) + 1) == -1)
+            coop_worklist_push(frontier, its_edges);
     }
 }

@@ -10,8 +10,14 @@ import matrices
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+from pyopencl import cltypes
 
 import clcoop
+
+
+def tuning(device: cl.Device) -> tuple[int | None, int]:
+    """The local size, and the most items of a short round. Fewer groups make a sync quicker."""
+    return (1024, 4096) if "NVIDIA" in device.vendor else (None, 0)
 
 
 class Search:
@@ -19,12 +25,11 @@ class Search:
 
     def __init__(self, queue: cl.CommandQueue, graph: matrices.Graph) -> None:
         self._queue, self._size = queue, graph.size
+        self._group_size, short_round = tuning(queue.device)
         source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
-        self._kernel = clcoop.build(queue, source).search
+        self._kernel = clcoop.build(queue, source, defines={"SHORT_ROUND": short_round}).search
         self._graph = cla.to_device(queue, graph.starts), cla.to_device(queue, graph.heads)
-        self._frontier = clcoop.Worklist(queue, np.int32, capacity=graph.size)
-        # The fewer the groups, the quicker a sync. NVIDIA's GPUs run this kernel with the largest.
-        self._group_size = 1024 if "NVIDIA" in queue.device.vendor else None
+        self._frontier = clcoop.Worklist(queue, cltypes.long2, capacity=graph.size)
 
     def run(self, source: int, levels: cla.Array) -> None:
         """Fill `levels` with each vertex's number of edges from `source`, or -1."""

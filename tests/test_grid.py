@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import is_simulator, many, release, run_python, upload, zeros
+from helpers import many, release, run_python, upload, zeros
 from pyopencl import cltypes
 
 import clcoop
@@ -187,13 +187,13 @@ def test_a_required_group_size_is_the_usual_one(queue, grids):
     assert size.get()[0] == 6
 
 
-def test_scratch_is_proportional_to_the_groups(queue):
+@pytest.mark.parametrize("max_groups", [None, 1])
+def test_scratch_is_proportional_to_the_groups(queue, max_groups):
     sizes = []
 
     def allocator(nbytes):
         sizes.append(nbytes)
         return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
 
-    grid = clcoop.Grid(queue, allocator=allocator)
-    per_group = 8192 if paths.is_cpu(queue.device) or is_simulator(queue.device) else 1024
-    assert 0 < sum(sizes) <= 16384 + per_group * grid.max_groups
+    grid = clcoop.Grid(queue, max_groups=max_groups, allocator=allocator)
+    assert 0 < sum(sizes) <= 9 * 1024 + 7 * 1024 * grid.max_groups

@@ -89,7 +89,9 @@ def test_an_overflow_reaches_every_list_made_from_it(queue, lists, new_list, cou
     first.clear()
     lists.move(queue, 16, 4, second, 100, third)
     for items in (second, third):
-        with pytest.raises(clcoop.CapacityError, match="used a list or worklist that had overflowed") as caught:
+        with pytest.raises(
+            clcoop.CapacityError, match="used a list or worklist that had overflowed"
+        ) as caught:
             len(items)
         assert caught.value.needed == 100
     lists.add_one(queue, 16, 4, counting(3), first)

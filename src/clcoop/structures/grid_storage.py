@@ -23,7 +23,7 @@ from clcoop.tuning.policies import GRID_POLICIES, look_up
 
 NEVER = 2**32 - 1  # as a number of groups
 _MOST_TICKS = 2**62
-_FEWEST_DEFERRED = 256
+_DEFERRED_PER_GROUP = 256  # at most; few groups may be large ones
 # A stamp must differ from what earlier launches, of any process, left in local memory.
 _launch_numbers = itertools.count(secrets.randbits(30))
 
@@ -91,7 +91,10 @@ class GridStorage(Storage):
             math.ceil(min(seconds * profile.ticks_per_second, _MOST_TICKS))
             for seconds in (self._timeout, quiet_seconds)
         ]
-        most_deferred = max(_FEWEST_DEFERRED, policy.deferred_per_group * self._most_groups)
+        most_deferred = min(
+            _DEFERRED_PER_GROUP * self._most_groups,
+            policy.deferred_per_unit * self._device.max_compute_units,
+        )
         self._limits = (self._most_groups, profile.flags_from, policy.longest_range, most_deferred)
         self._group_memory = cl.LocalMemory(grid_state.GROUP_BYTES)
         self._known_range: tuple[object, object, NDRange] | None = None

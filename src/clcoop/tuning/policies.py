@@ -78,7 +78,7 @@ class GridPolicy:
     groups_per_unit: int  # and the most groups
     quiet_seconds: float  # discovery ends when no group has turned up for this long
     longest_range: int  # of an inner loop that one wave keeps for itself
-    deferred_per_group: int  # room for longer ones
+    deferred_per_unit: int = 256  # room for longer ones
     stage_bytes: int = 0  # of local memory for a worklist's pushes, in the CPU shape
     loop_spans_per_unit: int = 8  # the most parts that a Loop cuts a phase into
     loop_span_items: int = 1  # the fewest items that are worth a part, for each work-item
@@ -86,20 +86,19 @@ class GridPolicy:
 
 
 GRID_POLICIES = {
-    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=256, deferred_per_group=8),
+    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=256),
     "cpu": GridPolicy(
         group_size=1,
         items_per_unit=2**31,
         groups_per_unit=1,
         quiet_seconds=0.02,  # a sleeping thread may have to wait for a time slice
         longest_range=8192,
-        deferred_per_group=256,
         stage_bytes=16384,
         loop_spans_per_unit=4,
         loop_span_items=64,
         loop_quick_seconds=2e-3,
     ),
-    "default": GridPolicy(256, 2048, 16, 1e-4, longest_range=256, deferred_per_group=16),
+    "default": GridPolicy(256, 2048, 16, 1e-4, longest_range=256),
 }
 
 
