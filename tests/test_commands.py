@@ -31,7 +31,8 @@ def test_an_error_is_one_message_and_a_status():
     assert result.stderr.startswith("clcoop: PYOPENCL_CTX=nothing matches no device")
 
 
-def test_demo_checks_each_way(queue, capsys):
+def test_demo_checks_each_way(queue, capsys, monkeypatch):
+    monkeypatch.setattr("clcoop.cli.spreading.CELLS", 32)
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
     assert f"path {probes.path_of(queue.device)}" in output

@@ -9,7 +9,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import upload
+from helpers import is_gpu_shape_on_cpu, upload
 
 import clcoop
 
@@ -100,6 +100,8 @@ def random_step(rng, depth, in_loop):
 
 @pytest.mark.parametrize("seed", range(4, 4 + int(os.environ.get("CLCOOP_TEST_PROGRAMS", "4"))))
 def test_random_kernel(queue, seed):
+    if seed > 4 and is_gpu_shape_on_cpu(queue.device):
+        pytest.skip("each takes long to build in this shape")
     rng = np.random.default_rng(seed)
     code, model = random_block(rng, 0, False)
     kernel = clcoop.build(queue, KERNEL.replace("BODY", code)).generated

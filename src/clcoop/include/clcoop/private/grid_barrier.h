@@ -112,14 +112,25 @@ COOP__INLINE bool coop__arrive(coop__grid grid, coop__turn turn, bool is_whole) 
     return false;
 }
 
+// Where no flags are gathered by a whole group. PoCL 5 crashes on a drain unless the barriers there
+// come after a branch, and before a plain test for the leader.
+#define COOP__LEADER_MEETS_ALONE (COOP__CPU || !COOP_HAS_FENCE)
+
 // The first half of a sync, which coop__grid_conclude ends. It is true in the leader alone, if
 // all groups have arrived. That work-item may then read their results and update its record.
 COOP__INLINE bool coop__grid_meet(coop__grid grid) {
     COOP_LOCAL coop__grid_group *group = grid.group;
+#if COOP__LEADER_MEETS_ALONE
+    coop__grid_is_live(grid);
+#endif
     coop__turn turn = {group->mark, group->sense, group->arrival, group->groups};
     // The group's writes come before its leader's release.
     bool is_whole = coop__barrier_is_whole(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     coop__before_leader();
+#if COOP__LEADER_MEETS_ALONE
+    if (!coop_is_leader())
+        return false;
+#endif
     bool has_met = coop__arrive(grid, turn, is_whole);
     if (has_met)
         group->sense = turn.sense ^ COOP__SENSE;
