@@ -24,11 +24,12 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
+    grids = policies.GRID_POLICIES  # tests that need two groups must get them on a busy machine too
+    grids["cpu"] = dataclasses.replace(grids["cpu"], quiet_seconds=0.25)
     if is_simulator(clcoop.default_queue().device):  # where a thousand items must fill tiles
         for table in TILE_POLICIES:
             table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=2048, spans=3)
             table["default"] = dataclasses.replace(table["default"], group_size=32, spans=3)
-        grids = policies.GRID_POLICIES
         grids["default"] = dataclasses.replace(grids["default"], group_size=16)
 
 
