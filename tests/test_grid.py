@@ -155,6 +155,7 @@ kernel = clcoop.build(queue, '''
         }
     }''').count
 grid, x = clcoop.Grid(queue), cla.to_device(queue, np.zeros(4096, np.int32))
+kernel(queue, None, None, grid, x.copy()).wait()  # the first launch fixes the number of groups
 for thread in os.listdir("/proc/self/task"):  # and now one core for both groups
     os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[:1])
 kernel(queue, None, None, grid, x)

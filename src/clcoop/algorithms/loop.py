@@ -84,7 +84,7 @@ class Loop:
         values = LoopValues(self._workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
         program = loop_program(self._workspace.target, self._text, *variables)
-        run = Run(self._workspace, self._grid, program, values, event_list(wait_for))
+        run = Run(self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)
         quick_seconds = self._grid._policy.loop_quick_seconds if may_switch else None

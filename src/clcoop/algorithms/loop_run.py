@@ -11,7 +11,6 @@ from clcoop.algorithms.call import Call
 from clcoop.algorithms.loop_pace import Mode
 from clcoop.algorithms.loop_program import TOTALS_BYTES, LoopProgram
 from clcoop.algorithms.loop_values import LoopValues
-from clcoop.algorithms.workspace import Workspace
 from clcoop.structures.grid import Grid
 
 Reason = Literal["condition", "not finite", "limit"]
@@ -32,21 +31,12 @@ class LoopResult:
 
 class Run:
     def __init__(
-        self,
-        workspace: Workspace,
-        grid: Grid,
-        program: LoopProgram,
-        values: LoopValues,
-        wait_for: list[cl.Event],
+        self, grid: Grid, program: LoopProgram, values: LoopValues, wait_for: list[cl.Event]
     ) -> None:
-        self._queue, self._grid, self._program, self._values = (
-            workspace.queue,
-            grid,
-            program,
-            values,
-        )
+        self._queue, self._grid, self._program, self._values = grid.queue, grid, program, values
         self._wait_for = wait_for
         self.spans = program.spans(max(values.sizes))
+        self._persistent_groups = min(self.spans, grid._groups_to_launch(program.group_size))
         self._records = np.zeros(2, program.record)
         self._turn = 0
         for name, value in values.state.items():
@@ -59,7 +49,7 @@ class Run:
         call = Call(self._queue, None, self._wait_for, None)
         for array in (self._device_records, *self._values.arrays):
             call.operand("args", array)
-        program, phases = self._program, iterations * len(self._values.sizes)
+        phases = iterations * len(self._values.sizes)
         with call:
             grid_args = self._grid._next_arguments(self._queue)
             call.follow(self._grid)
@@ -67,8 +57,7 @@ class Run:
             sizes = np.array(self._values.sizes, np.int64).tobytes()
             constants = (*grid_args, None, *memory, sizes, *self._values.kernel_args)
             if mode == "persistent":
-                groups = min(self.spans, self._grid._groups_to_launch(program.group_size))
-                self._launch(call, groups, phases, True, *constants)
+                self._launch(call, self._persistent_groups, phases, True, *constants)
             else:
                 for phase in range(phases):
                     self._launch(call, self.spans, *((1, False, *constants) if phase < 2 else ()))

@@ -42,9 +42,10 @@ class Phase:
     ) -> None:
         self._body = checked_code("the body of a Phase", body)
         self._then = then if then == "" else checked_code("then", then)
-        if _BARRIER.search(blank_comments(f"{body}\n{then}")):
+        code = blank_comments(f"{body}\n{then}")
+        if _BARRIER.search(code):
             raise ValueError("a Phase cannot hold a barrier: end it there, and start another")
-        if _PLACE.search(blank_comments(f"{body}\n{then}")):
+        if _PLACE.search(code):
             raise ValueError("a Phase has the index `i`: OpenCL's own ids differ between modes")
         if reduce is not None and not isinstance(reduce, Mapping):
             raise TypeError(

@@ -3,7 +3,6 @@
 import itertools
 import math
 import numbers
-import operator
 import secrets
 from typing import Any, NamedTuple, SupportsIndex
 
@@ -18,6 +17,7 @@ from clcoop.runtime.memory import Allocator, allocate
 from clcoop.runtime.ndrange import NDRange, Size, SizeLimits
 from clcoop.structures import grid_state
 from clcoop.structures.grid_state import Status
+from clcoop.structures.items import as_integer
 from clcoop.structures.storage import Storage
 from clcoop.tuning.policies import GRID_POLICIES, look_up
 
@@ -55,10 +55,7 @@ def checked_timeout(timeout: object) -> float:
 
 
 def checked_count(name: str, count: SupportsIndex, fewest: int) -> int:
-    try:
-        value = operator.index(count)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(count).__name__}") from None
+    value = as_integer(name, count)
     if not fewest <= value < 2**62:
         raise ValueError(f"{name} must be at least {fewest} and below 2^62, not {value}")
     return value

@@ -8,6 +8,7 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
+from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
 from clcoop.runtime.memory import verdict_of
 
@@ -54,11 +55,20 @@ def item_dtype(holder: str, dtype: npt.DTypeLike) -> np.dtype[Any]:
     return item
 
 
-def checked_capacity(capacity: SupportsIndex, limit: int, dtype: dtypes.DType) -> int:
+def check_room(held: int, added: int, capacity: int) -> None:
+    if (total := held + added) > capacity:
+        raise CapacityError(f"{added} more items need a capacity of {total}, not {capacity}", total)
+
+
+def as_integer(name: str, value: SupportsIndex) -> int:
     try:
-        count = operator.index(capacity)
+        return operator.index(value)
     except TypeError:
-        raise TypeError(f"capacity must be an integer, not {type(capacity).__name__}") from None
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+
+
+def checked_capacity(capacity: SupportsIndex, limit: int, dtype: dtypes.DType) -> int:
+    count = as_integer("capacity", capacity)
     if not 0 <= count <= limit:
         raise ValueError(
             f"capacity must be from 0 to {limit} for {dtypes.describe(dtype)} on this device,"

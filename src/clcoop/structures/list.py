@@ -8,11 +8,10 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue
 from clcoop.runtime.memory import Allocator, Origin, Pool, ResultArray, check_allocator
-from clcoop.structures.items import device_items, item_dtype
+from clcoop.structures.items import check_room, device_items, item_dtype
 from clcoop.structures.list_storage import ListStorage
 
 
@@ -132,12 +131,7 @@ class List(ListStorage):
         source = device_items(queue, self._dtype, items)
 
         def append(length: int) -> None:
-            total = length + source.size
-            if total > self._capacity:
-                message = (
-                    f"{source.size} more items need a capacity of {total}, not {self._capacity}"
-                )
-                raise CapacityError(message, total)
+            check_room(length, source.size, self._capacity)
             if source.size:
                 self._append(queue, source, length)
 

@@ -8,7 +8,6 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes, probes
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue
 from clcoop.runtime.launch import Launch
@@ -17,7 +16,7 @@ from clcoop.structures import grid_state
 from clcoop.structures.grid_probe import profile_of
 from clcoop.structures.grid_state import Status
 from clcoop.structures.grid_storage import GridStorage
-from clcoop.structures.items import checked_capacity, device_items, item_dtype
+from clcoop.structures.items import check_room, checked_capacity, device_items, item_dtype
 
 
 class Worklist(GridStorage):
@@ -114,9 +113,7 @@ class Worklist(GridStorage):
         queue = self._prepare(queue, wait_for)
         source = device_items(queue, self._item, items)
         status = self._checked_status(queue)
-        if (total := status.waiting + source.size) > self._capacity:
-            message = f"{source.size} more items need a capacity of {total}, not {self._capacity}"
-            raise CapacityError(message, total)
+        check_room(status.waiting, source.size, self._capacity)
         if source.size:
             tally = grid_state.PUSHED_OFFSET + 8 * status.pile
             with ENQUEUE_LOCK:
