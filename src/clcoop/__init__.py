@@ -5,6 +5,7 @@ The names exported here are the whole public Python interface. Submodules are pr
 
 from clcoop.algorithms.loop import Loop
 from clcoop.algorithms.loop_run import LoopResult
+from clcoop.algorithms.ragged import Ragged
 from clcoop.algorithms.reduce import reduce
 from clcoop.algorithms.scan import scan
 from clcoop.algorithms.select import select
@@ -17,19 +18,26 @@ from clcoop.runtime.kernel import Kernel
 from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
+from clcoop.structures.arena import Arena, ArenaMark
 from clcoop.structures.collect import collect
 from clcoop.structures.grid import Grid
+from clcoop.structures.heap import Heap
+from clcoop.structures.heap_statistics import HeapStatistics
 from clcoop.structures.list import List
 from clcoop.structures.worklist import Worklist
 from clcoop.version import VERSION as _VERSION
 
 __version__ = _VERSION
 __all__ = [
+    "Arena",
+    "ArenaMark",
     "BuildError",
     "CapacityError",
     "DeviceError",
     "Error",
     "Grid",
+    "Heap",
+    "HeapStatistics",
     "Kernel",
     "List",
     "Loop",
@@ -37,6 +45,7 @@ __all__ = [
     "Op",
     "Phase",
     "Program",
+    "Ragged",
     "SyncTimeout",
     "Worklist",
     "build",

@@ -45,6 +45,21 @@ _REWORDINGS = [
         r"'\1' is not a grid here: declare it as a parameter, COOP_GRID(\1)",
     ),
     (
+        r"undeclared identifier 'coop__(ARENA|HEAP)__[A-Z]+__(\w+)'",
+        "",
+        r"'\2' is not declared so here: this call needs a parameter COOP_\1(\2)",
+    ),
+    (
+        r"undeclared identifier 'coop__BLOCKS__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' is no arena or heap here: declare it as COOP_ARENA(\1) or COOP_HEAP(\1)",
+    ),
+    (
+        r"undeclared identifier 'coop__RAGGED__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' has no rows here: declare it as a parameter, COOP_RAGGED(type, \1)",
+    ),
+    (
         r"redefinition of parameter 'coop__GRID__",
         "",
         "a kernel takes one grid or one worklist, which is a grid too",
@@ -70,6 +85,11 @@ _REWORDINGS = [
         r"undeclared identifier '(\w+)'",
         r"COOP_DRAIN\w*\(\s*\w+\s*,\s*\w+\s*[,)]",
         r"\g<0>: declare the item with its type, as in `int \1`",
+    ),
+    (
+        r"(integer to pointer|pointer to integer) conversion",
+        r"coop_(malloc|free|deref|arena_alloc)",
+        "a coop_ref is not a pointer: keep the coop_ref, and get the pointer from coop_deref",
     ),
     (r"'coop__pop_type'.*negative", "", "coop_pop needs a pointer to the list's own type"),
     (
@@ -100,12 +120,19 @@ _STRUCTURES = {
     "LIST": ("list", r"(LIST|STAGE)\([^,]*,"),
     "GRID": ("grid|worklist", r"GRID\("),
     "WORKLIST": ("worklist", r"WORKLIST\([^,]*,"),
+    "ARENA": ("arena", r"ARENA\("),
+    "HEAP": ("heap", r"HEAP\("),
+    "RAGGED": ("ragged", r"RAGGED\([^,]*,"),
 }
 
 # Compilers only warn of these: a list passed on as another type, and one argument too many.
 _MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
-_TAKES_A_VALUE = re.compile(r"coop_(push|stage_push|list_set|leader_write|worklist_push)")
+_REF_AS_POINTER = re.compile(r"integer to pointer conversion|pointer to integer conversion")
+_TAKES_OR_GIVES_A_REF = re.compile(r"coop_(malloc|free|deref|arena_alloc)")
+_TAKES_A_VALUE = re.compile(
+    r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push)"
+)
 
 
 def reword(text: str, user_line: str, user_source: str) -> str:
@@ -118,13 +145,15 @@ def reword(text: str, user_line: str, user_source: str) -> str:
         if f"COOP_{kind}(" in user_line and not re.search(rf"clcoop/({headers})\.h", user_source):
             return f"{text}: add #include <clcoop/{kind.lower()}.h>"
         if name and re.search(rf"COOP_{parameter} *{name[1]} *\)", user_source):
-            return f"{text}: pass a {kind.lower()} to a helper as COOP_{kind}_ARG({name[1]})"
+            return f"{text}: pass the {kind.lower()} to a helper as COOP_{kind}_ARG({name[1]})"
     return text
 
 
 def is_fatal_warning(text: str, user_line: str, in_header: bool) -> bool:
     if _MISMATCH.search(text):
         return in_header
+    if _REF_AS_POINTER.search(text) and _TAKES_OR_GIVES_A_REF.search(user_line):
+        return True
     if "ignoring return value" in text:
         return "coop_grid_join" in user_line
     return bool(_STRAY_ARGUMENT.search(text) and _TAKES_A_VALUE.search(user_line))

@@ -48,19 +48,13 @@ class Kernel:
         self._value_count = len(by_value)
         kernel.set_arg_types([PACKED if flag else None for flag in by_value])
 
-        written_first = sorted(
-            enumerate(self._parameters),
-            key=lambda entry: (  # the first of them has the launch's witness
-                not (entry[1].structure == "LIST" and entry[1].writable),
-                not entry[1].is_grid,
-            ),
-        )
+        in_turn = sorted(enumerate(self._parameters), key=lambda entry: entry[1].turn)
         self._binders = [
             (position, BINDERS[parameter.passing](parameter, recipe, types).bind)
-            for position, parameter in written_first
+            for position, parameter in in_turn
         ]
         self._grid_position = next(
-            (position for position, parameter in written_first if parameter.is_grid), None
+            (position for position, parameter in in_turn if parameter.is_grid), None
         )
         self._has_solo_form = quirks.is_pocl(recipe.device) and not recipe.is_solo
         self._own_local_bytes = kernel.get_work_group_info(
@@ -91,7 +85,7 @@ class Kernel:
     ) -> cl.Event:
         """Check the arguments, enqueue the kernel once, and return its event.
 
-        It runs after `wait_for` and the events of every array and list among `args`, and later
+        It runs after `wait_for` and the events of every array and structure among `args`, and later
         uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
         """
         accepted_queue, in_order = self._accepted_queue
@@ -109,7 +103,7 @@ class Kernel:
                 ndrange = self._check_known_sizes(global_size, local_size)
             except TypeError:  # perhaps only unhashable
                 ndrange = self._limits.check(global_size, local_size)
-        launch = Launch(queue, in_order, ndrange, self._value_count)
+        launch = Launch(self._name, queue, in_order, ndrange, self._value_count)
         if wait_for is not None:
             launch.event_lists.append(event_list(wait_for))
 

@@ -12,6 +12,7 @@ class Launch:
     __slots__ = (
         "event_lists",
         "in_order",
+        "kernel_name",
         "ndrange",
         "pooled",
         "queue",
@@ -21,8 +22,14 @@ class Launch:
     )
 
     def __init__(
-        self, queue: cl.CommandQueue, in_order: bool, ndrange: NDRange, value_count: int
+        self,
+        kernel_name: str,
+        queue: cl.CommandQueue,
+        in_order: bool,
+        ndrange: NDRange,
+        value_count: int,
     ) -> None:
+        self.kernel_name = kernel_name
         self.queue = queue
         self.in_order = in_order
         self.ndrange = ndrange
@@ -42,7 +49,7 @@ class Structure:
     _events: list[cl.Event]
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        """The kernel's real arguments. Lists that are written are asked first, then a grid."""
+        """The kernel's real arguments. Structures are asked in their parameters' `turn`."""
         raise NotImplementedError
 
     def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:

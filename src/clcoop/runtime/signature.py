@@ -12,6 +12,7 @@ from clcoop.runtime.quirks import PLACEHOLDER
 
 _STRUCTURE_PART = re.compile(r"coop__([A-Z]+)__[A-Z]+__(\w+)")
 _GRID_WITNESS = "coop__GRID__WITNESS"  # the one part without its structure's name
+_SHARED_PARTS = {"WORKLIST": "GRID", "ARENA": "BLOCKS", "HEAP": "BLOCKS"}
 
 
 class Passing(enum.Enum):
@@ -42,9 +43,15 @@ class Parameter:
         return self.structure in ("GRID", "WORKLIST")
 
     @property
+    def turn(self) -> int:
+        """When its argument is bound. The first of these three has the launch's witness."""
+        is_written_list = self.structure == "LIST" and self.writable
+        return [is_written_list, self.structure == "RAGGED", self.is_grid, True].index(True)
+
+    @property
     def declaration(self) -> str:
-        if self.structure == "GRID":
-            return f"COOP_GRID({self.name})"
+        if self.structure in ("GRID", "ARENA", "HEAP"):
+            return f"COOP_{self.structure}({self.name})"
         c_type = self.c_type if self.writable else f"const {self.c_type}"
         if self.passing is Passing.STRUCTURE:
             return f"COOP_{self.structure}({c_type}, {self.name})"
@@ -74,7 +81,7 @@ def read_signature(kernel: cl.Kernel) -> list[Parameter]:
 def _is_part_of(parameter: Parameter, previous: Parameter) -> bool:
     if parameter.name == _GRID_WITNESS:
         return True
-    kinds = ("GRID", previous.structure) if previous.is_grid else (previous.structure,)
+    kinds = (previous.structure, _SHARED_PARTS.get(previous.structure))
     return (
         bool(previous.structure)
         and parameter.structure in kinds

@@ -6,7 +6,6 @@ import numbers
 import secrets
 from typing import Any, NamedTuple, SupportsIndex
 
-import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime import paths
@@ -156,7 +155,7 @@ class GridStorage(Storage):
     def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
         """For one launch, but for the witness. The caller holds ENQUEUE_LOCK."""
         if self._meetings_used == grid_state.MEETINGS:
-            self._zero(queue, grid_state.MEETINGS_OFFSET, grid_state.MEETINGS_BYTES)
+            self._renew(queue, grid_state.MEETINGS_OFFSET, grid_state.MEETINGS_BYTES)
         stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
         shape = grid_state.SHAPE.pack(
             *self._ticks,
@@ -185,14 +184,14 @@ class GridStorage(Storage):
 
     # ---- Reading and resetting
 
-    def _zero(self, queue: cl.CommandQueue, offset: int, size: int) -> None:
+    def _renew(self, queue: cl.CommandQueue, offset: int, size: int) -> None:
         """Zero a part of the state that holds the meetings. The caller holds ENQUEUE_LOCK."""
-        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint32(0), offset, size)
+        self._zero(queue, self._state, offset, size)
         self._meetings_used = 0
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
-            self._zero(queue, 0, self._zeroed_bytes)
+            self._renew(queue, 0, self._zeroed_bytes)
 
     def _read_status(self, queue: cl.CommandQueue) -> Status:
         if self._launch_queue is not queue:
@@ -200,11 +199,7 @@ class GridStorage(Storage):
             # while the host waits for that queue. A join would wait for it in vain.
             for event in list(self._events):
                 event.wait()
-        record = np.empty(grid_state.STATUS.size, np.uint8)
-        with ENQUEUE_LOCK:
-            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
-        copy.wait()
-        status = Status.parse(record.tobytes())
+        status = Status.parse(self._download(queue, self._state, 0, grid_state.STATUS.size))
         self._groups = status.groups or self._groups
         return status
 

@@ -9,14 +9,14 @@ import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime import probes
-from clcoop.runtime.compiler import Recipe, compile_recipe
-from clcoop.runtime.dtypes import WORDS
+from clcoop.runtime.dtypes import PACKED, WORDS
 from clcoop.runtime.ndrange import NDRange
 from clcoop.runtime.paths import DevicePath
 from clcoop.structures import list_state
+from clcoop.structures.finish_kernels import finish_kernel
 from clcoop.tuning.policies import LIST_POLICIES, ListPolicy, look_up
 
-_SOURCE = "#include <clcoop/private/list_finish.h>"
+_TYPES = (*[None] * 4, PACKED, None, None, np.dtype(np.uint32), np.dtype(np.uint32))
 
 
 class Plan(NamedTuple):
@@ -40,7 +40,8 @@ class Finisher:
     ) -> None:
         word_bytes = math.gcd(item_bytes, max(WORDS))
         group = min(policy.finish_group, device.max_work_group_size)
-        self._recipe = (context, device, path, word_bytes, group)
+        self._target = (context, device, path)
+        self._settings = {"word": WORDS[word_bytes], "group": group}
         self.local_size = (group, 1)
         self.constants = (policy.stripes, item_bytes // word_bytes)
         self._policy = policy
@@ -50,7 +51,7 @@ class Finisher:
     def prepare(self) -> None:
         """Build the kernel, which a list that no user's kernel writes can do without."""
         if not hasattr(self, "kernel"):
-            self._program, self.kernel = _build(*self._recipe)
+            self.kernel = finish_kernel(*self._target, "list", _TYPES, **self._settings)
 
     def plan(self, ndrange: NDRange, capacity: int) -> Plan:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
@@ -84,14 +85,3 @@ def _setup(context: cl.Context, device: cl.Device, item_bytes: int, is_portable:
 
 def state_bytes(device: cl.Device) -> int:
     return list_state.FIXED_BYTES + look_up(LIST_POLICIES, device).stripes * list_state.STRIPE_BYTES
-
-
-@functools.lru_cache(maxsize=64)
-def _build(
-    context: cl.Context, device: cl.Device, path: DevicePath, word_bytes: int, group: int
-) -> tuple[cl.Program, cl.Kernel]:
-    defines = {"COOP__FINISH_WORD": WORDS[word_bytes], "COOP__FINISH_GROUP": str(group)}
-    program, _ = compile_recipe(Recipe(context, device, path, _SOURCE, defines))
-    kernel = cl.Kernel(program, "coop__list_finish")
-    kernel.set_arg_types([None] * 4 + [np.dtype("V32"), None, None, np.uint32, np.uint32])
-    return program, kernel

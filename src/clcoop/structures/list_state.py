@@ -49,7 +49,7 @@ _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
     " coop_list_set one below the count that was reserved"
 )
-_RECOVERY = "clear() makes the list usable again."
+_RECOVERY = "clear() makes it usable again."
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,15 @@ class Status:
     def only_overflowed(self) -> bool:
         return self.faults == Fault.FULL
 
-    def error(self, capacity: int) -> Error:
-        """The exception for a list with faults, naming the likeliest first cause."""
+    def error(self, capacity: int, kind: str = "list") -> Error:
+        """The exception for a list with faults, naming the likeliest first cause. Another `kind`
+        of structure may have inherited them."""
         for fault, text in _BAD_INPUTS.items():
             if self.faults & fault:
                 return DeviceError(text)
         if self.faults & Fault.TIMED_OUT:
             return SyncTimeout(
-                "this list is incomplete: a kernel that filled it had a grid that could not"
+                f"this {kind} is incomplete: a kernel that filled it had a grid that could not"
                 f" synchronise. Call check() on that for the cause. {_RECOVERY}"
             )
         for fault, text in _MISUSES.items():
@@ -82,8 +83,9 @@ class Status:
                 return DeviceError(f"{text}. {_RECOVERY}")
         if self.inherited_needed:
             return CapacityError(
-                "this list is incomplete: a kernel that filled it used a list or worklist that had"
-                f" overflowed. That one needed a capacity of {self.inherited_needed}. {_RECOVERY}",
+                f"this {kind} is incomplete: a kernel that filled it used a list or worklist that"
+                f" had overflowed. That one needed a capacity of {self.inherited_needed}."
+                f" {_RECOVERY}",
                 self.inherited_needed,
             )
         if self.faults & Fault.FULL:
@@ -96,6 +98,6 @@ class Status:
         if self.faults & Fault.BAD_INDEX:
             return DeviceError(f"{_BAD_INDEX}. {_RECOVERY}")
         return DeviceError(
-            "this list may be wrong: a kernel that filled it used a list or grid that had failed."
-            f" Call check() on that one for the cause. {_RECOVERY}"
+            f"this {kind} may be wrong: a kernel that filled it used a list or grid that had"
+            f" failed. Call check() on that one for the cause. {_RECOVERY}"
         )

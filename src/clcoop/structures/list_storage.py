@@ -41,7 +41,7 @@ class ListStorage(Storage):
 
         self._plan: Plan | None = None
         self._events = []
-        self._view_queues: set[cl.CommandQueue] = set()  # where views of the items may be in use
+        self._view_queues = set()
         self._changes = 0  # lets a thread see that another has changed the list
         self._allocator, self._pool = allocator, pool
         self._items = self._allocate_items(self._capacity, pool)
@@ -74,7 +74,7 @@ class ListStorage(Storage):
             self._await_views(None)
             self._view_queues.clear()
         if not self._blank_is_ready:
-            self._zero(queue, self._blank, 0)
+            self._zero_from(queue, self._blank, 0)
         self._state, self._blank, self._spare = self._blank, self._spare, self._state
         self._blank_is_ready = self._abandoned = False
         self._changes += 1
@@ -138,10 +138,9 @@ class ListStorage(Storage):
         plan, finisher = self._plan, self._finisher
         assert plan is not None
         parts = (self._items, self._stripes, self._state, launch.witness, plan.shape)
-        finisher.kernel.set_args(*parts, self._spare, self._blank, *finisher.constants)
-        waits = None if launch.in_order else [after]
-        event = cl.enqueue_nd_range_kernel(
-            launch.queue, finisher.kernel, plan.finish_size, finisher.local_size, None, waits
+        sizes = (plan.finish_size, finisher.local_size)
+        event = finisher.kernel.follow(
+            launch, after, *sizes, *parts, self._spare, self._blank, *finisher.constants
         )
         self._state, self._spare = self._spare, self._state
         self._blank_is_ready = True
@@ -161,7 +160,7 @@ class ListStorage(Storage):
             if self._changes != earlier_changes + 1:
                 raise DeviceError("another thread used this list during collect: give each its own")
             self._state, self._spare = self._spare, self._state
-            self._zero(queue, self._state, list_state.PUBLISHED_BYTES)
+            self._zero_from(queue, self._state, list_state.PUBLISHED_BYTES)
             self._changes += 1
 
     def _grow(self, queue: cl.CommandQueue, needed: int) -> None:
@@ -191,9 +190,8 @@ class ListStorage(Storage):
         elif self._pool is not None:
             self._pool.give_up(memory, self._events)
 
-    def _zero(self, queue: cl.CommandQueue, state: Memory, offset: int) -> None:
-        size = self._state_bytes - offset
-        self._enqueue(queue, cl.enqueue_fill_buffer, state, np.uint32(0), offset, size)
+    def _zero_from(self, queue: cl.CommandQueue, state: Memory, offset: int) -> None:
+        self._zero(queue, state, offset, self._state_bytes - offset)
 
     def _read_status(self, queue: cl.CommandQueue) -> Status:
         record = np.empty(1, list_state.STATUS)
@@ -216,11 +214,3 @@ class ListStorage(Storage):
         length = self._length(queue)
         with ENQUEUE_LOCK:
             return enqueue(length if changes == self._changes else self._length(queue))
-
-    def _await_views(self, implied: cl.CommandQueue | None) -> None:
-        """Make later writes wait for all that is enqueued where views were handed out. PyOpenCL
-        leaves no event on an array that it only reads."""
-        for queue in self._view_queues:
-            if queue is not implied:
-                self._events.append(cl.enqueue_marker(queue))
-                queue.flush()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -18,9 +19,12 @@ from clcoop.runtime.events import (
 from clcoop.runtime.launch import Structure
 from clcoop.runtime.memory import Memory
 
+_LONGEST_FILL = 2**30  # NVIDIA's hangs on 2^31 bytes
+
 
 class Storage(Structure):
     _queue: cl.CommandQueue
+    _view_queues: set[cl.CommandQueue]  # where views of its memory may be in use
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -28,7 +32,7 @@ class Storage(Structure):
         return self._queue
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(f"a {self._kind.title()} cannot be copied or pickled")
+        raise TypeError(f"this {self._kind.title()} cannot be copied or pickled")
 
     def _prepare(
         self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
@@ -63,3 +67,27 @@ class Storage(Structure):
         copy = self._enqueue(queue, cl.enqueue_copy, target, source.base_data, **places)
         attach(queue, copy, [source.events])
         keep_until([copy], source.base_data)
+
+    def _zero(self, queue: cl.CommandQueue, memory: Memory, offset: int, size: int) -> None:
+        """The caller holds ENQUEUE_LOCK."""
+        for start in range(offset, offset + size, _LONGEST_FILL):
+            length = min(_LONGEST_FILL, offset + size - start)
+            self._enqueue(queue, cl.enqueue_fill_buffer, memory, np.uint32(0), start, length)
+
+    def _download(self, queue: cl.CommandQueue, memory: Memory, offset: int, size: int) -> bytes:
+        """Wait for this structure, and read a part of its memory."""
+        record = np.empty(size, np.uint8)
+        with ENQUEUE_LOCK:
+            copy = self._enqueue(
+                queue, cl.enqueue_copy, record, memory, src_offset=offset, is_blocking=False
+            )
+        copy.wait()
+        return record.tobytes()
+
+    def _await_views(self, implied: cl.CommandQueue | None) -> None:
+        """Make later writes wait for all that is enqueued where views were handed out. PyOpenCL
+        leaves no event on an array that it only reads."""
+        for queue in self._view_queues:
+            if queue is not implied:
+                self._events.append(cl.enqueue_marker(queue))
+                queue.flush()

@@ -102,6 +102,35 @@ GRID_POLICIES = {
 }
 
 
+@dataclass(frozen=True)
+class HeapPolicy:
+    finish_group: int  # the size of the groups that look over a launch's pages
+    finish_groups_per_unit: int
+
+
+HEAP_POLICIES = {
+    "nvidia": HeapPolicy(finish_group=256, finish_groups_per_unit=8),
+    "cpu": HeapPolicy(finish_group=1, finish_groups_per_unit=1),
+    "default": HeapPolicy(finish_group=64, finish_groups_per_unit=8),
+}
+
+
+@dataclass(frozen=True)
+class RaggedPolicy:
+    """For the copy from chunks to rows."""
+
+    group_size: int
+    team: int  # the work-items that share a chunk; it divides the group
+    depth: int  # the words that each of them loads at once
+    span: int  # the chunks that a team takes
+
+
+RAGGED_POLICIES = {
+    "cpu": RaggedPolicy(group_size=1, team=1, depth=1, span=1024),
+    "default": RaggedPolicy(group_size=128, team=8, depth=4, span=1),
+}
+
+
 def look_up(policies: Mapping[str, Policy], device: cl.Device) -> Policy:
     """The policy for the device's name, else its architecture, vendor or kind, else the default."""
     keys = [device.name]

@@ -64,6 +64,14 @@
 #define COOP__OPAQUE COOP__INLINE
 #endif
 
+// For long functions of the same kind that kernels call in many places. CPU runtimes would spend
+// seconds on vectorising each copy, and gain nothing.
+#if defined(__clang__) && !COOP__NVIDIA
+#define COOP__CALLED static __attribute__((noinline, unused))
+#else
+#define COOP__CALLED COOP__INLINE
+#endif
+
 // Checks at build time, as far as the compiler allows. They evaluate nothing.
 #ifdef __clang__
 #define COOP__MUST_BE_USED __attribute__((warn_unused_result))
@@ -95,6 +103,12 @@ static inline uint coop_local_id(void) {
 static inline ulong coop_group_id(void) {
     ulong row = (ulong)get_group_id(2) * get_num_groups(1) + get_group_id(1);
     return row * get_num_groups(0) + get_group_id(0);
+}
+
+// This work-item's place in the launch, with dimension 0 running fastest.
+static inline ulong coop__global_id(void) {
+    ulong row = (ulong)get_global_id(2) * get_global_size(1) + get_global_id(1);
+    return row * get_global_size(0) + get_global_id(0);
 }
 
 // True in one work-item of each group.
@@ -143,6 +157,7 @@ static inline void coop_prefetch(const global void *address) {
 
 #include <clcoop/private/atomics.h>
 #include <clcoop/private/lanes.h>
+#include <clcoop/private/peers.h>
 #include <clcoop/private/waiting.h>
 
 #endif

@@ -1,0 +1,211 @@
+"""Times Heap and Arena beside CUDA's malloc, and measures how much of a heap can be filled."""
+
+import argparse
+import contextlib
+import ctypes
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import nvcc
+import pyopencl.array as cla
+import report
+
+import clcoop
+from clcoop.cli.contest import spoil
+from clcoop.runtime import paths
+
+Sizes = npt.NDArray[np.uint32]
+Refs = npt.NDArray[np.uint64]
+GROUP = 256
+SIZES = [(size, size) for size in (16, 64, 256, 1024, 4096, 8192)] + [(16, 256), (4, 8192)]
+
+
+def name_of(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def check_apart(refs: Refs, sizes: Sizes, may_fail: bool = False) -> int:
+    """The bytes that were given out. Stops the run if blocks overlap, or one is missing."""
+    order = np.flatnonzero(refs)[np.argsort(refs[refs != 0])]
+    if (np.diff(refs[order]) < sizes[order][:-1]).any() or not (may_fail or refs.all()):
+        raise SystemExit("blocks overlap, or are missing")
+    return int(sizes[order].sum(dtype=np.int64))
+
+
+def seconds_of(run: Callable[..., object], *args: object) -> float:
+    start = time.perf_counter()
+    run(*args)
+    return time.perf_counter() - start
+
+
+class Bench:
+    def __init__(self, count: int, repeats: int) -> None:
+        self.queue, self.count, self.repeats = clcoop.default_queue(), count, repeats
+        self.program = clcoop.build(self.queue, Path(__file__).with_suffix(".cl").read_text())
+        self.random = np.random.default_rng(0)
+
+    def job(self, sizes: Sizes) -> tuple[cla.Array, cla.Array]:
+        """The sizes on the device, and null references."""
+        refs = np.zeros(len(sizes), np.uint64)
+        return cla.to_device(self.queue, sizes), cla.to_device(self.queue, refs)
+
+    def sizes(self, low: int, high: int, count: int = 0) -> Sizes:
+        return self.random.integers(low, high + 1, count or self.count).astype(np.uint32)
+
+    def launch(self, kernel: clcoop.Kernel, owner: object, array: cla.Array, *args: object) -> None:
+        """With the kernel that follows it, and a wait for both."""
+        kernel(self.queue, array.size, GROUP, owner, array, *args)
+        self.queue.finish()
+
+    def rates(self, *samples: list[float], count: int = 0) -> list[str]:
+        return [f"{(count or self.count) / statistics.median(each) / 1e9:.3g}" for each in samples]
+
+    def take_and_give(self, heap: clcoop.Heap, host_sizes: Sizes, shuffles: bool) -> list[str]:
+        (sizes, refs), used = self.job(host_sizes), heap.used
+        taking, giving = [], []
+        for turn in range(self.repeats):
+            taking.append(seconds_of(self.launch, self.program.take, heap, sizes, refs))
+            if turn == self.repeats - 1:
+                check_apart(refs.get(), host_sizes)
+            if shuffles:
+                refs.set(self.random.permutation(refs.get()))
+            giving.append(seconds_of(self.launch, self.program.give, heap, refs))
+        heap.check()
+        if heap.used != used:
+            raise SystemExit("the heap has leaked")
+        return self.rates(taking, giving)
+
+    def in_cuda(self, library: ctypes.CDLL, nbytes: int, sizes: Sizes) -> list[str]:
+        count, refs = ctypes.c_size_t(len(sizes)), np.zeros(len(sizes), np.uint64)
+        nvcc.check(library.prepare(ctypes.c_size_t(nbytes), sizes.ctypes, count))
+        taking = seconds_of(lambda: nvcc.check(library.run_take(len(sizes) // GROUP, GROUP)))
+        nvcc.check(library.fetch(refs.ctypes, count))
+        check_apart(refs, sizes)
+        giving = seconds_of(lambda: nvcc.check(library.run_give(len(sizes) // GROUP, GROUP)))
+        return self.rates([taking], [giving], count=len(sizes))
+
+    def speeds(self, cuda_count: int) -> None:
+        library = nvcc.load(self.queue.device, "allocate_peer.cu") if cuda_count else None
+        print(f"\nG calls a second, from {self.count:,} work-items\n")
+        columns = ["malloc", "free", "malloc among live blocks", "free, shuffled"]
+        report.print_heading("Bytes", *columns, *(["CUDA malloc", "CUDA free"] if library else []))
+        for low, high in SIZES:
+            sizes = self.sizes(low, high)
+            nbytes = max(int(sizes.sum(dtype=np.int64)) * 3 // 2, 1024 * self.count)
+            heap = clcoop.Heap(self.queue, nbytes)
+            figures = self.take_and_give(heap, sizes, shuffles=False)
+            self.half_fill(heap, sizes)
+            self.count //= 2
+            figures += self.take_and_give(heap, sizes[: self.count], shuffles=True)
+            self.count *= 2
+            del heap
+            if library:
+                figures += self.in_cuda(library, 2 * nbytes, sizes[:cuda_count])
+            report.print_row(name_of(low, high), *figures)
+
+    def half_fill(self, heap: clcoop.Heap, host_sizes: Sizes) -> tuple[cla.Array, cla.Array]:
+        """Take a block of each size, and free a random half of them."""
+        sizes, refs = self.job(host_sizes)
+        self.launch(self.program.take, heap, sizes, refs)
+        self.launch(self.program.toggle, heap, sizes, refs, 0)
+        return sizes, refs
+
+    def rounds(self, rounds: int) -> None:
+        print(f"\n{rounds:,} rounds of random calls in a heap that is half full, us\n")
+        report.print_heading("Bytes", "Full", "Median", "Slowest", "Ratio")
+        for low, high, share in ((16, 256, 1), (4, 8192, 1), (4, 2**20, 256)):
+            host_sizes = self.sizes(low, high, max(self.count // share, GROUP))
+            heap = clcoop.Heap(self.queue, int(host_sizes.sum(dtype=np.int64) * 1.15))
+            sizes, refs = self.job(host_sizes)
+            args = (self.launch, self.program.toggle, heap, sizes, refs)
+            times = [1e6 * seconds_of(*args, turn) for turn in range(rounds + 1)][1:]
+            heap.check()
+            check_apart(refs.get(), host_sizes, may_fail=True)
+            median, full = statistics.median(times), f"{heap.used / heap.nbytes:.0%}"
+            figures = (f"{median:.0f}", f"{max(times):.0f}", f"{max(times) / median:.1f}")
+            report.print_row(name_of(low, high), full, *figures)
+
+    def fills(self, nbytes: int) -> None:
+        print(f"\nOne launch that asks for 1.1 heaps of {nbytes:,} bytes, and later ones\n")
+        report.print_heading("Bytes", "Filled", "Launch that succeeds, us", "On the full heap, us")
+        heap = clcoop.Heap(self.queue, nbytes)
+        draws: dict[str, Callable[[int], Sizes]] = {
+            f"{2**power:,}": lambda count, size=2**power: self.sizes(size, size, count)  # type: ignore[misc]
+            for power in range(4, 21, 2)
+        }
+        draws["4 to 8,192"] = lambda count: self.sizes(4, 8192, count)
+        draws["4 to 1,048,576"] = lambda count: self.sizes(4, 2**20, count)
+        draws["16 to 1,048,576, by even powers"] = lambda count: (
+            2 ** self.random.uniform(4, 20, count)
+        ).astype(np.uint32)
+        for name, draw in draws.items():
+            count = int(1.1 * nbytes / draw(2**16).mean())
+            report.print_row(name, *self.fill(heap, draw(count + -count % GROUP)))
+
+    def fill(self, heap: clcoop.Heap, host_sizes: Sizes) -> list[str]:
+        count = min(self.count, len(host_sizes) // 2)
+        few, succeeding = self.job(host_sizes[: count + -count % GROUP]), []
+        for _ in range(self.repeats):
+            heap.reset()
+            self.queue.finish()
+            succeeding.append(seconds_of(self.launch, self.program.take, heap, *few))
+        heap.reset()
+        sizes, refs = self.job(host_sizes)
+        self.launch(self.program.take, heap, sizes, refs)
+        filled = check_apart(refs.get(), host_sizes, may_fail=True) / heap.nbytes
+        args = (self.launch, self.program.take, heap, *few)
+        failing = [seconds_of(*args) for _ in range(self.repeats)]
+        with contextlib.suppress(clcoop.CapacityError):
+            heap.check()
+            raise SystemExit("a full heap did not say so")
+        times = (f"{1e6 * statistics.median(each):.0f}" for each in (succeeding, failing))
+        return [f"{filled:.1%}", *times]
+
+    def arenas(self) -> None:
+        print("\nArena, G allocations a second\n")
+        counts = (self.count, 16 * self.count)
+        report.print_heading("Bytes", *(f"{count:,} work-items" for count in counts))
+        for low, high in ((16, 16), (256, 256), (16, 256)):
+            figures = [self.bump(self.sizes(low, high, count)) for count in counts]
+            report.print_row(name_of(low, high), *figures)
+
+    def bump(self, host_sizes: Sizes) -> str:
+        arena = clcoop.Arena(self.queue, len(host_sizes) * int(host_sizes.max()))
+        (sizes, refs), times = self.job(host_sizes), []
+        for _ in range(self.repeats):
+            arena.reset()
+            spoil(refs)
+            times.append(seconds_of(self.launch, self.program.bump, arena, sizes, refs))
+        arena.check()
+        check_apart(refs.get(), host_sizes)
+        return self.rates(times, count=len(host_sizes))[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--power", type=int, help="2^this work-items: 20, or 16 on a CPU")
+    parser.add_argument("--cuda-power", type=int, default=20, help="the same for CUDA; 0 for none")
+    parser.add_argument("--rounds", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, default=21)
+    parts = ["speeds", "rounds", "fills", "arenas"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    power = options.power or (16 if paths.is_cpu(clcoop.default_queue().device) else 20)
+    bench = Bench(2**power, options.repeats)
+    report.print_device(bench.queue)
+    if "speeds" in options.only:
+        bench.speeds(options.cuda_power and 2**options.cuda_power)
+    if "rounds" in options.only:
+        bench.rounds(options.rounds)
+    if "fills" in options.only:
+        bench.fills(2 ** (power + 10))
+    if "arenas" in options.only:
+        bench.arenas()
+
+
+if __name__ == "__main__":
+    main()

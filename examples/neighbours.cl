@@ -1,0 +1,13 @@
+// It follows neighbour_search.cl.
+#include <clcoop/ragged.h>
+
+kernel void find_neighbours(global const float4 *points, global const int *cells,
+                            global const int *cell_starts, int count, int side, float radius,
+                            COOP_RAGGED(int, neighbours)) {
+    int i = get_global_id(0);
+    if (i >= count)
+        return;
+    float4 point = points[i];
+    FOR_EACH_NEIGHBOUR (j, i)
+        coop_ragged_push(neighbours, i, j);
+}

@@ -1,0 +1,213 @@
+"""The host side of ``ragged.h``. Its own kernels are in ragged.cl."""
+
+import functools
+import math
+import struct
+from collections.abc import Iterable
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.algorithms import programs, ragged_layout
+from clcoop.algorithms.call import Call
+from clcoop.algorithms.ragged_layout import Layout
+from clcoop.algorithms.scan import scan
+from clcoop.algorithms.workspace import Target
+from clcoop.errors import DeviceError
+from clcoop.runtime import dtypes
+from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, keep_until
+from clcoop.runtime.launch import Launch
+from clcoop.runtime.memory import Allocator, allocate, check_allocator
+from clcoop.structures.items import as_integer, checked_capacity, item_dtype
+from clcoop.structures.storage import Storage
+from clcoop.tuning.policies import RAGGED_POLICIES, RaggedPolicy, look_up
+
+_SHAPE = struct.Struct("=5I12x")
+_LAST_TOKEN = 2**32 - 2
+_NO_ROW = 2**32 - 1
+
+
+class _Kernels(NamedTuple):
+    program: cl.Program
+    gather: cl.Kernel
+    inherit: cl.Kernel
+
+
+@functools.lru_cache(maxsize=64)
+def _kernels(target: Target, policy: RaggedPolicy, word_bytes: int) -> _Kernels:
+    settings = {"TEAM": policy.team, "DEPTH": policy.depth, "SPAN": policy.span}
+    macros = programs.as_macros({"WORD": dtypes.WORDS[word_bytes], **settings})
+    program, _ = programs.compile_source(target, macros + programs.kernel_file("ragged.cl"))
+    gather = cl.Kernel(program, "gather")
+    gather.set_arg_types([None, None, dtypes.PACKED, np.uint32, np.uint32, None, None])
+    return _Kernels(program, gather, cl.Kernel(program, "inherit"))
+
+
+class Ragged(Storage):
+    """A growing list for each of `rows` rows, through a ``COOP_RAGGED(T, name)`` parameter.
+
+    Pushes add up over launches, in order. The rows may have any lengths that together stay within
+    `capacity`. If they do not, or a kernel misuses them, every read raises until `clear`.
+    """
+
+    __module__ = "clcoop"
+    _kind = "RAGGED"
+    _dtype: dtypes.DType
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        dtype: npt.DTypeLike,
+        rows: SupportsIndex,
+        capacity: SupportsIndex,
+        *,
+        allocator: Allocator | None = None,
+    ) -> None:
+        check_queue(queue)
+        check_allocator(allocator)
+        self._queue, self._context, self._allocator = queue, queue.context, allocator
+        self._dtype = item = item_dtype("Ragged", dtype)
+        largest = queue.device.max_mem_alloc_size
+        limit = min(ragged_layout.MOST_ITEMS, largest // item.itemsize)
+        self._capacity = checked_capacity(capacity, limit, item)
+        if not 0 <= (count := as_integer("rows", rows)) <= ragged_layout.MOST_ROWS:
+            raise ValueError(f"rows must be from 0 to {ragged_layout.MOST_ROWS}, not {count}")
+        self._layout = layout = Layout.of(count, self._capacity, item.itemsize)
+        sizes = (layout.state_bytes, (layout.chunks << layout.chunk_shift) * item.itemsize)
+        if max(sizes) > largest or layout.chunks >= _NO_ROW:
+            raise ValueError(
+                f"{count} rows with a capacity of {self._capacity} need a buffer of {max(sizes)}"
+                f" bytes, and this device's largest has {largest}: use fewer of either"
+            )
+        self._word_bytes = math.gcd(item.itemsize, max(dtypes.WORDS))
+        self._policy = look_up(RAGGED_POLICIES, queue.device)
+        self._kernels = _kernels(self._call(queue).target, self._policy, self._word_bytes)
+        self._events = []
+        self._changes = 0  # lets a thread see that another has changed the rows
+        self._state, self._items = (allocate(self._context, allocator, size) for size in sizes)
+        self.clear()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_items") and self._allocator is not None:
+            keep_until(self._events, (self._state, self._items))
+
+    def __repr__(self) -> str:
+        kind = dtypes.describe(self._dtype)
+        return f"<clcoop.Ragged of {kind}, {self.rows} rows, capacity {self._capacity}>"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def rows(self) -> int:
+        return self._layout.rows
+
+    @property
+    def capacity(self) -> int:
+        """How many items fit in all rows together."""
+        return self._capacity
+
+    def check(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> None:
+        """Wait for the rows, and raise CapacityError or DeviceError if they have failed."""
+        self._checked_offsets(self._prepare(queue, wait_for))
+
+    def arrays(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> tuple[cla.Array, cla.Array]:
+        """Check the rows, and return them as two new device arrays, `offsets` and `values`.
+
+        Row `r` is ``values[offsets[r]:offsets[r + 1]]``, as in a CSR matrix. Offsets are int64.
+        """
+        queue = self._prepare(queue, wait_for)
+        changes = self._changes
+        offsets, total = self._checked_offsets(queue)
+        with ENQUEUE_LOCK:
+            if changes != self._changes:
+                offsets, total = self._checked_offsets(queue)
+            return offsets, self._gather(queue, offsets, total)
+
+    def get(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> tuple[npt.NDArray[np.int64], npt.NDArray[Any]]:
+        """The same as `arrays`, in NumPy."""
+        offsets, values = self.arrays(queue=queue, wait_for=wait_for)
+        return offsets.get(), values.get()
+
+    def clear(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> None:
+        """Empty every row and forget any failure, without waiting."""
+        queue = self._prepare(queue, wait_for)
+        with ENQUEUE_LOCK:
+            self._zero(queue, self._state, 0, self._layout.owners_offset + 4 * self.rows)
+            self._next_token = 1
+            self._abandoned = False
+            self._changes += 1
+
+    # ---- Launches
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        work_items = launch.ndrange.work_items
+        if work_items > _LAST_TOKEN:
+            raise ValueError(f"a launch on a Ragged may have {_LAST_TOKEN} work-items at most")
+        if self not in launch.written:  # it may be given twice
+            if self._next_token + work_items - 1 > _LAST_TOKEN:
+                self._zero(launch.queue, self._state, self._layout.owners_offset, 4 * self.rows)
+                self._next_token = 1
+            self._shape = _SHAPE.pack(*self._layout, self._next_token, _NO_ROW)
+            self._next_token += work_items
+            self._changes += 1
+        if launch.witness is None:
+            launch.witness = self._state
+        return self._items, self._state, self._shape
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Learn from the launch's witness, if that was another, whether its input had failed."""
+        if launch.witness is self._state:
+            return after
+        inherit = self._kernels.inherit
+        return inherit(launch.queue, (1,), (1,), self._state, launch.witness, wait_for=[after])
+
+    def _abandon(self) -> None:
+        self._abandoned = True
+
+    # ---- Reading
+
+    def _call(self, queue: cl.CommandQueue) -> Call:
+        return Call(queue, self._allocator, None, None)
+
+    def _checked_offsets(self, queue: cl.CommandQueue) -> tuple[cla.Array, int]:
+        """The offsets, and the number of items."""
+        if self._abandoned:
+            raise DeviceError(f"a launch on this Ragged was interrupted. {ragged_layout.RECOVERY}")
+        place: dict[str, Any] = {"data": self._state, "offset": ragged_layout.LENGTHS_OFFSET}
+        lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
+        record = np.empty(ragged_layout.STATUS.size, np.uint8)
+        with ENQUEUE_LOCK:
+            offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
+            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
+        (total,) = struct.unpack("=q", self._download(queue, offsets.base_data, 8 * self.rows, 8))
+        copy.wait()
+        if error := ragged_layout.failure(record.tobytes(), self.rows, total, self._capacity):
+            raise error
+        return offsets, total
+
+    def _gather(self, queue: cl.CommandQueue, offsets: cla.Array, total: int) -> cla.Array:
+        call, policy, layout = self._call(queue), self._policy, self._layout
+        values = call.result_memory(total * self._dtype.itemsize)
+        call.follow(self)
+        call.operand("offsets", offsets)
+        groups = -(-layout.chunks * policy.team // (policy.span * policy.group_size))
+        shape = _SHAPE.pack(*layout, 0, _NO_ROW)
+        counts = (layout.chunks, self._dtype.itemsize // self._word_bytes)
+        with call:
+            if total:
+                args = (self._items, self._state, shape, *counts, offsets.base_data, values)
+                call.launch(self._kernels.gather, groups, policy.group_size, *args)
+        return call.result_array(values, (total,), self._dtype, None)

@@ -1,0 +1,181 @@
+// Memory that kernels take piece by piece, and the host gives back at once. The host side is
+// clcoop.Arena.
+//
+//     kernel void each(COOP_ARENA(arena), global const int *lengths, global coop_ref *rows) {
+//         int i = get_global_id(0);
+//         rows[i] = coop_arena_alloc(arena, lengths[i] * sizeof(float), sizeof(float));
+//     }
+//
+//     kernel void all(COOP_ARENA(arena), long n) {
+//         coop_arena_cursor cursor = coop_arena_begin(arena);
+//         global float *u = coop_deref(arena, coop_arena_alloc_uniform(arena, &cursor, 4 * n, 4));
+//         if (u) u[get_global_id(0)] = 0;
+//     }
+//
+// One launch uses one of the two forms.
+#ifndef COOP__ARENA_H
+#define COOP__ARENA_H
+
+#include <clcoop/private/blocks.h>
+
+// Places and sizes are counted in grains. An all-zero state is an empty arena, and
+// structures/arena.py mirrors the layout. Each busy word has 128 bytes to itself.
+typedef struct {
+    coop__block_status status;
+
+    // Published by the finish kernel: constant during a launch.
+    ulong needed; // by the launches that ran out of room, or 0
+    ulong head;
+    ulong high_water;
+    ulong published_padding[13];
+
+    // The rest belongs to the running launch, and counts from the head.
+    coop__tally claimed; // by single work-items, whether or not it fitted
+    uint granted;        // without 64-bit atomics: the same, but it stops short of wrapping
+    uint claimed_padding[29];
+
+    coop__tally refused; // requests that alone exceed the room
+    ulong leader_cursor; // where the leader's uniform blocks end
+    uint fitted;         // where the blocks that fitted end, if others did not
+    uint farthest;       // where any watcher's uniform blocks end
+} coop__arena_state;
+
+#define COOP__ARENA_GRAINS(name) coop__ARENA__GRAINS__##name
+
+// An arena as a parameter of a kernel or helper.
+#define COOP_ARENA(name) uint COOP__ARENA_GRAINS(name), COOP__BLOCKS_PARAMETERS(name)
+
+// Passes an arena on to a helper.
+#define COOP_ARENA_ARG(name) COOP__ARENA_GRAINS(name), COOP__MEMORY(name), COOP__RANGE(name)
+
+static inline ulong coop__grains(ulong bytes) {
+    return bytes / COOP__GRAIN + (bytes % COOP__GRAIN != 0);
+}
+
+static inline bool coop__check_align(global uchar *memory, ulong align) {
+    if (popcount(align) != 1)
+        coop__blocks_report(memory, COOP__BAD_ALIGN, align);
+    return popcount(align) == 1;
+}
+
+// The grains from `place` to the next address that is a multiple of `align`.
+static inline ulong coop__arena_gap(global uchar *memory, coop__block_range range, ulong place,
+                                    ulong align) {
+    ulong address = (size_t)(memory + COOP__FIRST_OFFSET(range)) + place * COOP__GRAIN;
+    return align <= COOP__GRAIN ? 0 : (-address & (align - 1)) / COOP__GRAIN;
+}
+
+// ---- A block for each work-item
+
+#if COOP_HAS_ATOMIC64
+
+// The start of `grains` more. One counter keeps the arena free of holes.
+static inline ulong coop__arena_claim(global coop__arena_state *state, uint grains, uint room) {
+    (void)room;
+    coop__peers peers = coop__peers_at(state);
+    ulong before, first = 0, sum = coop__peer_sum(peers, grains, &before);
+    if (coop__is_first_peer(peers))
+        first = coop_atomic_add64(&state->claimed.count, sum);
+    return before + upsample(coop__from_first_peer(peers, (uint)(first >> 32)),
+                             coop__from_first_peer(peers, (uint)first));
+}
+
+#else
+
+// The room is below 2^31, so 2^20 additions of this size at once cannot wrap a 32-bit counter.
+#define COOP__SMALL_CLAIM 2048u
+
+static inline ulong coop__arena_claim(global coop__arena_state *state, uint grains, uint room) {
+    coop__tally_add(&state->claimed, grains);
+    uint first = coop_atomic_load(&state->granted);
+    if (first <= room && grains <= COOP__SMALL_CLAIM)
+        return atomic_add(&state->granted, grains);
+    while (first <= room) { // each failure shows that the room has shrunk
+        uint seen = coop_atomic_cas(&state->granted, first, first + grains);
+        if (seen == first)
+            break;
+        first = seen;
+    }
+    return first;
+}
+
+#endif
+
+static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
+                                         coop__block_range range, ulong bytes, ulong align) {
+    global coop__arena_state *state = (global coop__arena_state *)memory;
+    if (!coop__check_align(memory, align))
+        return COOP_NULL;
+    uint head = (uint)state->head, room = capacity - head;
+    ulong grains = coop__grains(bytes) + (align - 1) / COOP__GRAIN; // the gap may be this long
+    if (grains > room) {
+        coop__tally_add(&state->refused, convert_uint_sat(grains));
+        return COOP_NULL;
+    }
+    ulong first = coop__arena_claim(state, (uint)grains, room);
+    if (first + grains > room) {
+        if (first <= room) // only one claim straddles the end
+            state->fitted = (uint)first;
+        return COOP_NULL;
+    }
+    ulong place = head + first;
+    place += coop__arena_gap(memory, range, place, align);
+    return COOP__FIRST_REF(range) + place * COOP__GRAIN;
+}
+
+// A block of this work-item's own, or COOP_NULL. `align` is a power of two. It is legal in
+// divergent code.
+#define coop_arena_alloc(name, bytes, align)                                                       \
+    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align))
+
+// ---- One block for the whole launch
+
+// How far a work-item has come with the launch's uniform blocks. Pass it on by address.
+typedef struct {
+    ulong coop__end;
+} coop_arena_cursor;
+
+static inline coop_arena_cursor coop__arena_begin(void) {
+    coop_arena_cursor cursor = {0};
+    return cursor;
+}
+
+// The leader records where the launch's blocks end. The first and last work-item of each group
+// watch over that: they write only if they have come farther than anyone else has said.
+static inline void coop__arena_record(global uchar *memory, ulong start, ulong end, uint room) {
+    global coop__arena_state *state = (global coop__arena_state *)memory;
+    if (coop_is_leader() && coop_group_id() == 0) {
+        if (state->leader_cursor != start)
+            coop__blocks_report(memory, COOP__NOT_UNIFORM, 0);
+        state->leader_cursor = end;
+        if (start <= room && end > room)
+            state->fitted = (uint)start;
+    }
+    bool watches = coop_is_leader() || coop_local_id() == coop_group_size() - 1;
+    if (watches && coop_atomic_load(&state->farthest) < convert_uint_sat(end))
+        atomic_max(&state->farthest, convert_uint_sat(end));
+}
+
+static inline coop_ref coop__arena_alloc_uniform(uint capacity, global uchar *memory,
+                                                 coop__block_range range, coop_arena_cursor *cursor,
+                                                 ulong bytes, ulong align) {
+    if (!coop__check_align(memory, align))
+        return COOP_NULL;
+    uint head = (uint)((global coop__arena_state *)memory)->head, room = capacity - head;
+    ulong start = cursor->coop__end;
+    ulong first = add_sat(start, coop__arena_gap(memory, range, head + start, align));
+    cursor->coop__end = add_sat(first, coop__grains(bytes));
+    coop__arena_record(memory, start, cursor->coop__end, room);
+    return cursor->coop__end > room ? COOP_NULL
+                                    : COOP__FIRST_REF(range) + (head + first) * COOP__GRAIN;
+}
+
+// A cursor at the arena's head. Each work-item begins one, once.
+#define coop_arena_begin(name) ((void)COOP__ARENA_GRAINS(name), coop__arena_begin())
+
+// The launch's next block, or COOP_NULL. All work-items make the same calls with the same sizes,
+// and get the same blocks. One may return early, and so leave out the last calls.
+#define coop_arena_alloc_uniform(name, cursor, bytes, align)                                       \
+    coop__arena_alloc_uniform(COOP_ARENA_ARG(name), (cursor), (bytes), (align))
+
+#endif

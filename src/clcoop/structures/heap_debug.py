@@ -1,0 +1,50 @@
+"""A heap's debug mode: the names of the kernels that allocate, and visits to each live block."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+from pyopencl import cltypes
+
+from clcoop.runtime import probes
+from clcoop.runtime.launch import Structure
+from clcoop.runtime.program import Program, build
+from clcoop.structures.collect import collect
+from clcoop.structures.heap_layout import Layout
+from clcoop.structures.list import List
+
+_LEAK = np.dtype(
+    [("ref", np.uint64), ("nbytes", np.int64), ("work_item", np.int64), ("kernel", object)]
+)
+
+
+@functools.lru_cache(maxsize=16)
+def _program(queue: cl.CommandQueue, is_portable: bool) -> Program:
+    return build(queue, Path(__file__).with_name("heap_audit.cl").read_text(encoding="utf-8"))
+
+
+class Debugger:
+    def __init__(self, queue: cl.CommandQueue, layout: Layout) -> None:
+        self._audit = _program(queue, probes.portable_is_forced()).audit
+        self._size = (min(layout.slot_words, 32), layout.pages)
+        self._kernel_numbers: dict[str, int] = {}
+
+    def number_of(self, kernel: str) -> int:
+        return self._kernel_numbers.setdefault(kernel, len(self._kernel_numbers) + 1)
+
+    def check_guards(self, queue: cl.CommandQueue, heap: Structure) -> None:
+        self._audit(queue, self._size, None, heap, List(queue, cltypes.ulong4, 0), False)
+
+    def leaks(self, queue: cl.CommandQueue, heap: Structure) -> npt.NDArray[Any]:
+        found = List(queue, cltypes.ulong4, 1024)
+        collect(self._audit, queue, self._size, None, heap, found, True)
+        records = found.get().view(np.uint64).reshape(-1, 4)
+        *columns, numbers = records[np.argsort(records[:, 0])].T
+        leaks = np.empty(len(records), _LEAK)
+        leaks["ref"], leaks["nbytes"], leaks["work_item"] = columns
+        names = np.array(["?", *self._kernel_numbers], object)  # a label may be overwritten
+        leaks["kernel"] = names[np.where(numbers < len(names), numbers, 0)]
+        return leaks
