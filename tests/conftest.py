@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import GuardedAllocator, build_file, is_simulator, release
+from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime import paths, probes
@@ -110,6 +110,16 @@ def new_grid(request, queue, guarded):
         return grid
 
     return make
+
+
+@pytest.fixture(scope="session")
+def heaps(queue):
+    return Heaps(queue)
+
+
+@pytest.fixture
+def new_heap(queue, guarded):
+    return lambda nbytes, debug=False: clcoop.Heap(queue, nbytes, debug=debug, allocator=guarded)
 
 
 @pytest.fixture

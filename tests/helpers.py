@@ -125,5 +125,32 @@ def sizes(queue):
     return [0, 1, 2, *(power + step for power in powers for step in (-1, 0, 1)), many(queue)]
 
 
+def assert_apart(refs, sizes):
+    """No two of the blocks overlap. Null references are left out."""
+    order = np.flatnonzero(refs)[np.argsort(refs[refs != 0])]
+    assert (np.diff(refs[order]) >= np.broadcast_to(sizes, refs.shape)[order][:-1]).all()
+
+
+class Heaps:
+    """The kernels of heaps.cl, on NumPy arrays."""
+
+    def __init__(self, queue):
+        self.queue, self.program = queue, build_file(queue, "heaps.cl")
+
+    def take(self, heap, sizes, group=None):
+        sizes = np.asarray(sizes, np.uint64)
+        refs, misaligned = zeros(self.queue, len(sizes), np.uint64), zeros(self.queue, 1, np.uint32)
+        self.program.take(self.queue, len(sizes), group, heap, sizes, refs, misaligned)
+        assert misaligned.get()[0] == 0
+        assert_apart(refs := refs.get(), sizes)
+        return refs
+
+    def give(self, heap, refs):
+        self.program.give(self.queue, len(refs), None, heap, np.asarray(refs, np.uint64))
+
+    def poke(self, heap, ref, offset, value=1):
+        self.program.poke(self.queue, 1, None, heap, ref, offset, value)
+
+
 def release(gate):
     gate.set_status(cl.command_execution_status.COMPLETE)

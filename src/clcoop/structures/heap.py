@@ -23,14 +23,14 @@ from clcoop.structures.heap_statistics import HeapStatistics, summarise
 from clcoop.tuning.policies import HEAP_POLICIES, look_up
 
 _SHAPE = struct.Struct("=4I")
-_BLOCKS_SHARE = 0.98  # of a large heap's buffer
+_BLOCKS_SHARE = 0.96  # of a heap's buffer, at least
 _ROOM_FOR_ALL_CLASSES = 2**16  # in a heap of this size or more, they hold less than half
 
 
 class Heap(BlockStorage):
     """Memory that kernels allocate and free, through a ``COOP_HEAP(name)`` parameter.
 
-    `nbytes` is rounded down to whole pages, and bookkeeping takes about 2% more. With `debug`,
+    `nbytes` is rounded down to whole pages, and bookkeeping takes 2 to 4% more. With `debug`,
     each block takes 32 bytes more, `check` finds writes past its end, and `leaks` works.
     """
 

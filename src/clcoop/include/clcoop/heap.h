@@ -39,6 +39,12 @@ static inline uint coop__route(void) {
     return coop__scramble((uint)coop_group_id() * 32 + wave);
 }
 
+// Has the finish kernel count a slab's slots again.
+COOP__INLINE void coop__soil(coop__heap heap, uint page, uint owner) {
+    if (!(owner & COOP__IS_DIRTY))
+        atomic_or(&heap.state->owners[page], COOP__IS_DIRTY);
+}
+
 // ---- Taking. These give an offset from the first page.
 
 COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route, uint seed) {
@@ -55,10 +61,12 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route,
         return COOP__NO_BLOCK;
     }
     uint bit = 1u << place.slot % 32;
+    uint owner = coop_atomic_load(&heap.state->owners[place.page]);
     if (atomic_or(coop__live_word(heap, place.page, place.slot / 32), bit) & bit) {
         coop__blocks_report((global uchar *)heap.state, COOP__DAMAGED, 0);
         return COOP__NO_BLOCK;
     }
+    coop__soil(heap, place.page, owner);
     return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
            place.slot * coop__class_bytes(size_class);
 }
@@ -105,19 +113,17 @@ COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
 
 // The block's size, or 0 if there was no live block at this place.
 COOP__INLINE ulong coop__end_life(coop__heap heap, uint owner, uint page, uint within) {
-    global uint *owner_word = &heap.state->owners[page];
     if (owner & COOP__IS_SLAB) {
         uint bytes = coop__class_bytes(COOP__SLAB_CLASS(owner));
         uint slot = within / bytes, bit = 1u << slot % 32;
         if (within % bytes || !(atomic_and(coop__live_word(heap, page, slot / 32), ~bit) & bit))
             return 0;
-        if (!(owner & COOP__IS_DIRTY))
-            atomic_or(owner_word, COOP__IS_DIRTY);
+        coop__soil(heap, page, owner);
         return bytes;
     }
     uint freed = COOP_HAS_FENCE ? 0 : owner | COOP__IS_DIRTY;
     if (owner == 0 || owner & COOP__IS_DIRTY || within != 0 ||
-        coop_atomic_cas(owner_word, owner, freed) != owner)
+        coop_atomic_cas(&heap.state->owners[page], owner, freed) != owner)
         return 0;
     return (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap);
 }

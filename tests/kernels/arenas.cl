@@ -1,0 +1,47 @@
+#include <clcoop/arena.h>
+
+static coop_ref take_one(COOP_ARENA(arena), ulong bytes, ulong align, global uint *misaligned) {
+    coop_ref ref = coop_arena_alloc(arena, bytes, align);
+    if (ref && (size_t)coop_deref(arena, ref) % align != 0)
+        atomic_inc(misaligned);
+    return ref;
+}
+
+// A size of 0 leaves the work-item out, so the calls are divergent.
+kernel void each(COOP_ARENA(arena), global const ulong *sizes, global const ulong *aligns,
+                 global coop_ref *refs, global uint *misaligned) {
+    size_t i = get_global_id(0);
+    if (sizes[i] != 0)
+        refs[i] = take_one(COOP_ARENA_ARG(arena), sizes[i], aligns[i], misaligned);
+}
+
+static coop_ref take_ints(COOP_ARENA(arena), coop_arena_cursor *cursor, ulong align) {
+    return coop_arena_alloc_uniform(arena, cursor, sizeof(int) * get_global_size(0), align);
+}
+
+// Some bytes, and then an int for each work-item. Those below `first` return at once.
+kernel void all_together(COOP_ARENA(arena), ulong bytes, ulong align, int first,
+                         global coop_ref *refs) {
+    int i = get_global_id(0);
+    if (i < first)
+        return;
+    coop_arena_cursor cursor = coop_arena_begin(arena);
+    refs[2 * i] = coop_arena_alloc_uniform(arena, &cursor, bytes, 1);
+    refs[2 * i + 1] = take_ints(COOP_ARENA_ARG(arena), &cursor, align);
+    global int *numbers = coop_deref(arena, refs[2 * i + 1]);
+    if (numbers)
+        numbers[i] = (size_t)numbers % align == 0 ? i : -1;
+}
+
+kernel void misuse(COOP_ARENA(arena), int how) {
+    coop_arena_cursor cursor = coop_arena_begin(arena), copy = cursor;
+    coop_arena_alloc_uniform(arena, &cursor, how == 0 ? 16 + 16 * get_global_id(0) : 16, 16);
+    if (how == 1)
+        coop_arena_alloc_uniform(arena, &copy, 16, 16);
+    if (how == 2 && get_global_id(0) == 5)
+        coop_arena_alloc(arena, 16, 16);
+    if (how == 3)
+        coop_arena_alloc_uniform(arena, &cursor, 16, 24);
+    if (how == 4)
+        ((global int *)coop_deref(arena, 16))[get_global_id(0)] = 7;
+}
