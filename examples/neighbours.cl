@@ -8,6 +8,8 @@ kernel void find_neighbours(global const float4 *points, global const int *cells
     if (i >= count)
         return;
     float4 point = points[i];
+    COOP_ROW_OPEN(int, neighbours, i);
     FOR_EACH_NEIGHBOUR (j, i)
-        coop_ragged_push(neighbours, i, j);
+        coop_row_push(neighbours, j);
+    coop_row_close(neighbours);
 }

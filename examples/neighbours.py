@@ -36,7 +36,7 @@ class Cloud:
         cells = np.ravel_multi_index(places.T, (side,) * 3).astype(np.int32)
         self.order = np.argsort(cells, kind="stable")
         starts = np.append(0, np.bincount(cells, minlength=side**3).cumsum()).astype(np.int32)
-        arrays = (np.pad(points[self.order], ((0, 0), (0, 1))), cells[self.order], starts)
+        arrays = (np.pad(points[self.order], ((0, 0), (0, 1))).ravel(), cells[self.order], starts)
         self.args = (*(cla.to_device(queue, each) for each in arrays), self.count, side, radius)
         source = SEARCH + Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
         self._kernel = clcoop.build(queue, source).find_neighbours

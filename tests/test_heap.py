@@ -221,4 +221,4 @@ def test_every_size_of_heap_has_a_layout_within_its_limits():
         layout = Layout.of(nbytes)
         assert 8 <= layout.pages <= MOST_PAGES
         assert layout.page_bytes // 2 <= CLASS_BYTES[-1]
-        assert layout.state_bytes < 0.04 * nbytes + 2**18
+        assert layout.state_bytes < 0.04 * nbytes + 2**19

@@ -22,11 +22,13 @@ def new_ragged(queue, guarded):
     return make
 
 
-@pytest.fixture
-def count_up(queue, program):
+@pytest.fixture(params=["count_up", "count_up_open"])
+def count_up(request, queue, program):
+    kernel = getattr(program, request.param)
+
     def push(rows, lengths, first=0):
         lengths = np.asarray(lengths, np.int32)
-        program.count_up(queue, (len(lengths) + 1) // 2, None, lengths, len(lengths), first, rows)
+        kernel(queue, (len(lengths) + 1) // 2, None, lengths, len(lengths), first, rows)
 
     return push
 
@@ -105,19 +107,35 @@ def test_a_row_has_one_owner_in_each_launch(queue, program, new_ragged, monkeypa
     with pytest.raises(ValueError, match="7 work-items at most"):
         program.push_to(queue, 8, None, np.arange(8), rows)
     program.push_to(queue, 4, None, np.array([0, 2, 1, 2]), rows)
-    with pytest.raises(clcoop.DeviceError, match="two work-items of one launch pushed to row 2"):
+    with pytest.raises(clcoop.DeviceError, match="two work-items of one launch used row 2"):
         rows.check()
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    list(
+        enumerate(["row 2 .* left open", "row 2 .* left open", "after coop_row_close", "row 9 of"])
+    ),
+)
+def test_a_misused_open_row(queue, program, new_ragged, how, message):
+    rows = new_ragged(5, 100)
+    for _ in range(2):
+        program.misuse(queue, 1, None, rows, how)
+        with pytest.raises(clcoop.DeviceError, match=message):
+            rows.get()
 
 
 @pytest.mark.variety
 def test_other_types_side_by_side(queue, program, new_ragged):
     lengths = np.arange(100) % 41
     colours = new_ragged(100, lengths.sum(), [("bytes", np.uint8, 3)])
-    vectors = new_ragged(100, 5000, cltypes.float4)
-    program.two_kinds(queue, 100, None, colours, vectors)
+    vectors = new_ragged(100, 5000, cltypes.float2)
+    small = new_ragged(100, lengths.sum(), np.uint8)
+    program.other_types(queue, 100, None, colours, vectors, small)
     expected = np.column_stack([np.repeat(np.arange(100), lengths), places(lengths)])
     assert np.array_equal(colours.get()[1]["bytes"], np.insert(expected, 2, 9, axis=1))
-    assert np.array_equal(vectors.get()[1].view(np.float32).reshape(-1, 4)[:, :2], expected)
+    assert np.array_equal(vectors.get()[1].view(np.float32).reshape(-1, 2), expected)
+    assert np.array_equal(small.get()[1], places(lengths))
 
 
 def test_rows_from_a_failed_list_fail_too(queue, program, new_ragged, new_list):

@@ -21,17 +21,48 @@ kernel void count_up(global const int *lengths, int rows, int first, COOP_RAGGED
     }
 }
 
+// The same with open rows, each opened twice.
+kernel void count_up_open(global const int *lengths, int rows, int first, COOP_RAGGED(int, out)) {
+    for (int row = get_global_id(0); row < rows; row += get_global_size(0))
+        for (int part = 0, value = first; part < 2; part++) {
+            COOP_ROW_OPEN(int, out, row);
+            while (value - first < (part ? lengths[row] : lengths[row] / 3))
+                coop_row_push(out, value++);
+            coop_row_close(out);
+        }
+}
+
+kernel void misuse(COOP_RAGGED(int, out), int how) {
+    COOP_ROW_OPEN(int, out, how == 3 ? 9 : 2);
+    coop_row_push(out, 1);
+    if (how == 0)
+        return;
+    if (how == 1)
+        coop_ragged_push(out, 2, 1);
+    coop_row_close(out);
+    if (how == 2)
+        coop_row_push(out, 1);
+}
+
 kernel void push_to(global const long *rows, COOP_RAGGED(int, out)) {
     coop_ragged_push(out, rows[get_global_id(0)], get_global_id(0));
 }
 
-kernel void two_kinds(COOP_RAGGED(colour, colours), COOP_RAGGED(float4, vectors)) {
+kernel void other_types(COOP_RAGGED(colour, colours), COOP_RAGGED(float2, vectors),
+                        COOP_RAGGED(uchar, bytes)) {
     int row = get_global_id(0);
+    COOP_ROW_OPEN(colour, colours, row);
+    COOP_ROW_OPEN(float2, vectors, row);
+    COOP_ROW_OPEN(uchar, bytes, row);
     for (int place = 0; place < row % 41; place++) {
         colour item = {{row, place, 9}};
-        coop_ragged_push(colours, row, item);
-        coop_ragged_push(vectors, row, (float4)(row, place, 0, 1));
+        coop_row_push(colours, item);
+        coop_row_push(vectors, (float2)(row, place));
+        coop_row_push(bytes, place);
     }
+    coop_row_close(colours);
+    coop_row_close(vectors);
+    coop_row_close(bytes);
 }
 
 kernel void from_list(COOP_LIST(const int, in), COOP_RAGGED(int, one), COOP_RAGGED(int, other)) {

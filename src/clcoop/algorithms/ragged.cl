@@ -34,10 +34,15 @@ static inline void copy_share(global WORD *restrict to, global const WORD *restr
 #endif
 }
 
-// Each TEAM of work-items copies SPAN chunks to their places.
+// Each TEAM of work-items copies SPAN chunks to their places, if there is `room` for all items.
 kernel void gather(global const WORD *items, global coop__ragged_state *state,
-                   coop__ragged_shape shape, uint chunks, uint item_words,
+                   coop__ragged_shape shape, uint chunks, uint item_words, long room,
                    global const long *offsets, global WORD *values) {
+    long total = offsets[COOP__ROWS(shape)];
+    if (get_global_id(0) == 0)
+        state->total = total;
+    if (total > room)
+        return;
     ulong team = get_global_id(0) / TEAM, end = min((team + 1) * SPAN, (ulong)chunks);
     for (ulong chunk = team * SPAN; chunk < end; chunk++) {
         coop__extra_chunk place = place_of(state, shape, (uint)chunk);

@@ -13,14 +13,15 @@ import pyopencl.array as cla
 
 from clcoop.algorithms import programs, ragged_layout
 from clcoop.algorithms.call import Call
-from clcoop.algorithms.ragged_layout import Layout
+from clcoop.algorithms.ragged_layout import IS_OPEN, Layout, Status
 from clcoop.algorithms.scan import scan
+from clcoop.algorithms.select import select
 from clcoop.algorithms.workspace import Target
 from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, keep_until
 from clcoop.runtime.launch import Launch
-from clcoop.runtime.memory import Allocator, allocate, check_allocator
+from clcoop.runtime.memory import Allocator, Memory, allocate, check_allocator
 from clcoop.structures.items import as_integer, checked_capacity, item_dtype
 from clcoop.structures.storage import Storage
 from clcoop.tuning.policies import RAGGED_POLICIES, RaggedPolicy, look_up
@@ -42,7 +43,7 @@ def _kernels(target: Target, policy: RaggedPolicy, word_bytes: int) -> _Kernels:
     macros = programs.as_macros({"WORD": dtypes.WORDS[word_bytes], **settings})
     program, _ = programs.compile_source(target, macros + programs.kernel_file("ragged.cl"))
     gather = cl.Kernel(program, "gather")
-    gather.set_arg_types([None, None, dtypes.PACKED, np.uint32, np.uint32, None, None])
+    gather.set_arg_types([None, None, dtypes.PACKED, np.uint32, np.uint32, np.int64, None, None])
     return _Kernels(program, gather, cl.Kernel(program, "inherit"))
 
 
@@ -86,7 +87,6 @@ class Ragged(Storage):
         self._policy = look_up(RAGGED_POLICIES, queue.device)
         self._kernels = _kernels(self._call(queue).target, self._policy, self._word_bytes)
         self._events = []
-        self._changes = 0  # lets a thread see that another has changed the rows
         self._state, self._items = (allocate(self._context, allocator, size) for size in sizes)
         self.clear()
 
@@ -115,7 +115,7 @@ class Ragged(Storage):
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Wait for the rows, and raise CapacityError or DeviceError if they have failed."""
-        self._checked_offsets(self._prepare(queue, wait_for))
+        self._read(self._prepare(queue, wait_for), 0)
 
     def arrays(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -123,14 +123,9 @@ class Ragged(Storage):
         """Check the rows, and return them as two new device arrays, `offsets` and `values`.
 
         Row `r` is ``values[offsets[r]:offsets[r + 1]]``, as in a CSR matrix. Offsets are int64.
+        `values` holds memory for the whole capacity.
         """
-        queue = self._prepare(queue, wait_for)
-        changes = self._changes
-        offsets, total = self._checked_offsets(queue)
-        with ENQUEUE_LOCK:
-            if changes != self._changes:
-                offsets, total = self._checked_offsets(queue)
-            return offsets, self._gather(queue, offsets, total)
+        return self._read(self._prepare(queue, wait_for), self._capacity)
 
     def get(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -148,7 +143,6 @@ class Ragged(Storage):
             self._zero(queue, self._state, 0, self._layout.owners_offset + 4 * self.rows)
             self._next_token = 1
             self._abandoned = False
-            self._changes += 1
 
     # ---- Launches
 
@@ -162,7 +156,6 @@ class Ragged(Storage):
                 self._next_token = 1
             self._shape = _SHAPE.pack(*self._layout, self._next_token, _NO_ROW)
             self._next_token += work_items
-            self._changes += 1
         if launch.witness is None:
             launch.witness = self._state
         return self._items, self._state, self._shape
@@ -182,32 +175,37 @@ class Ragged(Storage):
     def _call(self, queue: cl.CommandQueue) -> Call:
         return Call(queue, self._allocator, None, None)
 
-    def _checked_offsets(self, queue: cl.CommandQueue) -> tuple[cla.Array, int]:
-        """The offsets, and the number of items."""
+    def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array]:
+        """The offsets, and the values if they fit in `room`. It waits once, at the end."""
         if self._abandoned:
             raise DeviceError(f"a launch on this Ragged was interrupted. {ragged_layout.RECOVERY}")
         place: dict[str, Any] = {"data": self._state, "offset": ragged_layout.LENGTHS_OFFSET}
         lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
-        record = np.empty(ragged_layout.STATUS.size, np.uint8)
+        call, record = self._call(queue), np.empty(ragged_layout.STATUS.size, np.uint8)
+        values = call.result_memory(room * self._dtype.itemsize)
         with ENQUEUE_LOCK:
             offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
+            self._gather(call, offsets, values, room)
             copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
-        (total,) = struct.unpack("=q", self._download(queue, offsets.base_data, 8 * self.rows, 8))
         copy.wait()
-        if error := ragged_layout.failure(record.tobytes(), self.rows, total, self._capacity):
+        status = Status(*ragged_layout.STATUS.unpack(record.tobytes()))
+        if status.total >= IS_OPEN and not status.faults:  # a row may have been left open
+            open_rows = select(
+                lengths, "x == open", args={"open": np.uint32(IS_OPEN)}, indices=True
+            )
+            status = status.with_open_rows(open_rows.get())
+        if error := status.error(self.rows, self._capacity):
             raise error
-        return offsets, total
+        return offsets, call.result_array(values, (min(status.total, room),), self._dtype, None)
 
-    def _gather(self, queue: cl.CommandQueue, offsets: cla.Array, total: int) -> cla.Array:
-        call, policy, layout = self._call(queue), self._policy, self._layout
-        values = call.result_memory(total * self._dtype.itemsize)
+    def _gather(self, call: Call, offsets: cla.Array, values: Memory, room: int) -> None:
+        policy, layout = self._policy, self._layout
+        chunks = layout.chunks if room else 1
+        groups = -(-chunks * policy.team // (policy.span * policy.group_size))
+        shape = _SHAPE.pack(*layout, 0, _NO_ROW)
+        counts = (chunks, self._dtype.itemsize // self._word_bytes, room)
+        args = (self._items, self._state, shape, *counts, offsets.base_data, values)
         call.follow(self)
         call.operand("offsets", offsets)
-        groups = -(-layout.chunks * policy.team // (policy.span * policy.group_size))
-        shape = _SHAPE.pack(*layout, 0, _NO_ROW)
-        counts = (layout.chunks, self._dtype.itemsize // self._word_bytes)
         with call:
-            if total:
-                args = (self._items, self._state, shape, *counts, offsets.base_data, values)
-                call.launch(self._kernels.gather, groups, policy.group_size, *args)
-        return call.result_array(values, (total,), self._dtype, None)
+            call.launch(self._kernels.gather, groups, policy.group_size, *args)

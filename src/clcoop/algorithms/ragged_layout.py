@@ -3,18 +3,22 @@
 import struct
 from typing import NamedTuple
 
+import numpy as np
+import numpy.typing as npt
+
 from clcoop.errors import CapacityError, DeviceError, Error
 from clcoop.structures import list_state
 
-STATUS = struct.Struct("=132xIQ368xI4x2Q")  # the witness, the faults and their culprits
+STATUS = struct.Struct("=132xIQ368xI4x3Q8xq")  # see Status
 MOST_ROWS = 2**31 - 1
-MOST_ITEMS = 2**32 - 2  # a row's length stops one short of wrapping
+IS_OPEN = 2**32 - 1  # in place of a row's length
+MOST_ITEMS = 2**32 - 4097  # a row's length stops at one more
 RECOVERY = "clear() makes it usable again."
 
 _STRIPES = 64
 LENGTHS_OFFSET = list_state.FIXED_BYTES + 128 + _STRIPES * 128
 _SHORTEST_CHUNK_BYTES, _LONGEST_CHUNK_BYTES = 16, 1024
-_BAD_ROW, _SHARED_ROW = 1, 2
+_BAD_ROW, _SHARED_ROW, _OPEN_ROW, _CLOSED_ROW = 1, 2, 4, 8
 
 
 class Layout(NamedTuple):
@@ -24,9 +28,11 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, rows: int, capacity: int, item_bytes: int) -> "Layout":
-        """The rows' own chunks hold at most the capacity, unless that would make them tiny."""
+        """The rows' own chunks hold under twice the capacity, unless they would be tiny."""
         shortest = max(_SHORTEST_CHUNK_BYTES // item_bytes, 2)
-        items = max(shortest, min(capacity // max(rows, 1), _LONGEST_CHUNK_BYTES // item_bytes))
+        items = max(
+            shortest, min(2 * (capacity // max(rows, 1)) - 1, _LONGEST_CHUNK_BYTES // item_bytes)
+        )
         shift = items.bit_length() - 1
         return cls(rows, shift, (capacity >> shift) // _STRIPES + 1)
 
@@ -43,23 +49,39 @@ class Layout(NamedTuple):
         return self.owners_offset + 8 * self.chunks  # two words for a row, and for an extra chunk
 
 
-def failure(record: bytes, rows: int, total: int, capacity: int) -> Error | None:
-    """The exception for the likeliest first cause, if anything has failed."""
-    inherited, needed, faults, bad_row, shared_row = STATUS.unpack(record)
-    if faults & _BAD_ROW:
-        row = bad_row - 2**64 * (bad_row >= 2**63)
-        return DeviceError(f"a kernel pushed to row {row} of a Ragged with {rows}. {RECOVERY}")
-    if faults & _SHARED_ROW:
-        return DeviceError(
-            f"two work-items of one launch pushed to row {shared_row} of a Ragged, so it has no"
-            f" order: give each row to one work-item, or push pairs to a List. {RECOVERY}"
-        )
-    if inherited:
-        return list_state.Status(0, inherited, needed).error(capacity, "Ragged")
-    if total > capacity:
-        return CapacityError(
-            f"{total} items were pushed to a Ragged of capacity {capacity}. Give it a capacity of"
-            f" {total}. {RECOVERY}",
-            total,
-        )
-    return None
+class Status(NamedTuple):
+    inherited_faults: int
+    inherited_needed: int
+    faults: int
+    bad_row: int
+    shared_row: int
+    open_row: int
+    total: int
+
+    def with_open_rows(self, rows: npt.NDArray[np.int64]) -> "Status":
+        return self._replace(faults=_OPEN_ROW, open_row=int(rows[0])) if rows.size else self
+
+    def error(self, rows: int, capacity: int) -> Error | None:
+        """The exception for the likeliest first cause, if anything has failed."""
+        misuses = {
+            _BAD_ROW: f"a kernel used row {self.bad_row - 2**64 * (self.bad_row >= 2**63)} of a"
+            f" Ragged with {rows}",
+            _SHARED_ROW: f"two work-items of one launch used row {self.shared_row} of a Ragged, so"
+            " it has no order: give each row to one work-item, or push pairs to a List",
+            _OPEN_ROW: f"row {self.open_row} of a Ragged was left open, and items were lost: each"
+            " COOP_ROW_OPEN needs its coop_row_close, before any other use of that row",
+            _CLOSED_ROW: "a kernel called coop_row_push after coop_row_close",
+        }
+        for fault, text in misuses.items():
+            if self.faults & fault:
+                return DeviceError(f"{text}. {RECOVERY}")
+        if self.inherited_faults:
+            cause = list_state.Status(0, self.inherited_faults, self.inherited_needed)
+            return cause.error(capacity, "Ragged")
+        if self.total > capacity:
+            return CapacityError(
+                f"{self.total} items were pushed to a Ragged of capacity {capacity}. Give it a"
+                f" capacity of {self.total}. {RECOVERY}",
+                self.total,
+            )
+        return None

@@ -60,6 +60,13 @@ _REWORDINGS = [
         r"'\1' has no rows here: declare it as a parameter, COOP_RAGGED(type, \1)",
     ),
     (
+        r"undeclared identifier 'coop__ROW__[A-Z]+__(\w+)'",
+        "",
+        r"'\1' has no open row here: open one with COOP_ROW_OPEN(type, \1, row)",
+    ),
+    (r"'coop__items'.*negative", "", "an open row must have its Ragged's type"),
+    (r"redefinition", "COOP_ROW_OPEN", "each COOP_ROW_OPEN of one Ragged needs a block of its own"),
+    (
         r"redefinition of parameter 'coop__GRID__",
         "",
         "a kernel takes one grid or one worklist, which is a grid too",
@@ -131,7 +138,7 @@ _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
 _REF_AS_POINTER = re.compile(r"integer to pointer conversion|pointer to integer conversion")
 _TAKES_OR_GIVES_A_REF = re.compile(r"coop_(malloc|free|deref|arena_alloc)")
 _TAKES_A_VALUE = re.compile(
-    r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push)"
+    r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push|row_push)"
 )
 
 

@@ -72,7 +72,8 @@ def candidates(device: cl.Device) -> list[DevicePath]:
     capability = compute_capability(device)
     if capability is not None:
         # Scoped loads, stores and fences came with compute capability 7.0.
-        nvidia = DevicePath("nvidia", ("COOP__NVIDIA", "COOP__ATOMIC64"))
+        newer = ["COOP__REDUX"] if capability >= 80 else []
+        nvidia = DevicePath("nvidia", ("COOP__NVIDIA", "COOP__ATOMIC64", *newer))
         return [nvidia, PORTABLE] if capability >= 70 else [PORTABLE]
     return [*_standard_candidates(device), PORTABLE]
 

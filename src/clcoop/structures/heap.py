@@ -76,7 +76,9 @@ class Heap(BlockStorage):
             self._prepare(queue, wait_for), heap_layout.OWNERS_OFFSET, 8 * MOST_PAGES
         )
         owners, live_slots = np.frombuffer(record, np.uint32).reshape(2, -1)
-        return summarise(self._layout, owners, live_slots)
+        return summarise(
+            self._layout, owners[heap_layout.owner_index(np.arange(MOST_PAGES))], live_slots
+        )
 
     def leaks(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -120,7 +122,9 @@ class Heap(BlockStorage):
     def _block_bytes(self, queue: cl.CommandQueue, start: int) -> int | None:
         """The size of the live slot or run at `start`."""
         page, within = divmod(start, self._layout.page_bytes)
-        owner = self._number_at(queue, heap_layout.OWNERS_OFFSET + 4 * page, 4)
+        owner = self._number_at(
+            queue, heap_layout.OWNERS_OFFSET + 4 * heap_layout.owner_index(page), 4
+        )
         if not owner & heap_layout.IS_SLAB:
             pages = owner & heap_layout.RUN_PAGES
             return pages * self._layout.page_bytes if pages and not within else None

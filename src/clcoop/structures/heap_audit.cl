@@ -19,7 +19,7 @@ static void visit(COOP_HEAP(blocks), COOP_LIST(ulong4, leaks), int is_listed, ul
 // Lists the blocks, or else checks their guards.
 kernel void audit(COOP_HEAP(blocks), COOP_LIST(ulong4, leaks), int is_listed) {
     coop__heap heap = {COOP__HEAP_SHAPE(blocks), (global coop__heap_state *)COOP__MEMORY(blocks)};
-    uint page = get_global_id(1), owner = heap.state->owners[page];
+    uint page = get_global_id(1), owner = *coop__owner_word(heap, page);
     bool is_slab = owner & COOP__IS_SLAB;
     uint slots = is_slab ? coop__slab_slots(heap, COOP__SLAB_CLASS(owner)) : owner != 0;
     ulong room = is_slab ? coop__class_bytes(COOP__SLAB_CLASS(owner))

@@ -1,6 +1,6 @@
 """How a heap is cut up, and its state as the host reads it. It mirrors ``heap_state.h``."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,15 @@ LABEL_BYTES = 16
 _LINE = 128
 REFUSALS = np.dtype({"names": ["count"], "formats": [np.uint64], "itemsize": _LINE})
 OWNERS_OFFSET = STATUS.size + (len(CLASS_BYTES) + 1) * _LINE  # the live slots come right after
-_FIXED_BYTES = OWNERS_OFFSET + 8 * MOST_PAGES + 5 * _LINE + MOST_PAGES // 4
+_FIXED_BYTES = OWNERS_OFFSET + 8 * MOST_PAGES + (4 + MOST_PAGES // 16) * _LINE
 _FIXED_BYTES += len(CLASS_BYTES) * (3 * _LINE + MOST_PAGES // 8)
 _SUMMARY_WORDS = 16
+
+
+def owner_index(page: Any) -> Any:
+    """The place among the owners of a page, or of an array of them."""
+    rows = MOST_PAGES // 32
+    return page % rows * 32 + page // rows
 
 
 class Layout(NamedTuple):
@@ -55,7 +61,9 @@ class Layout(NamedTuple):
     @property
     def state_bytes(self) -> int:
         classes = int(np.count_nonzero(self.page_bytes // 2 >= CLASS_BYTES))
-        return _FIXED_BYTES + 4 * self.pages * (self.area_words + classes)
+        return _FIXED_BYTES + 4 * (
+            self.pages * self.area_words + (self.pages + -self.pages % 64) * classes
+        )
 
     def live_word_offset(self, page: int, word: int) -> int:
         return _FIXED_BYTES + 4 * ((page + 1) * self.area_words - 2 * (word + 1))

@@ -41,8 +41,9 @@ static inline uint coop__route(void) {
 
 // Has the finish kernel count a slab's slots again.
 COOP__INLINE void coop__soil(coop__heap heap, uint page, uint owner) {
-    if (!(owner & COOP__IS_DIRTY))
-        atomic_or(&heap.state->owners[page], COOP__IS_DIRTY);
+    if (!(owner & COOP__IS_DIRTY) &&
+        coop__is_first_peer(coop__peers_at(coop__owner_word(heap, page))))
+        atomic_or(coop__owner_word(heap, page), COOP__IS_DIRTY);
 }
 
 // ---- Taking. These give an offset from the first page.
@@ -51,22 +52,24 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route,
     global coop__size_class *record = &heap.state->classes[size_class];
     coop__slot_place place = {COOP__NONE, 0};
     // Spare slots come first, and again last, since some may have been freed meanwhile.
-    for (uint turn = 0; turn < 2 && place.page == COOP__NONE; turn++)
-        if (coop__reserve_spare(record))
-            place = coop__find_spare(heap, size_class, route, seed);
-        else if (turn == 0)
-            place = coop__take_fresh(heap, size_class);
+    bool is_spare = coop__reserve_spare(record);
+    if (!is_spare)
+        place = coop__take_fresh(heap, size_class);
+    if (is_spare || (COOP_HAS_FENCE && place.page == COOP__NONE && coop__reserve_spare(record))) {
+        place = coop__find_spare(heap, size_class, route, seed);
+        coop__hand_over(); // the last owner's accesses come before the caller's
+        if (place.page != COOP__NONE)
+            coop__soil(heap, place.page, coop_atomic_load(coop__owner_word(heap, place.page)));
+    }
     if (place.page == COOP__NONE) {
         coop__tally_together(&heap.state->refused[size_class].count, 1);
         return COOP__NO_BLOCK;
     }
     uint bit = 1u << place.slot % 32;
-    uint owner = coop_atomic_load(&heap.state->owners[place.page]);
-    if (atomic_or(coop__live_word(heap, place.page, place.slot / 32), bit) & bit) {
+    if (coop__set_together(coop__live_word(heap, place.page, place.slot / 32), bit, false) & bit) {
         coop__blocks_report((global uchar *)heap.state, COOP__DAMAGED, 0);
         return COOP__NO_BLOCK;
     }
-    coop__soil(heap, place.page, owner);
     return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
            place.slot * coop__class_bytes(size_class);
 }
@@ -77,8 +80,8 @@ COOP__INLINE ulong coop__take_run(coop__heap heap, uint length, uint seed) {
         coop__tally_together(&heap.state->refused[COOP__CLASSES].count, length);
         return COOP__NO_BLOCK;
     }
-    coop__hand_over(); // the last owner of these pages has cleared this word
-    atomic_xchg(&heap.state->owners[first], COOP__IS_RUN | length);
+    coop__hand_over(); // the last owner's accesses, to this word too, come before the caller's
+    atomic_xchg(coop__owner_word(heap, first), COOP__IS_RUN | length);
     return (ulong)first << COOP__PAGE_SHIFT(heap);
 }
 
@@ -99,7 +102,6 @@ COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
     }
     if (offset == COOP__NO_BLOCK)
         return COOP_NULL;
-    coop__hand_over(); // the last owner's accesses come before the caller's
     if (COOP__DEBUG_KERNEL(heap)) {
         coop__write_guards(memory + COOP__FIRST_OFFSET(range) + offset, room, bytes,
                            COOP__DEBUG_KERNEL(heap), work_item);
@@ -116,25 +118,26 @@ COOP__INLINE ulong coop__end_life(coop__heap heap, uint owner, uint page, uint w
     if (owner & COOP__IS_SLAB) {
         uint bytes = coop__class_bytes(COOP__SLAB_CLASS(owner));
         uint slot = within / bytes, bit = 1u << slot % 32;
-        if (within % bytes || !(atomic_and(coop__live_word(heap, page, slot / 32), ~bit) & bit))
+        if (within % bytes || !coop__clear_together(coop__live_word(heap, page, slot / 32), bit))
             return 0;
         coop__soil(heap, page, owner);
         return bytes;
     }
     uint freed = COOP_HAS_FENCE ? 0 : owner | COOP__IS_DIRTY;
     if (owner == 0 || owner & COOP__IS_DIRTY || within != 0 ||
-        coop_atomic_cas(&heap.state->owners[page], owner, freed) != owner)
+        coop_atomic_cas(coop__owner_word(heap, page), owner, freed) != owner)
         return 0;
     return (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap);
 }
 
 COOP__INLINE void coop__release_slot(coop__heap heap, uint size_class, uint page, uint slot) {
-    coop__hand_over(); // the caller's accesses, and the end of its life, come before any reuse
-    coop__offer(heap, size_class, page, slot / 32, 1u << slot % 32);
+    // The caller's accesses, and the end of the slot's life, must come before any reuse.
+    if (coop__set_together(coop__spare_word(heap, page, slot / 32), 1u << slot % 32, true) == 0)
+        coop__mark_word(heap, size_class, page, slot / 32);
     global coop__size_class *record = &heap.state->classes[size_class];
     coop__peers peers = coop__peers_at(record);
     if (coop__is_first_peer(peers))
-        coop__count_spare(record, popcount(peers));
+        coop__count_spare(record, popcount(peers.same));
     coop__from_first_peer(peers, 0); // so that each peer's next malloc finds the slot counted
 }
 
@@ -150,7 +153,7 @@ COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop_
     }
     uint page = (uint)(offset >> COOP__PAGE_SHIFT(heap));
     uint within = (uint)offset & coop__low_bits(COOP__PAGE_SHIFT(heap));
-    uint owner = coop_atomic_load(&heap.state->owners[page]);
+    uint owner = coop_atomic_load(coop__owner_word(heap, page));
     ulong room = coop__end_life(heap, owner, page, within);
     if (room == 0) {
         coop__blocks_report(memory, COOP__NOT_LIVE, ref);

@@ -8,6 +8,9 @@
 #ifndef COOP__NVIDIA // inline PTX, compute capability 7.0 and up
 #define COOP__NVIDIA 0
 #endif
+#ifndef COOP__REDUX // and its reductions among lanes, from 8.0
+#define COOP__REDUX 0
+#endif
 #ifndef COOP__SUBGROUPS // Khronos sub-groups with ballot and shuffle
 #define COOP__SUBGROUPS 0
 #endif

@@ -10,7 +10,7 @@
 #ifndef COOP__RAGGED_H
 #define COOP__RAGGED_H
 
-#include <clcoop/private/ragged_state.h>
+#include <clcoop/private/ragged_rows.h>
 
 // The parameters behind it, named as in list.h.
 #define COOP__RAGGED_ITEMS(name) coop__RAGGED__ITEMS__##name
@@ -26,54 +26,7 @@
 #define COOP_RAGGED_ARG(name)                                                                      \
     COOP__RAGGED_ITEMS(name), COOP__RAGGED_STATE(name), COOP__RAGGED_SHAPE(name)
 
-// Whether the row is this work-item's. Tokens rise from launch to launch, so owners need no reset.
-static inline bool coop__ragged_take(global coop__ragged_state *state, coop__ragged_shape shape,
-                                     ulong row) {
-    if (row >= COOP__ROWS(shape)) {
-        coop__ragged_report(state, COOP__RAGGED_BAD_ROW, row);
-        return false;
-    }
-    uint token = COOP__FIRST_TOKEN(shape) + (uint)coop__global_id();
-    uint earlier = atomic_max(coop__row_owners(state, shape) + row, token);
-    if (earlier < COOP__FIRST_TOKEN(shape) || earlier == token)
-        return true;
-    atomic_xchg(coop__row_owners(state, shape) + row, UINT_MAX); // nobody's token
-    coop__ragged_report(state, COOP__RAGGED_SHARED_ROW, row);
-    return false;
-}
-
-// A chunk for a row's items from `first` on: from the group's stripe, or else from any other.
-COOP__OPAQUE uint coop__ragged_extend(global coop__ragged_state *state, coop__ragged_shape shape,
-                                      uint row, uint first, uint own_stripe) {
-    for (uint step = 0; step < COOP__RAGGED_STRIPES; step++) {
-        uint stripe = (own_stripe + step) % COOP__RAGGED_STRIPES;
-        global uint *taken = &state->stripes[stripe].taken;
-        if (step > 0 && coop_atomic_load(taken) >= COOP__STRIPE_CHUNKS(shape))
-            continue;
-        uint ticket = atomic_inc(taken);
-        if (ticket < COOP__STRIPE_CHUNKS(shape)) {
-            uint extra = stripe * COOP__STRIPE_CHUNKS(shape) + ticket;
-            coop__extra_chunks(state, shape)[extra] = (coop__extra_chunk){row, first};
-            return COOP__ROWS(shape) + extra;
-        }
-    }
-    return COOP__NO_CHUNK;
-}
-
-// Counts one more item of a row that this work-item owns, and gives its index among all chunks.
-static inline ulong coop__ragged_next(global coop__ragged_state *state, coop__ragged_shape shape,
-                                      uint row) {
-    uint length = coop__row_lengths(state)[row], chunk_items = 1u << COOP__CHUNK_SHIFT(shape);
-    coop__row_lengths(state)[row] = length + (length != UINT_MAX);
-    if (length < chunk_items)
-        return (ulong)row * chunk_items + length;
-    global uint *last = coop__last_chunks(state, shape) + row;
-    uint place = length & (chunk_items - 1);
-    if (place == 0 && (length == chunk_items || *last != COOP__NO_CHUNK))
-        *last =
-            coop__ragged_extend(state, shape, row, length, coop__own_stripe(COOP__RAGGED_STRIPES));
-    return *last == COOP__NO_CHUNK ? ULONG_MAX : (ulong)*last * chunk_items + place;
-}
+// ---- Single pushes
 
 // The work-item remembers its latest row, so that only a change of row costs an atomic.
 #define COOP__RAGGED_PUSH(name, row, value)                                                        \
@@ -92,11 +45,96 @@ static inline ulong coop__ragged_next(global coop__ragged_state *state, coop__ra
             (void)(value);                                                                         \
     } while (0)
 
-// Appends one item to a row. It is legal in divergent code, and evaluates each argument once.
+// ---- Open rows. A GPU spends as long on a lane's store of 16 bytes as on one of 4, so there the
+// items gather in a batch. They enter it at the end and move forward, which keeps it in registers.
+
+#define COOP__BATCH_ITEMS(type)                                                                    \
+    (COOP__MAY_USE_WAVES && 8 % sizeof(type) == 0 ? 16 / sizeof(type) : 1)
+
+#define COOP__ROW(name) coop__ROW__OPEN__##name
+#define COOP__BATCH(name) coop__ROW__BATCH__##name
+#define COOP__BATCH_TYPE(name) coop__ROW__TYPE__##name
+#define COOP__BATCH_SIZE(name)                                                                     \
+    ((uint)(sizeof(COOP__BATCH(name).coop__items) / sizeof(*COOP__RAGGED_ITEMS(name))))
+#define COOP__IN_BATCH(name) (COOP__ROW(name).coop__length % COOP__BATCH_SIZE(name))
+#define COOP__LAST_BATCH(name)                                                                     \
+    (COOP__RAGGED_ITEMS(name) + (COOP__ROW(name).coop__origin +                                    \
+                                 ((COOP__ROW(name).coop__length - 1) & -COOP__BATCH_SIZE(name))))
+#define COOP__FOR_BATCH(name, first)                                                               \
+    for (uint coop__place = (first); coop__place < COOP__BATCH_SIZE(name); coop__place++)
+
+#define COOP__SHIFT_BATCH(name)                                                                    \
+    COOP__FOR_BATCH (name, 1)                                                                      \
+    COOP__BATCH(name).coop__items[coop__place - 1] = COOP__BATCH(name).coop__items[coop__place]
+
+#define COOP__STORE_BATCH(name)                                                                    \
+    do {                                                                                           \
+        if (!coop__row_has_room(COOP__RAGGED_STATE(name), COOP__RAGGED_SHAPE(name),                \
+                                &COOP__ROW(name)))                                                 \
+            break;                                                                                 \
+        if (COOP__BATCH_SIZE(name) > 1)                                                            \
+            *(global uint4 *)COOP__LAST_BATCH(name) = COOP__BATCH(name).coop__bytes;               \
+        else                                                                                       \
+            *COOP__LAST_BATCH(name) = COOP__BATCH(name).coop__items[0];                            \
+    } while (0)
+
+// Takes up the part of a batch that the row ends on.
+#define COOP__LOAD_BATCH(name)                                                                     \
+    do {                                                                                           \
+        if (COOP__IN_BATCH(name) != 0 && COOP__ROW(name).coop__room != 0)                          \
+            COOP__FOR_BATCH (name, 0)                                                              \
+                COOP__BATCH(name).coop__items[coop__place] = COOP__LAST_BATCH(                     \
+                    name)[(COOP__IN_BATCH(name) + coop__place) % COOP__BATCH_SIZE(name)];          \
+    } while (0)
+
+// Opens a row for quicker pushes, until coop_row_close. It declares variables, so a block can open
+// one row of each Ragged.
+#define COOP_ROW_OPEN(type, name, row)                                                             \
+    typedef union {                                                                                \
+        uint4 coop__bytes;                                                                         \
+        type coop__items[COOP__SAME_TYPE(*(type *)0, *COOP__RAGGED_ITEMS(name))                    \
+                             ? (int)COOP__BATCH_ITEMS(type)                                        \
+                             : -1];                                                                \
+    } COOP__BATCH_TYPE(name);                                                                      \
+    COOP__BATCH_TYPE(name) COOP__BATCH(name) = {(uint4)(0)};                                       \
+    coop__open_row COOP__ROW(name);                                                                \
+    coop__row_open(COOP__RAGGED_STATE(name), COOP__RAGGED_SHAPE(name), &COOP__ROW(name),           \
+                   COOP__BATCH_SIZE(name), (row));                                                 \
+    COOP__LOAD_BATCH(name)
+
+#define COOP__ROW_PUSH(name, value)                                                                \
+    do {                                                                                           \
+        COOP__BATCH_TYPE(name) coop__pushed;                                                       \
+        coop__pushed.coop__items[0] = (value);                                                     \
+        COOP__SHIFT_BATCH(name);                                                                   \
+        COOP__BATCH(name).coop__items[COOP__BATCH_SIZE(name) - 1] = coop__pushed.coop__items[0];   \
+        COOP__ROW(name).coop__length++;                                                            \
+        if (COOP__IN_BATCH(name) == 0)                                                             \
+            COOP__STORE_BATCH(name);                                                               \
+    } while (0)
+
+// Every way out of the block must pass this.
+#define coop_row_close(name)                                                                       \
+    do {                                                                                           \
+        if (COOP__ROW(name).coop__row == COOP__NO_CHUNK)                                           \
+            break;                                                                                 \
+        if (COOP__IN_BATCH(name) != 0) {                                                           \
+            for (uint coop__held = COOP__IN_BATCH(name); coop__held < COOP__BATCH_SIZE(name);      \
+                 coop__held++)                                                                     \
+                COOP__SHIFT_BATCH(name);                                                           \
+            COOP__STORE_BATCH(name);                                                               \
+        }                                                                                          \
+        coop__row_close(COOP__RAGGED_STATE(name), &COOP__ROW(name), COOP__BATCH_SIZE(name));       \
+    } while (0)
+
+// coop_ragged_push appends one item to any row that is not open, and coop_row_push to the open one.
+// Both are legal in divergent code, and evaluate each argument once.
 #if COOP__VARIADIC
 #define coop_ragged_push(name, row, ...) COOP__RAGGED_PUSH(name, row, (__VA_ARGS__))
+#define coop_row_push(name, ...) COOP__ROW_PUSH(name, (__VA_ARGS__))
 #else
 #define coop_ragged_push(name, row, value) COOP__RAGGED_PUSH(name, row, value)
+#define coop_row_push(name, value) COOP__ROW_PUSH(name, value)
 #endif
 
 #endif

@@ -43,8 +43,10 @@ COOP__INLINE void coop__release_slab(coop__heap heap, uint size_class, uint page
         atomic_and(&state->classes[size_class].summary[coop__summary_start(1) + page / 32],
                    ~(1u << page % 32));
         atomic_sub(&state->classes[size_class].spare, (int)spare);
-        atomic_and(&state->page_bits[page / 16], ~(COOP__BOTH_HALVES << page % 16));
+        atomic_and(coop__page_bits(heap, page / 16), ~(COOP__BOTH_HALVES << page % 16));
         atomic_dec(&state->taken_pages);
+        atomic_min(&state->slab_cursor, coop__from_the_end(heap, page));
+        atomic_min(&state->run_cursor, page);
     }
 }
 
@@ -53,8 +55,8 @@ COOP__INLINE void coop__offer_the_rest(coop__heap heap, uint size_class, uint pa
     for (uint word = get_local_id(0); 32 * word < slots; word += COOP__FINISH_GROUP) {
         uint known = *coop__live_word(heap, page, word) | *coop__spare_word(heap, page, word);
         uint rest = ~known & coop__low_bits(slots - 32 * word);
-        if (rest)
-            coop__offer(heap, size_class, page, word, rest);
+        if (rest && atomic_or(coop__spare_word(heap, page, word), rest) == 0)
+            coop__mark_word(heap, size_class, page, word);
     }
     if (coop_is_leader())
         coop__count_spare(&heap.state->classes[size_class], count);
@@ -67,7 +69,7 @@ COOP__INLINE void coop__finish_page(local coop__census_scratch *scratch, coop__h
     uint2 counts = coop__count_slots(scratch, heap, page, slots);
     uint live = counts.x, spare = counts.y;
     if (coop_is_leader()) {
-        heap.state->owners[page] = live ? COOP__IS_SLAB | size_class : 0;
+        *coop__owner_word(heap, page) = live ? COOP__IS_SLAB | size_class : 0;
         heap.state->live_slots[page] = live;
         if (owner & COOP__IS_RUN)
             coop__release_run(heap, page, COOP__RUN_PAGES(owner));
@@ -82,16 +84,31 @@ COOP__INLINE void coop__finish_page(local coop__census_scratch *scratch, coop__h
 COOP__INLINE void coop__finish_class(coop__heap heap, uint size_class) {
     global coop__size_class *record = &heap.state->classes[size_class];
     uint tickets = record->tickets;
-    uint slabs =
-        tickets ? min((tickets - 1) / coop__slab_slots(heap, size_class) + 1, COOP__PAGES(heap))
-                : 0;
+    uint begun = tickets ? (tickets - 1) / coop__slab_slots(heap, size_class) + 1 : 0;
+    uint slabs = min(2 * begun, COOP__PAGES(heap)); // with those claimed ahead
     for (uint serial = get_local_id(0); serial < slabs; serial += COOP__FINISH_GROUP)
-        coop__proposals(heap, size_class)[serial] = 0;
+        *coop__proposal(heap, size_class, serial) = 0;
 #if COOP__FINISH_GROUP > 1
     barrier(CLK_GLOBAL_MEM_FENCE); // all have read the tickets
 #endif
     if (coop_is_leader())
-        record->tickets = record->is_out = 0;
+        record->tickets = 0;
+}
+
+// Has the next launch start its searches at the first free page from either end.
+COOP__INLINE void coop__rewind_cursors(coop__heap heap) {
+    uint first = COOP__PAGES(heap), from_the_end = COOP__PAGES(heap);
+    for (uint word = get_local_id(0); word < coop__page_words(heap); word += COOP__FINISH_GROUP) {
+        uint vacant = coop__free_pages(heap, word);
+        if (vacant) {
+            first = min(first, 16 * word + coop__lowest_bit(vacant));
+            from_the_end = coop__from_the_end(heap, 16 * word + 31 - clz(vacant));
+        }
+    }
+    atomic_min(&heap.state->run_cursor, first);
+    atomic_min(&heap.state->slab_cursor, from_the_end);
+    if (coop_is_leader())
+        heap.state->no_run = 0;
 }
 
 kernel __attribute__((reqd_work_group_size(COOP__FINISH_GROUP, 1, 1))) void
@@ -101,12 +118,10 @@ coop__heap_finish(global coop__heap_state *state, coop__heap_shape shape) {
     uint group = get_group_id(0), groups = get_num_groups(0);
     for (uint size_class = group; size_class < COOP__CLASSES; size_class += groups)
         coop__finish_class(heap, size_class);
-    if (group == 0 && coop_is_leader()) {
-        state->wanted_slabs = state->full_words = state->no_run = 0;
-        coop_atomic_store(&state->run_cursor, 0);
-    }
+    if (group == groups - 1)
+        coop__rewind_cursors(heap);
     for (uint page = group; page < COOP__PAGES(heap); page += groups) {
-        uint owner = state->owners[page];
+        uint owner = *coop__owner_word(heap, page);
         if (owner & COOP__IS_DIRTY)
             coop__finish_page(&scratch, heap, page, owner);
     }

@@ -17,7 +17,7 @@ COOP__INLINE uint coop__page_words(coop__heap heap) {
 
 // A bit for each free page of a word.
 COOP__INLINE uint coop__free_pages(coop__heap heap, uint word) {
-    uint bits = coop_atomic_load(&heap.state->page_bits[word]);
+    uint bits = coop_atomic_load(coop__page_bits(heap, word));
     return ~(bits | bits >> 16) & coop__low_bits(min(16u, COOP__PAGES(heap) - 16 * word));
 }
 
@@ -38,14 +38,14 @@ static inline uint coop__pages_in_word(uint word, uint first, uint end) {
 
 COOP__INLINE void coop__release_pages(coop__heap heap, uint first, uint end) {
     for (uint word = first / 16; 16 * word < end; word++)
-        atomic_and(&heap.state->page_bits[word],
+        atomic_and(coop__page_bits(heap, word),
                    ~(coop__pages_in_word(word, first, end) * COOP__BOTH_HALVES));
     coop__hand_over(); // whoever sees this release counted must find the pages
     atomic_inc(&heap.state->releases);
 }
 
 COOP__INLINE bool coop__take_in_word(coop__heap heap, uint word, uint pages) {
-    global uint *bits = &heap.state->page_bits[word];
+    global uint *bits = coop__page_bits(heap, word);
     for (uint expected = 0; !(expected & pages * COOP__BOTH_HALVES);) {
         uint seen = coop_atomic_cas(bits, expected, expected | pages);
         if (seen == expected)
@@ -142,63 +142,89 @@ COOP__INLINE void coop__release_run(coop__heap heap, uint first, uint length) {
 //
 // Everyone with a ticket for a new slab needs the same page, and none may wait for another to find
 // it. So each proposes a page, the first proposal stands, and all try to take that one. If it has
-// gone elsewhere, they propose again. No page is ever held without being used.
+// gone elsewhere, they propose again. No page is ever held without being used. The holder of the
+// slab's first ticket draws its proposal from a cursor, which is quickest and collides with nobody.
 
 #define COOP__NO_PAGE_LEFT UINT_MAX // as a proposal; 0 is none yet, and the rest count pages from 1
+#define COOP__SETTLED 0x80000000u   // beside a proposal that has come true
 
-// A free page. Slabs that are wanted together spread over as many of the last free pages.
-COOP__INLINE uint coop__propose_page(coop__heap heap, uint seed) {
-    global coop__heap_state *state = heap.state;
+// The cursor counts pages from the last down. This turns its value into a page, and back.
+COOP__INLINE uint coop__from_the_end(coop__heap heap, uint count) {
+    return COOP__PAGES(heap) - 1 - count % COOP__PAGES(heap);
+}
+
+// A free page near the cursor. With each of their `tries`, rivals spread more widely.
+COOP__INLINE uint coop__propose_nearby(coop__heap heap, uint tries, uint seed) {
     uint left = coop__pages_left(heap), words = coop__page_words(heap);
-    int wanted = coop_atomic_load(&state->wanted_slabs);
-    uint full = coop_atomic_load(&state->full_words);
-    if (left == 0)
-        return COOP__NO_PAGE_LEFT;
-    uint choice = seed % min((uint)max(wanted, 1), left);
-    for (uint step = choice / 16; step < choice / 16 + words; step++) {
-        uint word = words - 1 - (full + step) % words, vacant = coop__free_pages(heap, word);
+    uint cursor = coop_atomic_load(&heap.state->slab_cursor);
+    uint spread = min(1u << min(2 * tries, 16u), left);
+    uint word = coop__from_the_end(heap, cursor + mul_hi(seed, spread)) / 16;
+    for (uint step = 0; left > 0 && step < words; step++, word = (word ? word : words) - 1) {
+        uint vacant = coop__free_pages(heap, word);
         if (vacant) {
-            if (choice < 16 && step > 0)
-                atomic_max(&state->full_words, full + step);
-            return 16 * word + coop__bit_from(vacant * COOP__BOTH_HALVES, choice % 16) % 16 + 1;
+            uint rank = popcount(vacant) - 1 - seed % min(spread, popcount(vacant));
+            uint page = 16 * word + coop__ranked_bit(vacant, rank);
+            if (step > 1 && tries <= 1) // the cursor hops over what is taken
+                atomic_max(&heap.state->slab_cursor, coop__from_the_end(heap, page) + 1);
+            return page + 1;
         }
     }
     return COOP__NO_PAGE_LEFT;
 }
 
 // Whether `page` is, or now becomes, the slab of `owner`.
-COOP__INLINE bool coop__settle_slab(coop__heap heap, uint page, uint owner) {
+COOP__INLINE bool coop__settle_slab(coop__heap heap, uint page, uint owner, global uint *standing) {
     global coop__heap_state *state = heap.state;
-    uint seen = coop_atomic_load(&state->owners[page]), bit = 1u << page % 16;
-    if (seen != 0)
+    uint seen = coop_atomic_load(coop__owner_word(heap, page)), bit = 1u << page % 16;
+    if (seen != 0) // a load is far cheaper than the atomics below
         return seen == owner;
-    if (atomic_or(&state->page_bits[page / 16], bit << 16) & bit)
+    if (atomic_or(coop__page_bits(heap, page / 16), bit << 16) & bit)
         return false;
     coop__hand_over(); // a run that was freed here comes before all who learn of the new owner
-    seen = coop_atomic_cas(&state->owners[page], 0, owner);
+    seen = coop_atomic_cas(coop__owner_word(heap, page), 0, owner);
     if (seen == 0) {
+        coop_atomic_cas(standing, page + 1, (page + 1) | COOP__SETTLED);
         atomic_inc(&state->taken_pages);
-        atomic_dec(&state->wanted_slabs);
     }
     return seen == 0 || seen == owner;
 }
 
-// The page of a class's new slab, counted from 0 in this launch.
-COOP__INLINE uint coop__claim_slab(coop__heap heap, uint size_class, uint serial) {
-    global uint *standing = coop__proposals(heap, size_class) + serial;
-    uint owner = COOP__IS_SLAB | COOP__IS_DIRTY | (serial + 1) << COOP__SERIAL_SHIFT | size_class;
-    uint proposal = coop_atomic_load(standing);
+// Proposes pages until one has come true. `proposal` is the one that stood when last read.
+COOP__INLINE uint coop__agree_on_page(coop__heap heap, global uint *standing, uint proposal,
+                                      uint owner, bool is_first) {
     for (uint tries = 0; tries < 4 * COOP__MOST_PAGES && proposal != COOP__NO_PAGE_LEFT; tries++) {
-        if (proposal != 0 && coop__settle_slab(heap, proposal - 1, owner))
-            return proposal - 1;
-        uint own = coop__propose_page(heap, tries == 0 ? serial + coop__scramble(size_class) / 2
-                                                       : coop__scramble(owner + (proposal << 16)));
-        uint seen = coop_atomic_cas(standing, proposal, own);
-        if (seen == proposal && proposal == 0)
-            atomic_inc(&heap.state->wanted_slabs);
+        if (proposal & COOP__SETTLED ||
+            (proposal != 0 && coop__settle_slab(heap, proposal - 1, owner, standing)))
+            return (proposal & ~COOP__SETTLED) - 1;
+        uint own, seen = proposal;
+        if (is_first && proposal == 0) {
+            own = coop__from_the_end(heap, atomic_inc(&heap.state->slab_cursor)) + 1;
+        } else {
+            own = coop__propose_nearby(heap, tries, coop__scramble(owner + (proposal << 16)));
+            seen = coop_atomic_load(standing); // by now the first has nearly always proposed
+        }
+        if (seen == proposal)
+            seen = coop_atomic_cas(standing, proposal, own);
         proposal = seen == proposal ? own : seen;
     }
     return COOP__NONE;
+}
+
+// The page of a class's new slab, counted from 0 in this launch. A run may have been freed there,
+// so both ways acquire what the page's taker had.
+COOP__INLINE uint coop__claim_slab(coop__heap heap, uint size_class, uint serial, bool is_first) {
+    global uint *standing = coop__proposal(heap, size_class, serial);
+#if COOP_HAS_FENCE
+    uint proposal = coop_atomic_load_acquire(standing);
+#else
+    uint proposal = coop_atomic_load(standing);
+#endif
+    if (proposal & COOP__SETTLED)
+        return proposal == COOP__NO_PAGE_LEFT ? COOP__NONE : proposal - COOP__SETTLED - 1;
+    uint owner = COOP__IS_SLAB | COOP__IS_DIRTY | (serial + 1) << COOP__SERIAL_SHIFT | size_class;
+    uint page = coop__agree_on_page(heap, standing, proposal, owner, is_first);
+    coop__hand_over();
+    return page;
 }
 
 #endif

@@ -7,6 +7,12 @@
 #define COOP__HEAP_SLOTS_H
 
 #include <clcoop/private/heap_pages.h>
+#ifndef X_AHEAD
+#define X_AHEAD 16
+#endif
+#ifndef X_PART
+#define X_PART 2
+#endif
 
 // ---- Counting spare slots. A reservation that comes too late is not taken back, since that would
 // hide a slot for a while. It leaves the count below zero, which the next offer mends.
@@ -71,6 +77,11 @@ COOP__INLINE void coop__mark(coop__heap heap, coop__tree tree, uint level, uint 
             break;
 }
 
+COOP__INLINE void coop__mark_word(coop__heap heap, uint size_class, uint page, uint word) {
+    coop__tree tree = coop__tree_of(heap, size_class);
+    coop__mark(heap, tree, 0, coop__position(tree, page, word));
+}
+
 // Tells the levels above that a node is empty, and takes that back if it has filled meanwhile.
 COOP__INLINE void coop__unmark(coop__heap heap, coop__tree tree, uint level, uint position) {
     for (; level < tree.top_level; level++) {
@@ -87,35 +98,16 @@ COOP__INLINE void coop__unmark(coop__heap heap, coop__tree tree, uint level, uin
     }
 }
 
-// Follows set bits down to a word of spare bits. `route` chooses among the pages and `seed` within
-// one, five bits for each level.
-COOP__INLINE uint coop__descend(coop__heap heap, coop__tree tree, uint route, uint seed) {
-    uint position = 0;
-    for (uint level = tree.top_level; level > 0; level--) {
-        uint bits = coop_atomic_load(coop__node(heap, tree, level, position));
-        if (bits == 0) {
-            coop__unmark(heap, tree, level, position);
-            return COOP__NONE;
-        }
-        uint start = (level > 1 ? route : seed) >> 5 * level % 30;
-        position |= coop__bit_from(bits, start % 32) << 5 * (level - 1);
-    }
-    return position;
-}
-
-// A slot, counted through all positions, if the word at `position` has a spare one.
-COOP__INLINE uint coop__take_from_word(coop__heap heap, coop__tree tree, uint position, uint seed) {
-    global uint *word = coop__node(heap, tree, 0, position);
-    uint taken = COOP__NONE, bits = coop_atomic_load(word);
-    while (bits != 0 && taken == COOP__NONE) { // it repeats only if someone else got the bit
-        uint choice = coop__bit_from(bits, seed % 32);
-        bits = atomic_and(word, ~(1u << choice));
-        taken = bits >> choice & 1 ? choice : COOP__NONE;
-        bits &= ~(1u << choice);
+// The number of a bit that this work-item has taken from a word, if `bits` held any that stayed.
+COOP__INLINE uint coop__take_bit(global uint *word, uint *bits, uint seed) {
+    uint taken = COOP__NONE;
+    while (*bits != 0 && taken == COOP__NONE) { // it repeats only if someone else got the bit
+        uint choice = coop__choose_bit(*bits, seed);
+        uint earlier = atomic_and(word, ~(1u << choice));
+        taken = earlier >> choice & 1 ? choice : COOP__NONE;
+        *bits = earlier & ~(1u << choice);
         seed = coop__scramble(seed);
     }
-    if (bits == 0)
-        coop__unmark(heap, tree, 0, position);
     return taken;
 }
 
@@ -125,7 +117,7 @@ COOP__INLINE uint coop__walk_on(coop__heap heap, coop__tree tree, uint position,
     if (*is_own && 32 * (word + 1) < tree.slots)
         return position + 1;
     page = (page + 1) % COOP__PAGES(heap);
-    uint owner = coop_atomic_load(&heap.state->owners[page]);
+    uint owner = coop_atomic_load(coop__owner_word(heap, page));
     *is_own = owner & COOP__IS_SLAB && COOP__SLAB_CLASS(owner) == tree.size_class;
     return coop__position(tree, page, 0);
 }
@@ -135,61 +127,80 @@ typedef struct {
     uint page, slot;
 } coop__slot_place;
 
-#define COOP__MOST_SEARCHES (1u << 30) // far more than a walk through the largest heap takes
+#define COOP__MOST_STEPS (1u << 30) // far more than a walk through the largest heap takes
 
-// The spare slot that a reservation stands for. Whenever the summaries lead nowhere, since someone
-// is about to update them, the search takes a step of a walk that does without them.
+// The spare slot that a reservation stands for. The search follows set bits down, and steps back
+// from empty nodes. `route` makes the first choices, and `seed` the last
+// and any later ones. Should the summaries lead nowhere, since someone is about to update them, it
+// takes a step of a walk that does without them.
 COOP__INLINE coop__slot_place coop__find_spare(coop__heap heap, uint size_class, uint route,
                                                uint seed) {
     coop__tree tree = coop__tree_of(heap, size_class);
-    coop__slot_place place = {COOP__NONE, 0};
+    uint level = tree.top_level, position = 0, bit = COOP__NONE;
     uint walk = coop__position(tree, seed % COOP__PAGES(heap), 0);
     bool is_own = false;
-    for (uint searches = 0; searches < COOP__MOST_SEARCHES; searches++) {
-        uint position = coop__descend(heap, tree, route, seed);
-        if (position == COOP__NONE) {
-            walk = coop__walk_on(heap, tree, walk, &is_own);
-            position = is_own ? walk : COOP__NONE;
+    for (uint steps = 0; steps < COOP__MOST_STEPS && bit == COOP__NONE; steps++) {
+        global uint *node = coop__node(heap, tree, level, position);
+        uint bits = coop_atomic_load(node);
+        if (level == 0)
+            bit = coop__take_bit(node, &bits, seed);
+        if (bits == 0) {
+            if (coop__is_first_peer(coop__peers_at(node)))
+                coop__unmark(heap, tree, level, position);
+            route = seed = coop__scramble(seed);
+            if (++level > tree.top_level) {
+                position = walk = coop__walk_on(heap, tree, walk, &is_own);
+                level = is_own ? 0 : tree.top_level;
+            }
+        } else if (level > 0) {
+            uint child = coop__choose_bit(bits, coop__scramble((level > 1 ? route : seed) + level));
+            level--;
+            position = ((position >> 5 * level & ~31u) | child) << 5 * level;
         }
-        uint bit =
-            position == COOP__NONE ? COOP__NONE : coop__take_from_word(heap, tree, position, seed);
-        if (bit != COOP__NONE) {
-            place.page = position >> 5 * tree.slab_levels;
-            place.slot = 32 * (position - coop__position(tree, place.page, 0)) + bit;
-            break;
-        }
-        route = seed = coop__scramble(seed);
     }
+    uint page = position >> 5 * tree.slab_levels;
+    coop__slot_place place = {bit == COOP__NONE ? COOP__NONE : page,
+                              32 * (position - coop__position(tree, page, 0)) + bit};
     return place;
+}
+
+// On a GPU, thousands would meet at each new slab and get in one another's way. So a slab's first
+// ticket claims one that later tickets will need: half as far again as its own, but within a small
+// part of the free pages. While that reach grows, the middle ticket claims those in between.
+// This gives such a slab's number, or COOP__NONE.
+COOP__INLINE uint coop__slab_ahead(coop__heap heap, uint serial, uint slot, uint slots) {
+    bool is_middle = slot == slots / 2 && (serial + 1) % X_PART == 0;
+    if (COOP__CPU ? true : slot != 0 && !is_middle)
+        return COOP__NONE;
+    uint most = coop__pages_left(heap) / X_AHEAD, reach = serial / X_PART + is_middle;
+    if (reach > most)
+        reach = is_middle ? 0 : most;
+    return reach > 0 && serial + reach < COOP__PAGES(heap) ? serial + reach : COOP__NONE;
 }
 
 // The next slot of the class's new slabs.
 COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class) {
-    global coop__size_class *record = &heap.state->classes[size_class];
-    coop__slot_place place = {COOP__NONE, 0};
-    if (coop_atomic_load(&record->is_out)) // so the tickets cannot wrap
-        return place;
-    uint ticket = coop__step_together(&record->tickets, 1),
-         slots = coop__slab_slots(heap, size_class);
+    global uint *tickets = &heap.state->classes[size_class].tickets;
+    uint ticket = coop__step_together(tickets, 1), slots = coop__slab_slots(heap, size_class);
+    coop__slot_place place = {COOP__NONE, ticket % slots};
     uint serial = ticket / slots;
-    place.slot = ticket % slots;
-    if (serial < COOP__PAGES(heap)) {
-        coop__peers peers = coop__peers_at(coop__proposals(heap, size_class) + serial);
-        if (coop__is_first_peer(peers))
-            place.page = coop__claim_slab(heap, size_class, serial);
-        place.page = coop__from_first_peer(peers, place.page);
+    if (serial >= COOP__PAGES(heap)) {
+        if (ticket % 65536 == 0) // the count must not wrap
+            atomic_min(tickets, slots * COOP__PAGES(heap));
+        return place;
     }
-    if (place.page == COOP__NONE)
-        coop_atomic_store(&record->is_out, 1);
+    coop__peers peers = coop__peers_at(coop__proposal(heap, size_class, serial));
+    uint own = coop__is_first_peer(peers) ? serial : COOP__NONE;
+    uint ahead = coop__slab_ahead(heap, serial, place.slot, slots);
+#pragma unroll 1
+    for (uint turn = 0; turn < 2; turn++) { // one copy of the code serves both
+        uint wanted = turn == 0 ? ahead : own;
+        place.page = wanted == COOP__NONE
+                         ? COOP__NONE
+                         : coop__claim_slab(heap, size_class, wanted, turn == 0 || place.slot == 0);
+    }
+    place.page = coop__from_first_peer(peers, place.page);
     return place;
-}
-
-// Makes slots of one word spare, but does not count them.
-COOP__INLINE void coop__offer(coop__heap heap, uint size_class, uint page, uint word, uint bits) {
-    if (atomic_or(coop__spare_word(heap, page, word), bits) == 0) {
-        coop__tree tree = coop__tree_of(heap, size_class);
-        coop__mark(heap, tree, 0, coop__position(tree, page, word));
-    }
 }
 
 #endif

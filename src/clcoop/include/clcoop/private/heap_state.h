@@ -29,9 +29,8 @@ static inline uint coop__summary_start(uint level) {
 
 // Each busy word has 128 bytes to itself.
 typedef struct {
-    int spare;   // slots that can be used again and that nobody has reserved. Below 0 means 0
-    uint is_out; // no page was left for a new slab
-    uint spare_padding[30];
+    int spare; // slots that can be used again and that nobody has reserved. Below 0 means 0
+    uint spare_padding[31];
 
     uint tickets; // slots of new slabs that this launch has handed out
     uint ticket_padding[31];
@@ -49,26 +48,23 @@ typedef struct {
     coop__block_status status;
     coop__refusals refused[COOP__CLASSES + 1]; // slots of each class, and last the pages of runs
 
-    uint owners[COOP__MOST_PAGES];
+    uint owners[COOP__MOST_PAGES / 32][32];
     uint live_slots[COOP__MOST_PAGES]; // of each slab, when the last launch ended
 
     uint taken_pages; // never more than are taken
     uint taken_padding[31];
 
-    uint wanted_slabs; // new slabs that have no page yet
-    uint wanted_padding[31];
-
-    uint full_words; // of `page_bits`, counted from the last: a guess
-    uint full_padding[31];
+    uint slab_cursor; // where the next slab is likely to fit, counted from the last page
+    uint slab_padding[31];
 
     uint run_cursor; // where the next run is likely to fit
-    uint cursor_padding[31];
+    uint run_padding[31];
 
     uint releases; // how often runs have given pages back
     uint no_run;   // a length that did not fit, beside what `releases` was then
     uint release_padding[30];
 
-    uint page_bits[COOP__MOST_PAGES / 16]; // see heap_pages.h
+    uint page_bits[COOP__MOST_PAGES / 16][32];
     coop__size_class classes[COOP__CLASSES];
 } coop__heap_state; // followed by each page's area, and each class's proposals
 
@@ -117,9 +113,23 @@ COOP__INLINE global uint *coop__spare_word(coop__heap heap, uint page, uint word
     return coop__live_word(heap, page, word) + 1;
 }
 
-// For each new slab of a class, the page that it is to have.
-COOP__INLINE global uint *coop__proposals(coop__heap heap, uint size_class) {
-    return coop__page_area(heap, COOP__PAGES(heap)) + size_class * COOP__PAGES(heap);
+// One cache line serves one wave at a time. So the next three keep the words of neighbours, which
+// are busy at the same time, in different lines.
+
+COOP__INLINE global uint *coop__owner_word(coop__heap heap, uint page) {
+    return &heap.state->owners[page % (COOP__MOST_PAGES / 32)][page / (COOP__MOST_PAGES / 32)];
+}
+
+// See heap_pages.h.
+COOP__INLINE global uint *coop__page_bits(coop__heap heap, uint word) {
+    return heap.state->page_bits[word];
+}
+
+// The page that a class's new slab is to have.
+COOP__INLINE global uint *coop__proposal(coop__heap heap, uint size_class, uint serial) {
+    uint columns = (COOP__PAGES(heap) + 63) / 64;
+    return coop__page_area(heap, COOP__PAGES(heap)) + (64 * size_class + serial % 64) * columns +
+           serial / 64;
 }
 
 // ---- Bits and choices
@@ -128,9 +138,20 @@ static inline uint coop__lowest_bit(uint bits) {
     return 31 - clz(bits & -bits);
 }
 
-// The first bit of `bits` that is set, going round from bit `start`.
-static inline uint coop__bit_from(uint bits, uint start) {
-    return (start + coop__lowest_bit(rotate(bits, -start))) % 32;
+// The number of the set bit that has `rank` others below it.
+static inline uint coop__ranked_bit(uint bits, uint rank) {
+    uint number = 0;
+    for (uint width = 16; width > 0; width /= 2) {
+        uint below = popcount(bits >> number & ((1u << width) - 1));
+        number += rank >= below ? width : 0;
+        rank -= rank >= below ? below : 0;
+    }
+    return number;
+}
+
+// The number of a set bit, with even chances for each.
+static inline uint coop__choose_bit(uint bits, uint random) {
+    return coop__ranked_bit(bits, mul_hi(random, popcount(bits)));
 }
 
 // The lowest `count` bits, or all if that is 32 or more.

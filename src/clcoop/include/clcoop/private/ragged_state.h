@@ -10,9 +10,13 @@
 // Faults, as bit numbers.
 #define COOP__RAGGED_BAD_ROW 0
 #define COOP__RAGGED_SHARED_ROW 1
+#define COOP__RAGGED_OPEN_ROW 2
+#define COOP__RAGGED_CLOSED_ROW 3
 
 #define COOP__RAGGED_STRIPES 64
 #define COOP__NO_CHUNK UINT_MAX
+#define COOP__IS_OPEN UINT_MAX        // in place of a row's length
+#define COOP__LONGEST_ROW 0xfffff000u // more than any capacity; a multiple of any chunk
 
 typedef struct {
     uint taken; // attempts, so it may pass the number of chunks
@@ -24,7 +28,9 @@ typedef struct {
 
     uint faults;
     uint padding;
-    ulong culprits[15]; // for each fault, the first row that caused it
+    ulong culprits[4]; // for each fault, the first row that caused it
+    long total;        // of all rows, when they were last read
+    ulong status_padding[10];
 
     coop__chunk_stripe stripes[COOP__RAGGED_STRIPES];
 } coop__ragged_state; // followed by the four arrays below
