@@ -1,7 +1,7 @@
 """The one place that calls the device's compiler."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyopencl as cl
 
@@ -33,6 +33,7 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     if recipe.is_solo:
         defines |= _NO_BARRIERS
     source = splice(cures.source, defines, inline_all=cures.inline_all)
+    source = replace(source, user_lines=tuple(map(quirks.as_written, source.user_lines)))
     wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
     options, _ = cl.Program._process_build_options(recipe.context, wanted)
     # Program.build would warn of any log, though Intel's and NVIDIA's are never empty, and would

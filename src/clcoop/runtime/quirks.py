@@ -16,6 +16,10 @@ _GROUP_PARTS = (
     *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
 )
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
+_SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
+_TAKES_A_HEAP = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_HEAP\b[^;{}"]*\{')
+_MAY_ALLOCATE = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG)\b")
+_CHOOSES_A_WIDTH = re.compile(r"vec_(len|type)_hint|reqd_sub_group_size")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +59,8 @@ def cure(device: cl.Device, source: str) -> Cures:
             defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _GROUP_PARTS}
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
+    if device.platform.name.startswith("Intel") and device.type & cl.device_type.CPU:
+        return Cures(keep_allocators_scalar(source))
     return Cures(source)
 
 
@@ -63,3 +69,29 @@ def add_placeholders(source: str) -> str:
     for match in reversed(list(_NO_PARAMETERS.finditer(blank_comments(source)))):
         source = f"{source[: match.start(1)]}global void *{PLACEHOLDER}{source[match.end(1) :]}"
     return source
+
+
+def keep_allocators_scalar(source: str) -> str:
+    """Intel's compiler spends seconds on vectorising each kernel that allocates, and gains nothing.
+    It is left alone if the source says anything about widths."""
+    code = blank_comments(source)
+    if _CHOOSES_A_WIDTH.search(code):
+        return source
+    for match in reversed(list(_TAKES_A_HEAP.finditer(code))):
+        if _MAY_ALLOCATE.search(_rest_of_block(code[match.end() :])):
+            source = source[: match.start()] + _SCALAR_HINT + source[match.start() :]
+    return source
+
+
+def _rest_of_block(code: str) -> str:
+    depth = 1
+    for brace in re.finditer(r"[{}]", code):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return code[: brace.start()]
+    return code
+
+
+def as_written(line: str) -> str:
+    """A line of a cured source, for messages."""
+    return line.replace(_SCALAR_HINT, "")

@@ -109,7 +109,7 @@ class HeapPolicy:
 
 
 HEAP_POLICIES = {
-    "nvidia": HeapPolicy(finish_group=256, finish_groups_per_unit=8),
+    "nvidia": HeapPolicy(finish_group=128, finish_groups_per_unit=16),
     "cpu": HeapPolicy(finish_group=1, finish_groups_per_unit=1),
     "default": HeapPolicy(finish_group=64, finish_groups_per_unit=8),
 }
@@ -126,8 +126,9 @@ class RaggedPolicy:
 
 
 RAGGED_POLICIES = {
+    "nvidia": RaggedPolicy(group_size=256, team=8, depth=6, span=1),
     "cpu": RaggedPolicy(group_size=1, team=1, depth=1, span=1024),
-    "default": RaggedPolicy(group_size=128, team=8, depth=4, span=1),
+    "default": RaggedPolicy(group_size=128, team=8, depth=6, span=1),
 }
 
 

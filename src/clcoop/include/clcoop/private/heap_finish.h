@@ -47,6 +47,7 @@ COOP__INLINE void coop__release_slab(coop__heap heap, uint size_class, uint page
         atomic_dec(&state->taken_pages);
         atomic_min(&state->slab_cursor, coop__from_the_end(heap, page));
         atomic_min(&state->run_cursor, page);
+        coop_atomic_store(&state->no_run, 0);
     }
 }
 
@@ -85,7 +86,7 @@ COOP__INLINE void coop__finish_class(coop__heap heap, uint size_class) {
     global coop__size_class *record = &heap.state->classes[size_class];
     uint tickets = record->tickets;
     uint begun = tickets ? (tickets - 1) / coop__slab_slots(heap, size_class) + 1 : 0;
-    uint slabs = min(2 * begun, COOP__PAGES(heap)); // with those claimed ahead
+    uint slabs = min(2 * begun, COOP__PAGES(heap)); // with those prepared ahead
     for (uint serial = get_local_id(0); serial < slabs; serial += COOP__FINISH_GROUP)
         *coop__proposal(heap, size_class, serial) = 0;
 #if COOP__FINISH_GROUP > 1
@@ -107,8 +108,6 @@ COOP__INLINE void coop__rewind_cursors(coop__heap heap) {
     }
     atomic_min(&heap.state->run_cursor, first);
     atomic_min(&heap.state->slab_cursor, from_the_end);
-    if (coop_is_leader())
-        heap.state->no_run = 0;
 }
 
 kernel __attribute__((reqd_work_group_size(COOP__FINISH_GROUP, 1, 1))) void

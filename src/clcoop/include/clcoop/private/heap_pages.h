@@ -42,6 +42,7 @@ COOP__INLINE void coop__release_pages(coop__heap heap, uint first, uint end) {
                    ~(coop__pages_in_word(word, first, end) * COOP__BOTH_HALVES));
     coop__hand_over(); // whoever sees this release counted must find the pages
     atomic_inc(&heap.state->releases);
+    coop_atomic_store(&heap.state->no_run, 0); // or it would hold again when the count has wrapped
 }
 
 COOP__INLINE bool coop__take_in_word(coop__heap heap, uint word, uint pages) {
@@ -189,20 +190,22 @@ COOP__INLINE bool coop__settle_slab(coop__heap heap, uint page, uint owner, glob
     return seen == 0 || seen == owner;
 }
 
+// Makes the first proposal, from the cursor, and returns the one that stands.
+COOP__INLINE uint coop__propose_next(coop__heap heap, global uint *standing) {
+    uint own = coop__from_the_end(heap, atomic_inc(&heap.state->slab_cursor)) + 1;
+    uint seen = coop_atomic_cas(standing, 0, own);
+    return seen == 0 ? own : seen;
+}
+
 // Proposes pages until one has come true. `proposal` is the one that stood when last read.
 COOP__INLINE uint coop__agree_on_page(coop__heap heap, global uint *standing, uint proposal,
-                                      uint owner, bool is_first) {
+                                      uint owner) {
     for (uint tries = 0; tries < 4 * COOP__MOST_PAGES && proposal != COOP__NO_PAGE_LEFT; tries++) {
         if (proposal & COOP__SETTLED ||
             (proposal != 0 && coop__settle_slab(heap, proposal - 1, owner, standing)))
             return (proposal & ~COOP__SETTLED) - 1;
-        uint own, seen = proposal;
-        if (is_first && proposal == 0) {
-            own = coop__from_the_end(heap, atomic_inc(&heap.state->slab_cursor)) + 1;
-        } else {
-            own = coop__propose_nearby(heap, tries, coop__scramble(owner + (proposal << 16)));
-            seen = coop_atomic_load(standing); // by now the first has nearly always proposed
-        }
+        uint own = coop__propose_nearby(heap, tries, coop__scramble(owner + (proposal << 16)));
+        uint seen = coop_atomic_load(standing); // someone has usually been quicker
         if (seen == proposal)
             seen = coop_atomic_cas(standing, proposal, own);
         proposal = seen == proposal ? own : seen;
@@ -210,8 +213,12 @@ COOP__INLINE uint coop__agree_on_page(coop__heap heap, global uint *standing, ui
     return COOP__NONE;
 }
 
-// The page of a class's new slab, counted from 0 in this launch. A run may have been freed there,
-// so both ways acquire what the page's taker had.
+// `serial` counts a class's new slabs from 0 in each launch.
+static inline uint coop__new_owner(uint size_class, uint serial) {
+    return COOP__IS_SLAB | COOP__IS_DIRTY | (serial + 1) << COOP__SERIAL_SHIFT | size_class;
+}
+
+// A new slab's page. A run may have been freed there, so both ways acquire what its taker had.
 COOP__INLINE uint coop__claim_slab(coop__heap heap, uint size_class, uint serial, bool is_first) {
     global uint *standing = coop__proposal(heap, size_class, serial);
 #if COOP_HAS_FENCE
@@ -221,10 +228,20 @@ COOP__INLINE uint coop__claim_slab(coop__heap heap, uint size_class, uint serial
 #endif
     if (proposal & COOP__SETTLED)
         return proposal == COOP__NO_PAGE_LEFT ? COOP__NONE : proposal - COOP__SETTLED - 1;
-    uint owner = COOP__IS_SLAB | COOP__IS_DIRTY | (serial + 1) << COOP__SERIAL_SHIFT | size_class;
-    uint page = coop__agree_on_page(heap, standing, proposal, owner, is_first);
+    if (is_first && proposal == 0)
+        proposal = coop__propose_next(heap, standing);
+    uint page = coop__agree_on_page(heap, standing, proposal, coop__new_owner(size_class, serial));
     coop__hand_over();
     return page;
+}
+
+// Tries once to find a page for a slab that nobody has needed yet.
+COOP__INLINE void coop__prepare_slab(coop__heap heap, uint size_class, uint serial) {
+    global uint *standing = coop__proposal(heap, size_class, serial);
+    uint proposal =
+        coop_atomic_load(standing) == 0 ? coop__propose_next(heap, standing) : COOP__SETTLED;
+    if (!(proposal & COOP__SETTLED))
+        coop__settle_slab(heap, proposal - 1, coop__new_owner(size_class, serial), standing);
 }
 
 #endif

@@ -7,12 +7,6 @@
 #define COOP__HEAP_SLOTS_H
 
 #include <clcoop/private/heap_pages.h>
-#ifndef X_AHEAD
-#define X_AHEAD 16
-#endif
-#ifndef X_PART
-#define X_PART 2
-#endif
 
 // ---- Counting spare slots. A reservation that comes too late is not taken back, since that would
 // hide a slot for a while. It leaves the count below zero, which the next offer mends.
@@ -111,6 +105,19 @@ COOP__INLINE uint coop__take_bit(global uint *word, uint *bits, uint seed) {
     return taken;
 }
 
+// A child of a class's third level, by how many children that has. With even chances, one that
+// covers only a few pages would draw a crowd to each slot that is freed there.
+COOP__INLINE uint coop__choose_by_weight(global uint *root, uint bits, uint random) {
+    uint choice = coop__lowest_bit(bits), total = 0;
+    for (uint child = 0; child < COOP__MOST_PAGES / 1024; child++) {
+        uint weight = popcount(coop_atomic_load(root + coop__summary_start(2) + child));
+        total += weight;
+        random = coop__scramble(random);
+        choice = mul_hi(random, total) < weight ? child : choice;
+    }
+    return choice;
+}
+
 // The position after `position` in a walk through all words of the class's slabs, a step at a time.
 COOP__INLINE uint coop__walk_on(coop__heap heap, coop__tree tree, uint position, bool *is_own) {
     uint page = position >> 5 * tree.slab_levels, word = position - coop__position(tree, page, 0);
@@ -153,7 +160,9 @@ COOP__INLINE coop__slot_place coop__find_spare(coop__heap heap, uint size_class,
                 level = is_own ? 0 : tree.top_level;
             }
         } else if (level > 0) {
-            uint child = coop__choose_bit(bits, coop__scramble((level > 1 ? route : seed) + level));
+            uint random = coop__scramble((level > 1 ? route : seed) + level);
+            uint child = level == tree.slab_levels + 3 ? coop__choose_by_weight(node, bits, random)
+                                                       : coop__choose_bit(bits, random);
             level--;
             position = ((position >> 5 * level & ~31u) | child) << 5 * level;
         }
@@ -164,18 +173,20 @@ COOP__INLINE coop__slot_place coop__find_spare(coop__heap heap, uint size_class,
     return place;
 }
 
+#define COOP__AHEAD_SHARE 16
+
 // On a GPU, thousands would meet at each new slab and get in one another's way. So a slab's first
-// ticket claims one that later tickets will need: half as far again as its own, but within a small
-// part of the free pages. While that reach grows, the middle ticket claims those in between.
-// This gives such a slab's number, or COOP__NONE.
-COOP__INLINE uint coop__slab_ahead(coop__heap heap, uint serial, uint slot, uint slots) {
-    bool is_middle = slot == slots / 2 && (serial + 1) % X_PART == 0;
-    if (COOP__CPU ? true : slot != 0 && !is_middle)
-        return COOP__NONE;
-    uint most = coop__pages_left(heap) / X_AHEAD, reach = serial / X_PART + is_middle;
+// ticket prepares one that later tickets will need: as far again as its own, but within a small
+// share of the free pages. While that reach grows, the middle ticket prepares those in between.
+COOP__INLINE void coop__look_ahead(coop__heap heap, uint size_class, uint serial, uint slot,
+                                   uint slots) {
+    if (COOP__CPU ? true : slot != 0 && slot != slots / 2)
+        return;
+    uint most = coop__pages_left(heap) / COOP__AHEAD_SHARE, reach = serial + (slot != 0);
     if (reach > most)
-        reach = is_middle ? 0 : most;
-    return reach > 0 && serial + reach < COOP__PAGES(heap) ? serial + reach : COOP__NONE;
+        reach = slot == 0 ? most : 0;
+    if (serial > 0 && reach > 0 && serial + reach < COOP__PAGES(heap))
+        coop__prepare_slab(heap, size_class, serial + reach);
 }
 
 // The next slot of the class's new slabs.
@@ -190,16 +201,10 @@ COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class)
         return place;
     }
     coop__peers peers = coop__peers_at(coop__proposal(heap, size_class, serial));
-    uint own = coop__is_first_peer(peers) ? serial : COOP__NONE;
-    uint ahead = coop__slab_ahead(heap, serial, place.slot, slots);
-#pragma unroll 1
-    for (uint turn = 0; turn < 2; turn++) { // one copy of the code serves both
-        uint wanted = turn == 0 ? ahead : own;
-        place.page = wanted == COOP__NONE
-                         ? COOP__NONE
-                         : coop__claim_slab(heap, size_class, wanted, turn == 0 || place.slot == 0);
-    }
+    if (coop__is_first_peer(peers))
+        place.page = coop__claim_slab(heap, size_class, serial, place.slot == 0);
     place.page = coop__from_first_peer(peers, place.page);
+    coop__look_ahead(heap, size_class, serial, place.slot, slots);
     return place;
 }
 
