@@ -5,8 +5,8 @@ kernel void take(COOP_HEAP(heap), global const uint *sizes, global coop_ref *ref
     refs[get_global_id(0)] = coop_malloc(heap, sizes[get_global_id(0)]);
 }
 
-kernel void give(COOP_HEAP(heap), global const coop_ref *refs) {
-    coop_free(heap, refs[get_global_id(0)]);
+kernel void give(COOP_HEAP(heap), global const uint *order, global const coop_ref *refs) {
+    coop_free(heap, refs[order[get_global_id(0)]]);
 }
 
 // Half of the work-items, at random, free the block that they hold or else take one.

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import ctypes
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ Sizes = npt.NDArray[np.uint32]
 Refs = npt.NDArray[np.uint64]
 GROUP = 256
 SIZES = [(size, size) for size in (16, 64, 256, 1024, 4096, 8192)] + [(16, 256), (4, 8192)]
+FILL_SIZES = [(2**power, 2**power) for power in range(4, 21)] + [(4, 8192), (4, 2**20)]
 
 
 def name_of(low: int, high: int) -> str:
@@ -56,28 +58,31 @@ class Bench:
     def sizes(self, low: int, high: int, count: int = 0) -> Sizes:
         return self.random.integers(low, high + 1, count or self.count).astype(np.uint32)
 
+    def log_uniform(self, count: int) -> Sizes:
+        return (2 ** self.random.uniform(4, 20, count)).astype(np.uint32)
+
     def launch(self, kernel: clcoop.Kernel, owner: object, array: cla.Array, *args: object) -> None:
         """With the kernel that follows it, and a wait for both."""
         kernel(self.queue, array.size, GROUP, owner, array, *args)
         self.queue.finish()
 
-    def rates(self, *samples: list[float], count: int = 0) -> list[str]:
-        return [f"{(count or self.count) / statistics.median(each) / 1e9:.3g}" for each in samples]
+    def rates(self, count: int, *samples: list[float]) -> list[str]:
+        return [f"{count / statistics.median(each) / 1e9:.3g}" for each in samples]
 
     def take_and_give(self, heap: clcoop.Heap, host_sizes: Sizes, shuffles: bool) -> list[str]:
         (sizes, refs), used = self.job(host_sizes), heap.used
+        places = np.arange(len(host_sizes), dtype=np.uint32)
+        order = cla.to_device(self.queue, self.random.permutation(places) if shuffles else places)
         taking, giving = [], []
         for turn in range(self.repeats):
             taking.append(seconds_of(self.launch, self.program.take, heap, sizes, refs))
             if turn == self.repeats - 1:
                 check_apart(refs.get(), host_sizes)
-            if shuffles:
-                refs.set(self.random.permutation(refs.get()))
-            giving.append(seconds_of(self.launch, self.program.give, heap, refs))
+            giving.append(seconds_of(self.launch, self.program.give, heap, order, refs))
         heap.check()
         if heap.used != used:
             raise SystemExit("the heap has leaked")
-        return self.rates(taking, giving)
+        return self.rates(len(host_sizes), taking, giving)
 
     def in_cuda(self, library: ctypes.CDLL, nbytes: int, sizes: Sizes) -> list[str]:
         count, refs = ctypes.c_size_t(len(sizes)), np.zeros(len(sizes), np.uint64)
@@ -86,7 +91,7 @@ class Bench:
         nvcc.check(library.fetch(refs.ctypes, count))
         check_apart(refs, sizes)
         giving = seconds_of(lambda: nvcc.check(library.run_give(len(sizes) // GROUP, GROUP)))
-        return self.rates([taking], [giving], count=len(sizes))
+        return self.rates(len(sizes), [taking], [giving])
 
     def speeds(self, cuda_count: int) -> None:
         library = nvcc.load(self.queue.device, "allocate_peer.cu") if cuda_count else None
@@ -99,20 +104,17 @@ class Bench:
             heap = clcoop.Heap(self.queue, nbytes)
             figures = self.take_and_give(heap, sizes, shuffles=False)
             self.half_fill(heap, sizes)
-            self.count //= 2
-            figures += self.take_and_give(heap, sizes[: self.count], shuffles=True)
-            self.count *= 2
+            figures += self.take_and_give(heap, sizes[: self.count // 2], shuffles=True)
             del heap
             if library:
                 figures += self.in_cuda(library, 2 * nbytes, sizes[:cuda_count])
             report.print_row(name_of(low, high), *figures)
 
-    def half_fill(self, heap: clcoop.Heap, host_sizes: Sizes) -> tuple[cla.Array, cla.Array]:
+    def half_fill(self, heap: clcoop.Heap, host_sizes: Sizes) -> None:
         """Take a block of each size, and free a random half of them."""
         sizes, refs = self.job(host_sizes)
         self.launch(self.program.take, heap, sizes, refs)
         self.launch(self.program.toggle, heap, sizes, refs, 0)
-        return sizes, refs
 
     def rounds(self, rounds: int) -> None:
         print(f"\n{rounds:,} rounds of random calls in a heap that is half full, us\n")
@@ -134,14 +136,9 @@ class Bench:
         report.print_heading("Bytes", "Filled", "Launch that succeeds, us", "On the full heap, us")
         heap = clcoop.Heap(self.queue, nbytes)
         draws: dict[str, Callable[[int], Sizes]] = {
-            f"{2**power:,}": lambda count, size=2**power: self.sizes(size, size, count)  # type: ignore[misc]
-            for power in range(4, 21, 2)
+            name_of(*ends): functools.partial(self.sizes, *ends) for ends in FILL_SIZES
         }
-        draws["4 to 8,192"] = lambda count: self.sizes(4, 8192, count)
-        draws["4 to 1,048,576"] = lambda count: self.sizes(4, 2**20, count)
-        draws["16 to 1,048,576, by even powers"] = lambda count: (
-            2 ** self.random.uniform(4, 20, count)
-        ).astype(np.uint32)
+        draws["16 to 1,048,576, log-uniform"] = self.log_uniform
         for name, draw in draws.items():
             count = int(1.1 * nbytes / draw(2**16).mean())
             report.print_row(name, *self.fill(heap, draw(count + -count % GROUP)))
@@ -182,7 +179,7 @@ class Bench:
             times.append(seconds_of(self.launch, self.program.bump, arena, sizes, refs))
         arena.check()
         check_apart(refs.get(), host_sizes)
-        return self.rates(times, count=len(host_sizes))[0]
+        return self.rates(len(host_sizes), times)[0]
 
 
 def main() -> None:

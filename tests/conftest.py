@@ -31,6 +31,9 @@ def pytest_configure(config):
             table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=2048, spans=3)
             table["default"] = dataclasses.replace(table["default"], group_size=32, spans=3)
         grids["default"] = dataclasses.replace(grids["default"], group_size=16)
+        policies.HEAP_POLICIES["default"] = policies.HeapPolicy(2, finish_groups_per_unit=2)
+        rows = policies.RAGGED_POLICIES
+        rows["default"] = dataclasses.replace(rows["default"], group_size=4, team=2, depth=2)
 
 
 def pytest_report_header():

@@ -13,6 +13,7 @@ import clcoop
 from clcoop.runtime import paths
 
 ROOT = Path(__file__).resolve().parent.parent
+GROUP = 64  # PoCL builds a kernel again for each size of group
 
 
 def build_file(queue, name, **defines):
@@ -131,22 +132,30 @@ def assert_apart(refs, sizes):
     assert (np.diff(refs[order]) >= np.broadcast_to(sizes, refs.shape)[order][:-1]).all()
 
 
+def padded_to(group, numbers):
+    return np.pad(np.asarray(numbers, np.uint64), (0, -len(numbers) % group))
+
+
 class Heaps:
     """The kernels of heaps.cl, on NumPy arrays."""
 
     def __init__(self, queue):
         self.queue, self.program = queue, build_file(queue, "heaps.cl")
 
-    def take(self, heap, sizes, group=None):
-        sizes = np.asarray(sizes, np.uint64)
-        refs, misaligned = zeros(self.queue, len(sizes), np.uint64), zeros(self.queue, 1, np.uint32)
-        self.program.take(self.queue, len(sizes), group, heap, sizes, refs, misaligned)
+    def take(self, heap, sizes, group=GROUP):
+        padded = padded_to(group, sizes)
+        refs, misaligned = (
+            zeros(self.queue, len(padded), np.uint64),
+            zeros(self.queue, 1, np.uint32),
+        )
+        self.program.take(self.queue, len(padded), group, heap, padded, refs, misaligned)
         assert misaligned.get()[0] == 0
-        assert_apart(refs := refs.get(), sizes)
-        return refs
+        assert_apart(refs := refs.get(), padded)
+        return refs[: len(sizes)]
 
     def give(self, heap, refs):
-        self.program.give(self.queue, len(refs), None, heap, np.asarray(refs, np.uint64))
+        padded = padded_to(GROUP, refs)
+        self.program.give(self.queue, len(padded), GROUP, heap, padded)
 
     def poke(self, heap, ref, offset, value=1):
         self.program.poke(self.queue, 1, None, heap, ref, offset, value)

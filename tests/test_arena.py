@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_apart, build_file, many, release, same, zeros
+from helpers import GROUP, assert_apart, build_file, many, padded_to, release, same, zeros
 
 import clcoop
 
@@ -19,14 +19,14 @@ def new_arena(queue, guarded):
 
 @pytest.fixture
 def each(queue, program):
-    def take(arena, sizes, aligns=1, group=None):
-        sizes = np.asarray(sizes, np.uint64)
-        aligns = np.broadcast_to(aligns, sizes.shape).astype(np.uint64)
+    def take(arena, sizes, aligns=1, group=GROUP):
+        count, aligns = len(sizes), padded_to(group, np.broadcast_to(aligns, len(sizes)))
+        sizes = padded_to(group, sizes)
         refs, misaligned = zeros(queue, len(sizes), np.uint64), zeros(queue, 1, np.uint32)
         program.each(queue, len(sizes), group, arena, sizes, aligns, refs, misaligned)
         assert misaligned.get()[0] == 0
         assert_apart(refs := refs.get(), sizes)
-        return refs
+        return refs[:count]
 
     return take
 
@@ -35,16 +35,16 @@ def each(queue, program):
 def together(queue, program):
     """The two blocks of a launch of 96 work-items."""
 
-    def take(arena, nbytes, align=4, first=0):
+    def take(arena, nbytes, align=4, first=0, end=96):
         refs = zeros(queue, (96, 2), np.uint64)
-        program.all_together(queue, 96, 32, arena, nbytes, align, first, refs)
-        (blocks,) = np.unique(refs.get()[first:], axis=0)
+        program.all_together(queue, 96, 32, arena, nbytes, align, first, end, refs)
+        (blocks,) = np.unique(refs.get()[first:end], axis=0)
         return blocks
 
     return take
 
 
-@pytest.mark.parametrize("group", [None, 33])
+@pytest.mark.parametrize("group", [33, GROUP])
 def test_an_arena_of_just_the_right_size_serves_divergent_calls(queue, each, new_arena, group):
     random, count = np.random.default_rng(0), 33 * (many(queue) // 99)
     sizes = random.integers(1, 300, count) * (random.random(count) < 0.7)
@@ -72,11 +72,13 @@ def test_uniform_blocks_are_aligned_and_follow_earlier_launches(each, together, 
     assert arena.used == refs[-1] - refs[0] + 384
 
 
-def test_uniform_blocks_count_without_the_first_group(together, new_arena):
-    arena = new_arena(1024)
-    together(arena, 16, first=40)
-    arena.check()
+def test_uniform_blocks_count_whoever_asks_for_them(queue, program, together, new_arena):
+    arena = new_arena(4096)
+    together(arena, 16, first=40, end=43)
     assert arena.used == 400
+    program.more_and_more(queue, 32, 32, arena)
+    arena.check()
+    assert arena.used == 400 + 63 * 16
 
 
 @pytest.mark.parametrize("size", [48, 40_000])
@@ -130,6 +132,11 @@ def test_misuse_is_reported(queue, program, new_arena, how, message):
     program.misuse(queue, 64, 32, arena, how)
     with pytest.raises(clcoop.DeviceError, match=message):
         arena.check()
+    if how < 3:  # blocks may overlap
+        with pytest.raises(clcoop.DeviceError, match="reset"):
+            arena.check()
+        arena.reset()
+    arena.check()
 
 
 def test_marks(each, new_arena):
@@ -183,10 +190,10 @@ def test_a_view_shares_the_block_and_stays_within_the_used_part(together, new_ar
 def test_nothing_waits_for_the_device(unordered_queue, program, gate):
     queue, arena = unordered_queue, clcoop.Arena(unordered_queue, 4096)
     refs = [zeros(queue, (32, 2), np.uint64) for _ in range(3)]
-    program.all_together(queue, 32, 32, arena, 16, 4, 0, refs[0], wait_for=[gate])
+    program.all_together(queue, 32, 32, arena, 16, 4, 0, 32, refs[0], wait_for=[gate])
     mark = arena.mark()
-    program.all_together(queue, 32, 32, arena, 1000, 4, 0, refs[1])
+    program.all_together(queue, 32, 32, arena, 1000, 4, 0, 32, refs[1])
     arena.rewind(mark)
-    program.all_together(queue, 32, 32, arena, 32, 4, 0, refs[2])
+    program.all_together(queue, 32, 32, arena, 32, 4, 0, 32, refs[2])
     release(gate)
     assert (arena.used, arena.high_water) == (144 + 160, 144 + 1136)

@@ -31,12 +31,24 @@ def test_an_error_is_one_message_and_a_status():
     assert result.stderr.startswith("clcoop: PYOPENCL_CTX=nothing matches no device")
 
 
+@pytest.mark.host
 def test_demo_checks_each_way(queue, capsys, monkeypatch):
     monkeypatch.setattr("clcoop.cli.spreading.CELLS", 32)
     assert main(["demo"]) == 0
     output = capsys.readouterr().out
     assert f"path {probes.path_of(queue.device)}" in output
-    for way in ("atomic_inc", "coop_push", "staged", "select", "scan", "reduce", "Grid", "Loop"):
+    for way in (
+        "atomic_inc",
+        "coop_push",
+        "staged",
+        "select",
+        "scan",
+        "reduce",
+        "Grid",
+        "Loop",
+        "Ragged",
+        "Heap",
+    ):
         assert any(way in line and "right" in line for line in output.splitlines())
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers import ROOT
 
-pytestmark = [pytest.mark.host, pytest.mark.large]
+pytestmark = [pytest.mark.host, pytest.mark.large, pytest.mark.variety]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -7,7 +7,7 @@ import scipy.sparse
 from helpers import ROOT, run_python
 from scipy.sparse import csgraph
 
-pytestmark = [pytest.mark.large, pytest.mark.host]
+pytestmark = [pytest.mark.large, pytest.mark.host, pytest.mark.variety]
 
 
 def run_example(name, folder, matrix, *options):
@@ -59,7 +59,6 @@ def test_conjugate_gradients(tmp_path, graph):
     np.testing.assert_allclose(found, x, atol=1e-5)
 
 
-@pytest.mark.variety
 @pytest.mark.parametrize(
     ("name", "entries", "options", "status", "message"),
     [

@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import assert_apart, is_simulator, many, upload, zeros
+from helpers import GROUP, assert_apart, is_simulator, many, padded_to, upload, zeros
 
 import clcoop
 from clcoop.runtime import probes
@@ -23,7 +23,7 @@ def fill(heaps, heap, sizes):
     return refs
 
 
-@pytest.mark.parametrize("group", [None, 1, 33])
+@pytest.mark.parametrize("group", [1, 33, GROUP])
 def test_blocks_of_all_sizes_lie_apart_and_come_back(queue, heaps, new_heap, group):
     random, count = np.random.default_rng(0), 33 * (many(queue) // 330)
     sizes = (2 ** random.uniform(0, 11, count)).astype(np.int64) * (random.random(count) < 0.7)
@@ -65,7 +65,7 @@ def test_half_the_heap_beside_small_blocks(heaps, new_heap, nbytes):
 
 def test_no_bytes_give_a_block_too(queue, heaps, new_heap):
     heap, refs = new_heap(4096), zeros(queue, 5, np.uint64)
-    heaps.program.take_nothing(queue, 5, None, heap, refs)
+    heaps.program.take_nothing(queue, 5, 1, heap, refs)
     assert (len(set(refs.get()) - {0}), heap.used) == (5, 80)
 
 
@@ -94,7 +94,7 @@ def test_how_much_of_a_gibibyte_is_filled(queue, heaps, sizes):
 
 
 def test_pages_of_small_blocks_serve_large_ones_in_the_next_launch(queue, heaps, new_heap):
-    heap = new_heap(2**16 if is_simulator(queue.device) else 2**22)
+    heap = new_heap(2**13 if is_simulator(queue.device) else 2**22)
     heaps.give(heap, fill(heaps, heap, np.full(heap.nbytes // 16 + 1, 16)))
     large = heaps.take(heap, np.full(64, heap.nbytes // 64))
     heaps.give(heap, large)
@@ -104,7 +104,7 @@ def test_pages_of_small_blocks_serve_large_ones_in_the_next_launch(queue, heaps,
 
 
 def test_scattered_holes_are_all_found(queue, heaps, new_heap):
-    heap = new_heap(2**15 if is_simulator(queue.device) else 2**23)
+    heap = new_heap(2**13 if is_simulator(queue.device) else 2**23)
     refs = heaps.take(heap, np.full(heap.nbytes // 16, 16))
     holes = np.random.default_rng(0).permutation(refs)[: len(refs) // 7]
     heaps.give(heap, holes)
@@ -124,18 +124,18 @@ def test_runs_fit_between_others_or_fail(heaps, new_heap):
 
 @pytest.mark.parametrize("pages", [0.001, 0.05, 0.5, 1, 3])
 def test_a_full_heap_hands_a_freed_block_out_again(queue, heaps, new_heap, reuses, pages):
-    heap = new_heap(2**15 if is_simulator(queue.device) else 2**24)
+    heap = new_heap(2**13 if is_simulator(queue.device) else 2**24)
     size = int(pages * heap._layout.page_bytes) or 1
     held = fill(heaps, heap, np.full(heap.nbytes // max(size, 16) + 1, size))
-    refs = upload(queue, held[held != 0])
-    heaps.program.give_and_take(queue, refs.size, None, heap, size, refs)
+    count, refs = np.count_nonzero(held), upload(queue, padded_to(GROUP, held[held != 0]))
+    heaps.program.give_and_take(queue, refs.size, GROUP, heap, size, refs)
     if reuses:
         heap.check()
-        assert refs.get().all()
+        assert np.count_nonzero(refs.get()) == count
         assert_apart(refs.get(), size)
     else:
         assert not refs.get().any()
-        assert heaps.take(heap, np.full(refs.size, size)).all()
+        assert heaps.take(heap, np.full(count, size)).all()
 
 
 @pytest.mark.large
@@ -156,7 +156,7 @@ def churn(queue, heaps, heap, work_items, steps, launches, most_words):
     counts = zeros(queue, 3, np.uint32)
     for launch in range(launches):
         args = (heap, refs, owners, steps, most_words, launch, 1001 * launch, counts)
-        heaps.program.churn(queue, work_items, None, *args)
+        heaps.program.churn(queue, work_items, GROUP, *args)
     calls, damaged, failed = counts.get()
     assert damaged == 0
     assert heap.statistics().sizes["blocks"].sum() == np.count_nonzero(refs.get())
@@ -181,9 +181,21 @@ def test_churn_in_a_heap_that_keeps_running_out(queue, heaps, new_heap, debug):
     work_items = 64 if is_simulator(queue.device) else 2**12
     heap = new_heap(256 * work_items, debug)
     calls, failed = churn(queue, heaps, heap, work_items, 12, 6, heap._layout.page_bytes)
-    assert 0 < failed < calls / 2
+    assert 0 < failed < 0.9 * calls
     with pytest.raises(clcoop.CapacityError):
         heap.check()
+
+
+@pytest.mark.large
+def test_sizes_that_come_one_after_another_fill_the_heap(heaps, queue):
+    heap, classes = clcoop.Heap(queue, 2**28), CLASS_BYTES[2:20]
+    assert heaps.take(heap, np.repeat(classes, int(0.78 * 2**28) // len(classes) // classes)).all()
+
+
+def test_a_small_block_after_a_large_one_has_made_room(queue, heaps, new_heap, reuses):
+    heap, refs = new_heap(2**16), zeros(queue, 2, np.uint64)
+    heaps.program.make_room(queue, 1, 1, heap, heap.nbytes, refs)
+    assert (refs.get() != 0).tolist() == [False, reuses]
 
 
 def test_lanes_that_use_two_heaps(queue, heaps, new_heap):

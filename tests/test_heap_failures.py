@@ -1,5 +1,8 @@
 """A heap that is full or misused, its statistics, views and debug mode."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -90,7 +93,24 @@ def test_overwritten_bookkeeping_gives_no_block_twice(queue, heaps, new_heap):
         ones = (np.uint32(2**32 - 1), heap._layout.live_word_offset(page, 0), 4)
         cl.enqueue_fill_buffer(queue, heap._memory, *ones)
     assert not heaps.take(heap, [16]).any()
-    with pytest.raises(clcoop.DeviceError, match="overwritten the heap's bookkeeping"):
+    for _ in range(2):
+        with pytest.raises(clcoop.DeviceError, match="overwritten the heap's bookkeeping"):
+            heap.check()
+
+
+@pytest.mark.host
+@pytest.mark.large
+def test_a_failure_during_a_check_is_left_for_the_next(queue, heaps, new_heap, gate):
+    heap = new_heap(1024)
+    heaps.take(heap, [2000])
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(heap.check, wait_for=[gate])
+        while not (heap._unseen or first.done()):
+            time.sleep(0.001)
+        heaps.program.poke(queue, 1, None, heap, 12345, 0, 0)
+        release(gate)
+        assert isinstance(first.exception(), clcoop.CapacityError)
+    with pytest.raises(clcoop.DeviceError, match="0x3039"):
         heap.check()
 
 
@@ -137,7 +157,7 @@ def test_debug_mode_catches_a_write_past_the_end(heaps, new_heap, size):
 def test_debug_mode_lists_leaks(queue, heaps, new_heap):
     heap, sizes = new_heap(2**18, debug=True), np.array([5, 0, 5000, *[70] * 1100])
     refs, empty = heaps.take(heap, sizes), zeros(queue, 1, np.uint64)
-    heaps.program.take_nothing(queue, 1, None, heap, empty)
+    heaps.program.take_nothing(queue, 1, 1, heap, empty)
     heaps.give(heap, refs[3:5])
     expected = [(refs[i], sizes[i], i, "take") for i in (0, 2, *range(5, len(sizes)))]
     assert heap.leaks().tolist() == sorted([*expected, (empty.get()[0], 0, 0, "take_nothing")])
@@ -166,9 +186,9 @@ def test_a_view_stays_within_a_live_block(heaps, new_heap, debug, rooms):
 def test_launches_keep_their_order_on_an_out_of_order_queue(heaps, unordered_queue, gate):
     queue, heap = unordered_queue, clcoop.Heap(unordered_queue, 2**16)
     refs, more = zeros(queue, 100, np.uint64), zeros(queue, 7, np.uint64)
-    heaps.program.take_nothing(queue, 100, None, heap, refs, wait_for=[gate])
+    heaps.program.take_nothing(queue, 100, 1, heap, refs, wait_for=[gate])
     heap.reset()
-    heaps.program.take_nothing(queue, 7, None, heap, more)
+    heaps.program.take_nothing(queue, 7, 1, heap, more)
     release(gate)
     assert heap.used == 7 * 16
 
@@ -196,6 +216,8 @@ def test_wrong_arguments(queue, heaps):
         clcoop.Heap(queue, 1e6)
     with pytest.raises(TypeError, match=r"COOP_HEAP\(heap\)`, but got Arena: pass a clcoop.Heap"):
         heaps.give(clcoop.Arena(queue, 64), [0])
+    with pytest.raises(TypeError, match="collect cannot undo"):
+        clcoop.collect(heaps.program.give, queue, 1, None, clcoop.Heap(queue, 1024), None)
 
 
 @pytest.mark.host

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import build_file, many, release, upload
+from helpers import GROUP, build_file, many, release, upload
 from pyopencl import cltypes
 
 import clcoop
@@ -28,7 +28,15 @@ def count_up(request, queue, program):
 
     def push(rows, lengths, first=0):
         lengths = np.asarray(lengths, np.int32)
-        kernel(queue, (len(lengths) + 1) // 2, None, lengths, len(lengths), first, rows)
+        kernel(
+            queue,
+            GROUP * (len(lengths) // (2 * GROUP) + 1),
+            GROUP,
+            lengths,
+            len(lengths),
+            first,
+            rows,
+        )
 
     return push
 

@@ -19,11 +19,11 @@ static coop_ref take_ints(COOP_ARENA(arena), coop_arena_cursor *cursor, ulong al
     return coop_arena_alloc_uniform(arena, cursor, sizeof(int) * get_global_size(0), align);
 }
 
-// Some bytes, and then an int for each work-item. Those below `first` return at once.
-kernel void all_together(COOP_ARENA(arena), ulong bytes, ulong align, int first,
+// Some bytes, and then an int for each work-item. Only those from `first` below `end` take part.
+kernel void all_together(COOP_ARENA(arena), ulong bytes, ulong align, int first, int end,
                          global coop_ref *refs) {
     int i = get_global_id(0);
-    if (i < first)
+    if (i < first || i >= end)
         return;
     coop_arena_cursor cursor = coop_arena_begin(arena);
     refs[2 * i] = coop_arena_alloc_uniform(arena, &cursor, bytes, 1);
@@ -33,9 +33,16 @@ kernel void all_together(COOP_ARENA(arena), ulong bytes, ulong align, int first,
         numbers[i] = (size_t)numbers % align == 0 ? i : -1;
 }
 
+// Work-item i makes the first 2 * i + 1 of the calls.
+kernel void more_and_more(COOP_ARENA(arena)) {
+    coop_arena_cursor cursor = coop_arena_begin(arena);
+    for (size_t call = 0; call <= 2 * get_global_id(0); call++)
+        coop_arena_alloc_uniform(arena, &cursor, 16, 16);
+}
+
 kernel void misuse(COOP_ARENA(arena), int how) {
     coop_arena_cursor cursor = coop_arena_begin(arena), copy = cursor;
-    coop_arena_alloc_uniform(arena, &cursor, how == 0 ? 16 + 16 * get_global_id(0) : 16, 16);
+    coop_arena_alloc_uniform(arena, &cursor, how == 0 && get_global_id(0) == 37 ? 0 : 16, 16);
     if (how == 1)
         coop_arena_alloc_uniform(arena, &copy, 16, 16);
     if (how == 2 && get_global_id(0) == 5)

@@ -21,8 +21,17 @@ kernel void give(COOP_HEAP(heap), global const coop_ref *refs) {
 }
 
 kernel void give_and_take(COOP_HEAP(heap), ulong bytes, global coop_ref *refs) {
+    if (refs[get_global_id(0)] == COOP_NULL)
+        return;
     coop_free(heap, refs[get_global_id(0)]);
     refs[get_global_id(0)] = coop_malloc(heap, bytes);
+}
+
+kernel void make_room(COOP_HEAP(heap), ulong bytes, global coop_ref *refs) {
+    coop_ref everything = coop_malloc(heap, bytes);
+    refs[0] = coop_malloc(heap, 16);
+    coop_free(heap, everything);
+    refs[1] = coop_malloc(heap, 16);
 }
 
 kernel void poke(COOP_HEAP(heap), coop_ref ref, long offset, uchar value) {

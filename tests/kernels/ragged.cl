@@ -12,11 +12,12 @@ static void push_one(COOP_RAGGED(int, out), long row, int value) {
 // Each work-item has two rows, and pushes to them in turn: once directly and once in a helper.
 kernel void count_up(global const int *lengths, int rows, int first, COOP_RAGGED(int, out)) {
     int one = get_global_id(0), other = one + get_global_size(0), value = first;
+    int length = one < rows ? lengths[one] : 0;
     int other_length = other < rows ? lengths[other] : 0;
-    for (int place = 0; place < max(lengths[one], other_length); place++) {
+    for (int place = 0; place < max(length, other_length); place++) {
         if (place < other_length)
             push_one(COOP_RAGGED_ARG(out), other, first + place);
-        if (place < lengths[one])
+        if (place < length)
             coop_ragged_push(out, one, value++);
     }
 }

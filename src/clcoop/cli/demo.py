@@ -10,6 +10,7 @@ from rich.table import Table
 from clcoop.cli.algorithms import ALGORITHMS, Contest
 from clcoop.cli.append import Appenders
 from clcoop.cli.contest import Contender, Job, median_seconds
+from clcoop.cli.factors import Factors
 from clcoop.cli.spreading import CELLS, Spreading
 from clcoop.runtime import paths, probes
 from clcoop.runtime.devices import default_queue
@@ -27,6 +28,7 @@ def _contests(queue: cl.CommandQueue) -> Iterator[tuple[str, list[Contender]]]:
         contest = Contest(algorithm, job)
         yield title, [contest.numpy(), contest.plain(algorithm)]
     yield f"Spread along {CELLS:,} cells", Spreading(queue).contenders()
+    yield f"Factorise 2^{power - 6} numbers", Factors(queue, 2 ** (power - 6)).contenders()
 
 
 def demo(console: Console) -> int:

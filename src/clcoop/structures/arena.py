@@ -18,7 +18,7 @@ from clcoop.structures.finish_kernels import finish_kernel
 # Places in a coop__arena_state, each of one word.
 _WORD = struct.Struct("=Q")
 _NEEDED, _HEAD, _HIGH_WATER = 128, 136, 144
-_STATE_BYTES = 512
+_STATE_BYTES = 640
 _MARKS_IN_A_BUFFER = 512
 
 

@@ -1,4 +1,4 @@
-"""What Arena and Heap share on the host. It mirrors ``clcoop/private/blocks.h``."""
+"""What Arena and Heap share on the host."""
 
 import itertools
 import math
@@ -6,6 +6,7 @@ import struct
 from collections.abc import Iterable
 from typing import Any, ClassVar, SupportsIndex
 
+import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
@@ -14,30 +15,16 @@ from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, keep_until
 from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator, allocate, check_allocator, free_held
+from clcoop.structures import block_faults
 from clcoop.structures.items import as_integer, item_dtype
 from clcoop.structures.storage import Storage
 
 GRAIN = 16
 MOST_BYTES = 2**35 - GRAIN  # so that 31 bits count the grains
-STATUS = struct.Struct("=I4x15Q")
 _ALIGNMENT = 4096  # of the first block within the buffer
 _TRAP_BYTES = 4096
 _TAG_SHIFT, _TAGS = 40, 2**23 - 1
 _tag_numbers = itertools.count(1)
-
-_MISUSES = (  # by fault number
-    "a kernel used {culprit:#x} as a reference, and it is not one of this {kind}'s",
-    "coop_free was given {culprit:#x}, which is not a live block: it was freed twice, or it is not"
-    " what coop_malloc gave. That call did nothing",
-    "a kernel wrote outside the block {culprit:#x}",
-    "a kernel has overwritten the heap's bookkeeping: reset() it, and look for the write with"
-    " debug=True",
-    "align must be a power of two, not {culprit}",
-    "one launch called both coop_arena_alloc and coop_arena_alloc_uniform, so its blocks overlap:"
-    " use two arenas, or two launches",
-    "the blocks of coop_arena_alloc_uniform may overlap: each work-item must call coop_arena_begin"
-    " once, pass that cursor on by address, and ask for the same sizes as all others",
-)
 
 
 def buffer_bytes(state_bytes: int, nbytes: int) -> int:
@@ -69,7 +56,7 @@ class BlockStorage(Storage):
         self._nbytes, self._state_bytes = nbytes, state_bytes
         self._events, self._view_queues = [], set()
         self._allocator = allocator
-        self._abandoned = False
+        self._unseen: list[tuple[cl.Event, npt.NDArray[np.uint8]]] = []  # records of failures
 
         whole = buffer_bytes(state_bytes, nbytes)
         self._first_offset = whole - _TRAP_BYTES - nbytes
@@ -178,28 +165,41 @@ class BlockStorage(Storage):
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
+            for copy, _ in self._unseen:
+                keep_until([copy], None)  # dropping it would block until it ends
             self._await_views(None)
             self._view_queues.clear()
             self._zero(queue, self._memory, 0, self._state_bytes)
-            self._abandoned = False
+            self._abandoned, self._lasting_faults = False, 0
+            self._unseen = []
 
     def _read(self, queue: cl.CommandQueue, offset: int, size: int) -> bytes:
         self._refuse_if_abandoned()
         return self._download(queue, self._memory, offset, size)
 
-    def _check(self, queue: cl.CommandQueue) -> None:
-        record = self._read(queue, 0, self._failure_bytes)
-        faults, *culprits = STATUS.unpack_from(record)
-        shortage = self._shortage(record[STATUS.size :])
-        if not faults and not shortage:
-            return
-        causes = [
-            text.format(culprit=culprits[fault], kind=self._kind.lower())
-            for fault, text in enumerate(_MISUSES)
-            if faults >> fault & 1
-        ]
+    def _take_failures(self, queue: cl.CommandQueue) -> bytes:
+        """Read the oldest record of failures that nobody has seen. No launch comes between a read
+        and the clearing, and a read that is interrupted waits for the next call."""
+        self._refuse_if_abandoned()
+        record = np.empty(self._failure_bytes, np.uint8)
         with ENQUEUE_LOCK:
+            copy = self._enqueue(queue, cl.enqueue_copy, record, self._memory, is_blocking=False)
+            self._unseen.append((copy, record))
             self._zero(queue, self._memory, 0, self._failure_bytes)
-        if shortage and not causes:
+        copy.wait()
+        with ENQUEUE_LOCK:
+            while any(event is copy for event, _ in self._unseen):
+                if (oldest := self._unseen.pop(0)[1]).any():
+                    return oldest.tobytes()
+        return bytes(self._failure_bytes)
+
+    def _check(self, queue: cl.CommandQueue) -> None:
+        record = self._take_failures(queue)
+        faults, *culprits = block_faults.STATUS.unpack_from(record)
+        faults |= self._lasting_faults
+        self._lasting_faults = faults & block_faults.LASTING
+        shortage = self._shortage(record[block_faults.STATUS.size :])
+        if causes := block_faults.describe(faults, culprits, self._kind.lower()):
+            raise DeviceError(". Also, ".join(map(str, filter(None, [*causes, shortage]))))
+        if shortage:
             raise shortage
-        raise DeviceError(". Also, ".join(map(str, filter(None, [*causes, shortage]))))

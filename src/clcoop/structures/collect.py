@@ -31,10 +31,12 @@ def collect(
         raise TypeError(f"collect needs a kernel from clcoop.build, not {type(kernel).__name__}")
     waits = event_list(wait_for)
     pairs = list(zip(kernel._parameters, args, strict=False))  # the launch checks the count
-    if any(parameter.structure == "RAGGED" for parameter in kernel._parameters):
-        raise TypeError(
-            f"collect cannot undo pushes to a Ragged: launch kernel '{kernel._name}' plainly"
-        )
+    for parameter in kernel._parameters:
+        if parameter.structure in ("ARENA", "HEAP", "RAGGED"):
+            raise TypeError(
+                f"collect cannot undo what a kernel does to `{parameter.declaration}`: launch"
+                f" '{kernel._name}' plainly, with lists that are large enough"
+            )
     lists = list(dict.fromkeys(arg for _, arg in pairs if isinstance(arg, List)))
     written = {arg for parameter, arg in pairs if isinstance(arg, List) and parameter.writable}
     for each in lists:

@@ -87,7 +87,8 @@ class Heap(BlockStorage):
         `kernel` and `work_item` that asked. It needs debug mode."""
         if self._debugger is None:
             raise ValueError("leaks() needs a heap that was made with debug=True")
-        return self._debugger.leaks(self._prepare(queue, wait_for), self)
+        queue = self._prepare(queue, wait_for)
+        return self._debugger.leaks(queue, self, self.statistics(queue=queue).sizes["blocks"].sum())
 
     def _check(self, queue: cl.CommandQueue) -> None:
         if self._debugger is not None:

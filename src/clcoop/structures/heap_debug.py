@@ -12,7 +12,6 @@ from pyopencl import cltypes
 from clcoop.runtime import probes
 from clcoop.runtime.launch import Structure
 from clcoop.runtime.program import Program, build
-from clcoop.structures.collect import collect
 from clcoop.structures.heap_layout import Layout
 from clcoop.structures.list import List
 
@@ -38,9 +37,9 @@ class Debugger:
     def check_guards(self, queue: cl.CommandQueue, heap: Structure) -> None:
         self._audit(queue, self._size, None, heap, List(queue, cltypes.ulong4, 0), False)
 
-    def leaks(self, queue: cl.CommandQueue, heap: Structure) -> npt.NDArray[Any]:
-        found = List(queue, cltypes.ulong4, 1024)
-        collect(self._audit, queue, self._size, None, heap, found, True)
+    def leaks(self, queue: cl.CommandQueue, heap: Structure, count: int) -> npt.NDArray[Any]:
+        found = List(queue, cltypes.ulong4, count)
+        self._audit(queue, self._size, None, heap, found, True)
         records = found.get().view(np.uint64).reshape(-1, 4)
         *columns, numbers = records[np.argsort(records[:, 0])].T
         leaks = np.empty(len(records), _LEAK)

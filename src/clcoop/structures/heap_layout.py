@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcoop.structures.blocks import GRAIN, STATUS
+from clcoop.structures.block_faults import STATUS
+from clcoop.structures.blocks import GRAIN
 
 MOST_PAGES = 8192
 FEWEST_BYTES = 1024

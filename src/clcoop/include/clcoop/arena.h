@@ -18,6 +18,8 @@
 
 #include <clcoop/private/blocks.h>
 
+#define COOP__COMPARED_CALLS 32
+
 // Places and sizes are counted in grains. An all-zero state is an empty arena, and
 // structures/arena.py mirrors the layout. Each busy word has 128 bytes to itself.
 typedef struct {
@@ -35,9 +37,12 @@ typedef struct {
     uint claimed_padding[29];
 
     coop__tally refused; // requests that alone exceed the room
-    ulong leader_cursor; // where the leader's uniform blocks end
-    uint fitted;         // where the blocks that fitted end, if others did not
-    uint farthest;       // where any watcher's uniform blocks end
+    ulong leader_cursor; // where the uniform blocks of the launch's first work-item end
+    uint fitted;         // where the blocks that fitted end: uniform ones, or if others did not fit
+    uint wanted;         // where all uniform blocks end
+    uint uniform_padding[26];
+
+    uint uniform_ends[COOP__COMPARED_CALLS]; // for each call, one more than where its block ends
 } coop__arena_state;
 
 #define COOP__ARENA_GRAINS(name) coop__ARENA__GRAINS__##name
@@ -91,7 +96,7 @@ static inline ulong coop__arena_claim(global coop__arena_state *state, uint grai
     if (first <= room && grains <= COOP__SMALL_CLAIM)
         return atomic_add(&state->granted, grains);
     while (first <= room) { // each failure shows that the room has shrunk
-        uint seen = coop_atomic_cas(&state->granted, first, first + grains);
+        uint seen = coop_atomic_cas(&state->granted, first, min(first + grains, room + 1));
         if (seen == first)
             break;
         first = seen;
@@ -115,7 +120,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
     ulong first = coop__arena_claim(state, (uint)grains, room);
     if (first + grains > room) {
         if (first <= room) // only one claim straddles the end
-            state->fitted = (uint)first;
+            atomic_max(&state->fitted, (uint)first);
         return COOP_NULL;
     }
     ulong place = head + first;
@@ -133,27 +138,49 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
 // How far a work-item has come with the launch's uniform blocks. Pass it on by address.
 typedef struct {
     ulong coop__end;
+    ulong coop__calls;
 } coop_arena_cursor;
 
 static inline coop_arena_cursor coop__arena_begin(void) {
-    coop_arena_cursor cursor = {0};
+    coop_arena_cursor cursor = {0, 0};
     return cursor;
 }
 
-// The leader records where the launch's blocks end. The first and last work-item of each group
-// watch over that: they write only if they have come farther than anyone else has said.
-static inline void coop__arena_record(global uchar *memory, ulong start, ulong end, uint room) {
+// Sets a word that is still 0, and gives 0 to the one work-item that did. The others get its value.
+static inline uint coop__first_word(global uint *word, uint value) {
+    uint seen = coop_atomic_load(word);
+    if (seen != 0)
+        return seen;
+    coop__peers peers = coop__peers_at(word);
+    if (coop__is_first_peer(peers))
+        seen = coop_atomic_cas(word, 0, value);
+    uint standing = coop__from_first_peer(peers, seen != 0 ? seen : value);
+    return coop__is_first_peer(peers) ? seen : standing;
+}
+
+// The first work-item to make a call leads, and records where the block ends. The others only read
+// that record, and compare. No address depends on it.
+static inline void coop__arena_record(global uchar *memory, ulong call, ulong start, ulong end,
+                                      uint room) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
-    if (coop_is_leader() && coop_group_id() == 0) {
-        if (state->leader_cursor != start)
-            coop__blocks_report(memory, COOP__NOT_UNIFORM, 0);
-        state->leader_cursor = end;
-        if (start <= room && end > room)
-            state->fitted = (uint)start;
+    uint own = convert_uint_sat(add_sat(end, 1ul));
+    bool leads = true, differs = false;
+    if (call < COOP__COMPARED_CALLS) {
+        uint recorded = coop__first_word(&state->uniform_ends[call], own);
+        leads = recorded == 0;
+        differs = !leads && recorded != own;
     }
-    bool watches = coop_is_leader() || coop_local_id() == coop_group_size() - 1;
-    if (watches && coop_atomic_load(&state->farthest) < convert_uint_sat(end))
-        atomic_max(&state->farthest, convert_uint_sat(end));
+    if (leads && coop_atomic_load(&state->wanted) < own - 1)
+        atomic_max(&state->wanted, own - 1);
+    if (leads && end <= room && coop_atomic_load(&state->fitted) < end)
+        atomic_max(&state->fitted, (uint)end);
+
+    if (coop__global_id() == 0) { // a cursor that was copied, or begun twice, repeats a place
+        differs |= state->leader_cursor != start;
+        state->leader_cursor = end;
+    }
+    if (differs)
+        coop__blocks_report(memory, COOP__NOT_UNIFORM, 0);
 }
 
 static inline coop_ref coop__arena_alloc_uniform(uint capacity, global uchar *memory,
@@ -165,7 +192,7 @@ static inline coop_ref coop__arena_alloc_uniform(uint capacity, global uchar *me
     ulong start = cursor->coop__end;
     ulong first = add_sat(start, coop__arena_gap(memory, range, head + start, align));
     cursor->coop__end = add_sat(first, coop__grains(bytes));
-    coop__arena_record(memory, start, cursor->coop__end, room);
+    coop__arena_record(memory, cursor->coop__calls++, start, cursor->coop__end, room);
     return cursor->coop__end > room ? COOP_NULL
                                     : COOP__FIRST_REF(range) + (head + first) * COOP__GRAIN;
 }

@@ -13,7 +13,9 @@
 #define COOP__HEAP_H
 
 #include <clcoop/private/heap_guards.h>
-#include <clcoop/private/heap_slots.h>
+#include <clcoop/private/heap_runs.h>
+#include <clcoop/private/heap_slabs.h>
+#include <clcoop/private/heap_spare.h>
 
 #define COOP__HEAP_SHAPE(name) coop__HEAP__SHAPE__##name
 

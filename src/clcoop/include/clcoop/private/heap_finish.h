@@ -6,7 +6,9 @@
 #ifndef COOP__HEAP_FINISH_H
 #define COOP__HEAP_FINISH_H
 
-#include <clcoop/private/heap_slots.h>
+#include <clcoop/private/heap_runs.h>
+#include <clcoop/private/heap_slabs.h>
+#include <clcoop/private/heap_spare.h>
 
 #ifndef COOP__FINISH_GROUP
 #define COOP__FINISH_GROUP 1
@@ -25,7 +27,8 @@ COOP__INLINE uint2 coop__count_slots(local coop__census_scratch *scratch, coop__
     for (uint word = get_local_id(0); 32 * word < slots; word += COOP__FINISH_GROUP)
         counts += popcount(vload2(0, coop__live_word(heap, page, word)));
 #if COOP__FINISH_GROUP > 1
-    counts = coop__census_reduce(scratch, counts); // after its barrier, all have read the owner
+    counts = coop__census_reduce(scratch, counts);
+    barrier(CLK_GLOBAL_MEM_FENCE); // all have read the owner before the leader changes it
 #endif
     return counts;
 }
@@ -108,6 +111,8 @@ COOP__INLINE void coop__rewind_cursors(coop__heap heap) {
     }
     atomic_min(&heap.state->run_cursor, first);
     atomic_min(&heap.state->slab_cursor, from_the_end);
+    if (coop_is_leader())
+        heap.state->new_slabs = 0;
 }
 
 kernel __attribute__((reqd_work_group_size(COOP__FINISH_GROUP, 1, 1))) void

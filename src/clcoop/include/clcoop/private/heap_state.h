@@ -52,7 +52,8 @@ typedef struct {
     uint live_slots[COOP__MOST_PAGES]; // of each slab, when the last launch ended
 
     uint taken_pages; // never more than are taken
-    uint taken_padding[31];
+    uint new_slabs;   // of this launch
+    uint taken_padding[30];
 
     uint slab_cursor; // where the next slab is likely to fit, counted from the last page
     uint slab_padding[31];
@@ -79,6 +80,11 @@ typedef struct {
     coop__heap_shape shape;
     global coop__heap_state *state;
 } coop__heap;
+
+// A slot and its page.
+typedef struct {
+    uint page, slot;
+} coop__slot_place;
 
 // ---- Size classes: each multiple of 16 up to 128, and then four for each doubling.
 

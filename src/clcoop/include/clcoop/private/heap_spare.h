@@ -1,12 +1,11 @@
-// Part of heap.h: the slots of slabs.
+// Part of heap.h: slots that can be used again.
 //
 // A malloc first reserves one of its class's spare slots, and then finds it through a tree of
-// summary bits: one summary over the class's pages, and one in each slab over its words. If there
-// is none to reserve, it takes a ticket, which names a slot in a new slab.
-#ifndef COOP__HEAP_SLOTS_H
-#define COOP__HEAP_SLOTS_H
+// summary bits: one summary over the class's pages, and one in each slab over its words.
+#ifndef COOP__HEAP_SPARE_H
+#define COOP__HEAP_SPARE_H
 
-#include <clcoop/private/heap_pages.h>
+#include <clcoop/private/heap_state.h>
 
 // ---- Counting spare slots. A reservation that comes too late is not taken back, since that would
 // hide a slot for a while. It leaves the count below zero, which the next offer mends.
@@ -129,11 +128,6 @@ COOP__INLINE uint coop__walk_on(coop__heap heap, coop__tree tree, uint position,
     return coop__position(tree, page, 0);
 }
 
-// A slot and its page.
-typedef struct {
-    uint page, slot;
-} coop__slot_place;
-
 #define COOP__MOST_STEPS (1u << 30) // far more than a walk through the largest heap takes
 
 // The spare slot that a reservation stands for. The search follows set bits down, and steps back
@@ -170,41 +164,6 @@ COOP__INLINE coop__slot_place coop__find_spare(coop__heap heap, uint size_class,
     uint page = position >> 5 * tree.slab_levels;
     coop__slot_place place = {bit == COOP__NONE ? COOP__NONE : page,
                               32 * (position - coop__position(tree, page, 0)) + bit};
-    return place;
-}
-
-#define COOP__AHEAD_SHARE 16
-
-// On a GPU, thousands would meet at each new slab and get in one another's way. So a slab's first
-// ticket prepares one that later tickets will need: as far again as its own, but within a small
-// share of the free pages. While that reach grows, the middle ticket prepares those in between.
-COOP__INLINE void coop__look_ahead(coop__heap heap, uint size_class, uint serial, uint slot,
-                                   uint slots) {
-    if (COOP__CPU ? true : slot != 0 && slot != slots / 2)
-        return;
-    uint most = coop__pages_left(heap) / COOP__AHEAD_SHARE, reach = serial + (slot != 0);
-    if (reach > most)
-        reach = slot == 0 ? most : 0;
-    if (serial > 0 && reach > 0 && serial + reach < COOP__PAGES(heap))
-        coop__prepare_slab(heap, size_class, serial + reach);
-}
-
-// The next slot of the class's new slabs.
-COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class) {
-    global uint *tickets = &heap.state->classes[size_class].tickets;
-    uint ticket = coop__step_together(tickets, 1), slots = coop__slab_slots(heap, size_class);
-    coop__slot_place place = {COOP__NONE, ticket % slots};
-    uint serial = ticket / slots;
-    if (serial >= COOP__PAGES(heap)) {
-        if (ticket % 65536 == 0) // the count must not wrap
-            atomic_min(tickets, slots * COOP__PAGES(heap));
-        return place;
-    }
-    coop__peers peers = coop__peers_at(coop__proposal(heap, size_class, serial));
-    if (coop__is_first_peer(peers))
-        place.page = coop__claim_slab(heap, size_class, serial, place.slot == 0);
-    place.page = coop__from_first_peer(peers, place.page);
-    coop__look_ahead(heap, size_class, serial, place.slot, slots);
     return place;
 }
 
