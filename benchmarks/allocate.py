@@ -185,7 +185,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--power", type=int, help="2^this work-items: 20, or 16 on a CPU")
-    parser.add_argument("--cuda-power", type=int, default=20, help="the same for CUDA; 0 for none")
+    parser.add_argument("--cuda-power", type=int, default=16, help="the same for CUDA; 0 for none")
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=21)
     parts = ["speeds", "rounds", "fills", "arenas"]

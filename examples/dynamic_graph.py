@@ -51,6 +51,8 @@ def main() -> None:
     options = parser.parse_args()
     if not 1 <= (size := options.vertices) <= 10**7:
         parser.error("--vertices must be from 1 to 10,000,000")
+    if options.rounds < 0:
+        parser.error("--rounds must not be negative")
 
     queue, random = clcoop.default_queue(), np.random.default_rng(0)
     try:

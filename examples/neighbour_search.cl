@@ -5,7 +5,7 @@
         for (int middle = cells[i] + ((run / 3 - 1) * side + run % 3 - 1) * side,                  \
                  j = cell_starts[middle - 1], end = cell_starts[middle + 2];                       \
              j < end; j++)                                                                         \
-            if (j != i && is_near(point, points[j], radius))
+            if (is_near(point, points[j], radius) && j != i)
 
 static inline bool is_near(float4 a, float4 b, float radius) {
     float x = a.x - b.x, y = a.y - b.y, z = a.z - b.z;

@@ -22,6 +22,7 @@ Points = npt.NDArray[np.float32]
 SEARCH = Path(__file__).with_name("neighbour_search.cl").read_text(encoding="utf-8")
 ROUNDING = 1e-6  # float32 may decide either way about a pair that is this close to the radius
 USUAL_NEIGHBOURS = 30
+MOST_NEIGHBOURS = 2**29  # in all
 
 
 class Cloud:
@@ -58,6 +59,10 @@ def find_neighbours(points: Points, radius: float) -> Any:
     try:
         offsets, values = cloud.search(clcoop.Ragged(cloud.queue, np.int32, cloud.count, guess))
     except clcoop.CapacityError as error:  # this kernel has no side effects, so it may run again
+        if error.needed > MOST_NEIGHBOURS:
+            raise ValueError(
+                f"{error.needed} neighbours are too many: use a smaller radius"
+            ) from None
         rows = clcoop.Ragged(cloud.queue, np.int32, cloud.count, error.needed)
         offsets, values = cloud.search(rows)
     return cloud.as_matrix(offsets.get(), values.get())
@@ -79,10 +84,11 @@ def usual_radius(count: int) -> float:
 
 def read_points(file: Path) -> Points:
     try:
-        array = np.load(file)
+        with file.open("rb") as stream:
+            array = np.lib.format.read_array(stream)
     except (OSError, ValueError, EOFError) as error:
         raise SystemExit(f"cannot read {file}: {error}") from None
-    if getattr(array, "shape", ())[1:] != (3,) or array.dtype.kind not in "iuf" or not array.size:
+    if array.shape[1:] != (3,) or array.dtype.kind not in "iuf" or not array.size:
         raise SystemExit(f"{file} must hold an (n, 3) array of real numbers, with n at least 1")
     if not (abs(array.astype(float)) < 1e18).all():
         raise SystemExit(f"{file} must hold finite coordinates below 1e18")

@@ -97,7 +97,7 @@ def test_huge_requests_do_not_wrap_the_counter(each, together, new_arena):
     assert (each(arena, [2**64 - 1, 2**36, 16, 2**32]) != 0).tolist() == [False, False, True, False]
     assert not together(arena, 2**64 - 1).any()
     assert not each(arena, [16], 2**63).any()
-    with pytest.raises(clcoop.CapacityError):
+    with pytest.raises(clcoop.CapacityError, match="Was a size negative"):
         arena.check()
     assert arena.used == 16
 
@@ -137,6 +137,15 @@ def test_misuse_is_reported(queue, program, new_arena, how, message):
             arena.check()
         arena.reset()
     arena.check()
+
+
+def test_a_failed_list_is_passed_on(queue, program, new_arena, new_list):
+    arena, failed = new_arena(64), new_list(0)
+    program.after_list(queue, 3, 1, new_list(0), arena, failed)
+    arena.check()
+    program.after_list(queue, 3, 1, failed, arena, new_list(3))
+    with pytest.raises(clcoop.CapacityError, match=r"this arena is incomplete.*capacity of 3\.$"):
+        arena.check()
 
 
 def test_marks(each, new_arena):

@@ -114,6 +114,32 @@ def test_a_failure_during_a_check_is_left_for_the_next(queue, heaps, new_heap, g
         heap.check()
 
 
+def test_a_failed_list_is_passed_on(queue, heaps, new_heap, new_list):
+    one, other, failed = new_heap(1024), new_heap(1024), new_list(0, np.uint64)
+    heaps.program.overflow(queue, 1, 1, failed)
+    heaps.program.give_listed(queue, 1, 1, failed, one, other)
+    for heap in (one, other):
+        with pytest.raises(clcoop.CapacityError, match="this heap is incomplete"):
+            heap.check()
+        heap.check()
+
+
+def test_a_failed_grid_is_passed_on(queue, heaps, new_heap):
+    heap = new_heap(1024)
+    heaps.program.forget_to_join(queue, None, None, clcoop.Grid(queue), heap, heaps.take(heap, [1]))
+    with pytest.raises(clcoop.DeviceError, match="this heap may be wrong"):
+        heap.check()
+
+
+def test_debug_mode_keeps_alignment_and_survives_a_lost_label(heaps, new_heap):
+    heap = new_heap(2**17, debug=True)
+    refs = heaps.take(heap, np.repeat([32, 64, 96, 128, 192, 384], 5))  # it checks the alignment
+    heaps.poke(heap, refs[0], 55)  # past the guard, in the label
+    with pytest.raises(clcoop.DeviceError, match=f"outside the block {refs[0]:#x}"):
+        heap.check()
+    assert (refs[0], -1, -1, "?") in heap.leaks().tolist()
+
+
 def test_reset_forgets_blocks_and_failures(heaps, new_heap):
     heap = new_heap(2**14)
     refs = heaps.take(heap, [100] * 200)

@@ -1,4 +1,5 @@
 #include <clcoop/arena.h>
+#include <clcoop/list.h>
 
 static coop_ref take_one(COOP_ARENA(arena), ulong bytes, ulong align, global uint *misaligned) {
     coop_ref ref = coop_arena_alloc(arena, bytes, align);
@@ -38,6 +39,11 @@ kernel void more_and_more(COOP_ARENA(arena)) {
     coop_arena_cursor cursor = coop_arena_begin(arena);
     for (size_t call = 0; call <= 2 * get_global_id(0); call++)
         coop_arena_alloc_uniform(arena, &cursor, 16, 16);
+}
+
+kernel void after_list(COOP_LIST(const int, in), COOP_ARENA(arena), COOP_LIST(int, out)) {
+    coop_arena_alloc(arena, coop_list_size(in), 1);
+    coop_push(out, 1);
 }
 
 kernel void misuse(COOP_ARENA(arena), int how) {

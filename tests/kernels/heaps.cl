@@ -1,5 +1,6 @@
 #include <clcoop/grid.h>
 #include <clcoop/heap.h>
+#include <clcoop/list.h>
 
 // A size of 0 leaves the work-item out, so the calls are divergent.
 kernel void take(COOP_HEAP(heap), global const ulong *sizes, global coop_ref *refs,
@@ -8,7 +9,7 @@ kernel void take(COOP_HEAP(heap), global const ulong *sizes, global coop_ref *re
     if (sizes[i] == 0)
         return;
     refs[i] = coop_malloc(heap, sizes[i]);
-    if ((size_t)coop_deref(heap, refs[i]) % 16 != 0)
+    if ((size_t)coop_deref(heap, refs[i]) % clamp(sizes[i] & -sizes[i], 16ul, 128ul) != 0)
         atomic_inc(misaligned);
 }
 
@@ -32,6 +33,20 @@ kernel void make_room(COOP_HEAP(heap), ulong bytes, global coop_ref *refs) {
     refs[0] = coop_malloc(heap, 16);
     coop_free(heap, everything);
     refs[1] = coop_malloc(heap, 16);
+}
+
+kernel void give_listed(COOP_LIST(const coop_ref, refs), COOP_HEAP(heap), COOP_HEAP(other)) {
+    for (ulong i = 0; i < coop_list_size(refs); i++)
+        coop_free(heap, coop_list_get(refs, i));
+}
+
+kernel void forget_to_join(COOP_GRID(grid), COOP_HEAP(heap), global const coop_ref *refs) {
+    COOP_FOR (grid, i, 1)
+        coop_free(heap, refs[i]);
+}
+
+kernel void overflow(COOP_LIST(coop_ref, refs)) {
+    coop_push(refs, COOP_NULL);
 }
 
 kernel void poke(COOP_HEAP(heap), coop_ref ref, long offset, uchar value) {

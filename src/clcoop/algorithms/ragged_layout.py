@@ -65,7 +65,7 @@ class Status(NamedTuple):
         """The exception for the likeliest first cause, if anything has failed."""
         misuses = {
             _BAD_ROW: f"a kernel used row {self.bad_row - 2**64 * (self.bad_row >= 2**63)} of a"
-            f" Ragged with {rows}",
+            f" Ragged with {rows} rows",
             _SHARED_ROW: f"two work-items of one launch used row {self.shared_row} of a Ragged, so"
             " it has no order: give each row to one work-item, or push pairs to a List",
             _OPEN_ROW: f"row {self.open_row} of a Ragged was left open, and items were lost: each"

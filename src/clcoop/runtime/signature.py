@@ -44,9 +44,10 @@ class Parameter:
 
     @property
     def turn(self) -> int:
-        """When its argument is bound. The first of these three has the launch's witness."""
+        """When its argument is bound. The first that can inherit a failure is the witness."""
         is_written_list = self.structure == "LIST" and self.writable
-        return [is_written_list, self.structure == "RAGGED", self.is_grid, True].index(True)
+        may_inherit = self.structure in ("RAGGED", "ARENA", "HEAP")
+        return [is_written_list, may_inherit, self.is_grid, True].index(True)
 
     @property
     def declaration(self) -> str:

@@ -12,13 +12,13 @@ from clcoop.runtime.dtypes import PACKED
 from clcoop.runtime.events import ENQUEUE_LOCK
 from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator, Memory, allocate
-from clcoop.structures.blocks import GRAIN, BlockStorage, checked_nbytes
+from clcoop.structures.blocks import BEYOND_ANY, GRAIN, MOST_BYTES, BlockStorage, checked_nbytes
 from clcoop.structures.finish_kernels import finish_kernel
 
 # Places in a coop__arena_state, each of one word.
 _WORD = struct.Struct("=Q")
-_NEEDED, _HEAD, _HIGH_WATER = 128, 136, 144
-_STATE_BYTES = 640
+_NEEDED, _HEAD, _HIGH_WATER = 256, 264, 272
+_STATE_BYTES = 768
 _MARKS_IN_A_BUFFER = 512
 
 
@@ -51,7 +51,9 @@ class Arena(BlockStorage):
         self._marks: list[ArenaMark] = []  # those that still hold, oldest first
         self._mark_buffers: list[Memory] = []
         path = probes.path_of(queue.device)
-        self._finisher = finish_kernel(queue.context, queue.device, path, "arena", (None, PACKED))
+        self._finisher = finish_kernel(
+            queue.context, queue.device, path, "arena", (None, PACKED, None)
+        )
         super().__init__(queue, _STATE_BYTES, grains * GRAIN, allocator)
 
     def __repr__(self) -> str:
@@ -118,11 +120,9 @@ class Arena(BlockStorage):
     def _shortage(self, record: bytes) -> CapacityError | None:
         if not (needed := GRAIN * _WORD.unpack(record)[0]):
             return None
-        return CapacityError(
-            f"an arena of {self._nbytes} bytes ran out of room, and allocations gave COOP_NULL."
-            f" Those so far need {needed} bytes",
-            needed,
-        )
+        cause = f"an arena of {self._nbytes} bytes ran out of room, and allocations gave COOP_NULL"
+        cure = f". Those so far need {needed} bytes"
+        return CapacityError(cause + (cure if needed <= MOST_BYTES else BEYOND_ANY), needed)
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
@@ -130,4 +130,6 @@ class Arena(BlockStorage):
             self._marks.clear()
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        return self._finisher.follow(launch, after, (1,), (1,), self._memory, self._shape)
+        return self._finisher.follow(
+            launch, after, (1,), (1,), self._memory, self._shape, launch.witness
+        )

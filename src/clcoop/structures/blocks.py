@@ -11,16 +11,17 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.errors import CapacityError, DeviceError
+from clcoop.errors import CapacityError, DeviceError, Error
 from clcoop.runtime.events import ENQUEUE_LOCK, check_queue, keep_until
 from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator, allocate, check_allocator, free_held
-from clcoop.structures import block_faults
+from clcoop.structures import block_faults, list_state
 from clcoop.structures.items import as_integer, item_dtype
 from clcoop.structures.storage import Storage
 
 GRAIN = 16
 MOST_BYTES = 2**35 - GRAIN  # so that 31 bits count the grains
+BEYOND_ANY = " for more bytes than any can have. Was a size negative?"
 _ALIGNMENT = 4096  # of the first block within the buffer
 _TRAP_BYTES = 4096
 _TAG_SHIFT, _TAGS = 40, 2**23 - 1
@@ -112,7 +113,9 @@ class BlockStorage(Storage):
             name = f"{handle:#x}" if handle else "COOP_NULL"
             raise ValueError(f"{name} is not a live block of this {self._kind.lower()}")
         if (wanted := math.prod(lengths) * item.itemsize) > room:
-            raise ValueError(f"a view of {wanted} bytes reaches past the block, which has {room}")
+            raise ValueError(
+                f"a view of {wanted} bytes reaches past the block, which has {room} in use"
+            )
         with ENQUEUE_LOCK:
             self._view_queues.add(queue)
         place: dict[str, Any] = {"data": self._memory, "offset": self._first_offset + offset}
@@ -142,6 +145,8 @@ class BlockStorage(Storage):
         self._refuse_if_abandoned()
         if self._view_queues:
             self._await_views(launch.queue if launch.in_order else None)
+        if launch.witness is None:
+            launch.witness = self._memory
         return self._shape, self._memory, self._range
 
     def _abandon(self) -> None:
@@ -195,10 +200,12 @@ class BlockStorage(Storage):
 
     def _check(self, queue: cl.CommandQueue) -> None:
         record = self._take_failures(queue)
-        faults, *culprits = block_faults.STATUS.unpack_from(record)
+        faults, *culprits, inherited, needed = block_faults.STATUS.unpack_from(record)
         faults |= self._lasting_faults
         self._lasting_faults = faults & block_faults.LASTING
-        shortage = self._shortage(record[block_faults.STATUS.size :])
+        shortage: Error | None = self._shortage(record[block_faults.STATUS.size :])
+        if inherited:  # the likelier cause of any shortage
+            shortage = list_state.Status(0, inherited, needed).error(0, self._kind.lower(), "")
         if causes := block_faults.describe(faults, culprits, self._kind.lower()):
             raise DeviceError(". Also, ".join(map(str, filter(None, [*causes, shortage]))))
         if shortage:

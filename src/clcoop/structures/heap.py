@@ -15,7 +15,7 @@ from clcoop.runtime.dtypes import PACKED
 from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator
 from clcoop.structures import heap_layout
-from clcoop.structures.blocks import BlockStorage, checked_nbytes
+from clcoop.structures.blocks import BEYOND_ANY, MOST_BYTES, BlockStorage, checked_nbytes
 from clcoop.structures.finish_kernels import finish_kernel
 from clcoop.structures.heap_debug import Debugger
 from clcoop.structures.heap_layout import CLASS_BYTES, LABEL_BYTES, MOST_PAGES, Layout
@@ -30,8 +30,8 @@ _ROOM_FOR_ALL_CLASSES = 2**16  # in a heap of this size or more, they hold less 
 class Heap(BlockStorage):
     """Memory that kernels allocate and free, through a ``COOP_HEAP(name)`` parameter.
 
-    `nbytes` is rounded down to whole pages, and bookkeeping takes 2 to 4% more. With `debug`,
-    each block takes 32 bytes more, `check` finds writes past its end, and `leaks` works.
+    `nbytes` is rounded down to whole pages, and bookkeeping takes about 2% more. With `debug`,
+    each block takes at least 32 bytes more, `check` finds writes past its end, and `leaks` works.
     """
 
     __module__ = "clcoop"
@@ -56,7 +56,7 @@ class Heap(BlockStorage):
         groups = min(policy.finish_groups_per_unit * device.max_compute_units, layout.pages)
         self._finish_sizes = (groups * group,), (group,)
         self._finisher = finish_kernel(
-            queue.context, device, probes.path_of(device), "heap", (None, PACKED), group=group
+            queue.context, device, probes.path_of(device), "heap", (None, PACKED, None), group=group
         )
         super().__init__(queue, layout.state_bytes, layout.pages * layout.page_bytes, allocator)
 
@@ -105,20 +105,18 @@ class Heap(BlockStorage):
             return None
         # A larger heap has larger pages, and rounding to those can double a block.
         needed = max(2 * (self._nbytes + refused), _ROOM_FOR_ALL_CLASSES)
-        return CapacityError(
-            f"a heap of {self._nbytes} bytes ran out of room, and coop_malloc gave COOP_NULL for"
-            f" {refused} bytes in all. Make it {needed} bytes; statistics() shows what it holds",
-            needed,
+        cause = f"a heap of {self._nbytes} bytes ran out of room, and coop_malloc gave COOP_NULL"
+        cure = (
+            f" for {refused} bytes in all. Make it {needed} bytes; statistics() shows what it holds"
         )
+        return CapacityError(cause + (cure if refused <= MOST_BYTES else BEYOND_ANY), needed)
 
     def _room_at(self, queue: cl.CommandQueue, offset: int) -> int | None:
-        start = offset - (LABEL_BYTES if self._debugger else 0)
-        room = self._block_bytes(queue, start) if 0 <= start < self._nbytes else None
+        room = self._block_bytes(queue, offset) if offset < self._nbytes else None
         if room is None or self._debugger is None:
             return room
-        return min(
-            self._number_at(queue, self._first_offset + start, 8) % 2**40, room - LABEL_BYTES
-        )
+        label = self._number_at(queue, self._first_offset + offset + room - LABEL_BYTES, 8)
+        return min(label % 2**40, room)
 
     def _block_bytes(self, queue: cl.CommandQueue, start: int) -> int | None:
         """The size of the live slot or run at `start`."""
@@ -144,4 +142,6 @@ class Heap(BlockStorage):
         return super()._bind(launch, writable)
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        return self._finisher.follow(launch, after, *self._finish_sizes, self._memory, self._shape)
+        return self._finisher.follow(
+            launch, after, *self._finish_sizes, self._memory, self._shape, launch.witness
+        )

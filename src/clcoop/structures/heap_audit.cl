@@ -6,9 +6,10 @@
 static void visit(COOP_HEAP(blocks), COOP_LIST(ulong4, leaks), int is_listed, ulong offset,
                   ulong room) {
     global uchar *start = COOP__MEMORY(blocks) + COOP__FIRST_OFFSET(COOP__RANGE(blocks)) + offset;
-    global coop__label *label = (global coop__label *)start;
-    coop_ref ref = COOP__FIRST_REF(COOP__RANGE(blocks)) + offset + COOP__LABEL_BYTES;
-    ulong4 leak = {ref, coop__labelled_bytes(start), label->work_item,
+    volatile global coop__label *label = coop__label_of(start, room);
+    coop_ref ref = COOP__FIRST_REF(COOP__RANGE(blocks)) + offset;
+    ulong4 leak = {ref, coop__labelled_bytes(start, room),
+                   label->work_item_and_seal % (1ul << COOP__SEAL_SHIFT),
                    label->bytes_and_kernel >> COOP__KERNEL_SHIFT};
     if (is_listed)
         coop_push(leaks, leak);

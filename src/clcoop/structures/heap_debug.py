@@ -44,6 +44,9 @@ class Debugger:
         *columns, numbers = records[np.argsort(records[:, 0])].T
         leaks = np.empty(len(records), _LEAK)
         leaks["ref"], leaks["nbytes"], leaks["work_item"] = columns
-        names = np.array(["?", *self._kernel_numbers], object)  # a label may be overwritten
-        leaks["kernel"] = names[np.where(numbers < len(names), numbers, 0)]
+        is_lost = (leaks["nbytes"] < 0) | (numbers > len(self._kernel_numbers))  # overwritten
+        leaks["kernel"] = np.array(["?", *self._kernel_numbers], object)[
+            np.where(is_lost, 0, numbers)
+        ]
+        leaks["work_item"][is_lost] = -1
         return leaks

@@ -49,7 +49,7 @@ _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
     " coop_list_set one below the count that was reserved"
 )
-_RECOVERY = "clear() makes it usable again."
+_RECOVERY = " clear() makes it usable again."
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Status:
     def only_overflowed(self) -> bool:
         return self.faults == Fault.FULL
 
-    def error(self, capacity: int, kind: str = "list") -> Error:
+    def error(self, capacity: int, kind: str = "list", recovery: str = _RECOVERY) -> Error:
         """The exception for a list with faults, naming the likeliest first cause. Another `kind`
         of structure may have inherited them."""
         for fault, text in _BAD_INPUTS.items():
@@ -76,28 +76,28 @@ class Status:
         if self.faults & Fault.TIMED_OUT:
             return SyncTimeout(
                 f"this {kind} is incomplete: a kernel that filled it had a grid that could not"
-                f" synchronise. Call check() on that for the cause. {_RECOVERY}"
+                f" synchronise. Call check() on that for the cause.{recovery}"
             )
         for fault, text in _MISUSES.items():
             if self.faults & fault:
-                return DeviceError(f"{text}. {_RECOVERY}")
+                return DeviceError(f"{text}.{recovery}")
         if self.inherited_needed:
             return CapacityError(
                 f"this {kind} is incomplete: a kernel that filled it used a list or worklist that"
                 f" had overflowed. That one needed a capacity of {self.inherited_needed}."
-                f" {_RECOVERY}",
+                f"{recovery}",
                 self.inherited_needed,
             )
         if self.faults & Fault.FULL:
             return CapacityError(
                 f"{self.total} items were pushed to a list of capacity {capacity}. Give it a"
                 f" capacity of {self.total}, or use clcoop.collect if the kernel is safe to"
-                f" repeat. {_RECOVERY}",
+                f" repeat.{recovery}",
                 self.total,
             )
         if self.faults & Fault.BAD_INDEX:
-            return DeviceError(f"{_BAD_INDEX}. {_RECOVERY}")
+            return DeviceError(f"{_BAD_INDEX}.{recovery}")
         return DeviceError(
             f"this {kind} may be wrong: a kernel that filled it used a list or grid that had"
-            f" failed. Call check() on that one for the cause. {_RECOVERY}"
+            f" failed. Call check() on that one for the cause.{recovery}"
         )

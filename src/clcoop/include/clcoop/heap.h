@@ -92,7 +92,7 @@ COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
                                    uint route) {
     coop__heap heap = {shape, (global coop__heap_state *)memory};
     uint shift = COOP__PAGE_SHIFT(heap), seed = coop__scramble((uint)work_item);
-    ulong offset, room = add_sat(bytes, (ulong)(COOP__DEBUG_KERNEL(heap) ? COOP__DEBUG_BYTES : 0));
+    ulong offset, room = COOP__DEBUG_KERNEL(heap) ? coop__guarded_bytes(bytes) : bytes;
     if (room <= 1u << (shift - 1)) {
         uint size_class = coop__class_of((uint)room);
         offset = coop__take_slot(heap, size_class, route, seed);
@@ -104,11 +104,9 @@ COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
     }
     if (offset == COOP__NO_BLOCK)
         return COOP_NULL;
-    if (COOP__DEBUG_KERNEL(heap)) {
+    if (COOP__DEBUG_KERNEL(heap))
         coop__write_guards(memory + COOP__FIRST_OFFSET(range) + offset, room, bytes,
                            COOP__DEBUG_KERNEL(heap), work_item);
-        offset += COOP__LABEL_BYTES;
-    }
     return COOP__FIRST_REF(range) + offset;
 }
 
@@ -146,8 +144,7 @@ COOP__INLINE void coop__release_slot(coop__heap heap, uint size_class, uint page
 COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop__block_range range,
                              coop_ref ref) {
     coop__heap heap = {shape, (global coop__heap_state *)memory};
-    ulong offset =
-        ref - COOP__FIRST_REF(range) - (COOP__DEBUG_KERNEL(heap) ? COOP__LABEL_BYTES : 0);
+    ulong offset = ref - COOP__FIRST_REF(range);
     if (offset >= COOP__BLOCK_BYTES(range)) {
         if (ref != COOP_NULL)
             coop__blocks_report(memory, COOP__FOREIGN_REF, ref);

@@ -4,8 +4,10 @@
 
 #include <clcoop/arena.h>
 
-kernel void coop__arena_finish(global uchar *memory, uint capacity) {
+kernel void coop__arena_finish(global uchar *memory, uint capacity,
+                               global const coop__block_status *witness) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
+    coop__blocks_inherit(&state->status, witness);
     ulong head = state->head, room = capacity - head;
     ulong claimed = state->claimed.count, refused = state->refused.count;
     ulong uniform = max(state->leader_cursor, (ulong)state->wanted);

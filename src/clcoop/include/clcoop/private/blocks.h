@@ -26,6 +26,12 @@ typedef struct {
     uint faults;
     uint padding;
     ulong culprits[15]; // for each fault, the first value that caused it
+
+    // Where a list's state has these two, so that it can be a launch's witness too.
+    uint witness_padding;
+    uint inherited_faults;
+    ulong failed_list_needed;
+    uint end_padding[28];
 } coop__block_status;
 
 // The parameters behind both, named as in list.h.
@@ -43,6 +49,13 @@ static inline void coop__blocks_report(global uchar *memory, uint fault, ulong c
     global coop__block_status *status = (global coop__block_status *)memory;
     if (!(atomic_or(&status->faults, 1u << fault) & 1u << fault))
         status->culprits[fault] = culprit;
+}
+
+// For a finish kernel: learns from the launch's witness whether its input had failed.
+static inline void coop__blocks_inherit(global coop__block_status *status,
+                                        global const coop__block_status *witness) {
+    status->inherited_faults |= witness->inherited_faults;
+    status->failed_list_needed = max(status->failed_list_needed, witness->failed_list_needed);
 }
 
 static inline global void *coop__deref(global uchar *memory, coop__block_range range,
