@@ -34,13 +34,24 @@ static inline void copy_share(global WORD *restrict to, global const WORD *restr
 #endif
 }
 
+// In the order of Status in ragged_layout.py.
+static inline void copy_status(global ulong *status, global coop__ragged_state *state, long total) {
+    status[0] = state->witness.inherited_faults;
+    status[1] = state->witness.failed_list_needed.count;
+    status[2] = state->faults;
+    status[3] = state->culprits[COOP__RAGGED_BAD_ROW];
+    status[4] = state->culprits[COOP__RAGGED_SHARED_ROW];
+    status[5] = state->culprits[COOP__RAGGED_OPEN_ROW];
+    status[6] = total;
+}
+
 // Each TEAM of work-items copies SPAN chunks to their places, if there is `room` for all items.
 kernel void gather(global const WORD *items, global coop__ragged_state *state,
                    coop__ragged_shape shape, uint chunks, uint item_words, long room,
-                   global const long *offsets, global WORD *values) {
+                   global const long *offsets, global WORD *values, global ulong *status) {
     long total = offsets[COOP__ROWS(shape)];
     if (get_global_id(0) == 0)
-        state->total = total;
+        copy_status(status, state, total);
     if (total > room)
         return;
     ulong team = get_global_id(0) / TEAM, end = min((team + 1) * SPAN, (ulong)chunks);

@@ -43,7 +43,9 @@ def _kernels(target: Target, policy: RaggedPolicy, word_bytes: int) -> _Kernels:
     macros = programs.as_macros({"WORD": dtypes.WORDS[word_bytes], **settings})
     program, _ = programs.compile_source(target, macros + programs.kernel_file("ragged.cl"))
     gather = cl.Kernel(program, "gather")
-    gather.set_arg_types([None, None, dtypes.PACKED, np.uint32, np.uint32, np.int64, None, None])
+    gather.set_arg_types(
+        [None, None, dtypes.PACKED, np.uint32, np.uint32, np.int64, None, None, None]
+    )
     return _Kernels(program, gather, cl.Kernel(program, "inherit"))
 
 
@@ -181,14 +183,14 @@ class Ragged(Storage):
             raise DeviceError(f"a launch on this Ragged was interrupted. {ragged_layout.RECOVERY}")
         place: dict[str, Any] = {"data": self._state, "offset": ragged_layout.LENGTHS_OFFSET}
         lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
-        call, record = self._call(queue), np.empty(ragged_layout.STATUS.size, np.uint8)
-        values = call.result_memory(room * self._dtype.itemsize)
+        call, record = self._call(queue), np.empty(len(Status._fields), np.uint64)
+        values, copy = call.result_memory(room * self._dtype.itemsize), call.scratch(record.nbytes)
         with ENQUEUE_LOCK:
             offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
-            self._gather(call, offsets, values, room)
-            copy = self._enqueue(queue, cl.enqueue_copy, record, self._state, is_blocking=False)
-        copy.wait()
-        status = Status(*ragged_layout.STATUS.unpack(record.tobytes()))
+            self._gather(call, room, offsets, values, copy)
+        # A blocking read is 0.15 ms quicker on NVIDIA. It needs no lock, since the copy is private.
+        cl.enqueue_copy(queue, record, copy, wait_for=offsets.events)
+        status = Status(*record.tolist())
         if status.total >= IS_OPEN and not status.faults:  # a row may have been left open
             open_rows = select(
                 lengths, "x == open", args={"open": np.uint32(IS_OPEN)}, indices=True
@@ -198,13 +200,15 @@ class Ragged(Storage):
             raise error
         return offsets, call.result_array(values, (min(status.total, room),), self._dtype, None)
 
-    def _gather(self, call: Call, offsets: cla.Array, values: Memory, room: int) -> None:
+    def _gather(
+        self, call: Call, room: int, offsets: cla.Array, values: Memory, status: Memory
+    ) -> None:
         policy, layout = self._policy, self._layout
         chunks = layout.chunks if room else 1
         groups = -(-chunks * policy.team // (policy.span * policy.group_size))
         shape = _SHAPE.pack(*layout, 0, _NO_ROW)
         counts = (chunks, self._dtype.itemsize // self._word_bytes, room)
-        args = (self._items, self._state, shape, *counts, offsets.base_data, values)
+        args = (self._items, self._state, shape, *counts, offsets.base_data, values, status)
         call.follow(self)
         call.operand("offsets", offsets)
         with call:

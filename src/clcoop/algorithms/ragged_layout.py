@@ -1,6 +1,5 @@
 """A Ragged's chunks, and its state as the host reads it. It mirrors ``ragged_state.h``."""
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy.typing as npt
 from clcoop.errors import CapacityError, DeviceError, Error
 from clcoop.structures import list_state
 
-STATUS = struct.Struct("=132xIQ368xI4x3Q8xq")  # see Status
 MOST_ROWS = 2**31 - 1
 IS_OPEN = 2**32 - 1  # in place of a row's length
 MOST_ITEMS = 2**32 - 4097  # a row's length stops at one more

@@ -28,9 +28,7 @@ typedef struct {
 
     uint faults;
     uint padding;
-    ulong culprits[4]; // for each fault, the first row that caused it
-    long total;        // of all rows, when they were last read
-    ulong status_padding[10];
+    ulong culprits[15]; // for each fault, the first row that caused it
 
     coop__chunk_stripe stripes[COOP__RAGGED_STRIPES];
 } coop__ragged_state; // followed by the four arrays below
