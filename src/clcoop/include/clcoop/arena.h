@@ -6,7 +6,7 @@
 //         rows[i] = coop_arena_alloc(arena, lengths[i] * sizeof(float), sizeof(float));
 //     }
 //
-//     kernel void all(COOP_ARENA(arena), long n) {
+//     kernel void shared(COOP_ARENA(arena), long n) {
 //         coop_arena_cursor cursor = coop_arena_begin(arena);
 //         global float *u = coop_deref(arena, coop_arena_alloc_uniform(arena, &cursor, 4 * n, 4));
 //         if (u) u[get_global_id(0)] = 0;

@@ -64,8 +64,11 @@
     for (uint coop__place = (first); coop__place < COOP__BATCH_SIZE(name); coop__place++)
 
 #define COOP__SHIFT_BATCH(name)                                                                    \
-    COOP__FOR_BATCH (name, 1)                                                                      \
-    COOP__BATCH(name).coop__items[coop__place - 1] = COOP__BATCH(name).coop__items[coop__place]
+    do {                                                                                           \
+        COOP__FOR_BATCH (name, 1)                                                                  \
+            COOP__BATCH(name).coop__items[coop__place - 1] =                                       \
+                COOP__BATCH(name).coop__items[coop__place];                                        \
+    } while (0)
 
 #define COOP__STORE_BATCH(name)                                                                    \
     do {                                                                                           \

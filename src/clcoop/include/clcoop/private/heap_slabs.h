@@ -2,7 +2,7 @@
 //
 // Everyone with a ticket for a new slab needs the same page, and none may wait for another to find
 // it. So each proposes a page, the first proposal stands, and all try to take that one. If it has
-// gone elsewhere, they propose again. No page is ever held without being used. The holder of the
+// gone elsewhere, they propose again. Those who lose a race hold no page. The holder of the
 // slab's first ticket draws its proposal from a cursor, which is quickest and collides with nobody.
 #ifndef COOP__HEAP_SLABS_H
 #define COOP__HEAP_SLABS_H
