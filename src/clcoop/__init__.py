@@ -3,6 +3,7 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
+from clcoop.algorithms.fuse import Fused, fuse
 from clcoop.algorithms.loop import Loop
 from clcoop.algorithms.loop_run import LoopResult
 from clcoop.algorithms.ragged import Ragged
@@ -35,6 +36,7 @@ __all__ = [
     "CapacityError",
     "DeviceError",
     "Error",
+    "Fused",
     "Grid",
     "Heap",
     "HeapStatistics",
@@ -52,6 +54,7 @@ __all__ = [
     "collect",
     "default_queue",
     "free_held",
+    "fuse",
     "get_include",
     "reduce",
     "scan",

@@ -1,5 +1,6 @@
 """One call of an algorithm: its queue, its memory, and the order of its launches."""
 
+import math
 from collections.abc import Iterable
 from types import TracebackType
 from typing import Any
@@ -79,13 +80,17 @@ class Call:
     def operand(self, label: str, given: object) -> Operand:
         operand = Operand(label, given, self.workspace)
         if (array := operand.array) is not None:
-            self._event_lists.append(array.events)
-            is_ahead_of_reuse = self._in_order and array.queue is self._queue
-            if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
-                self._held.append(array.base_data)
+            self.use(array)
         elif operand.items is not None:
             self._event_lists.append(operand.items._events)
         return operand
+
+    def use(self, array: cla.Array) -> None:
+        """Order the launches with the work on an array that the caller has checked."""
+        self._event_lists.append(array.events)
+        is_ahead_of_reuse = self._in_order and array.queue is self._queue
+        if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
+            self._held.append(array.base_data)
 
     def scratch(self, nbytes: int) -> Memory:
         block = self.workspace.pool.take(nbytes)
@@ -112,15 +117,20 @@ class Call:
         return block
 
     def result_array(
-        self, data: Memory, shape: tuple[int, ...], dtype: DType, verdict: List | None
+        self,
+        data: Memory,
+        shape: tuple[int, ...],
+        dtype: DType,
+        verdict: List | None,
+        strides: tuple[int, ...] | None = None,
     ) -> cla.Array:
-        """An array of at most one axis, in memory that the launches have written."""
+        """An array in memory that the launches have written. Several axes need `strides`."""
         workspace, allocator = self.workspace, self._allocator
         if verdict is not None:
             allocator = Origin(workspace.pool, allocator, verdict)
         events = [] if self._last is None else [self._last]
         allocator = workspace.origin if allocator is None else allocator
-        return result_array(workspace, allocator, data, shape, dtype, events)
+        return result_array(workspace, allocator, data, shape, dtype, events, strides)
 
     def result_list(self, dtype: DType, capacity: int) -> List:
         """A list that must be restarted before any other use."""
@@ -171,6 +181,7 @@ def result_array(
     shape: tuple[int, ...],
     dtype: DType,
     events: list[cl.Event],
+    strides: tuple[int, ...] | None = None,
 ) -> cla.Array:
     return (ResultArray if type(allocator) is Origin else cla.Array)(
         None,
@@ -178,10 +189,10 @@ def result_array(
         dtype,
         allocator=allocator,
         data=data,
-        strides=(dtype.itemsize,) * len(shape),
+        strides=strides or (dtype.itemsize,) * len(shape),
         events=events,
         _fast=True,  # PyOpenCL's checks of a shape take longer than a launch
-        _size=shape[0] if shape else 1,
+        _size=math.prod(shape),
         _context=workspace.context,
         _queue=workspace.queue,
     )

@@ -21,11 +21,6 @@
 #include <clcoop/group.h>
 #include <clcoop/private/list_state.h>
 
-#define TILE_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
-
-// Scratch that is kept between launches begins with a counter, which each launch leaves at zero.
-#define HEADER_BYTES 128
-
 // GROUP_SIZE is a power of two, and so are waves: all of a group's are equally wide.
 #if GROUP_SIZE == 1
 #define WAVE_SIZE 1u
@@ -95,23 +90,9 @@ COOP__INLINE uint tile_length(const tiled_arrays *arrays, ulong tile) {
     return (uint)min(arrays->size - tile * TILE_ITEMS, (ulong)TILE_ITEMS);
 }
 
-// Orders local memory. A group of one needs no barrier, and CPU compilers do better without.
-COOP__INLINE void group_barrier(void) {
-#if GROUP_SIZE > 1
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
-}
-
 // Orders global memory, in a scan whose results replace its items.
 COOP__INLINE void in_place_barrier(void) {
 #if IS_IN_PLACE && GROUP_SIZE > 1
     barrier(CLK_GLOBAL_MEM_FENCE);
-#endif
-}
-
-// For where only PoCL needs a barrier: after a loop that holds one, and before leader-only code.
-COOP__INLINE void extra_barrier(void) {
-#if GROUP_SIZE > 1
-    coop__before_leader();
 #endif
 }

@@ -44,7 +44,7 @@ class Operand:
             self.layout, self.side = dense(self.dtype)
             context: cl.Context | None = given._context
         else:
-            array = given if isinstance(given, cla.Array) else _upload(label, given, workspace)
+            array = given if isinstance(given, cla.Array) else upload(label, given, workspace)
             self.array, self.items = array, None
             self.verdict = None if array.allocator is None else verdict_of(array)
             self.dtype, self.size, context = array.dtype, array.size, array.context
@@ -53,7 +53,7 @@ class Operand:
             )
             base = array.base_data
             if base is not None and self.layout.high > (base.size or self.layout.high):
-                raise _outside(label, self.layout)
+                raise outside(label, self.layout.low, self.layout.high)
         if context is not workspace.accepted_context:
             workspace.check_context(label, context)
 
@@ -87,13 +87,13 @@ def _view(
         raise ValueError(f"{label} has {size} items, and the most is 2^40 - 1")
     layout = strides.layout_of(shape, steps, offset, dtype.itemsize)
     if layout.low < 0:
-        raise _outside(label, layout)
+        raise outside(label, layout.low, layout.high)
     return layout, Side(dtype, layout.form)
 
 
-def _outside(label: str, layout: strides.Layout) -> ValueError:
+def outside(label: str, low: int, high: int) -> ValueError:
     return ValueError(
-        f"{label} reaches from byte {layout.low} to {layout.high}, which is outside its buffer:"
+        f"{label} reaches from byte {low} to {high}, which is outside its buffer:"
         " check its shape, strides and offset"
     )
 
@@ -111,7 +111,7 @@ def queue_among(operands: tuple[object, ...]) -> cl.CommandQueue:
     return default_queue()
 
 
-def _upload(label: str, given: object, workspace: Workspace) -> cla.Array:
+def upload(label: str, given: object, workspace: Workspace) -> cla.Array:
     if not isinstance(given, np.ndarray) or isinstance(given, np.ma.MaskedArray):
         raise TypeError(
             f"{label} must be a pyopencl.array.Array, a NumPy array or a clcoop.List,"
@@ -120,17 +120,17 @@ def _upload(label: str, given: object, workspace: Workspace) -> cla.Array:
         )
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)
-    check_fits(label, given.size, dtype, workspace)
+    check_fits(label, given.size, dtype, workspace.largest_buffer)
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
     packed = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
     data = cl.Buffer(workspace.context, flags, hostbuf=packed) if given.size else None
     return cla.Array(workspace.queue, given.shape, dtype, data=data)
 
 
-def check_fits(label: str, size: int, dtype: dtypes.DType, workspace: Workspace) -> None:
-    if size * dtype.itemsize > workspace.largest_buffer:
+def check_fits(label: str, size: int, dtype: dtypes.DType, largest_buffer: int) -> None:
+    if size * dtype.itemsize > largest_buffer:
         raise ValueError(
             f"{label} needs {size * dtype.itemsize} bytes for {size} items of"
             f" {dtypes.describe(dtype)}, and this device's largest buffer has"
-            f" {workspace.largest_buffer}"
+            f" {largest_buffer}"
         )

@@ -4,7 +4,7 @@ import functools
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +20,11 @@ from clcoop.tuning.policies import TilePolicy
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
 _LINE = re.compile(r"^line (\d+): ")
-HEADER_BYTES = 128  # as in job.cl
+HEADER_BYTES = 128  # as in tiled.cl
 _OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PARAMETERS
     **dict.fromkeys(("total_spans", "write_spans", "reduce_spans", "finish_reduce"), (None,)),
     "one_pass": (None, np.uint64),
-    "unordered_pass": (),
+    **dict.fromkeys(("unordered_pass", "map_tiles"), ()),
 }
 
 # Fusing a multiply with an add in one place and not in another would make one expression give
@@ -60,13 +60,16 @@ def serial_tiling(policy: TilePolicy, item_bytes: int) -> Tiling:
     return Tiling(1, max(policy.serial_bytes // item_bytes, policy.fewest_serial_items), 1)
 
 
+def group_size_for(policy: TilePolicy, target: Target) -> int:
+    return min(policy.group_size, 1 << target.device.max_work_group_size.bit_length() - 1)
+
+
 def group_tiling(policy: TilePolicy, target: Target, item_bytes: int, held_bytes: int) -> Tiling:
     """For items that take `held_bytes` each while they are in a tile."""
     chunk_items = WORD_BYTES // item_bytes if item_bytes in WORDS else 1
     items = min(policy.most_items, policy.held_bytes // held_bytes)
-    largest_group = 1 << target.device.max_work_group_size.bit_length() - 1
     chunk_items = min(chunk_items, 1 << max(items, 1).bit_length() - 1)
-    return Tiling(min(policy.group_size, largest_group), max(1, items // chunk_items), chunk_items)
+    return Tiling(group_size_for(policy, target), max(1, items // chunk_items), chunk_items)
 
 
 def view_settings(role: str, form: Form, item_bytes: int, tiling: Tiling) -> dict[str, object]:
@@ -151,7 +154,7 @@ def build_tiled(
         **blueprint.settings,
     }
     macros = as_macros(settings)
-    files = "".join(map(kernel_file, blueprint.files))
+    files = "".join(map(kernel_file, ["tiled.cl", *blueprint.files]))
     generated = f"{PROLOGUE}{blueprint.generated}\n"
     program, kernels = _build(
         target, generated, macros + files, tuple(blueprint.job_types), blueprint.users_code
@@ -175,7 +178,10 @@ def kernel_file(name: str) -> str:
 def compile_source(
     target: Target, source: str, is_solo: bool = False
 ) -> tuple[cl.Program, list[str]]:
-    return compile_recipe(Recipe(target.context, target.device, target.path, source, {}, is_solo))
+    path = target.path
+    if target.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        path = replace(path, options=(*path.options, "-cl-fp32-correctly-rounded-divide-sqrt"))
+    return compile_recipe(Recipe(target.context, target.device, path, source, {}, is_solo))
 
 
 @functools.lru_cache(maxsize=256)

@@ -35,7 +35,7 @@ TILE_KERNEL reduce_spans(JOB_PARAMETERS, global uint *counter) {
     total = combine_totals(group_scratch, totals, span_count(&job.arrays));
     extra_barrier();
     if (get_local_id(0) == 0)
-        op_write(out_at(&job.arrays, 0), total);
+        write_total(&job, total);
 }
 
 #else
@@ -47,7 +47,7 @@ TILE_KERNEL finish_reduce(JOB_PARAMETERS, global const op_value *totals) {
     op_value total = combine_totals(group_scratch, totals, span_count(&job.arrays));
     extra_barrier();
     if (get_local_id(0) == 0)
-        op_write(out_at(&job.arrays, 0), total);
+        write_total(&job, total);
 }
 
 #endif

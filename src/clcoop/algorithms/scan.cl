@@ -17,3 +17,7 @@ typedef struct {
 
 COOP__INLINE void begin_job(const tiled_job *job) {
 }
+
+COOP__INLINE void write_total(const tiled_job *job, op_value total) {
+    op_write(out_at(&job->arrays, 0), total);
+}

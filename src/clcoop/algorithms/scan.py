@@ -51,7 +51,7 @@ def scan(
         tiled = combining_program(
             call.target, op, source.side, dense(result_dtype)[1], _MODES[bool(exclusive), False]
         )
-        check_fits("the result", source.size, result_dtype, call.workspace)
+        check_fits("the result", source.size, result_dtype, call.workspace.largest_buffer)
         if source.items is not None:
             return _into_list(call, tiled, source, call.result_list(result_dtype, source.size))
         return _into_new_array(call, tiled, source, result_dtype)
@@ -91,7 +91,7 @@ def _check_places(x: Operand, out: Operand) -> bool:
         if x.items is None:
             raise TypeError("out may be a List only if x is one: pass an Array")
         return out.items is x.items
-    if out.layout.form.rank and strides.may_repeat_places(out.array):
+    if out.layout.form.rank and strides.may_repeat_places(strides.spread_of(out.array)):
         raise ValueError(f"out has strides {out.array.strides}, so its items overlap one another")
     if x.array is None:
         if out.array.ndim != 1:

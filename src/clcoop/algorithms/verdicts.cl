@@ -7,7 +7,7 @@ kernel void pass_on(global const coop__list_state *source, global coop__list_sta
                     ulong fewest, ulong most, long capacity) {
     if (source->faults) {
         ulong needed = source->faults & COOP__LIST_FULL ? source->total : source->inherited_needed;
-        target->faults |= COOP__LIST_INHERITED;
+        target->faults |= COOP__LIST_INHERITED | (source->faults & COOP__LIST_BAD_POWER);
         target->inherited_needed = max(target->inherited_needed, needed);
     } else if (capacity >= 0) {
         target->total = source->total;

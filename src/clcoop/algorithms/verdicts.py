@@ -34,13 +34,18 @@ def pass_on(
     call.launch(_kernel(call.target)[1], 1, 1, state, target._state, fewest, most, capacity)
 
 
+def new_verdict(call: Call) -> List:
+    verdict = List._unstarted(call.workspace.pool, np.dtype(np.uint8), 0, None)
+    call.restart(verdict)
+    return verdict
+
+
 def verdict_for(call: Call, x: Operand, *, fewest: int = 0, most: int = MOST_ITEMS) -> List | None:
     """For an array that was computed from `x`. None if `x` cannot have failed."""
     if x.verdict is None:
         return None
     state = x.verdict._state_to_read()
-    verdict = List._unstarted(call.workspace.pool, np.dtype(np.uint8), 0, None)
-    call.restart(verdict)
+    verdict = new_verdict(call)
     pass_on(call, x.verdict, state, verdict, fewest=0 if x.items is None else fewest, most=most)
     return verdict
 

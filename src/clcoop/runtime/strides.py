@@ -11,6 +11,7 @@ import pyopencl.array as cla
 WORD_BYTES = 16  # the widest load or store
 AT_START = bytes(8)  # the words of a dense view with no offset
 _OVERLAP_EFFORT = 10**5
+_MIDDLE_ADDRESS = 2**60
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 
@@ -20,6 +21,18 @@ class Form(NamedTuple):
     rank: int  # how many axes are left once neighbours are merged; 0 if it is dense
     alignment: int  # of every item
     is_word_aligned: bool  # dense, and starting at a multiple of WORD_BYTES
+
+
+class Spread(NamedTuple):
+    """Where a view's items lie, from its first."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    item_bytes: int
+
+
+def spread_of(array: cla.Array) -> Spread:
+    return Spread(tuple(array.shape), tuple(array.strides), array.dtype.itemsize)
 
 
 class Layout(NamedTuple):
@@ -89,21 +102,26 @@ def may_overlap(first: cla.Array, second: cla.Array) -> bool:
     if not first.size or not second.size:
         return False
     (first_root, first_start), (root, start) = locate(first.base_data), locate(second.base_data)
-    if first_root != root:
-        return False
+    distance = start + second.offset - first_start - first.offset
+    return first_root == root and spreads_meet(spread_of(first), spread_of(second), distance)
+
+
+@functools.lru_cache(maxsize=1024)
+def spreads_meet(first: Spread, second: Spread, distance: int) -> bool:
+    """The same for two in one allocation, where `second` starts `distance` bytes after `first`."""
     try:
-        shadows = _shadow(first, first_start), _shadow(second, start)
+        shadows = _shadow(first, 0), _shadow(second, distance)
         return bool(np.shares_memory(*shadows, max_work=cast(Any, _OVERLAP_EFFORT)))
     except np.exceptions.TooHardError:
         return True
 
 
-def may_repeat_places(array: cla.Array) -> bool:
+def may_repeat_places(spread: Spread) -> bool:
     """False only if no two items share a byte, which holds for any slice or transpose."""
-    covered = array.dtype.itemsize
-    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+    covered = spread.item_bytes
+    for stride, length in sorted(zip(map(abs, spread.strides), spread.shape, strict=True)):
         if length > 1 and stride < covered:
-            return array.size > 0
+            return 0 not in spread.shape
         covered += stride * (length - 1)
     return False
 
@@ -113,10 +131,9 @@ class _Interface:
         self.__array_interface__ = {"version": 3, **interface}
 
 
-def _shadow(array: cla.Array, start: int) -> np.ndarray:
+def _shadow(spread: Spread, start: int) -> np.ndarray:
     """A NumPy array at made-up addresses, for NumPy's overlap solver. It must never be read."""
-    address = WORD_BYTES + start + int(array.offset)
-    item = f"|V{array.dtype.itemsize}"
+    address, item = _MIDDLE_ADDRESS + int(start), f"|V{spread.item_bytes}"
     return np.asarray(
-        _Interface(shape=array.shape, strides=array.strides, typestr=item, data=(address, True))
+        _Interface(shape=spread.shape, strides=spread.strides, typestr=item, data=(address, True))
     )

@@ -11,15 +11,15 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.layout import TypeChecker
 from clcoop.runtime.signature import Parameter
 
-_STRUCT_CODES = {
+STRUCT_CODES = {
     **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
-    **{"f2": "e", "f4": "f", "f8": "d"},
+    **{"f2": "e", "f4": "f", "f8": "d", "b1": "?"},
 }
 
 
 def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
     """Packs a Python number, and raises struct.error or OverflowError if it does not fit."""
-    return struct.Struct("=" + _STRUCT_CODES[dtype.str[1:]]).pack
+    return struct.Struct("=" + STRUCT_CODES[dtype.str[1:]]).pack
 
 
 def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
+from clcoop.expr.tracer.tracer import BAD_POWER_FAULT
 
 PUBLISHED_BYTES = 128  # all after these belongs to the running launch
+FAULTS_OFFSET = 16
 STRIPE_BYTES = 128
 FIXED_BYTES = 512
 STATUS = np.dtype(
     {
         "names": ["total", "inherited_needed", "faults", "new_faults"],
         "formats": [np.uint64, np.uint64, np.uint32, np.uint32],
-        "offsets": [0, 8, 16, PUBLISHED_BYTES],
+        "offsets": [0, 8, FAULTS_OFFSET, PUBLISHED_BYTES],
     }
 )
 
@@ -30,6 +32,7 @@ class Fault(enum.IntFlag):
     TOO_LONG = 128
     NO_ITEMS = 256
     TIMED_OUT = 512
+    BAD_POWER = BAD_POWER_FAULT
     ABANDONED = 2**16  # known only to the host
 
 
@@ -44,6 +47,7 @@ _BAD_INPUTS = {
     Fault.TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that it was"
     " given with: make that as long as the list's capacity",
     Fault.NO_ITEMS: "the list x was empty, so it has no min or max",
+    Fault.BAD_POWER: "a fused function raised integers to a negative power: cast them to floats",
 }
 _BAD_INDEX = (
     "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"

@@ -32,7 +32,7 @@ LIST_POLICIES = {
 
 @dataclass(frozen=True)
 class TilePolicy:
-    """For select, scan and reduce."""
+    """For select, scan, reduce and fused functions."""
 
     group_size: int  # a power of two; 1 chooses the CPU shape
     held_bytes: int = 64  # of the items that one work-item holds
@@ -66,6 +66,17 @@ SELECT_POLICIES = {
     "nvidia": replace(_NVIDIA_TILES, largest_item=16),
     "cpu": _CPU_TILES,
     "default": TilePolicy(group_size=128, largest_item=16),
+}
+_CPU_FUSED_TILES = replace(_CPU_TILES, serial_bytes=2**15)
+FUSE_POLICIES = {
+    "nvidia": TilePolicy(group_size=256, held_bytes=16),
+    "cpu": _CPU_FUSED_TILES,
+    "default": TilePolicy(group_size=128, held_bytes=16),
+}
+FUSED_TOTAL_POLICIES = {  # for functions that close with a sum, min or max
+    "nvidia": TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
+    "cpu": _CPU_FUSED_TILES,
+    "default": TilePolicy(group_size=128),
 }
 
 

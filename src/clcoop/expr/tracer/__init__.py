@@ -1,0 +1,1 @@
+"""Private: tracing Python functions of arrays and scalars into typed OpenCL C."""

@@ -1,0 +1,168 @@
+"""The NumPy functions that can be traced, other than ufuncs. Each has NumPy's own parameters."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clcoop.expr.operators import default_dtype
+from clcoop.expr.tracer.expansions import expand
+from clcoop.expr.tracer.graph import BOOL
+from clcoop.expr.tracer.recording import (
+    Operand,
+    Recording,
+    Value,
+    common_dtype,
+    dtype_of,
+    shape_of,
+)
+from clcoop.expr.tracer.scalars import current, settled
+
+
+class Total(NamedTuple):
+    """All items of an array, combined."""
+
+    op: str  # as `reduce` names it
+    items: Value
+
+
+def astype(run: Recording, x: Operand, dtype: Any, *, copy: bool = True) -> Value:
+    return Value(run.term(x, np.dtype(dtype)), shape_of(x))
+
+
+def _where(run: Recording, condition: Operand, *choices: Operand) -> Value:
+    if len(choices) != 2:
+        raise TypeError(
+            "np.where needs a condition and two values here: for the indices, use"
+            " clcoop.select(x, keep, indices=True)"
+        )
+    dtype = common_dtype(*choices)
+    term = run.term(condition, BOOL).choose(*(run.term(choice, dtype) for choice in choices))
+    return Value(term, shape_of(condition, *choices))
+
+
+def _clip(
+    run: Recording,
+    a: Operand,
+    a_min: Operand = None,
+    a_max: Operand = None,
+    **limits: Operand,
+) -> Value:
+    low, high = limits.pop("min", a_min), limits.pop("max", a_max)
+    if limits:
+        raise TypeError(f"np.clip cannot be traced with {next(iter(limits))}=")
+    given = dtype_of(a)
+    if given.kind in "iu":  # NumPy lets a Python int lie beyond the dtype, where it cuts nothing
+        if type(current(low)) is int and not (run.is_literal(low) and low >= 0):
+            low = run.tape.apply(max, low, np.iinfo(given).min)
+        if type(current(high)) is int:
+            high = run.tape.apply(min, high, np.iinfo(given).max)
+    a = astype(run, a, given)
+    dtype = common_dtype(*(each for each in (a, low, high) if each is not None))
+    term = run.term(a, dtype)
+    for name, limit in (("maximum", low), ("minimum", high)):
+        term = term if limit is None else expand(name, term, run.term(limit, dtype))
+    return Value(term, shape_of(a, low, high))
+
+
+def _round(run: Recording, a: Value, decimals: Operand = 0) -> Value:
+    decimals, dtype = settled(decimals), a.term.dtype
+    if decimals == 0 or (decimals > 0 and dtype.kind in "iu"):
+        return a if dtype.kind in "iu" else run.ufunc(np.rint, a)
+    there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
+    scale = 10.0 ** abs(decimals)
+    return astype(run, run.ufunc(back, run.ufunc(np.rint, run.ufunc(there, a, scale)), scale), dtype)
+
+
+def _isclose(
+    run: Recording,
+    a: Operand,
+    b: Operand,
+    rtol: Operand = 1e-5,
+    atol: Operand = 1e-8,
+    equal_nan: Operand = False,
+) -> Value:
+    apply = run.ufunc
+    b = astype(run, b, common_dtype(b, 1.0) if type(b) is Value else common_dtype(a, b, 1.0))
+    room = apply(np.add, atol, apply(np.multiply, rtol, apply(np.absolute, b)))
+    is_near = apply(np.less_equal, apply(np.absolute, apply(np.subtract, a, b)), room)
+    is_near = apply(np.logical_and, is_near, apply(np.isfinite, b))
+    is_close = apply(np.logical_or, is_near, apply(np.equal, a, b))
+    if not settled(equal_nan):
+        return is_close
+    are_nan = apply(np.logical_and, apply(np.isnan, astype(run, a, dtype_of(a))), apply(np.isnan, b))
+    return apply(np.logical_or, is_close, are_nan)
+
+
+def _nan_to_num(
+    run: Recording, x: Value, *, nan: Operand = 0.0, posinf: Operand = None, neginf: Operand = None
+) -> Value:
+    term = x.term
+    if term.dtype.kind == "c":
+        raise TypeError("np.nan_to_num of complex numbers cannot be traced: use np.where")
+    if term.dtype.kind != "f":
+        return x
+    limits = np.finfo(term.dtype)
+    for is_replaced, given, default in (
+        (x.term.differs(x.term), nan, 0),
+        (x.term.equals(np.inf), posinf, limits.max),
+        (x.term.equals(-np.inf), neginf, limits.min),
+    ):
+        term = is_replaced.choose(run.term(default if given is None else given, term.dtype), term)
+    return Value(term, x.shape)
+
+
+def _full_like(run: Recording, a: Value, fill_value: Operand, dtype: Any = None) -> Value:
+    run.fits.append((shape_of(fill_value), a.shape))
+    return Value(run.term(fill_value, a.term.dtype if dtype is None else np.dtype(dtype)), a.shape)
+
+
+def _part(index: int) -> Callable[..., Value]:
+    return lambda run, val: Value(val.term.parts()[index], val.shape)
+
+
+def _angle(run: Recording, z: Value) -> Value:
+    real, imag = (Value(part, z.shape) for part in z.term.parts())
+    return run.ufunc(np.arctan2, imag, real)
+
+
+def _total(op: str, of_truths: bool = False) -> Callable[..., Total]:
+    def total(run: Recording, a: Value, axis: object = None, dtype: Any = None) -> Total:
+        if axis is not None:
+            raise TypeError("a fused function combines all of an array's items: leave out `axis`")
+        if a.term.dtype.kind == "c" and op in ("min", "max"):
+            raise TypeError(f"complex numbers have no {op} here: take np.abs or a part first")
+        items = astype(run, a, BOOL) if of_truths else a
+        wanted = default_dtype(op, items.term.dtype) if dtype is None else dtype
+        return Total(op, astype(run, items, wanted))
+
+    return total
+
+
+def _truth_total(op: str) -> Callable[..., Total]:
+    return lambda run, a, axis=None: _total(op, of_truths=True)(run, a, axis, BOOL)
+
+
+# By NumPy's name, which is also that of the method, where arrays have one.
+FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
+    "astype": astype,
+    "copy": lambda run, a: a,
+    "where": _where,
+    "clip": _clip,
+    **dict.fromkeys(("round", "around"), _round),
+    "isclose": _isclose,
+    "nan_to_num": _nan_to_num,
+    "full_like": _full_like,
+    "zeros_like": lambda run, a, dtype=None: _full_like(run, a, 0, dtype),
+    "ones_like": lambda run, a, dtype=None: _full_like(run, a, 1, dtype),
+    "real": _part(0),
+    "imag": _part(1),
+    "angle": _angle,
+    "sum": _total("add"),
+    "prod": _total("mul"),
+    **dict.fromkeys(("min", "amin"), _total("min")),
+    **dict.fromkeys(("max", "amax"), _total("max")),
+    "count_nonzero": _total("add", of_truths=True),
+    "any": _truth_total("add"),
+    "all": _truth_total("mul"),
+}

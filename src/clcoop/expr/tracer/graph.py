@@ -1,0 +1,112 @@
+"""What a traced function computes for one item: typed steps, each on earlier ones."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clcoop.runtime.dtypes import DType
+
+BOOL = np.dtype(np.bool_)
+
+
+class Source(NamedTuple):
+    """An array that the function was given, or a field of one."""
+
+    position: int
+    fields: tuple[str, ...] = ()
+
+
+class Step(NamedTuple):
+    op: str  # load, scalar, literal, cast, where, or one of primitives.py
+    dtype: DType
+    operands: tuple[int, ...] = ()
+    detail: Hashable = None  # a load's Source, a scalar's slot on the tape, or a literal's bytes
+
+
+class Graph:
+    """Equal steps are kept once."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Step, int] = {}
+
+    def add(self, step: Step) -> "Term":
+        return Term(self, self._numbers.setdefault(step, len(self._numbers)), step.dtype)
+
+    def literal(self, value: Any, dtype: DType) -> "Term":
+        return self.add(Step("literal", dtype, (), np.array(value, dtype).tobytes()))
+
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(self._numbers)
+
+
+def needed_for(steps: tuple[Step, ...], results: Iterable[int]) -> dict[int, Step]:
+    """Those of `steps` that `results` depend on, in order, by number."""
+    needed = set(results)
+    for number in reversed(range(len(steps))):
+        if number in needed:
+            needed.update(steps[number].operands)
+    return {number: steps[number] for number in sorted(needed)}
+
+
+def _operator(op: str, dtype: DType | None = None) -> Callable[["Term", Any], "Term"]:
+    return lambda self, other: self.apply(op, other, dtype=dtype)
+
+
+class Term:
+    """A step's value. Its operators promote nothing: a number beside it becomes a literal of its
+    type, and another term must have that type already."""
+
+    __slots__ = ("dtype", "graph", "number")
+
+    def __init__(self, graph: Graph, number: int, dtype: DType) -> None:
+        self.graph, self.number, self.dtype = graph, number, dtype
+
+    def like(self, value: "Term | complex") -> "Term":
+        return value if isinstance(value, Term) else self.graph.literal(value, self.dtype)
+
+    def apply(self, op: str, *others: "Term | complex", dtype: DType | None = None) -> "Term":
+        operands = (self.number, *(self.like(other).number for other in others))
+        return self.graph.add(Step(op, self.dtype if dtype is None else dtype, operands))
+
+    def cast(self, dtype: DType) -> "Term":
+        """As ``astype`` does."""
+        if dtype == self.dtype:
+            return self
+        if dtype.kind == "c":
+            real, imag = self.parts()
+            part = np.finfo(dtype).dtype
+            return real.cast(part).apply("complex", imag.cast(part), dtype=dtype)
+        if self.dtype.kind == "c":
+            real, imag = self.parts()
+            return real.cast(BOOL) | imag.cast(BOOL) if dtype == BOOL else real.cast(dtype)
+        return self.differs(0) if dtype == BOOL else self.apply("cast", dtype=dtype)
+
+    def parts(self) -> "tuple[Term, Term]":
+        """The real and the imaginary one."""
+        if self.dtype.kind != "c":
+            return self, self.like(0)
+        part = np.finfo(self.dtype).dtype
+        return self.apply("real", dtype=part), self.apply("imag", dtype=part)
+
+    def choose(self, if_true: "Term | complex", if_false: "Term | complex") -> "Term":
+        """``np.where`` on this truth value. One of the two must be a term."""
+        typed = if_true if isinstance(if_true, Term) else if_false
+        assert isinstance(typed, Term)
+        return self.apply("where", typed.like(if_true), typed.like(if_false), dtype=typed.dtype)
+
+    def __neg__(self) -> "Term":
+        return self.apply("negative")
+
+    def __abs__(self) -> "Term":
+        return self.apply("absolute")
+
+    def __invert__(self) -> "Term":
+        return self.apply("invert")
+
+    __add__, __sub__ = _operator("add"), _operator("subtract")
+    __mul__, __truediv__ = _operator("multiply"), _operator("divide")
+    __and__, __or__ = _operator("bitwise_and"), _operator("bitwise_or")
+    __lt__, __gt__ = _operator("less", BOOL), _operator("greater", BOOL)
+    __ge__ = _operator("greater_equal", BOOL)
+    equals, differs = _operator("equal", BOOL), _operator("not_equal", BOOL)

@@ -1,0 +1,138 @@
+"""Notices when a function would compute something else with the same arguments.
+
+A trace holds whatever the function read from outside: globals, closures, defaults, attributes of
+these, and the same for the functions that it calls. Each call checks that those are unchanged. If
+the function reaches anything whose changes cannot be seen so, such as a dict, every call traces it.
+"""
+
+import builtins
+import dis
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clcoop.expr.tracer.scalars import NUMBERS
+
+_FIXED_VALUES = (*NUMBERS, str, type(None), type(...), np.dtype, np.ufunc, range)
+_PURE_MODULES = ("numpy", "math", "cmath", "operator", "_operator")
+_PURE_BUILTINS = frozenset(
+    id(getattr(builtins, name))
+    for name in """abs all any bool complex divmod enumerate float int isinstance len list map max
+    min pow range reversed round sum tuple type zip TypeError ValueError""".split()
+)
+_OUTSIDE_EFFECTS = ("STORE_GLOBAL", "IMPORT_NAME")
+_MISSING = object()
+
+
+class _Reads(NamedTuple):
+    chains: frozenset[tuple[str, ...]]  # a name from outside, and the attributes taken from it
+    has_effects: bool
+
+
+@functools.lru_cache(maxsize=256)
+def _reads(code: types.CodeType) -> _Reads:
+    chains: list[list[str]] = []
+    has_effects = is_in_chain = False
+    for instruction in dis.get_instructions(code):
+        op, name = instruction.opname, instruction.argval
+        is_free = op.endswith("_DEREF") and name in code.co_freevars
+        has_effects |= op in _OUTSIDE_EFFECTS or (is_free and op == "STORE_DEREF")
+        if op in ("LOAD_GLOBAL", "LOAD_NAME") or is_free:
+            chains.append([name])
+            is_in_chain = True
+        elif is_in_chain and op in ("LOAD_ATTR", "LOAD_METHOD"):
+            chains[-1].append(name)
+        elif op != "EXTENDED_ARG":
+            is_in_chain = False
+    return _Reads(frozenset(map(tuple, chains)), has_effects)
+
+
+def _with_inner_code(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _with_inner_code(constant)
+
+
+class OuterState:
+    """Take it before the function runs, since the function may change what it reads."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._readings: list[tuple[Callable[[], object], object]] = []
+        self._seen: set[int] = set()
+        self.written: set[int] = set()  # the ids of the constants in the code
+        self._is_watchable = self._watch(function)
+
+    def is_unchanged(self) -> bool:
+        for read, value in self._readings:
+            if read() is not value:
+                return False
+        return self._is_watchable
+
+    def _note(self, read: Callable[[], object]) -> Any:
+        self._readings.append((read, value := read()))
+        return value
+
+    def _watch(self, value: object) -> bool:
+        """False if it could change unnoticed."""
+        if isinstance(value, _FIXED_VALUES) or value is _MISSING or id(value) in self._seen:
+            return True
+        self._seen.add(id(value))
+        if type(value) is tuple:
+            return all([self._watch(each) for each in value])  # noqa: C419 (each adds constants)
+        if callable(value) and _is_pure(value):
+            return True
+        if inspect.isfunction(value):
+            return self._watch_function(value)
+        return isinstance(value, Wrapper) and self._watch(value.__wrapped__)
+
+    def _watch_function(self, function: types.FunctionType) -> bool:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        watched = [self._watch(function.__defaults__)]
+        watched += map(self._watch, (function.__kwdefaults__ or {}).values())
+        for code in _with_inner_code(function.__code__):
+            self.written.update(map(id, code.co_consts))
+            chains, has_effects = _reads(code)
+            watched.append(not has_effects)
+            for name, *attributes in chains:
+                if name in cells and name in code.co_freevars:
+                    value = self._note(functools.partial(_contents, cells[name]))
+                elif name in code.co_freevars:  # a variable of the function itself
+                    continue
+                else:
+                    builtin = vars(builtins).get(name, _MISSING)
+                    value = self._note(functools.partial(function.__globals__.get, name, builtin))
+                watched.append(self._watch(self._follow(value, attributes)))
+        return all(watched)
+
+    def _follow(self, value: object, attributes: list[str]) -> object:
+        for name in attributes:
+            if isinstance(value, _FIXED_VALUES):
+                break
+            read = functools.partial(getattr, value, name, _MISSING)
+            is_fixed = inspect.ismodule(value) and value.__name__ in _PURE_MODULES
+            value = read() if is_fixed else self._note(read)
+        return value
+
+
+class Wrapper:
+    """A callable that, within a trace, only calls the function that it wraps."""
+
+    __wrapped__: Callable[..., Any]
+
+
+def _contents(cell: types.CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:  # not yet assigned
+        return _MISSING
+
+
+def _is_pure(function: object) -> bool:
+    module, name = getattr(function, "__module__", None), getattr(function, "__name__", "")
+    reads_files = name.startswith(("load", "fromfile", "genfrom", "memmap"))
+    return id(function) in _PURE_BUILTINS or (module in _PURE_MODULES and not reads_files)
