@@ -1,4 +1,4 @@
-"""What the examples share: reading a Matrix Market file, and ending on an error with one line."""
+"""What the examples share: reading Matrix Market and .npy files, and one-line errors."""
 
 import bz2
 import gzip
@@ -42,6 +42,14 @@ def read_square(file: Path) -> scipy.sparse.coo_array:
     if rows != columns:
         raise ValueError(f"{file} must hold a square matrix, and this one is {rows} x {columns}")
     return matrix
+
+
+def read_array(file: Path) -> npt.NDArray[Any]:
+    try:
+        with file.open("rb") as stream:
+            return np.lib.format.read_array(stream)
+    except (OSError, ValueError, EOFError) as error:
+        raise ValueError(f"cannot read {file}: {error}") from None
 
 
 def as_graph(matrix: scipy.sparse.coo_array) -> Graph:

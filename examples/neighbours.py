@@ -83,11 +83,7 @@ def usual_radius(count: int) -> float:
 
 
 def read_points(file: Path) -> Points:
-    try:
-        with file.open("rb") as stream:
-            array = np.lib.format.read_array(stream)
-    except (OSError, ValueError, EOFError) as error:
-        raise SystemExit(f"cannot read {file}: {error}") from None
+    array = matrices.read_array(file)
     if array.shape[1:] != (3,) or array.dtype.kind not in "iuf" or not array.size:
         raise SystemExit(f"{file} must hold an (n, 3) array of real numbers, with n at least 1")
     if not (abs(array.astype(float)) < 1e18).all():

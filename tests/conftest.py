@@ -14,7 +14,10 @@ from clcoop.structures import grid_probe
 from clcoop.structures.grid_storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
-TILE_POLICIES = (policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES)
+TILE_POLICIES = (
+    *(policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES),
+    *(policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
+)
 
 
 def pytest_addoption(parser):

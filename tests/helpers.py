@@ -163,3 +163,35 @@ class Heaps:
 
 def release(gate):
     gate.set_status(cl.command_execution_status.COMPLETE)
+
+
+def made_up(x, shape, strides, offset=0):
+    return cla.Array(x.queue, shape, x.dtype, data=x.data, strides=strides, offset=offset)
+
+
+def to_host(array):
+    """Any view, which PyOpenCL's own get() refuses."""
+    if array.base_data is None:
+        return np.empty(array.shape, array.dtype)
+    whole = np.empty(array.base_data.size, np.uint8)
+    cl.enqueue_copy(array.queue, whole, array.base_data, wait_for=array.events)
+    return np.ndarray(array.shape, array.dtype, whole, array.offset, array.strides)
+
+
+def like_numpy(queue, function, *args, ulps=0):
+    """Asserts that the fused function gives what the plain one does, or so many ulps from it."""
+    given = [upload(queue, arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+    results = clcoop.fuse(function)(*given)
+    with np.errstate(all="ignore"):
+        expected = function(*args)
+    if not isinstance(expected, (tuple, list)):
+        results, expected = [results], [expected]
+    for number, (result, wanted) in enumerate(zip(results, expected, strict=True)):
+        result, wanted, label = result.get(), np.asarray(wanted), f"result {number}"
+        if ulps and wanted.dtype.kind in "fc":
+            limits = np.finfo(wanted.dtype)
+            room = {"rtol": ulps * float(limits.eps), "atol": float(limits.tiny)}
+            with np.errstate(all="ignore"):
+                np.testing.assert_allclose(result, wanted, **room, err_msg=label, strict=True)
+        else:
+            np.testing.assert_array_equal(result, wanted, label, strict=True)

@@ -4,9 +4,8 @@ import dataclasses
 
 import numpy as np
 import pyopencl as cl
-import pyopencl.array as cla
 import pytest
-from helpers import AFFINE, same, upload, zeros
+from helpers import AFFINE, made_up, same, upload, zeros
 from pyopencl import cltypes
 
 import clcoop
@@ -15,10 +14,6 @@ from clcoop.algorithms.workspace import workspace_of
 from clcoop.runtime import probes
 
 pytestmark = [pytest.mark.host, pytest.mark.large]
-
-
-def made_up(x, shape, strides, offset=0):
-    return cla.Array(x.queue, shape, x.dtype, data=x.data, strides=strides, offset=offset)
 
 
 def elsewhere(x):
@@ -56,7 +51,7 @@ TYPE_ERRORS = {
     "List of int64, not of int32": lambda x: select(
         x, "true", indices=True, out=clcoop.List(x.queue, "i4", 10)
     ),
-    "keep must be an OpenCL C expression": lambda x: select(x, lambda item: True),
+    "keep must be an OpenCL C expression": lambda x: select(x, [True] * 10),
     "mask of bools or integers": lambda x: select(x, np.zeros(10, np.float32)),
     "args must be a dict": lambda x: select(x, "x > t", args=[3]),
     r"args\['t'\] must be a number": lambda x: select(x, "x > t", args={"t": "1; }"}),

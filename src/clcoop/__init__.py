@@ -8,6 +8,7 @@ from clcoop.algorithms.loop import Loop
 from clcoop.algorithms.loop_run import LoopResult
 from clcoop.algorithms.ragged import Ragged
 from clcoop.algorithms.reduce import reduce
+from clcoop.algorithms.roofline import Roofline, roofline
 from clcoop.algorithms.scan import scan
 from clcoop.algorithms.select import select
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
@@ -48,6 +49,7 @@ __all__ = [
     "Phase",
     "Program",
     "Ragged",
+    "Roofline",
     "SyncTimeout",
     "Worklist",
     "build",
@@ -57,6 +59,7 @@ __all__ = [
     "fuse",
     "get_include",
     "reduce",
+    "roofline",
     "scan",
     "select",
 ]

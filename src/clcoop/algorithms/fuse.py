@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,24 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
+from clcoop.algorithms.fuse_again import MISS, Shortcut, no_shortcut, shortcut_for
 from clcoop.algorithms.fuse_overlap import check_hazards
 from clcoop.algorithms.fuse_plan import Plan, plan_for
 from clcoop.algorithms.operands import outside, upload
 from clcoop.algorithms.passes import reducing_passes
 from clcoop.algorithms.verdicts import give_verdict, new_verdict, pass_on
-from clcoop.algorithms.workspace import Target
+from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.tracer.outer_state import Wrapper
-from clcoop.expr.tracer.tracer import NUMBER_CODES, ArrayKind, Signature, Trace, Tracer, is_traced, plain_scalar
+from clcoop.expr.tracer.tracer import (
+    NUMBER_CODES,
+    ArrayKind,
+    Signature,
+    Trace,
+    Tracer,
+    is_traced,
+    plain_scalar,
+)
+from clcoop.runtime.events import ENQUEUE_LOCK
 from clcoop.runtime.memory import Allocator, Memory, Origin, verdict_of
 from clcoop.runtime.strides import WORD_BYTES
 from clcoop.structures.list import List
@@ -27,6 +38,15 @@ _NUMBER_TYPES = frozenset(
     {bool, int, float, complex, *(np.dtype(code).type for code in NUMBER_CODES)}
 )
 _MOST_CALLS = 256
+_RUNS_BEFORE_SHORTCUT = 2  # making one costs more than it saves on a single repeat
+
+
+@dataclass(slots=True)
+class _Known:
+    trace: Trace
+    plan: Plan
+    runs: int = 0
+    shortcut: Shortcut = no_shortcut
 
 
 class Fused(Wrapper):
@@ -39,7 +59,8 @@ class Fused(Wrapper):
             raise TypeError(f"fuse takes a function, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
         self._tracer = Tracer(function)
-        self._calls: dict[Hashable, tuple[Trace, Plan]] = {}
+        self._calls: dict[Hashable, _Known] = {}
+        self._latest: Shortcut = no_shortcut
 
     def __repr__(self) -> str:
         return f"<clcoop.Fused {getattr(self, '__qualname__', self.__wrapped__)}>"
@@ -56,6 +77,10 @@ class Fused(Wrapper):
 
         `out` is an Array, or one or None for each result. It may be the very same view as an input.
         """
+        is_plain = allocator is None and wait_for is None
+        if is_plain and (answer := self._latest(args, out, queue)) is not MISS:
+            return answer
+
         arrays, kinds = _sorted_out(args)
         if kinds is None:
             if any(map(is_traced, args)):
@@ -65,17 +90,31 @@ class Fused(Wrapper):
             return self._call_with_uploads(args, out, queue, allocator, wait_for)
         out_kinds = () if out is None else _out_kinds(out, arrays)
         call = Call(queue, allocator, wait_for, *(arrays or (None,)))
-        plan, values = self._plan(call.target, args, kinds, out_kinds)
+        known, values = self._prepare(call.workspace, args, kinds, out_kinds)
+        plan, again = known.plan, known.shortcut
+        if is_plain and again is not self._latest and again is not no_shortcut:
+            self._latest = again
+            if (answer := again(args, out, queue)) is not MISS:
+                return answer
         results = _run(call, plan, arrays, values)
+        known.runs += 1
+        if known.runs == _RUNS_BEFORE_SHORTCUT:
+            with ENQUEUE_LOCK:
+                known.shortcut = shortcut_for(call.workspace, known.trace, plan, kinds, out_kinds)
         return tuple(results) if plan.is_tuple else results[0] if results else None
 
-    def _plan(
-        self, target: Target, args: Sequence[object], kinds: tuple[Any, ...], outs: tuple[Any, ...]
-    ) -> tuple[Plan, list[Any]]:
-        key = (target, kinds, outs)
+    def _prepare(
+        self,
+        workspace: Workspace,
+        args: Sequence[object],
+        kinds: tuple[Any, ...],
+        outs: tuple[Any, ...],
+    ) -> tuple[_Known, list[Any]]:
+        """The plan for these arguments, and the values of its scalars."""
+        key, target = (workspace, kinds, outs), workspace.target
         known = self._calls.get(key)
-        if known is not None and (values := known[0].replay(args)) is not None:
-            return known[1], values
+        if known is not None and (values := known.trace.replay(args)) is not None:
+            return known, values
         signature = Signature(
             tuple(ArrayKind(k[0], not k[1]) if isinstance(k, tuple) else k for k in kinds),
             target.has_double,
@@ -85,8 +124,28 @@ class Fused(Wrapper):
         plan = plan_for(target, trace.formula, kinds, outs)
         if len(self._calls) >= _MOST_CALLS:
             self._calls.clear()
-        self._calls[key] = (trace, plan)
-        return plan, values
+        known = self._calls[key] = _Known(trace, plan)
+        return known, values
+
+    def _traffic(self, args: Sequence[object]) -> int:
+        """The bytes that a call without `out` must read and write."""
+        call = Call(None, None, None, None, *args)
+        return self._plan_with_uploads(call, args, ())[0].traffic
+
+    def _plan_with_uploads(
+        self, call: Call, args: Sequence[object], outs: tuple[Any, ...]
+    ) -> tuple[Plan, list[object]]:
+        ready = [_on_device(f"argument {n + 1}", arg, call) for n, arg in enumerate(args)]
+        arrays, kinds = _sorted_out(ready)
+        assert kinds is not None
+        plan = self._prepare(call.workspace, ready, kinds, outs)[0].plan
+        for number in plan.written:
+            if number < len(arrays) and not any(arrays[number] is arg for arg in args):
+                raise TypeError(
+                    f"the function changes {plan.extents[number][0]} in place, so that must be a"
+                    " pyopencl.array.Array, not a NumPy array"
+                )
+        return plan, ready
 
     def _call_with_uploads(
         self,
@@ -99,16 +158,7 @@ class Fused(Wrapper):
         outs: list[cla.Array] = []
         out_kinds = () if out is None else _out_kinds(out, outs)
         call = Call(queue, None, None, None, *args, *outs)
-        ready = [_on_device(f"argument {n + 1}", arg, call) for n, arg in enumerate(args)]
-        arrays, kinds = _sorted_out(ready)
-        assert kinds is not None
-        plan, _ = self._plan(call.target, ready, kinds, out_kinds)
-        for number in plan.written:
-            if number < len(arrays) and not any(arrays[number] is arg for arg in args):
-                raise TypeError(
-                    f"the function changes {plan.extents[number][0]} in place, so that must be a"
-                    " pyopencl.array.Array, not a NumPy array"
-                )
+        _, ready = self._plan_with_uploads(call, args, out_kinds)
         queue = call.workspace.queue
         return self(*ready, out=out, queue=queue, allocator=allocator, wait_for=wait_for)
 
@@ -117,14 +167,15 @@ def fuse(function: Callable[..., Any]) -> Fused:
     """Turn a function of arrays and scalars, written as for NumPy, into one kernel.
 
     It may use operators, NumPy's common ufuncs, ``np.where``, ``astype`` and assignment in place.
-    It may return several arrays, and close with a sum, min or max. Types and edge cases are NumPy's.
+    It may return several arrays, and close with a sum, min or max. Types follow NumPy's.
     """
     return function if isinstance(function, Fused) else Fused(function)
 
 
 def _sorted_out(args: Sequence[Any]) -> tuple[list[cla.Array], tuple[Any, ...] | None]:
     """The arrays, and each argument's kind. That is None if any needs a closer look."""
-    arrays, kinds = [], []
+    arrays = []
+    kinds: list[Any] = []
     for arg in args:
         if (kind := type(arg)) in _NUMBER_TYPES:
             kinds.append(kind)
@@ -197,9 +248,11 @@ def _checked_memory(
     call: Call, plan: Plan, arrays: list[cla.Array]
 ) -> tuple[list[Memory], list[int], list[List]]:
     """Each array's memory and offset, and the verdicts of those that are read."""
-    workspace, memories, offsets, verdicts = call.workspace, [], [], []
+    workspace, offsets, verdicts = call.workspace, [], []
+    memories: list[Memory] = []
     for array, (label, low, high) in zip(arrays, plan.extents, strict=True):
-        memory, offset = array.base_data, array.offset
+        memory: Memory = array.base_data
+        offset = array.offset
         if array.context is not workspace.accepted_context:
             workspace.check_context(label, array.context)
         if high and (offset + low < 0 or offset + high > (memory.size or offset + high)):

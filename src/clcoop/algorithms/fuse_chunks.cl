@@ -130,7 +130,7 @@ COOP__INLINE uint4 load_shifted(global const char *first) {
     chunk->name.items[item] = ITEM_OF(name, number, repeated, 0)
 
 COOP__INLINE void load_whole(const tiled_job *job, const chunk_place *place, held_chunk *chunk) {
-    FOR_EACH_INPUT(LOAD_WHOLE)
+    FOR_EACH_INPUT(LOAD_WHOLE);
 }
 
 // Missing items are zeros, on which no operation traps.
@@ -140,7 +140,7 @@ COOP__INLINE void load_whole(const tiled_job *job, const chunk_place *place, hel
 
 COOP__INLINE void load_part(const tiled_job *job, const chunk_place *place, held_chunk *chunk) {
     FOR_EACH_ITEM (item) {
-        FOR_EACH_INPUT(LOAD_ITEM)
+        FOR_EACH_INPUT(LOAD_ITEM);
     }
 }
 
@@ -153,17 +153,17 @@ COOP__INLINE void load_part(const tiled_job *job, const chunk_place *place, held
 
 COOP__INLINE void store_whole(const tiled_job *job, const chunk_place *place,
                               const held_chunk *chunk) {
-    FOR_EACH_OUTPUT(STORE_WHOLE)
+    FOR_EACH_OUTPUT(STORE_WHOLE);
 }
 
 #define STORE_ITEM(name, number, access)                                                           \
     ITEM_OF(name, number, access, item) = chunk->name.items[item];
 
-COOP__INLINE void store_part(const tiled_job *job, const chunk_place *place,
-                             const held_chunk *chunk) {
+COOP__INLINE
+void store_part(const tiled_job *job, const chunk_place *place, const held_chunk *chunk) {
     FOR_EACH_ITEM (item) {
         if (has_item(place, item)) {
-            FOR_EACH_OUTPUT(STORE_ITEM)
+            FOR_EACH_OUTPUT(STORE_ITEM);
         }
     }
 }

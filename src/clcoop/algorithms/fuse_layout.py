@@ -101,7 +101,9 @@ def lay_out(
     if anchor is not None and len(lengths) == 1:
         lead_mask = max(_LINE_BYTES // placed[anchor].view.dtype.itemsize, chunk_items) - 1
 
-    is_wide = [each.is_dense if is_serial else each.phases(chunk_items) == phases for each in placed]
+    is_wide = [
+        each.is_dense if is_serial else each.phases(chunk_items) == phases for each in placed
+    ]
     accesses = ["wide" if flag else "narrow" for flag in is_wide]
     for number, each in enumerate(placed[: len(inputs)]):
         fills_word = each.is_dense and each.view.dtype.itemsize * chunk_items == WORD_BYTES
@@ -135,7 +137,7 @@ def _merge_axes(shape: Shape, views: list[View], input_count: int) -> tuple[Shap
         return (size,), [_Placed(view, (view.dtype.itemsize,)) for view in views]
     all_strides = [view.strides_for(shape) for view in views]
     guide = (all_strides[input_count:] or [min(all_strides, key=lambda each: each.count(0))])[0]
-    order = sorted(reversed(range(len(shape))), key=lambda axis: abs(guide[axis]) or math.inf)
+    order = sorted(range(len(shape)), key=lambda axis: (abs(guide[axis]) or math.inf, -axis))
     lengths: list[int] = []
     steps: list[list[int]] = []
     for axis in order:

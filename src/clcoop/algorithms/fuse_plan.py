@@ -57,6 +57,9 @@ class _Write(NamedTuple):
     is_assigned: bool = False
 
 
+_Groups = list[tuple[Shape, list[_Write]]]
+
+
 @functools.lru_cache(maxsize=256)
 def plan_for(
     target: Target,
@@ -97,7 +100,9 @@ class _Planner:
     def plan(self) -> Plan:
         formula = self._formula
         for given, room in formula.fits:
-            self._check_fit(self._shape(given), self._shape(room), "an array that it is assigned to")
+            self._check_fit(
+                self._shape(given), self._shape(room), "an array that it is assigned to"
+            )
         writes = [
             _Write(each, self._view(each.argument), True)
             for each in formula.assigned
@@ -117,7 +122,7 @@ class _Planner:
         groups = self._by_shape(writes)
         works = [self._work(group) for _, group in groups]
         inputs = [list(map(self._view, work.sources)) for work in works]
-        hazards = tuple(self._hazards(groups, inputs))
+        hazards = tuple(each for each in self._hazards(groups, inputs) if each.near)
         moved = [*itertools.chain(*inputs), *(write.view for write in writes)]
         return Plan(
             tuple(self._passes(groups, works, inputs)),
@@ -164,7 +169,9 @@ class _Planner:
         if result.total in ("min", "max") and 0 in shape and result is not self._formula.faults:
             raise ValueError(f"an array of shape {shape} is empty, so it has no {result.total}")
         if out is not None and result.total and out.shape:
-            raise ValueError(f"{out.label} is for a total, so its shape must be (), not {out.shape}")
+            raise ValueError(
+                f"{out.label} is for a total, so its shape must be (), not {out.shape}"
+            )
         if out is not None:
             self._check_fit(() if result.total else shape, out.shape, out.label)
             return out
@@ -176,7 +183,7 @@ class _Planner:
         steps = tuple(dtype.itemsize * math.prod(n or 1 for n in each) for each in faster)
         return self._add("the result", (dtype, shape, steps, 0))
 
-    def _by_shape(self, writes: list[_Write]) -> list[tuple[Shape, list[_Write]]]:
+    def _by_shape(self, writes: list[_Write]) -> _Groups:
         """Those that write only new memory come first, while all inputs are still whole."""
         groups: dict[Shape, list[_Write]] = {}
         for write in writes:
@@ -193,28 +200,23 @@ class _Planner:
             groups.items(), key=lambda entry: any(w.view.array < self._given for w in entry[1])
         )
 
-    def _hazards(
-        self, groups: list[tuple[Shape, list[_Write]]], inputs: list[list[View]]
-    ) -> Iterator[Hazard]:
+    def _hazards(self, groups: _Groups, inputs: list[list[View]]) -> Iterator[Hazard]:
         to_given = [
             (number, shape, write)
             for number, (shape, group) in enumerate(groups)
             for write in group
             if write.view.array < self._given
         ]
-        pairs = [(a.view, b.view, False) for (*_, a), (*_, b) in itertools.combinations(to_given, 2)]
-        for number, shape, write in to_given:
-            view = write.view
-            for reader, others in enumerate(inputs):
-                for other in others:
-                    if write.is_assigned and other != view:  # NumPy would show it the new items
-                        pairs.append((view, other, False))
-                    elif reader > number:
-                        pairs.append((view, other, False))
-                    elif reader == number and not write.is_assigned:
-                        places = {(each.dtype, each.strides_for(shape)) for each in (view, other)}
-                        pairs.append((view, other, len(places) == 1 and not write.result.total))
-        return (each for each in itertools.starmap(hazard, pairs) if each.near)
+        for (*_, first), (*_, second) in itertools.combinations(to_given, 2):
+            yield hazard(first.view, second.view, may_coincide=False)
+        for writer, shape, (result, view, is_assigned) in to_given:
+            for reader, other in ((n, each) for n, views in enumerate(inputs) for each in views):
+                # NumPy would show what is assigned to one argument in another that overlaps it.
+                if reader > writer or (is_assigned and other != view):
+                    yield hazard(view, other, may_coincide=False)
+                elif reader == writer and not is_assigned:
+                    places = {(each.dtype, each.strides_for(shape)) for each in (view, other)}
+                    yield hazard(view, other, may_coincide=len(places) == 1 and not result.total)
 
     # ---- Kernels
 
@@ -229,7 +231,7 @@ class _Planner:
         )
 
     def _passes(
-        self, groups: list[tuple[Shape, list[_Write]]], works: list[Work], inputs: list[list[View]]
+        self, groups: _Groups, works: list[Work], inputs: list[list[View]]
     ) -> Iterator[Pass]:
         device = self._target.device
         for view in self._arrays[self._given :]:

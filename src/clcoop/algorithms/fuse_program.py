@@ -12,7 +12,7 @@ from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import HALF
 from clcoop.expr.operators import operator_functions
-from clcoop.expr.tracer.code import Code, ScalarStruct, name
+from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
 from clcoop.expr.tracer.graph import Source, Step
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import PACKED, WORDS, DType
@@ -141,11 +141,11 @@ class _Generator:
         parameters = [f", {array}_lanes {array}" for array in self._inputs]
         parameters += [f", {array}_lanes *{array}" for array in self._outputs | self._totals]
         results = [
-            f"*{array} = {code.stored(name(step), moves.dtype)};"
+            f"*{array} = {code.stored(value_of(step), moves.dtype)};"
             for (array, moves), step in zip(self._outputs.items(), work.outputs, strict=True)
         ]
         results += [
-            f"*{total} = {name(step)};"
+            f"*{total} = {value_of(step)};"
             for total, (step, _) in zip(self._totals, work.totals, strict=True)
         ]
         return f"""

@@ -23,7 +23,7 @@ COOP__INLINE void compute_chunk(const tiled_job *job, held_chunk *chunk) {
 
 COOP__INLINE void leave_out_missing(const chunk_place *place, held_chunk *chunk) {
     FOR_EACH_ITEM (item) {
-        FOR_EACH_TOTAL(LEAVE_OUT)
+        FOR_EACH_TOTAL(LEAVE_OUT);
     }
 }
 
@@ -33,7 +33,7 @@ COOP__INLINE void leave_out_missing(const chunk_place *place, held_chunk *chunk)
 COOP__INLINE void add_chunk(running_totals *totals, const held_chunk *chunk) {
 #pragma unroll
     for (int part = 0; part < CHUNK_ITEMS / LANES; part++) {
-        FOR_EACH_TOTAL(ADD_LANES)
+        FOR_EACH_TOTAL(ADD_LANES);
     }
 }
 

@@ -31,14 +31,14 @@ COOP__INLINE op_value op_combine(op_value a, op_value b) {
 // This work-item's part of a tile. Summing each tile apart keeps rounding errors small.
 COOP__INLINE op_value tile_total(const tiled_job *job, ulong tile) {
     running_totals running = {0};
-    FOR_EACH_TOTAL(START_LANES)
+    FOR_EACH_TOTAL(START_LANES);
     run_tile(job, tile, &running);
     held_chunk held;
-    FOR_EACH_TOTAL(HOLD_LANES)
+    FOR_EACH_TOTAL(HOLD_LANES);
     op_value total = op_identity();
 #pragma unroll
     for (int lane = 0; lane < LANES; lane++) {
-        FOR_EACH_TOTAL(ADD_LANE)
+        FOR_EACH_TOTAL(ADD_LANE);
     }
     return total;
 }
@@ -65,5 +65,5 @@ COOP__INLINE op_value span_total(const tiled_job *job, COOP_LOCAL span_scratch *
     *(global name##_stored *)(job->name + job->values.offsets[number]) = name##_store(total.name);
 
 COOP__INLINE void write_total(const tiled_job *job, op_value total) {
-    FOR_EACH_TOTAL(WRITE_TOTAL)
+    FOR_EACH_TOTAL(WRITE_TOTAL);
 }

@@ -11,7 +11,7 @@ from clcoop.algorithms.call import Call
 from clcoop.algorithms.operands import Operand
 from clcoop.expr import numbers
 from clcoop.expr.c_types import HALF, scalars_in
-from clcoop.expr.predicates import Named, Passing, check_name, is_indexed_by_i
+from clcoop.expr.predicates import Keep, Named, Passing, check_name, is_indexed_by_i
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.values import scalar_packer
 from clcoop.structures.list import List
@@ -37,6 +37,7 @@ class KeepArgs:
             is_float = isinstance(number, float)
             options = _options(name, is_float, expression, x, typed, call.target.has_double)
             self._add_number(name, number, options)
+        self.keep = Keep(expression, tuple(self.named))
 
     def _add_typed(self, call: Call, expression: str, name: str, value: object) -> None:
         label = f"args[{name!r}]"
@@ -73,17 +74,21 @@ class KeepArgs:
     def _add_array(self, label: str, name: str, operand: Operand, is_one_value: bool) -> None:
         assert operand.array is not None
         form = operand.layout.form
-        if form.rank:
-            raise ValueError(
-                f"{label} is not contiguous in C order, but the expression sees only a pointer:"
-                " pass a contiguous copy"
-            )
+        check_contiguous(label, operand)
         if not is_one_value and HALF in scalars_in(operand.dtype):
             raise TypeError(f"{label} holds float16, which an expression cannot index: use float32")
         passing = Passing.DEVICE_VALUE if is_one_value else Passing.ARRAY
         self.named.append(Named(name, operand.dtype, passing, form.alignment))
         self.values += [operand.array.base_data, operand.array.offset]
         self.arrays.append(operand)
+
+
+def check_contiguous(label: str, operand: Operand) -> None:
+    if operand.layout.form.rank:
+        raise ValueError(
+            f"{label} is not contiguous in C order, but keep sees only a pointer: pass a"
+            " contiguous copy"
+        )
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """``select``. Its kernels are in select.cl and the files that job.cl names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -8,10 +9,12 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.call import Call
 from clcoop.algorithms.keep_args import KeepArgs
+from clcoop.algorithms.keep_function import KeepFunction
 from clcoop.algorithms.operands import ArrayInput, Operand, Side
 from clcoop.algorithms.passes import ordered_passes
-from clcoop.algorithms.select_program import INDEX, Expression, select_program
+from clcoop.algorithms.select_program import INDEX, select_program
 from clcoop.algorithms.verdicts import pass_on
+from clcoop.expr.predicates import Keep
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
@@ -22,7 +25,7 @@ from clcoop.structures.list_finish import setup_for
 
 def select(
     x: ArrayInput | List,
-    keep: str | ArrayInput,
+    keep: str | Callable[..., Any] | ArrayInput,
     *,
     args: Mapping[str, object] | None = None,
     ordered: bool = True,
@@ -34,18 +37,23 @@ def select(
 ) -> List:
     """A List of the items of `x`, in C order, that `keep` holds for. It does not wait.
 
-    `keep` is a mask, or an OpenCL C expression in the item ``x``, its index ``i`` and the names in
-    `args`. Unless `ordered`, the items come in any order, sooner. With `indices`, the list holds
-    their int64 indices instead. It has room for all of `x`, or all that a buffer holds, unless
-    `out` is given: that list's items are then replaced, and it may be `x`.
+    `keep` is a mask, an OpenCL C expression in the item ``x``, its index ``i`` and the names in
+    `args`, or a function as for `fuse`, which is called as ``keep(x, **args)``. Unless `ordered`,
+    the items come in any order, sooner. With `indices`, the list holds their int64 indices instead.
+    It has room for all of `x`, or all that a buffer holds, unless `out` is given: that list's items
+    are then replaced, and it may be `x`.
     """
     args = _checked_args(keep, args)
     call = Call(queue, allocator, wait_for, x, keep, out, *args.values())
     source = call.operand("x", x)
-    test: Side | Expression
-    if isinstance(keep, str):
-        named = KeepArgs(call, keep, args, source.dtype)
-        test, inputs = (keep, tuple(named.named)), [source, *named.arrays]
+    test: Side | Keep
+    if isinstance(keep, str) or callable(keep):
+        named = (
+            KeepArgs(call, keep, args, source.dtype)
+            if isinstance(keep, str)
+            else KeepFunction(call, keep, args, source)
+        )
+        test, inputs = named.keep, [source, *named.arrays]
         mask_arguments, values = (None, AT_START), named.values
         most = _most_items(source, named.indexed) if named.indexed else source.size
     else:
@@ -79,17 +87,17 @@ def select(
 
 
 def _checked_args(keep: object, args: Mapping[str, object] | None) -> Mapping[str, object]:
-    if not isinstance(keep, (str, cla.Array, np.ndarray)):
+    if not isinstance(keep, (str, cla.Array, np.ndarray)) and not callable(keep):
         raise TypeError(
-            "keep must be an OpenCL C expression such as 'x > 0', or an array of bools,"
-            f" not {type(keep).__name__}"
+            "keep must be an OpenCL C expression such as 'x > 0', a function, or an array of"
+            f" bools, not {type(keep).__name__}"
         )
     if args is None:
         return {}
     if not isinstance(args, (dict, Mapping)):
         raise TypeError(f"args must be a dict of names and values, not {type(args).__name__}")
-    if args and not isinstance(keep, str):
-        raise ValueError("args are for an expression, and keep is a mask")
+    if args and isinstance(keep, (cla.Array, np.ndarray)):
+        raise ValueError("args are for an expression or a function, and keep is a mask")
     return args
 
 

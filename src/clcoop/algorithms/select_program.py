@@ -10,7 +10,7 @@ from clcoop.algorithms.programs import Blueprint, Tiled, Tiling
 from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
-from clcoop.expr.predicates import Named, Passing, predicate_code
+from clcoop.expr.predicates import Keep, Named, Passing, predicate_code
 from clcoop.runtime.dtypes import PACKED, WORDS
 from clcoop.runtime.strides import dense_layout
 from clcoop.structures.list_finish import state_bytes
@@ -26,12 +26,9 @@ typedef ulong op_value;
 """
 
 
-Expression = tuple[str, tuple[Named, ...]]
-
-
 @functools.lru_cache(maxsize=256)
 def select_program(
-    target: Target, x: Side, keep: Side | Expression, is_ordered: bool, gives_indices: bool
+    target: Target, x: Side, keep: Side | Keep, is_ordered: bool, gives_indices: bool
 ) -> Tiled:
     check_dtype("x", x.dtype, target.has_double)
     if x.dtype.itemsize > MOST_ITEM_BYTES:
@@ -39,7 +36,8 @@ def select_program(
             f"x has items of {x.dtype.itemsize} bytes, and select takes at most {MOST_ITEM_BYTES}"
         )
     mask = keep if isinstance(keep, Side) else _NO_MASK
-    code, all_named = ("false", ()) if isinstance(keep, Side) else keep
+    test = Keep("false", ()) if isinstance(keep, Side) else keep
+    code, all_named = test.expression, test.named
     _check(target, mask, code, all_named)
     _, out = dense(INDEX if gives_indices else x.dtype)
 
@@ -66,14 +64,14 @@ def select_program(
     for role, side in (("x", x), ("mask", mask), ("out", out)):
         types.name_stored(f"{role}_stored", side.dtype, side.form.alignment)
         settings |= programs.view_settings(role, side.form, side.dtype.itemsize, tiling)
-    predicate = predicate_code(code, x.dtype, all_named, types)
+    predicate = predicate_code(test, x.dtype, types)
 
     files = ["job.cl", "select.cl", *programs.shape_files("select", tiling)]
     files += programs.ordering_files(target) if is_ordered else ["select_unordered.cl"]
     job_types = [*programs.ARRAY_TYPES, None, PACKED, None, np.uint64, None]
     for named in all_named:
         job_types += [PACKED] if named.passing is Passing.VALUE else [None, np.int64]
-    users_code = "" if mask is keep else f"keep {code!r}"
+    users_code = "" if mask is keep or test.preamble else f"keep {code!r}"
     blueprint = Blueprint(
         f"{types}{_COUNTING}{predicate}", settings, files, job_types, x.dtype.itemsize, users_code
     )

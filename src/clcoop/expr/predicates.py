@@ -3,14 +3,19 @@
 import enum
 import functools
 import re
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
 from clcoop.expr.slips import refuse_slips
+from clcoop.expr.tracer.code import Code, value_of
+from clcoop.expr.tracer.graph import Source, needed_for
+from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.source import blank_comments
+
+Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 
 
 class Passing(enum.Enum):
@@ -28,6 +33,12 @@ class Named(NamedTuple):
     alignment: int = 1
 
 
+class Keep(NamedTuple):
+    expression: str
+    named: tuple[Named, ...]
+    preamble: str = ""  # a traced function's code, which the expression calls
+
+
 def check_name(name: object, label: str = "args", taken: tuple[str, ...] = ("x", "i")) -> None:
     if not is_name(name) or name in taken or str(name).lower().startswith("coop_"):
         raise ValueError(
@@ -43,10 +54,37 @@ def is_indexed_by_i(name: str, expression: str) -> bool:
     return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
 
 
-def predicate_code(
-    expression: str, dtype: DType, named: tuple[Named, ...], types: Declarations
-) -> str:
+def traced_keep(formula: Formula, arrays: tuple[Named, ...]) -> tuple[Keep, Slots]:
+    """For a function of x and `arrays`, each named by its position. Its scalars follow those."""
+    result = formula.returned[0].step
+    steps = needed_for(formula.steps, [result])
+    given = [step for step in steps.values() if step.op in ("load", "scalar")]
+    scalars = [step for step in given if step.op == "scalar"]
+    named = [*arrays, *(Named(f"scalar{n}", s.dtype, Passing.VALUE) for n, s in enumerate(scalars))]
+    items = {"array0": "coop__stored"}
+    for number, each in enumerate(named):
+        index = {Passing.ARRAY: "[i]", Passing.DEVICE_VALUE: "[0]", Passing.VALUE: ""}[each.passing]
+        items[each.name] = f"coop__args->coop__arg{number}{index}"
+    arguments = [
+        ".".join([items[f"array{step.detail.position}"], *step.detail.fields])
+        if isinstance(step.detail, Source)
+        else items[f"scalar{scalars.index(step)}"]
+        for step in given
+    ]
+    code = Code(steps)
+    parameters = [f"{code.stored_type(step.dtype)} given{n}" for n, step in enumerate(given)]
+    statements = code.statements(lambda step: f"given{given.index(step)}")
+    preamble = f"""{"".join(code.helpers.values())}
+static inline bool coop__keeps({", ".join(parameters) or "void"}) {{
+{statements}    return {value_of(result)} != 0;
+}}"""
+    keep = Keep(f"coop__keeps({', '.join(arguments)})", tuple(named), preamble)
+    return keep, [(cast(int, step.detail), step.dtype) for step in scalars]
+
+
+def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
     """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
+    expression, named, preamble = keep
     arrays = [each for each in named if each.passing is Passing.ARRAY]
     flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
     flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
@@ -68,7 +106,7 @@ def predicate_code(
         else:
             star = "*" if passing is Passing.DEVICE_VALUE else ""
             variables.append(_variable(name, own_dtype, f"({star}coop__args->{field})", types))
-    return f"""
+    return f"""{preamble}
 typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} keep_args;
 #define KEEP_PARAMETERS {"".join(parameters)}
 #define KEEP_ARGUMENTS {{{", ".join(initializers) or "0"}}}

@@ -10,10 +10,12 @@ from clcoop.runtime import paths
 from clcoop.runtime.source import blank_comments
 
 PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
-_GROUP_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID)_NAME\s+(\w+)")
-_GROUP_PARTS = (
+_TEMPLATE_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID|TILE)_NAME\s+(\w+)")
+_TEMPLATE_PARTS = (
     *("scratch", "prefix", "broadcast", "compact", "reduce", "scan"),
     *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
+    *("tile", "at", "load", "store", "store_transposed"),
+    *("load_striped", "load_blocked", "store_striped", "store_blocked"),
 )
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 _SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
@@ -55,8 +57,8 @@ def cure(device: cl.Device, source: str) -> Cures:
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
         defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__KEEP_CALLS": "1"}
         # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
-        for name in _GROUP_NAME.findall(source):
-            defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _GROUP_PARTS}
+        for name in _TEMPLATE_NAME.findall(source):
+            defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _TEMPLATE_PARTS}
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
     if device.platform.name.startswith("Intel") and device.type & cl.device_type.CPU:

@@ -15,7 +15,9 @@ from clcoop.errors import BuildError
 _INCLUDE_FOLDER = Path(__file__).resolve().parent.parent / "include"
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
 _OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
-_EXPANDS_USERS_CODE = re.compile(r"[^#/]*\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b")
+_EXPANDS_USERS_CODE = re.compile(
+    r"[^#/]*(\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b| \(?COOP_TILE_\w+)"
+)
 _LITERAL_OR_COMMENT = re.compile(
     r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(//(?:\\\n|[^\n])*|/\*.*?\*/)""", re.DOTALL
 )

@@ -34,7 +34,8 @@ class Code:
     def statements(self, given: Callable[[Step], str]) -> str:
         """`given` has the expression for a load or a scalar, as it is stored."""
         return "".join(
-            f"    const {self.value_type(step.dtype)} {name(number)} = {self._value(step, given)};\n"
+            f"    const {self.value_type(step.dtype)} {value_of(number)} ="
+            f" {self._value(step, given)};\n"
             for number, step in self._steps.items()
         )
 
@@ -48,7 +49,7 @@ class Code:
             number = np.frombuffer(cast(bytes, step.detail), step.dtype).item()
             literal = literals.initializer("a number", step.dtype, number)
             return f"({self.value_type(step.dtype)})({literal})"
-        operands, dtype = list(map(name, step.operands)), self._steps[step.operands[0]].dtype
+        operands, dtype = list(map(value_of, step.operands)), self._steps[step.operands[0]].dtype
         if step.op == "cast":
             return self._cast(operands[0], dtype, step.dtype)
         if step.op == "where":
@@ -134,7 +135,7 @@ static inline {c_type} coop__power_{c_type}({c_type} base, {c_type} exponent) {{
 }}"""
 
 
-def name(step: int) -> str:
+def value_of(step: int) -> str:
     return f"coop__{step}"
 
 

@@ -1,8 +1,8 @@
 """NumPy's ufuncs in terms of primitives, with NumPy's answers where C has others or none."""
 
 import math
+import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -130,8 +130,7 @@ def _log_add_exp(a: Term, b: Term, exp: str, log_of_base: float) -> Term:
 
 
 def _scaled(a: Term, numerator: float, denominator: float) -> Term:
-    factor: Any = a.dtype.type(numerator) / a.dtype.type(denominator)
-    return a * factor
+    return a * (a.like(numerator) / denominator)
 
 
 # ---- Complex numbers
@@ -178,6 +177,10 @@ def _unchanged(a: Term) -> Term:
     return a
 
 
+def _each(names: tuple[str, ...], rule: Rule) -> dict[str, Rule]:
+    return dict.fromkeys(names, rule)
+
+
 def _always(answer: bool) -> Rule:
     return lambda a: a.graph.literal(answer, BOOL)
 
@@ -192,7 +195,7 @@ _FOR_ANY_KIND: dict[str, Rule] = {
     "logical_not": lambda a: ~a.cast(BOOL),
 }
 _FOR_WHOLE_NUMBERS: dict[str, Rule] = {
-    **dict.fromkeys(("floor", "ceil", "trunc"), _unchanged),
+    **_each(("floor", "ceil", "trunc"), _unchanged),
     **{"isnan": _always(False), "isinf": _always(False), "isfinite": _always(True)},
     "fmin": lambda a, b: expand("minimum", a, b),
     "fmax": lambda a, b: expand("maximum", a, b),
@@ -207,37 +210,40 @@ _FOR_INTEGERS: dict[str, Rule] = {
     "sign": _sign,
     "bitwise_count": lambda a: abs(a).apply("popcount").cast(np.dtype(np.uint8)),
 }
-_RULES: dict[str, dict[str, Rule]] = {
-    "b": {
-        **_FOR_WHOLE_NUMBERS,
-        **dict.fromkeys(("add", "maximum"), Term.__or__),
-        **dict.fromkeys(("multiply", "minimum"), Term.__and__),
-        "absolute": _unchanged,
-    },
+_FOR_BOOLS: dict[str, Rule] = {
+    **_FOR_WHOLE_NUMBERS,
+    **_each(("add", "maximum"), operator.or_),
+    **_each(("multiply", "minimum"), operator.and_),
+    "absolute": _unchanged,
+}
+_FOR_FLOATS: dict[str, Rule] = {
+    "floor_divide": _float_floor_divide,
+    "remainder": _float_remainder,
+    "minimum": lambda a, b: ((a < b) | a.differs(a)).choose(a, b),
+    "maximum": lambda a, b: ((a > b) | a.differs(a)).choose(a, b),
+    "reciprocal": lambda a: a.like(1) / a,
+    "float_power": lambda a, b: a.apply("power", b),
+    "sign": _sign,
+    "heaviside": _heaviside,
+    "logaddexp": lambda a, b: _log_add_exp(a, b, "exp", 1),
+    "logaddexp2": lambda a, b: _log_add_exp(a, b, "exp2", math.log(2)),
+    **_each(("deg2rad", "radians"), lambda a: _scaled(a, math.pi, 180)),
+    **_each(("rad2deg", "degrees"), lambda a: _scaled(a, 180, math.pi)),
+}
+_FOR_COMPLEX: dict[str, Rule] = {
+    "multiply": _complex_multiply,
+    "divide": _complex_divide,
+    "reciprocal": lambda z: _complex_divide(z.like(1), z),
+    "conjugate": lambda z: _complex(z, z.parts()[0], -z.parts()[1]),
+    "absolute": lambda z: expand("hypot", *z.parts()),
+    "exp": _complex_exp,
+    **{name: _of_both_parts(name, "bitwise_and") for name in ("equal", "isfinite")},
+    **{name: _of_both_parts(name, "bitwise_or") for name in ("not_equal", "isnan", "isinf")},
+}
+_RULES = {
+    "b": _FOR_BOOLS,
     "i": _FOR_INTEGERS,
     "u": _FOR_INTEGERS,
-    "f": {
-        "floor_divide": _float_floor_divide,
-        "remainder": _float_remainder,
-        "minimum": lambda a, b: ((a < b) | a.differs(a)).choose(a, b),
-        "maximum": lambda a, b: ((a > b) | a.differs(a)).choose(a, b),
-        "reciprocal": lambda a: a.like(1) / a,
-        "float_power": lambda a, b: a.apply("power", b),
-        "sign": _sign,
-        "heaviside": _heaviside,
-        "logaddexp": lambda a, b: _log_add_exp(a, b, "exp", 1),
-        "logaddexp2": lambda a, b: _log_add_exp(a, b, "exp2", math.log(2)),
-        **dict.fromkeys(("deg2rad", "radians"), lambda a: _scaled(a, math.pi, 180)),
-        **dict.fromkeys(("rad2deg", "degrees"), lambda a: _scaled(a, 180, math.pi)),
-    },
-    "c": {
-        "multiply": _complex_multiply,
-        "divide": _complex_divide,
-        "reciprocal": lambda z: _complex_divide(z.like(1), z),
-        "conjugate": lambda z: _complex(z, z.parts()[0], -z.parts()[1]),
-        "absolute": lambda z: expand("hypot", *z.parts()),
-        "exp": _complex_exp,
-        **{name: _of_both_parts(name, "bitwise_and") for name in ("equal", "isfinite")},
-        **{name: _of_both_parts(name, "bitwise_or") for name in ("not_equal", "isnan", "isinf")},
-    },
+    "f": _FOR_FLOATS,
+    "c": _FOR_COMPLEX,
 }

@@ -71,7 +71,9 @@ def _round(run: Recording, a: Value, decimals: Operand = 0) -> Value:
         return a if dtype.kind in "iu" else run.ufunc(np.rint, a)
     there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
     scale = 10.0 ** abs(decimals)
-    return astype(run, run.ufunc(back, run.ufunc(np.rint, run.ufunc(there, a, scale)), scale), dtype)
+    return astype(
+        run, run.ufunc(back, run.ufunc(np.rint, run.ufunc(there, a, scale)), scale), dtype
+    )
 
 
 def _isclose(
@@ -90,7 +92,9 @@ def _isclose(
     is_close = apply(np.logical_or, is_near, apply(np.equal, a, b))
     if not settled(equal_nan):
         return is_close
-    are_nan = apply(np.logical_and, apply(np.isnan, astype(run, a, dtype_of(a))), apply(np.isnan, b))
+    are_nan = apply(
+        np.logical_and, apply(np.isnan, astype(run, a, dtype_of(a))), apply(np.isnan, b)
+    )
     return apply(np.logical_or, is_close, are_nan)
 
 

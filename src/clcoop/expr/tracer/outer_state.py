@@ -19,10 +19,9 @@ from clcoop.expr.tracer.scalars import NUMBERS
 
 _FIXED_VALUES = (*NUMBERS, str, type(None), type(...), np.dtype, np.ufunc, range)
 _PURE_MODULES = ("numpy", "math", "cmath", "operator", "_operator")
-_PURE_BUILTINS = frozenset(
-    id(getattr(builtins, name))
-    for name in """abs all any bool complex divmod enumerate float int isinstance len list map max
-    min pow range reversed round sum tuple type zip TypeError ValueError""".split()
+_PURE_BUILTINS = (
+    *(abs, all, any, bool, complex, divmod, enumerate, float, int, isinstance, len, list, map),
+    *(max, min, pow, range, reversed, round, sum, tuple, type, zip, TypeError, ValueError),
 )
 _OUTSIDE_EFFECTS = ("STORE_GLOBAL", "IMPORT_NAME")
 _MISSING = object()
@@ -135,4 +134,4 @@ def _contents(cell: types.CellType) -> object:
 def _is_pure(function: object) -> bool:
     module, name = getattr(function, "__module__", None), getattr(function, "__name__", "")
     reads_files = name.startswith(("load", "fromfile", "genfrom", "memmap"))
-    return id(function) in _PURE_BUILTINS or (module in _PURE_MODULES and not reads_files)
+    return id(function) in map(id, _PURE_BUILTINS) or (module in _PURE_MODULES and not reads_files)

@@ -108,6 +108,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
 
     is_tuple = isinstance(answer, (tuple, list))
     answers = answer if is_tuple else [] if answer is None else [answer]
+    is_tuple = is_tuple and bool(answers)
     out_dtypes = signature.out_dtypes or (None,) * len(answers)
     if len(out_dtypes) != len(answers):
         raise ValueError(f"the function has {len(answers)} results, and out has {len(out_dtypes)}")

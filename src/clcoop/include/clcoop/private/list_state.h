@@ -14,10 +14,10 @@
 #define COOP__LIST_PUSH_AND_POP 8u
 #define COOP__LIST_WRAPPED 16u
 #define COOP__LIST_NOT_FLUSHED 32u
-#define COOP__LIST_INHERITED 64u  // filled by a launch that read a failed list
-#define COOP__LIST_TOO_LONG 128u  // made from a list that was longer than an array beside it
-#define COOP__LIST_NO_ITEMS 256u  // stands for the least or greatest item of an empty list
-#define COOP__LIST_TIMED_OUT 512u // filled by a launch whose grid could not synchronise
+#define COOP__LIST_INHERITED 64u   // filled by a launch that read a failed list
+#define COOP__LIST_TOO_LONG 128u   // made from a list that was longer than an array beside it
+#define COOP__LIST_NO_ITEMS 256u   // stands for the least or greatest item of an empty list
+#define COOP__LIST_TIMED_OUT 512u  // filled by a launch whose grid could not synchronise
 #define COOP__LIST_BAD_POWER 1024u // stands for an array with an integer to a negative power
 
 // Each busy counter has 128 bytes, a cache line or more, to itself.
