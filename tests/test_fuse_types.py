@@ -44,9 +44,8 @@ def applying(names):
 
 
 ON_ALL = """add multiply minimum maximum fmin fmax absolute square floor ceil less less_equal
-    greater
-    greater_equal equal not_equal logical_and logical_or logical_xor logical_not isnan isfinite
-"""
+    greater greater_equal equal not_equal logical_and logical_or logical_xor logical_not isnan
+    isfinite """
 ON_NUMBERS = "subtract negative floor_divide remainder fmod sign "
 ON_BITS = "bitwise_and bitwise_or bitwise_xor invert left_shift right_shift bitwise_count"
 ON_FLOATS = "rint trunc copysign signbit isinf heaviside fabs"
@@ -90,10 +89,29 @@ def test_signs_of_zeros(queue):
 @pytest.mark.parametrize("code", ["f4", "f8", "i1"])
 def test_mathematical_functions(queue, code):
     names = """divide sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh
-        arcsin
-        arccos arctan arcsinh arccosh arctanh hypot arctan2 deg2rad degrees logaddexp logaddexp2"""
+        arcsin arccos arctan arcsinh arccosh arctanh hypot arctan2 deg2rad degrees logaddexp
+        logaddexp2"""
     more = " power reciprocal nextafter float_power" * (code != "i1")
     like_numpy(queue, applying(names + more), *pairs(code), ulps=1 if code == "i1" else 20)
+
+
+@pytest.mark.host
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "names", ["sin", "cos", "tan", "power", "fmod", "exp log tanh arctan2 hypot cbrt"]
+)
+def test_neighbours_of_any_size_do_not_spoil_an_item(queue, names):
+    random, function = np.random.default_rng(0), applying(names)
+
+    def mixed(code):
+        exponents = random.uniform(-1, 1, 2000) * random.choice(
+            [8, np.finfo(code).maxexp - 3], 2000
+        )
+        numbers = np.append(2**exponents * random.choice([-1, 1], 2000), edge_values(code))
+        return random.permutation(numbers).astype(code)
+
+    arrays = map(mixed, ("f4", "f4", "f8", "f8"))
+    like_numpy(queue, lambda a, b, c, d: function(a, b) + function(c, d), *arrays, ulps=20)
 
 
 @variety

@@ -224,6 +224,7 @@ def test_the_shortcut_repeats_every_check(queue):
     assert elsewhere.context == context
 
 
+@pytest.mark.large  # Oclgrind would wait for the gate at the first flush
 def test_dependent_calls_on_an_unordered_queue(unordered_queue, gate):
     x = upload(unordered_queue, np.zeros(100, np.int32))
     x = add(x, 1, wait_for=[gate])

@@ -15,7 +15,8 @@ FILL = 99
 variety = pytest.mark.variety
 TILES = [  # the dtype, and the sides and the halos, x first
     pytest.param(("f4", (8, 4), (1, 2)), id="2D"),
-    pytest.param(("u1", (32,), (3,)), id="1D", marks=variety),
+    pytest.param(("u1", (32,), (3,)), id="1D"),
+    pytest.param(("u1", (1, 1), (2, 0)), id="one cell", marks=pytest.mark.host),
     pytest.param(("i8", (4, 3, 2), (2, 0, 1)), id="3D", marks=variety),
     pytest.param(("i2", (5, 8), (0, 0)), id="odd", marks=variety),
 ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clcoop.algorithms.fuse_layout import Shape, View, lay_out
 from clcoop.algorithms.fuse_overlap import Hazard, hazard, reach
-from clcoop.algorithms.fuse_program import Work, fused_program, policy_for
+from clcoop.algorithms.fuse_program import Work, fused_program, policy_for, suits_vectors
 from clcoop.algorithms.operands import MOST_ITEMS, check_fits
 from clcoop.algorithms.programs import Tiled
 from clcoop.algorithms.workspace import Target
@@ -247,7 +247,7 @@ class _Planner:
                 outputs,
                 totals,
                 is_serial=policy_for(self._target, work).group_size == 1,
-                has_vectors=all(step.dtype.kind != "c" for _, step in work.steps),
+                has_vectors=suits_vectors(self._target, work),
             )
             views = tuple((v.array, v.field_offset) for v in (*sources, *outputs, *totals))
             scalars = ScalarStruct(dict(work.steps), longs=len(views))

@@ -14,7 +14,7 @@ from clcoop.expr.c_types import HALF
 from clcoop.expr.operators import operator_functions
 from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
 from clcoop.expr.tracer.graph import Source, Step
-from clcoop.runtime import dtypes
+from clcoop.runtime import dtypes, quirks
 from clcoop.runtime.dtypes import PACKED, WORDS, DType
 from clcoop.tuning.policies import FUSE_POLICIES, FUSED_TOTAL_POLICIES, TilePolicy, look_up
 
@@ -32,6 +32,15 @@ class Work(NamedTuple):
 
 def policy_for(target: Target, work: Work) -> TilePolicy:
     return look_up(FUSED_TOTAL_POLICIES if work.totals else FUSE_POLICIES, target.device)
+
+
+def suits_vectors(target: Target, work: Work) -> bool:
+    """Whether the CPU shape may compute many items at once. A complex one is a vector already."""
+    wrong = quirks.wrong_on_vectors(target.device)
+    return not any(
+        step.dtype.kind == "c" or (step.dtype.kind == "f" and step.op in wrong)
+        for _, step in work.steps
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -38,6 +38,15 @@ def is_pocl(device: cl.Device) -> bool:
     return device.platform.name == "Portable Computing Language"
 
 
+def wrong_on_vectors(device: cl.Device) -> frozenset[str]:
+    """Built-ins on floats, by NumPy's names, that only their scalar forms can be trusted for.
+
+    In PoCL, one lane's huge angle spoils the others' results, pow underflows too early, and fmod
+    can loop for ever.
+    """
+    return frozenset(("sin", "cos", "tan", "power", "fmod") if is_pocl(device) else ())
+
+
 def cure(device: cl.Device, source: str) -> Cures:
     """Apply the cures that live in the environment, and return the rest."""
     if device.platform.name == "Oclgrind":

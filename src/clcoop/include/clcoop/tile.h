@@ -83,12 +83,29 @@ static inline bool coop__rows_are_aligned(const global void *first, const coop_e
     return (size_t)first % 16 == 0 && (pitches & (word_items - 1)) == 0;
 }
 
+// Orders a tile's cells and its array. What follows may be for the leader alone.
+COOP__INLINE void coop__tile_barrier(void) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    coop__before_leader();
+}
+
+// A loop over one row or cell would become `if (leader)`, which PoCL 3 can skip, or abort on. It
+// stays a loop if the compiler does not know the count.
+static inline uint coop__cell_count(uint count) {
+#ifdef COOP__KEEP_CALLS
+    volatile uint hidden = count;
+    return hidden;
+#else
+    return count;
+#endif
+}
+
 // Shares out a box. On a GPU neighbouring work-items take neighbouring cells, which coalesces their
 // loads. On a CPU they take turns on one core, so each takes whole rows.
 #define COOP__RUN(width) (COOP__CPU ? (width) : 1)
 #define COOP__FOR_BOX(width, height, depth, x, y, z)                                               \
     for (uint coop__cell = coop_local_id() * COOP__RUN(width);                                     \
-         coop__cell < (uint)((width) * (height) * (depth));                                        \
+         coop__cell < coop__cell_count((width) * (height) * (depth));                              \
          coop__cell += coop_group_size() * COOP__RUN(width))                                       \
         for (int x = COOP__CPU ? 0 : coop__cell % (width), y = coop__cell / (width) % (height),    \
                  z = coop__cell / ((width) * (height)), coop__end = x + COOP__RUN(width);          \
