@@ -1,8 +1,9 @@
-"""Times warm launches through clcoop.build beside bare PyOpenCL's. Figures are microseconds."""
+"""Times warm launches and fused calls beside bare PyOpenCL's. Figures are microseconds."""
 
 import functools
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -48,6 +49,20 @@ def main() -> None:
 
         return Contender(name, run, is_right)
 
+    def fused(name: str, function: Callable[..., Any], out: cla.Array | None) -> Contender:
+        call = functools.partial(clcoop.fuse(function), ones, sums, 2, out=out)
+
+        def run() -> None:
+            for _ in range(BATCH):
+                call()
+            queue.finish()
+
+        def is_right() -> bool:
+            sums.set(np.full(SIZE, 5, np.int32))
+            return np.array_equal(call().get(), function(ones.get(), np.full(SIZE, 5), 2))
+
+        return Contender(f"fused: two arrays, a scalar, {name}", run, is_right)
+
     contenders = [
         contender("bare PyOpenCL: two buffers, a scalar", raw, ones.data, sums.data),
         contender("two arrays, a scalar", program.add, ones, sums),
@@ -58,6 +73,9 @@ def main() -> None:
             ones,
             pushed,
         ),
+        fused("in place", lambda x, y, s: y + x * s, sums),
+        fused("a new result", lambda x, y, s: y + x * s, None),
+        fused("a new total", lambda x, y, s: (y + x * s).sum(), None),
     ]
     times = median_seconds(contenders, budget=1.0)
     report.print_heading("Launch", "us", "Against bare")

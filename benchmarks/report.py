@@ -48,13 +48,18 @@ def full_power(queue: cl.CommandQueue) -> int:
     return 24 if paths.is_cpu(queue.device) else 28
 
 
-def checked_milliseconds(
-    contenders: Sequence[Contender], budget: float = 0.2, scale: float = 1
-) -> list[str]:
-    times = [scale * seconds for seconds in median_seconds(contenders, budget)]
+def checked_seconds(contenders: Sequence[Contender], budget: float = 0.2) -> list[float]:
+    times = median_seconds(contenders, budget)
     for contender in contenders:
         if not contender.is_right():
             raise SystemExit(f"{contender.name} gave a wrong result")
+    return times
+
+
+def checked_milliseconds(
+    contenders: Sequence[Contender], budget: float = 0.2, scale: float = 1
+) -> list[str]:
+    times = [scale * seconds for seconds in checked_seconds(contenders, budget)]
     return [f"{seconds * 1e3:.{3 if seconds < 0.01 else 1}f}" for seconds in times]
 
 
