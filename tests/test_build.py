@@ -219,6 +219,19 @@ def test_kernels_without_parameters(queue):
             kernel(queue, 1, None, None)
 
 
+def test_a_macro_that_says_kernel_leaves_the_next_function_alone(queue):
+    source = """#define KERNEL \\
+        kernel void
+    void helper(void) {}
+    #define EMPTY(name) kernel void empty() {}
+    KERNEL f(int n) { helper(); }"""
+    assert quirks.add_placeholders(source).count(quirks.PLACEHOLDER) == 1
+    assert "void helper(void)" in quirks.add_placeholders(source)
+    clcoop.build(queue, source).f(queue, 1, None, 0).wait()
+    source = "#define KERNEL kernel\nvoid helper(COOP_HEAP(heap)) { coop_free(heap, 0); }"
+    assert quirks.keep_allocators_scalar(source) == source
+
+
 def test_a_program_names_its_kernels(lists):
     assert lists.push is lists.push
     assert "push(global const int *counts, COOP_LIST(int, out))" in repr(lists.push)

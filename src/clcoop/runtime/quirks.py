@@ -17,6 +17,7 @@ _TEMPLATE_PARTS = (
     *("tile", "at", "load", "store", "store_transposed"),
     *("load_striped", "load_blocked", "store_striped", "store_blocked"),
 )
+_KERNEL_OR_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*|\b(?:__)?kernel\b", re.MULTILINE)
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 _SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
 _TAKES_A_HEAP = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_HEAP\b[^;{}"]*\{')
@@ -71,13 +72,25 @@ def cure(device: cl.Device, source: str) -> Cures:
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
     if device.platform.name.startswith("Intel") and device.type & cl.device_type.CPU:
-        return Cures(keep_allocators_scalar(source))
+        return Cures(keep_allocators_scalar(source), defines={"COOP__SOUND_BARRIERS": "1"})
     return Cures(source)
+
+
+def _heads(pattern: re.Pattern[str], code: str) -> list[re.Match[str]]:
+    """The kernels' heads that match, last first. One that begins in a macro must end there."""
+    heads: dict[int, re.Match[str]] = {}  # by their ends, which two branches of an #if may share
+    for start in _KERNEL_OR_DIRECTIVE.finditer(code):
+        if "#" in start[0]:
+            found = list(pattern.finditer(code, *start.span()))
+        else:
+            found = [head] if (head := pattern.match(code, start.start())) else []
+        heads |= {head.end(): head for head in found}
+    return [heads[end] for end in sorted(heads, reverse=True)]
 
 
 def add_placeholders(source: str) -> str:
     """Give one parameter to each kernel that has none."""
-    for match in reversed(list(_NO_PARAMETERS.finditer(blank_comments(source)))):
+    for match in _heads(_NO_PARAMETERS, blank_comments(source)):
         source = f"{source[: match.start(1)]}global void *{PLACEHOLDER}{source[match.end(1) :]}"
     return source
 
@@ -88,7 +101,7 @@ def keep_allocators_scalar(source: str) -> str:
     code = blank_comments(source)
     if _CHOOSES_A_WIDTH.search(code):
         return source
-    for match in reversed(list(_TAKES_A_HEAP.finditer(code))):
+    for match in _heads(_TAKES_A_HEAP, code):
         if _MAY_ALLOCATE.search(_rest_of_block(code[match.end() :])):
             source = source[: match.start()] + _SCALAR_HINT + source[match.start() :]
     return source
