@@ -7,6 +7,7 @@ import argparse
 import functools
 import importlib.util
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -196,8 +197,11 @@ class Bench:
         def into(out: Any, *args: Any) -> None:
             out[...] = work.function(*args)
 
+        def total(a: Any, b: Any, s: Any) -> Any:
+            return cupy.sum(a * b)
+
         if work.is_in_place or work.is_total:
-            call = functools.partial(cupy.fuse(work.function if work.is_total else in_place))
+            call = functools.partial(cupy.fuse(total if work.is_total else in_place))
         else:
             call = functools.partial(cupy.fuse(into), arrays[-1])
         yield "cupy.fuse", arrays, functools.partial(call, *inputs, S), wait
@@ -233,15 +237,22 @@ def transposers(queue: cl.CommandQueue, host: Items) -> Iterator[Contender]:
         yield contender("cuBLAS", call, turned, wait)
 
 
-def print_shares(name: str, moves: int, copies: list[Contender], others: list[Contender]) -> None:
-    """A copy moves two arrays, and the others `moves`."""
+def shares(moves: int, copies: list[Contender], others: list[Contender]) -> dict[str, str]:
+    """A table's row. A copy moves two arrays, and the others `moves`."""
     times = report.checked_seconds([*copies, *others], budget=0.3)
     copy = min(times[: len(copies)])
-    cells = [
-        f"{each.name} {seconds / CALLS * 1e3:.3f} ({copy * moves / 2 / seconds:.1%})"
+    return {"A copy": f"{copy / CALLS * 1e3:.3f}"} | {
+        each.name: f"{seconds / CALLS * 1e3:.3f} ({copy * moves / 2 / seconds:.1%})"
         for each, seconds in zip(others, times[len(copies) :], strict=True)
-    ]
-    print(f"{name}: a copy {copy / CALLS * 1e3:.3f}; {'; '.join(cells)}", flush=True)
+    }
+
+
+def print_table(rows: dict[str, dict[str, str]]) -> None:
+    names = dict.fromkeys(name for row in rows.values() for name in row)
+    report.print_heading("Job", *names)
+    for job, row in rows.items():
+        report.print_row(job, *(row.get(name, "") for name in names))
+    print()
 
 
 def main() -> None:
@@ -251,12 +262,14 @@ def main() -> None:
     parser.add_argument("--power", type=int, choices=powers, default=report.full_power(queue))
     size = 2 ** parser.parse_args().power
     report.print_device(queue)
-    bench = Bench(queue, size)
+    warnings.filterwarnings("ignore", category=cl.CompilerWarning)  # from pyopencl.array's builds
+    bench, rows = Bench(queue, size), {}
     for work in WORKS:
         moves = work.inputs + (not work.is_total)
-        print_shares(work.name, moves, bench.copies(), list(bench.contenders(work)))
+        rows[work.name] = shares(moves, bench.copies(), list(bench.contenders(work)))
+    print_table(rows)
     square = bench.hosts[0].reshape(math.isqrt(size), -1)
-    print_shares("Transpose", 2, bench.copies(), list(transposers(queue, square)))
+    print_table({"Transpose": shares(2, bench.copies(), list(transposers(queue, square)))})
 
 
 if __name__ == "__main__":

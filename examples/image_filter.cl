@@ -6,8 +6,9 @@
 #define COOP_TILE_HALO RADIUS
 #include <clcoop/tile.h>
 
+// `restrict` lets a CPU's compiler work on many cells of a row at once.
 kernel void filter(global const float *in, long width, long height, constant float *weights,
-                   global float *out) {
+                   global float *restrict out) {
     COOP_LOCAL patch_tile tile;
     long left = get_group_id(0) * WIDTH, top = get_group_id(1) * HEIGHT;
     patch_load(&tile, in, coop_extent_2d(width, height), left, top, BOUNDARY, 0);

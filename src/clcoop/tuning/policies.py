@@ -74,7 +74,7 @@ FUSE_POLICIES = {
     "default": TilePolicy(group_size=128, held_bytes=16),
 }
 FUSED_TOTAL_POLICIES = {  # for functions that close with a sum, min or max
-    "nvidia": TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
+    "nvidia": TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
     "cpu": _CPU_FUSED_TILES,
     "default": TilePolicy(group_size=128),
 }

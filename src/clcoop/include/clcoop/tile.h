@@ -100,6 +100,14 @@ static inline uint coop__cell_count(uint count) {
 #endif
 }
 
+// How a kernel sees a tile's cells. Loops over volatile ones are not vectorised, so a CPU runtime
+// that does not need that care goes without. The moves keep it: as gathers they are slower.
+#if COOP__CPU && defined(COOP__SOUND_BARRIERS)
+#define COOP__CELLS_LOCAL local
+#else
+#define COOP__CELLS_LOCAL COOP_LOCAL
+#endif
+
 // Shares out a box. On a GPU neighbouring work-items take neighbouring cells, which coalesces their
 // loads. On a CPU they take turns on one core, so each takes whole rows.
 #define COOP__RUN(width) (COOP__CPU ? (width) : 1)

@@ -70,8 +70,9 @@ COOP__INLINE COOP_LOCAL COOP__CELL *COOP__TILE(__at)(COOP__TILE_PARAMETER, int x
 }
 
 // A cell's address. The halo lies below 0, and from the tile's side on.
-COOP__INLINE COOP_LOCAL COOP__CELL *COOP__TILE(_at)(COOP__TILE_PARAMETER, COOP__INDICES(int)) {
-    return COOP__TILE(__at)(tile, COOP__XYZ);
+COOP__INLINE COOP__CELLS_LOCAL COOP__CELL *COOP__TILE(_at)(COOP__TILE_PARAMETER,
+                                                           COOP__INDICES(int)) {
+    return (COOP__CELLS_LOCAL COOP__CELL *)COOP__TILE(__at)(tile, COOP__XYZ);
 }
 
 #include <clcoop/private/tile_moves.h>
