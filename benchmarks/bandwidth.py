@@ -190,9 +190,8 @@ class Bench:
         arrays = [cupy.empty(self.size, np.float32) for _ in range(work.inputs + 1)]
         inputs, wait = arrays[:-1], cupy.cuda.Stream.null.synchronize
 
-        def in_place(a: Any, b: Any, s: Any) -> Any:
+        def in_place(a: Any, b: Any, s: Any) -> None:  # returning `a` would cost time
             a -= b * s
-            return a
 
         def into(out: Any, *args: Any) -> None:
             out[...] = work.function(*args)
@@ -200,11 +199,14 @@ class Bench:
         def total(a: Any, b: Any, s: Any) -> Any:
             return cupy.sum(a * b)
 
-        if work.is_in_place or work.is_total:
-            call = functools.partial(cupy.fuse(total if work.is_total else in_place))
-        else:
-            call = functools.partial(cupy.fuse(into), arrays[-1])
-        yield "cupy.fuse", arrays, functools.partial(call, *inputs, S), wait
+        fused = cupy.fuse(total if work.is_total else in_place if work.is_in_place else into)
+        outs = [] if work.is_total or work.is_in_place else [arrays[-1]]
+
+        def call() -> Any:
+            result = fused(*outs, *inputs, S)
+            return result if work.is_total else _out(work, arrays)
+
+        yield "cupy.fuse", arrays, call, wait
         if work.is_total:
             yield "cuBLAS", arrays, functools.partial(cupy.cublas.dot, *inputs), wait
 
