@@ -14,7 +14,6 @@ kernel void filter(global const float *in, long width, long height, constant flo
     patch_load(&tile, in, coop_extent_2d(width, height), left, top, BOUNDARY, 0);
     COOP_FOR_TILE_2D (patch, x, y) {
         float sum = 0;
-#pragma unroll
         for (int down = -RADIUS; down <= RADIUS; down++) {
 #pragma unroll
             for (int right = -RADIUS; right <= RADIUS; right++)

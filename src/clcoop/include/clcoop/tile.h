@@ -85,6 +85,11 @@ static inline bool coop__rows_are_aligned(const global void *first, const coop_e
 
 // Orders a tile's cells and its array. What follows may be for the leader alone.
 COOP__INLINE void coop__tile_barrier(void) {
+#ifdef COOP__KEEP_CALLS // PoCL 5 crashes on a loop over tiles unless its barriers follow a branch
+    volatile bool is_taken = false;
+    if (is_taken)
+        is_taken = false;
+#endif
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     coop__before_leader();
 }
