@@ -1,5 +1,7 @@
 """What the tracer follows, when it traces again, and what it refuses."""
 
+import contextlib
+import enum
 import functools
 import math
 import types
@@ -88,6 +90,80 @@ def test_a_function_that_reads_only_fixed_things_is_traced_once(x):
     assert list(function._tracer._traces.values()) == traces
 
 
+def test_changes_to_functions_themselves_are_seen(x):
+    def helper(x, gain=2, *, shift=0):
+        return x * gain + shift
+
+    line, gain = np.poly1d([1.0, 2.0]), 2
+    disguised = functools.wraps(np.sum)(lambda x: x * gain)
+    plain = [lambda x: helper(x), lambda x: x * float(line(2.0)), lambda x: disguised(x)]
+    functions = list(map(fuse, plain))
+
+    def check():
+        for function in functions * 4:
+            same(function(x), function.__wrapped__(HOST))
+
+    check()
+    helper.__defaults__, line[0], gain = (3,), 19, 5
+    check()
+    helper.__kwdefaults__["shift"] = 7
+    check()
+    helper.__code__ = (lambda x, gain, *, shift: x * gain - shift).__code__
+    check()
+
+
+def test_a_function_may_ask_what_it_was_given(x, builds):
+    @fuse
+    def function(x, w, flag):
+        assert isinstance(x, np.ndarray)
+        assert not hasattr(x, "colour")
+        return x * w * flag + (flag is True) + 2 * isinstance(w, np.ndarray)
+
+    for flag in (True, True, True, True, False, True):
+        same(function(x, x, flag), function.__wrapped__(HOST, HOST, flag))
+    assert len(builds) == 1
+    same(function(x, 3, True), HOST * 3 + 1)
+
+
+def test_a_scalars_error_that_the_function_catches(x):
+    @fuse
+    def function(x, s):
+        try:
+            return x * (1 / s)
+        except:  # noqa: E722 (naming the class would have it traced at every call)
+            return x * 0.0
+
+    for s in (0.0, 2.0, 2.0, 2.0, 2.0, 0.0, 4.0):
+        same(function(x, s), function.__wrapped__(HOST, s))
+
+
+@pytest.mark.parametrize("make", [np.zeros_like, lambda a: a.copy(), lambda a: (a * 2).copy()])
+def test_in_place_without_axes(x, make):
+    @fuse
+    def function(a):
+        alias = temporary = make(a)
+        temporary += a.astype(np.int32)
+        return alias, temporary
+
+    for found, expected in zip(function(x[3]), function.__wrapped__(HOST[3, ...]), strict=True):
+        same(found, np.asarray(expected))
+
+
+def test_methods_and_helpers_of_numbers(x):
+    double = fuse(lambda x: x * 2)
+
+    class Amplifier:
+        gain = 1
+
+        @fuse
+        def apply(self, x, k=2):
+            return x * k * self.gain * double(0.5)
+
+    amplifier = Amplifier()
+    for amplifier.gain in (1, 1, 1, 1, 5):
+        same(amplifier.apply(x, 3), HOST * 3 * amplifier.gain)
+
+
 def test_numpy_input_and_the_wrapper(x):
     function = fuse(scaled)
     same(function(HOST.astype(">f4")[::-1]), HOST[::-1] * 2)
@@ -103,7 +179,18 @@ def integers(x):
     return x.view(np.int32)
 
 
+def forgiving(x):
+    with contextlib.suppress(Exception):
+        return x / x.max()
+    return x
+
+
 CANNOT_BE_TRACED = {
+    "The function caught this error": forgiving,
+    "a loop over an array": lambda x: x * np.iterable(x),
+    r"\.shape cannot be traced": lambda x: x * hasattr(x, "shape"),
+    r"type\(x\) cannot be traced": lambda x: x * (type(x) is np.ndarray),
+    "up to 308 decimals": lambda x: np.round(x, 400),
     r"write np\.where\(x > 0, a, b\)": lambda x: x if x > 0 else -x,
     r"np\.maximum": lambda x: max(x, 0),
     r"\(a < x\) & \(x < b\)": lambda x: 0 < x < 1,
@@ -139,6 +226,11 @@ OTHER_TYPE_ERRORS = {
     "changes argument 1 in place": lambda x: fuse(in_place)(HOST, x),
     "missing 1 required": lambda x: fuse(in_place)(x),
     "take a field": lambda x: fuse(np.copy)(x.view([("a", "f4")])),
+    "cannot be traced on an array of structs": lambda x: fuse(lambda p: p["a"] * (p == p))(
+        x.view([("a", "f4")])
+    ),
+    "not matrix": lambda x: fuse(np.multiply)(x, HOST[None].view(np.matrix)),
+    "pass its value": lambda x: fuse(np.add)(x, enum.IntEnum("Mode", "A").A),
     "fuse takes a function": lambda x: fuse("x + 1"),
 }
 VALUE_ERRORS = {

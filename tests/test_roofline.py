@@ -1,5 +1,7 @@
 """What roofline counts and says. Nothing here depends on how long anything takes."""
 
+import sys
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -48,10 +50,23 @@ def test_what_is_counted(queue):
     assert roofline(clcoop.fuse(in_place), x, y, y[0]).nbytes == 1204
     assert roofline(clcoop.reduce, x).nbytes == 408
     assert "counted once" not in str(roofline(lambda: x.copy(), nbytes=800))
-    with pytest.raises(clcoop.CapacityError):
+    assert roofline(clcoop.fuse(np.add), x, y, out=x).nbytes == 1200
+    with pytest.raises(clcoop.CapacityError, match="clears it"):
         roofline(program.push, queue, 1, None, clcoop.List(queue, np.int32, 1), nbytes=4)
     with pytest.raises(ValueError, match="another queue"):
         roofline(program.twice, queue, 1, None, x, y, queue=cl.CommandQueue(queue.context))
+
+
+@pytest.mark.large
+def test_it_waits_for_the_queue_that_has_the_work(queue, monkeypatch):
+    waited, other, x = [], cl.CommandQueue(queue.context), zeros(queue, 100)
+    module = sys.modules[roofline.__module__]
+    monkeypatch.setattr(module, "seconds_per_call", lambda _, *queues: waited.append(queues) or 1)
+    negative = clcoop.fuse(np.negative)
+    roofline(negative, x.with_queue(None), queue=other)
+    roofline(lambda x: negative(x, out=x, queue=other), x)
+    roofline(lambda x: negative(x, queue=other), x, queue=queue)
+    assert [other in queues for queues in waited] == [True] * 3
 
 
 def test_each_way_of_copying_copies(queue):

@@ -18,13 +18,13 @@ from clcoop.algorithms.passes import reducing_passes
 from clcoop.algorithms.verdicts import give_verdict, new_verdict, pass_on
 from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.tracer.outer_state import Wrapper
+from clcoop.expr.tracer.refusals import is_tracing, refusal
 from clcoop.expr.tracer.tracer import (
     NUMBER_CODES,
     ArrayKind,
     Signature,
     Trace,
     Tracer,
-    is_traced,
     plain_scalar,
 )
 from clcoop.runtime.events import ENQUEUE_LOCK
@@ -65,6 +65,12 @@ class Fused(Wrapper):
     def __repr__(self) -> str:
         return f"<clcoop.Fused {getattr(self, '__qualname__', self.__wrapped__)}>"
 
+    def __get__(self, instance: object, owner: type | None = None) -> "Fused":
+        """As a method, it binds just as the function would."""
+        bind = getattr(self.__wrapped__, "__get__", None)
+        bound = self.__wrapped__ if bind is None else bind(instance, owner)
+        return self if bound is self.__wrapped__ else fuse(bound)
+
     def __call__(
         self,
         *args: Any,
@@ -82,11 +88,11 @@ class Fused(Wrapper):
             return answer
 
         arrays, kinds = _sorted_out(args)
+        if (kinds is None or not arrays) and is_tracing():
+            if out is not None:
+                raise refusal("within a fused function, write y[...] = f(x) for out=y")
+            return self.__wrapped__(*args)  # it becomes part of the function that calls it
         if kinds is None:
-            if any(map(is_traced, args)):
-                if out is not None:
-                    raise TypeError("within a fused function, write y[...] = f(x) for out=y")
-                return self.__wrapped__(*args)  # it becomes part of the function that calls it
             return self._call_with_uploads(args, out, queue, allocator, wait_for)
         out_kinds = () if out is None else _out_kinds(out, arrays)
         call = Call(queue, allocator, wait_for, *(arrays or (None,)))
@@ -127,10 +133,10 @@ class Fused(Wrapper):
         known = self._calls[key] = _Known(trace, plan)
         return known, values
 
-    def _traffic(self, args: Sequence[object]) -> int:
-        """The bytes that a call without `out` must read and write."""
-        call = Call(None, None, None, None, *args)
-        return self._plan_with_uploads(call, args, ())[0].traffic
+    def _traffic(self, args: Sequence[object], out: Out, queue: cl.CommandQueue) -> int:
+        """The bytes that such a call reads and writes."""
+        out_kinds = () if out is None else _out_kinds(out, [])
+        return self._plan_with_uploads(Call(queue, None, None, None), args, out_kinds)[0].traffic
 
     def _plan_with_uploads(
         self, call: Call, args: Sequence[object], outs: tuple[Any, ...]
@@ -208,7 +214,7 @@ def _on_device(label: str, given: object, call: Call) -> object:
         return given
     if isinstance(given, List):
         raise TypeError(f"{label} is a List, whose length is on the device: pass its array()")
-    if isinstance(given, np.ndarray) and not isinstance(given, np.ma.MaskedArray):
+    if isinstance(given, np.ndarray) and not isinstance(given, (np.ma.MaskedArray, np.matrix)):
         return upload(label, given, call.workspace)
     return plain_scalar(label, given)
 

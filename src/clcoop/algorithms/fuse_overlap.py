@@ -48,5 +48,6 @@ def check_hazards(
             if not is_safe and strides.spreads_meet(written.spread, other.spread, distance):
                 raise ValueError(
                     f"{written.label} overlaps {other.label}, so items could be overwritten before"
-                    " they are used: pass a copy. Only out= may be the very same view as an input"
+                    " they are used: pass a copy. Only out= may be the very same view as an input,"
+                    " unless it is for a total or the function assigns to that input"
                 )

@@ -25,17 +25,19 @@ class Limits(NamedTuple):
     launch_seconds: float
 
 
-def seconds_per_call(run: Callable[[], object], queue: cl.CommandQueue) -> float:
-    """The median over batches of calls, each timed until the queue is empty. Warm up first."""
+def seconds_per_call(run: Callable[[], object], *queues: cl.CommandQueue) -> float:
+    """The median over batches of calls, each timed until the queues are empty. Warm up first."""
 
     def batch(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
             run()
-        queue.finish()
+        for queue in queues:
+            queue.finish()
         return (time.perf_counter() - start) / calls
 
-    queue.finish()
+    for queue in queues:
+        queue.finish()
     single = batch(1)
     calls = min(int(_BATCH_SECONDS / single) + 1, _MOST_BATCH_CALLS)
     return statistics.median(batch(calls) for _ in range(_BATCHES if single < 0.1 else 3))

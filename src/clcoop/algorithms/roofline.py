@@ -1,5 +1,6 @@
 """``roofline``: how near a kernel comes to what its device's memory and launches allow."""
 
+import functools
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse import Fused
+from clcoop.algorithms.fuse import Fused, Out
 from clcoop.algorithms.limits import limits_of, seconds_per_call
 from clcoop.algorithms.workspace import workspace_of
+from clcoop.errors import CapacityError
 from clcoop.runtime.events import check_queue
 from clcoop.runtime.launch import Structure
 from clcoop.runtime.probes import portable_is_forced
@@ -91,16 +93,17 @@ class Roofline:
 def roofline(
     kernel: Callable[..., Any],
     *args: Any,
+    out: Out = None,
     nbytes: int | None = None,
     queue: cl.CommandQueue | None = None,
 ) -> Roofline:
     """Time ``kernel(*args)`` against the device's measured copy bandwidth and launch cost.
 
     `kernel` is one from `build` or PyOpenCL, a fused function, or any function that enqueues work.
-    It runs many times, so it must be safe to repeat. `nbytes` is what one call must read and write.
-    By default it is exact for a fused function, and otherwise counts once each Array that is among
-    `args` or returned. `queue` is the one that the work goes to, by default the first among `args`
-    and their arrays.
+    It runs many times, so it must be safe to repeat. `out`, if given, is passed on to it. `nbytes`
+    is what one call must read and write. By default it is what a fused function loads and stores,
+    and otherwise counts once each Array that is given or returned. `queue` is the one that the work
+    goes to, if the arguments and results do not show that. A fused function is run on it.
     """
     if not callable(kernel):
         raise TypeError(f"roofline takes a kernel or a function, not {type(kernel).__name__}")
@@ -114,33 +117,54 @@ def roofline(
     if any(isinstance(arg, np.ndarray) and arg.ndim for arg in args):
         raise TypeError("a NumPy array's upload would be timed too: pass a pyopencl.array.Array")
 
-    result = kernel(*args)
-    touched = [*args, *(result if isinstance(result, (tuple, list)) else [result])]
-    queue = _queue_of(queue, result, touched)
+    options: dict[str, object] = {} if out is None else {"out": out}
+    if queue is not None and isinstance(kernel, Fused):
+        options["queue"] = queue
+    call = functools.partial(kernel, *args, **options)
+    touched = [*_each(call()), *_each(out), *args]
+    queues = _queues_of(queue, touched)
     is_guessed = nbytes is None and not isinstance(kernel, Fused)
-    if nbytes is None:
-        nbytes = kernel._traffic(args) if isinstance(kernel, Fused) else _bytes_among(touched)
-    del result, touched  # so that a pool can give the next call the same memory
-    seconds = seconds_per_call(lambda: kernel(*args), queue)
-    for structure in args:  # a kernel that gave up early would seem fast
-        if isinstance(structure, Structure):
-            getattr(structure, "check")()  # noqa: B009 (each kind has its own)
-    limits = limits_of(workspace_of(queue, portable_is_forced()).target)
+    if nbytes is None and isinstance(kernel, Fused):
+        nbytes = kernel._traffic(args, out, queues[0])
+    elif nbytes is None:
+        nbytes = _bytes_among(touched)
+    del touched  # so that a pool can give the next call the same memory
+    seconds = seconds_per_call(call, *queues)
+    _check_structures(args)
+    limits = limits_of(workspace_of(queues[0], portable_is_forced()).target)
     return Roofline(seconds, int(nbytes), *limits, is_guessed)
 
 
-def _queue_of(given: cl.CommandQueue | None, result: object, touched: list[Any]) -> cl.CommandQueue:
-    """Waiting for any other than the work's would time only the enqueueing."""
-    named = [each for each in touched if isinstance(each, cl.CommandQueue)]
-    if isinstance(result, cl.Event):
-        named.insert(0, result.command_queue)
+def _each(given: object) -> list[Any]:
+    return list(given) if isinstance(given, (tuple, list)) else [given]
+
+
+def _queues_of(given: cl.CommandQueue | None, touched: list[Any]) -> list[cl.CommandQueue]:
+    """All that the work may have gone to, the likeliest first. Waiting for any other than its own
+    would time only the enqueueing."""
+    arrays = [each for each in touched if isinstance(each, cla.Array)]
+    named = [each.command_queue for each in touched if isinstance(each, cl.Event)]
+    named += [each for each in touched if isinstance(each, cl.CommandQueue)]
     if given is not None and named and named[0] != given:
         raise ValueError("the kernel runs on another queue than queue=")
-    of_arrays = [each.queue for each in touched if isinstance(each, cla.Array)]
-    for queue in (given, *named, *of_arrays):
-        if queue is not None:
-            return queue
+    latest = [array.events[-1].command_queue for array in arrays if array.events]
+    found = (*named, given, *latest, *(array.queue for array in arrays))
+    if queues := list(dict.fromkeys(queue for queue in found if queue is not None)):
+        return queues
     raise ValueError("no argument shows which queue the work goes to: pass queue=")
+
+
+def _check_structures(args: Iterable[object]) -> None:
+    """A kernel that gave up early would seem fast."""
+    try:
+        for structure in args:
+            if isinstance(structure, Structure):
+                getattr(structure, "check")()  # noqa: B009 (each kind has its own)
+    except CapacityError as error:
+        error.add_note(
+            "roofline made many calls: time a function that clears it and then launches."
+        )
+        raise
 
 
 def _bytes_among(touched: Iterable[object]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from clcoop.expr.c_types import HALF
 from clcoop.expr.tracer.graph import BOOL, Term
 from clcoop.expr.tracer.primitives import COMPARISONS, PREDICATES, PRIMITIVES
+from clcoop.expr.tracer.refusals import refusal
 
 _SINGLE, _UNSIGNED = np.dtype(np.float32), np.dtype(np.uint64)
 Rule = Callable[..., Term]
@@ -25,7 +26,7 @@ def expand(name: str, *operands: Term) -> Term:
         return rule(*operands)
     if name in PRIMITIVES[first.dtype.kind] and first.dtype != HALF:
         return first.apply(name, *operands[1:], dtype=BOOL if name in PREDICATES else None)
-    raise TypeError(
+    raise refusal(
         f"np.{name} of {first.dtype} cannot be traced: write it with other operations, or apply it"
         " outside this function"
     )

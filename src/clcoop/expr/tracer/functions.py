@@ -16,6 +16,7 @@ from clcoop.expr.tracer.recording import (
     dtype_of,
     shape_of,
 )
+from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import current, settled
 
 
@@ -32,7 +33,7 @@ def astype(run: Recording, x: Operand, dtype: Any, *, copy: bool = True) -> Valu
 
 def _where(run: Recording, condition: Operand, *choices: Operand) -> Value:
     if len(choices) != 2:
-        raise TypeError(
+        raise refusal(
             "np.where needs a condition and two values here: for the indices, use"
             " clcoop.select(x, keep, indices=True)"
         )
@@ -50,7 +51,7 @@ def _clip(
 ) -> Value:
     low, high = limits.pop("min", a_min), limits.pop("max", a_max)
     if limits:
-        raise TypeError(f"np.clip cannot be traced with {next(iter(limits))}=")
+        raise refusal(f"np.clip cannot be traced with {next(iter(limits))}=")
     given = dtype_of(a)
     if given.kind in "iu":  # NumPy lets a Python int lie beyond the dtype, where it cuts nothing
         if type(current(low)) is int and not (run.is_literal(low) and low >= 0):
@@ -69,6 +70,8 @@ def _round(run: Recording, a: Value, decimals: Operand = 0) -> Value:
     decimals, dtype = settled(decimals), a.term.dtype
     if decimals == 0 or (decimals > 0 and dtype.kind in "iu"):
         return a if dtype.kind in "iu" else run.ufunc(np.rint, a)
+    if abs(decimals) > 308:
+        raise refusal(f"np.round can be traced with up to 308 decimals, not {decimals}")
     there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
     scale = 10.0 ** abs(decimals)
     return astype(
@@ -103,7 +106,7 @@ def _nan_to_num(
 ) -> Value:
     term = x.term
     if term.dtype.kind == "c":
-        raise TypeError("np.nan_to_num of complex numbers cannot be traced: use np.where")
+        raise refusal("np.nan_to_num of complex numbers cannot be traced: use np.where")
     if term.dtype.kind != "f":
         return x
     limits = np.finfo(term.dtype)
@@ -133,9 +136,9 @@ def _angle(run: Recording, z: Value) -> Value:
 def _total(op: str, of_truths: bool = False) -> Callable[..., Total]:
     def total(run: Recording, a: Value, axis: object = None, dtype: Any = None) -> Total:
         if axis is not None:
-            raise TypeError("a fused function combines all of an array's items: leave out `axis`")
+            raise refusal("a fused function combines all of an array's items: leave out `axis`")
         if a.term.dtype.kind == "c" and op in ("min", "max"):
-            raise TypeError(f"complex numbers have no {op} here: take np.abs or a part first")
+            raise refusal(f"complex numbers have no {op} here: take np.abs or a part first")
         items = astype(run, a, BOOL) if of_truths else a
         wanted = default_dtype(op, items.term.dtype) if dtype is None else dtype
         return Total(op, astype(run, items, wanted))
@@ -157,6 +160,7 @@ FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
     "isclose": _isclose,
     "nan_to_num": _nan_to_num,
     "full_like": _full_like,
+    "empty_like": lambda run, a, dtype=None: _full_like(run, a, 0, dtype),
     "zeros_like": lambda run, a, dtype=None: _full_like(run, a, 0, dtype),
     "ones_like": lambda run, a, dtype=None: _full_like(run, a, 1, dtype),
     "real": _part(0),

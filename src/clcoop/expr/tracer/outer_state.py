@@ -9,6 +9,8 @@ import builtins
 import dis
 import functools
 import inspect
+import itertools
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -21,7 +23,7 @@ _FIXED_VALUES = (*NUMBERS, str, type(None), type(...), np.dtype, np.ufunc, range
 _PURE_MODULES = ("numpy", "math", "cmath", "operator", "_operator")
 _PURE_BUILTINS = (
     *(abs, all, any, bool, complex, divmod, enumerate, float, int, isinstance, len, list, map),
-    *(max, min, pow, range, reversed, round, sum, tuple, type, zip, TypeError, ValueError),
+    *(max, min, pow, print, range, reversed, round, sum, tuple, type, zip, TypeError, ValueError),
 )
 _OUTSIDE_EFFECTS = ("STORE_GLOBAL", "IMPORT_NAME")
 _MISSING = object()
@@ -30,6 +32,7 @@ _MISSING = object()
 class _Reads(NamedTuple):
     chains: frozenset[tuple[str, ...]]  # a name from outside, and the attributes taken from it
     has_effects: bool
+    typed: frozenset[str]  # the parameters whose exact type it looks at
 
 
 @functools.lru_cache(maxsize=256)
@@ -47,7 +50,18 @@ def _reads(code: types.CodeType) -> _Reads:
             chains[-1].append(name)
         elif op != "EXTENDED_ARG":
             is_in_chain = False
-    return _Reads(frozenset(map(tuple, chains)), has_effects)
+    return _Reads(frozenset(map(tuple, chains)), has_effects, frozenset(_typed_parameters(code)))
+
+
+def _typed_parameters(code: types.CodeType) -> Iterator[str]:
+    """Each ``x`` in a ``type(x)``, unless an attribute follows, as in ``type(x).__name__``."""
+    parameters = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    loads = [each for each in dis.get_instructions(code) if each.opname.startswith("LOAD_")]
+    for first, second, third in itertools.zip_longest(loads, loads[1:], loads[2:]):
+        is_type = (first.opname, first.argval) == ("LOAD_GLOBAL", "type")
+        has_attribute = third is not None and third.opname == "LOAD_ATTR"
+        if is_type and not has_attribute and second and second.argval in parameters - {"self"}:
+            yield second.argval
 
 
 def _with_inner_code(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -64,6 +78,7 @@ class OuterState:
         self._readings: list[tuple[Callable[[], object], object]] = []
         self._seen: set[int] = set()
         self.written: set[int] = set()  # the ids of the constants in the code
+        self._module = getattr(function, "__module__", None)
         self._is_watchable = self._watch(function)
 
     def is_unchanged(self) -> bool:
@@ -87,15 +102,22 @@ class OuterState:
             return True
         if inspect.isfunction(value):
             return self._watch_function(value)
+        if inspect.ismethod(value) or isinstance(value, functools.partial):
+            self._watch(value.__func__ if inspect.ismethod(value) else value.func)
+            return False
         return isinstance(value, Wrapper) and self._watch(value.__wrapped__)
 
     def _watch_function(self, function: types.FunctionType) -> bool:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        watched = [self._watch(function.__defaults__)]
-        watched += map(self._watch, (function.__kwdefaults__ or {}).values())
-        for code in _with_inner_code(function.__code__):
+        watched = [self._watch(self._note(functools.partial(getattr, function, "__defaults__")))]
+        if function.__code__.co_kwonlyargcount:
+            named = self._note(functools.partial(getattr, function, "__kwdefaults__")) or {}
+            watched += [self._watch(self._note(functools.partial(named.get, n))) for n in named]
+        for code in _with_inner_code(self._note(functools.partial(getattr, function, "__code__"))):
             self.written.update(map(id, code.co_consts))
-            chains, has_effects = _reads(code)
+            chains, has_effects, typed = _reads(code)
+            if typed and function.__module__ == self._module:  # other people's code may be right
+                raise TypeError(f"type({min(typed)}) cannot be traced: write isinstance")
             watched.append(not has_effects)
             for name, *attributes in chains:
                 if name in cells and name in code.co_freevars:
@@ -132,6 +154,8 @@ def _contents(cell: types.CellType) -> object:
 
 
 def _is_pure(function: object) -> bool:
-    module, name = getattr(function, "__module__", None), getattr(function, "__name__", "")
+    module, name = getattr(function, "__module__", ""), getattr(function, "__name__", "")
     reads_files = name.startswith(("load", "fromfile", "genfrom", "memmap"))
-    return id(function) in map(id, _PURE_BUILTINS) or (module in _PURE_MODULES and not reads_files)
+    # An instance of np.poly1d, or a function under functools.wraps, only claims such a module.
+    is_its_own = module in _PURE_MODULES and vars(sys.modules[module]).get(name) is function
+    return id(function) in map(id, _PURE_BUILTINS) or (is_its_own and not reads_files)

@@ -12,6 +12,7 @@ from clcoop.expr.tracer import expansions
 from clcoop.expr.tracer.expansions import expand
 from clcoop.expr.tracer.graph import BOOL, Graph, Source, Step, Term
 from clcoop.expr.tracer.primitives import COMPARISONS
+from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import Scalar, Tape, as_dtype, current, settled
 from clcoop.runtime.dtypes import DType
 
@@ -71,18 +72,21 @@ class Recording:
 
     def is_literal(self, operand: Operand) -> bool:
         """Any other number may differ in the next call, which must not need another kernel."""
-        return type(operand) is not Scalar and id(operand) in self._written
+        return type(operand) not in (Scalar, bool) and id(operand) in self._written
 
     def check(self, dtype: DType) -> None:
         if dtype.kind not in "biufc":
-            raise TypeError(f"a traced function computes with numbers and bools, not with {dtype}")
-        check_dtype("by NumPy's rules, a value in this function", dtype, self._has_double)
+            raise refusal(f"a traced function computes with numbers and bools, not with {dtype}")
+        try:
+            check_dtype("by NumPy's rules, a value in this function", dtype, self._has_double)
+        except TypeError as error:
+            raise refusal(str(error)) from None
 
     def ufunc(self, ufunc: np.ufunc, *operands: Operand, dtype: DType | None = None) -> Value:
         name = ufunc.__name__
         if getattr(np, name, None) is not ufunc or ufunc.nout != 1 or ufunc.signature:
             advice = "write (a * b).sum()" if ufunc.signature else "apply it outside this function"
-            raise TypeError(f"the ufunc {name} cannot be traced: {advice}")
+            raise refusal(f"the ufunc {name} cannot be traced: {advice}")
         given = (*map(_dtype_or_weak_type, operands), None)
         wanted = {} if dtype is None else {"signature": (*[None] * len(operands), dtype)}
         *dtypes, _ = ufunc.resolve_dtypes(given, **wanted)
@@ -118,7 +122,7 @@ class Recording:
         if base.dtype.kind == "c":
             whole = settled(exponent)
             if whole not in range(-99, 100):
-                raise TypeError(f"a complex array's exponent must be a small integer, not {whole}")
+                raise refusal(f"a complex array's exponent must be a small integer, not {whole}")
             power = expansions.power_by_squaring(base, abs(int(whole.real)))
             return expand("reciprocal", power) if whole.real < 0 else power
         checked = self.tape.apply(_not_negative, exponent)

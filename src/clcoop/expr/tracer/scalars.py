@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clcoop.expr.tracer.refusals import refusal
 from clcoop.runtime.dtypes import DType
 
 NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -46,20 +47,24 @@ class Tape:
         self.values: list[Any] = [arg if isinstance(arg, NUMBERS) else None for arg in args]
         self._entries: list[_Entry] = []
         self._constants: dict[int, int] = {}  # the slots by id
+        self.has_raised = False  # then the function may have taken a way that no entry shows
 
     def replay(self, args: Sequence[object]) -> list[Any] | None:
         """Each slot's value for other arguments, or None if those need another trace."""
         values = [*args, *self.values[len(args) :]]
-        for function, operands, slot, kind in self._entries:
-            values[slot] = value = function(*[values[operand] for operand in operands])
-            if type(value) is not kind:
-                return None
-        return values
+        try:
+            for function, operands, slot, kind in self._entries:
+                values[slot] = value = function(*[values[operand] for operand in operands])
+                if type(value) is not kind:
+                    return None
+        except Exception:  # a new trace raises it within the function, which may catch it
+            return None
+        return None if self.has_raised else values
 
     def slot_of(self, number: object) -> int:
         if type(number) is Scalar:
             if number._tape is not self:
-                raise TypeError("a scalar of an earlier call was kept, and used in this one")
+                raise refusal("a scalar of an earlier call was kept, and used in this one")
             return number._slot
         if id(number) not in self._constants:
             self._constants[id(number)] = len(self.values)
@@ -68,7 +73,11 @@ class Tape:
 
     def apply(self, function: Callable[..., Any], *numbers: object) -> Any:
         operands = tuple(map(self.slot_of, numbers))
-        value = function(*(self.values[operand] for operand in operands))
+        try:
+            value = function(*(self.values[operand] for operand in operands))
+        except Exception:
+            self.has_raised = True
+            raise
         self._entries.append(_Entry(function, operands, len(self.values), type(value)))
         self.values.append(value)
         scalar = Scalar(self, len(self.values) - 1)
@@ -92,7 +101,7 @@ def settled(given: Any) -> Any:
 
 
 def _are_plain(operands: Sequence[object]) -> bool:
-    return all(isinstance(current(operand), (*NUMBERS, np.ndarray)) for operand in operands)
+    return all(issubclass(type(current(each)), (*NUMBERS, np.ndarray)) for each in operands)
 
 
 class Scalar:

@@ -1,4 +1,4 @@
-"""What a traced function gets in place of arrays, and what it is told when it asks too much."""
+"""What a traced function gets in place of arrays."""
 
 import functools
 import inspect
@@ -7,53 +7,40 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pyopencl.array as cla
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from clcoop.expr.tracer.array_like import SEES_ONE_ITEM, ArrayLike, refusal_of
 from clcoop.expr.tracer.functions import FUNCTIONS, Total, astype
 from clcoop.expr.tracer.graph import BOOL, Source, Step
 from clcoop.expr.tracer.recording import Operand, Recording, Value, dtype_of, shape_of
+from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import NUMBERS, current
 from clcoop.runtime.dtypes import DType
 
 _METHODS = ("copy", "clip", "round", "sum", "prod", "min", "max", "any", "all")
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
-_SEES_ONE_ITEM = "a traced function sees one item of each array at a time"
-_ADVICE = {
-    **dict.fromkeys(("dot", "vdot", "inner"), "write (a * b).sum()"),
-    **dict.fromkeys(("mean", "average", "std", "var"), "return sums, and divide them afterwards"),
-    "norm": "return (x * x).sum(), and take its root afterwards",
-    **dict.fromkeys(("cumsum", "cumprod"), "use clcoop.scan on the result"),
-    **dict.fromkeys(("nonzero", "flatnonzero", "argmin", "argmax"), "use clcoop.select"),
-    **dict.fromkeys(("shape", "size", "ndim"), "pass the numbers that you need as arguments"),
-    **dict.fromkeys(("select", "piecewise"), "nest calls of np.where"),
-}
-
-
-def _refuse(what: str, name: str) -> str:
-    advice = _ADVICE.get(name, f"{_SEES_ONE_ITEM}, so do that before or after the call")
-    return f"{what} cannot be traced: {advice}"
-
-
-class _NoSuchAttribute(AttributeError, TypeError):
-    """`hasattr` needs the first, and all else that cannot be traced raises the second."""
+_KEEP_ARRAYS = ("copy", "astype")  # as methods; they also keep a NumPy scalar one
+_MAKE_ARRAYS = ("copy", "where", "empty_like", "zeros_like", "ones_like", "full_like")
 
 
 def operand_of(run: Recording, given: object) -> Operand:
     if isinstance(given, StandIn):
         if given.run is not run:
-            raise TypeError("an array of an earlier call was kept, and used in this one")
+            raise refusal("an array of an earlier call was kept, and used in this one")
         return given.value
     if type(given) is np.ndarray and given.ndim == 0:
         given = given[()]
     if isinstance(given, NUMBERS):
         return given
-    if isinstance(given, (np.ndarray, cla.Array)):
-        raise TypeError("a traced function uses an array from outside: pass it as an argument")
-    raise TypeError(f"a traced function computes with arrays and numbers, not with {given!r}")
+    if issubclass(type(given), (np.ndarray, cla.Array)):
+        raise refusal("a traced function uses an array from outside: pass it as an argument")
+    raise refusal(f"a traced function computes with arrays and numbers, not with {given!r}")
 
 
-class StandIn(NDArrayOperatorsMixin):
+class StandIn(ArrayLike):
     """An array. As in NumPy, what is assigned to it in place shows under each of its names."""
+
+    # Without axes, NumPy computes a scalar, which += replaces. Only some calls give an array then.
+    is_always_array = False
 
     def __init__(self, run: Recording, value: Value | Total) -> None:
         self.run, self.held = run, value
@@ -62,7 +49,7 @@ class StandIn(NDArrayOperatorsMixin):
     @property
     def value(self) -> Value:
         if isinstance(self.held, Total):
-            raise TypeError(
+            raise refusal(
                 "a sum, min or max must close a fused function, since no item can know it: return"
                 " it, and pass it to a second fused function, which reads it on the device"
             )
@@ -82,12 +69,12 @@ class StandIn(NDArrayOperatorsMixin):
         if method == "reduce" and name in _REDUCTIONS and options.get("axis", 0) is None:
             return self._call(_REDUCTIONS[name], *inputs, **options)
         if method != "__call__":
-            raise TypeError(f"np.{name}.{method} cannot be traced: close with sum, min or max")
+            raise refusal(f"np.{name}.{method} cannot be traced: close with sum, min or max")
         (out, *_), dtype = options.pop("out", (None,)), options.pop("dtype", None)
         if ufunc is np.divmod and out is None and dtype is None and not options:
             return np.floor_divide(*inputs), np.remainder(*inputs)
         if options:
-            raise TypeError(f"np.{name} cannot be traced with {next(iter(options))}=: use np.where")
+            raise refusal(f"np.{name} cannot be traced with {next(iter(options))}=: use np.where")
         operands = [operand_of(self.run, each) for each in inputs]
         if not shape_of(*operands):  # numbers alone, into an array
             operands[0] = astype(self.run, operands[0], np.result_type(*map(current, operands)))
@@ -98,9 +85,9 @@ class StandIn(NDArrayOperatorsMixin):
     def _into(self, out: object, value: Value) -> "StandIn":
         target = operand_of(self.run, out)
         if not isinstance(out, StandIn):
-            raise TypeError("out= within a traced function must be one of its arrays")
+            raise refusal("out= within a traced function must be one of its arrays")
         is_scalar = all(source.position in self.run.zero_d for source in target.shape)
-        if is_scalar and not isinstance(out, Argument):  # to NumPy, which += then replaces
+        if is_scalar and not out.is_always_array:
             return StandIn(self.run, value)
         if not np.can_cast(value.term.dtype, out.dtype, "same_kind"):
             raise TypeError(
@@ -115,8 +102,10 @@ class StandIn(NDArrayOperatorsMixin):
         if name == "result_type":
             return function(*(a.dtype if isinstance(a, StandIn) else current(a) for a in args))
         if name not in FUNCTIONS or getattr(np, name) is not function:
-            raise TypeError(_refuse(f"np.{name}", name))
-        return self._call(name, *args, **options)
+            raise (refusal_of(f"np.{name}", name))
+        result = self._call(name, *args, **options)
+        result.is_always_array |= name in _MAKE_ARRAYS
+        return result
 
     def _call(self, name: str, *args: Any, **options: Any) -> "StandIn":
         def unwrapped(given: object) -> Any:
@@ -128,14 +117,17 @@ class StandIn(NDArrayOperatorsMixin):
         try:
             inspect.signature(FUNCTIONS[name]).bind(self.run, *args, **options)
         except TypeError as error:
-            raise TypeError(f"np.{name} cannot be traced with these arguments: {error}") from None
+            raise refusal(f"np.{name} cannot be traced with these arguments: {error}") from None
         is_same = name == "real" and self.dtype.kind != "c"
         if is_same or (options.get("copy") is False and np.dtype(args[-1]) == self.dtype):
             return self
         named = {key: unwrapped(value) for key, value in options.items()}
         value = FUNCTIONS[name](self.run, *map(unwrapped, args), **named)
-        is_view = name in ("real", "imag")
-        return _Part(self, name) if is_view else StandIn(self.run, value)
+        if name in ("real", "imag"):
+            return _Part(self, name)
+        result = StandIn(self.run, value)
+        result.is_always_array = self.is_always_array and name in _KEEP_ARRAYS
+        return result
 
     def astype(self, dtype: Any, *, copy: bool = True) -> "StandIn":
         return self._call("astype", self, dtype, copy=copy)
@@ -147,7 +139,7 @@ class StandIn(NDArrayOperatorsMixin):
             return self._call(name, self)
         if name in ("conj", "conjugate"):
             return lambda: np.conjugate(self) if self.dtype.kind == "c" else self
-        raise _NoSuchAttribute(_refuse(f"an array's .{name}", name))
+        return super().__getattr__(name)
 
     def __pow__(self, exponent: Any) -> Any:
         is_square = self.dtype == BOOL and type(current(exponent)) is int and exponent == 2
@@ -159,11 +151,11 @@ class StandIn(NDArrayOperatorsMixin):
         if _is_everything(key):
             return self
         if isinstance(key, StandIn):
-            raise TypeError(
+            raise refusal(
                 "x[mask] cannot be traced: write np.where(mask, a, b), or use clcoop.select"
             )
-        raise TypeError(
-            f"indexing cannot be traced, since {_SEES_ONE_ITEM}: pass slices such as x[1:] or"
+        raise refusal(
+            f"indexing cannot be traced, since {SEES_ONE_ITEM}: pass slices such as x[1:] or"
             " x[:, None] as arguments"
         )
 
@@ -178,38 +170,6 @@ class StandIn(NDArrayOperatorsMixin):
             self[key]  # refuses all but the whole array
             self.run.fits.append((shape_of(new), old.shape))
         self.held, self.is_changed = Value(term, old.shape), True
-
-    # ---- What needs the items themselves
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError(
-            "an array has no single truth value, so `if`, `while`, `and`, `or`, `not`, `min`, `max`"
-            " and `a < x < b` cannot be traced: write np.where(x > 0, a, b), &, |, ~, np.minimum,"
-            " np.maximum and (a < x) & (x < b)"
-        )
-
-    def __float__(self) -> NoReturn:
-        raise TypeError(
-            "an array is not one number: write np.sqrt(x) for math.sqrt(x), and"
-            " x.astype(np.float32) for float(x) or np.float32(x)"
-        )
-
-    __int__ = __index__ = __complex__ = __floor__ = __ceil__ = __trunc__ = __float__
-
-    def __round__(self, digits: object = None) -> NoReturn:
-        raise TypeError("round(x) cannot be traced: write np.round(x)")
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise TypeError(
-            "a traced array cannot become a NumPy array: use it as it is, and write"
-            " x.astype(np.float32) for np.float32(x)"
-        )
-
-    def __iter__(self) -> NoReturn:
-        raise TypeError(f"a loop over an array cannot be traced: {_SEES_ONE_ITEM}. Write x.sum()")
-
-    def __len__(self) -> NoReturn:
-        raise TypeError(_refuse("len(x)", "size"))
 
 
 def _is_everything(key: object) -> bool:
@@ -231,11 +191,13 @@ class _Part(StandIn):
 
     @held.setter
     def held(self, value: object) -> None:
-        raise TypeError("a part of a complex array cannot be assigned: assign to the whole")
+        raise refusal("a part of a complex array cannot be assigned: assign to the whole")
 
 
 class Argument(StandIn):
     """An array of numbers that the function was given."""
+
+    is_always_array = True
 
     def __init__(self, run: Recording, source: Source, dtype: DType) -> None:
         run.check(dtype)
@@ -244,10 +206,8 @@ class Argument(StandIn):
         self.source = source
 
 
-class Record:
+class Record(ArrayLike):
     """An array of structs that the function was given. Each field is an argument of its own."""
-
-    __array_ufunc__ = None
 
     def __init__(self, run: Recording, source: Source, dtype: DType) -> None:
         self._run, self._source, self.dtype = run, source, dtype
@@ -256,8 +216,15 @@ class Record:
     def __repr__(self) -> str:
         return f"an array of structs: take a field, as in x[{(self.dtype.names or ('a',))[0]!r}]"
 
+    def __array_ufunc__(self, *args: Any, **options: Any) -> NoReturn:
+        raise refusal(f"this cannot be traced on {self!r}")
+
+    __array_function__ = __array_ufunc__
+
     def __getitem__(self, name: str) -> "Argument | Record":
-        if not isinstance(name, str) or name not in (self.dtype.names or ()):
+        if not isinstance(name, str):
+            self.__array_ufunc__()
+        if name not in (self.dtype.names or ()):
             raise ValueError(f"{name!r} is not one of the array's fields, {self.dtype.names}")
         if name not in self._fields:
             source = Source(self._source.position, (*self._source.fields, name))
@@ -267,7 +234,7 @@ class Record:
     def __setitem__(self, name: str, given: object) -> None:
         field = self[name]
         if not isinstance(field, Argument):
-            raise TypeError(f"{name!r} is {field!r}")
+            raise refusal(f"{name!r} is {field!r}")
         field[...] = given
 
     def arguments(self) -> Iterator[Argument]:

@@ -1,5 +1,6 @@
 """Runs a function on stand-ins, and keeps the trace for as long as it holds."""
 
+import enum
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ from clcoop.expr.tracer.functions import Total, astype
 from clcoop.expr.tracer.graph import Source, Step
 from clcoop.expr.tracer.outer_state import OuterState
 from clcoop.expr.tracer.recording import Recording, Shaped, Value, dtype_of
-from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape
+from clcoop.expr.tracer.refusals import tracing
+from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
 from clcoop.expr.tracer.stand_ins import Argument, Record, StandIn, argument, operand_of
 from clcoop.runtime.dtypes import DType
 
@@ -76,14 +78,12 @@ class Tracer:
         return trace, trace.tape.values
 
 
-def is_traced(given: object) -> bool:
-    return type(given) is Scalar or isinstance(given, (StandIn, Record))
-
-
 def plain_scalar(label: str, given: object) -> object:
     """A number of one of Python's or NumPy's own types. A subclass has a fixed width to NumPy."""
     if type(given) in (bool, int, float, complex):
         return given
+    if isinstance(given, enum.Enum):  # `is` could not tell it from another member
+        raise TypeError(f"{label} is a member of an enum: pass its value")
     if isinstance(given, NUMBERS) and (array := np.asarray(given)).dtype.char in NUMBER_CODES:
         return array[()]
     raise TypeError(
@@ -100,11 +100,14 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         if isinstance(kind, ArrayKind):
             stand_ins.append(argument(run, Source(position), kind.dtype))
             run.zero_d.update([position] * kind.is_zero_d)
+        elif kind in (bool, np.bool_):  # `is True` and `match` need the very object
+            stand_ins.append(settled(Scalar(run.tape, position)))
         else:
             stand_ins.append(Scalar(run.tape, position))
     unnamed = len(stand_ins) - len(signature.names)
     named = dict(zip(signature.names, stand_ins[unnamed:], strict=True))
-    answer = function(*stand_ins[:unnamed], **named)
+    with tracing():
+        answer = function(*stand_ins[:unnamed], **named)
 
     is_tuple = isinstance(answer, (tuple, list))
     answers = answer if is_tuple else [] if answer is None else [answer]
