@@ -36,7 +36,7 @@ class ArrayLike(NDArrayOperatorsMixin):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or not hasattr(np.ndarray, name):
             raise AttributeError(f"an array has no attribute {name!r}")
-        raise (refusal_of(f"an array's .{name}", name))
+        raise refusal_of(f"an array's .{name}", name)
 
     def __bool__(self) -> NoReturn:
         raise refusal(
@@ -66,4 +66,4 @@ class ArrayLike(NDArrayOperatorsMixin):
         raise refusal(f"a loop over an array cannot be traced: {SEES_ONE_ITEM}. Write x.sum()")
 
     def __len__(self) -> NoReturn:
-        raise (refusal_of("len(x)", "size"))
+        raise refusal_of("len(x)", "size")

@@ -102,7 +102,7 @@ class StandIn(ArrayLike):
         if name == "result_type":
             return function(*(a.dtype if isinstance(a, StandIn) else current(a) for a in args))
         if name not in FUNCTIONS or getattr(np, name) is not function:
-            raise (refusal_of(f"np.{name}", name))
+            raise refusal_of(f"np.{name}", name)
         result = self._call(name, *args, **options)
         result.is_always_array |= name in _MAKE_ARRAYS
         return result
