@@ -25,6 +25,8 @@ from clcoop.runtime import paths, probes
 
 CALLS = 10
 S = np.float32(0.3)
+# The item at which the view of the last input starts, and that for the other arrays.
+STARTS = {"fuse": (0, 0), "All from item 1": (1, 1), "One from item 1": (1, 0)}
 
 
 class Work(NamedTuple):
@@ -97,21 +99,28 @@ class Bench:
         self.queue, self.size = queue, size
         random = np.random.default_rng(0)
         self.hosts = [random.random(size, np.float32) for _ in range(3)]
+        self._spoiled, self._found = np.full((2, size), np.nan, np.float32)
         self._buffers = [cla.empty(queue, size + 1, np.float32) for _ in range(4)]
         target = workspace_of(queue, probes.portable_is_forced()).target
         self._copier = Copier(target, queue, 4 * size)
+        self._scrambled = cla.Array(queue, size, np.uint32, data=self._copier.source).get()
+
+    def _read(self, array: Any) -> Items:
+        """Into the same memory each time: new pages would cost more than all that is timed."""
+        found = self._found.view(array.dtype)
+        if isinstance(array, cla.Array):
+            return array.get(ary=found)
+        items: Items = array.get(out=found) if hasattr(array, "get") else array
+        return items
 
     def copies(self) -> list[Contender]:
         copier, queue = self._copier, self.queue
-        source, copy = (
-            cla.Array(queue, self.size, np.uint32, data=each)
-            for each in (copier.source, copier.copy)
-        )
+        copy = cla.Array(queue, self.size, np.uint32, data=copier.copy)
 
         def is_right(way: Callable[[], object]) -> bool:
             spoil(copy)
             way()
-            return np.array_equal(copy.get(), source.get())
+            return np.array_equal(self._read(copy), self._scrambled)
 
         return [
             Contender(name, repeating(way, queue.finish), functools.partial(is_right, way))
@@ -131,15 +140,17 @@ class Bench:
             """`arrays` are the inputs and then out. `call` may return a result in its place."""
 
             def refill() -> None:
-                spoiled = np.full(self.size, np.nan, np.float32)
-                for array, host in zip(arrays[::-1], [spoiled, *inputs[::-1]], strict=True):
+                for array, host in zip(arrays[::-1], [self._spoiled, *inputs[::-1]], strict=True):
                     array.set(host) if hasattr(array, "set") else np.copyto(array, host)
 
             def is_right() -> bool:
                 refill()
                 result = arrays[-1] if (result := call()) is None else result
-                result = result.get() if hasattr(result, "get") else result
-                return bool(np.allclose(result, expected, 1e-3 if work.is_total else 1e-6, 1e-6))
+                if work.is_total:
+                    total = result.get() if hasattr(result, "get") else result
+                    return math.isclose(total, expected, rel_tol=1e-3)
+                pieces = zip(_pieces(self._read(result)), _pieces(expected), strict=True)
+                return all(np.allclose(a, b, 1e-6, 1e-6) for a, b in pieces)
 
             inputs = self.hosts[: work.inputs]
             refill()
@@ -151,8 +162,7 @@ class Bench:
 
     def _own_ways(self, work: Work) -> Iterator[tuple[Any, ...]]:
         fused, queue = clcoop.fuse(work.function), self.queue
-        starts = {"fuse": (0, 0), "All from item 1": (1, 1), "One from item 1": (1, 0)}
-        for name, (last, others) in starts.items():
+        for name, (last, others) in STARTS.items():
             firsts = [*[others] * (work.inputs - 1), last, others]
             arrays = [
                 each[n : n + self.size] for each, n in zip(self._buffers, firsts, strict=False)
@@ -211,6 +221,10 @@ class Bench:
             yield "cuBLAS", arrays, functools.partial(cupy.cublas.dot, *inputs), wait
 
 
+def _pieces(items: Items) -> Items:
+    return items.reshape(-1, 2**14)
+
+
 def _out(work: Work, arrays: Sequence[Any]) -> Any:
     return arrays[0 if work.is_in_place else -1]
 
@@ -220,10 +234,11 @@ def transposers(queue: cl.CommandQueue, host: Items) -> Iterator[Contender]:
         def is_right() -> bool:
             out.fill(-1)
             call()
-            return np.array_equal(out.get() if hasattr(out, "get") else out, host.T)
+            return np.array_equal(out.get() if hasattr(out, "get") else out, expected)
 
         return Contender(name, repeating(call, wait), is_right)
 
+    expected = host.T.copy()
     matrix, out = cla.to_device(queue, host), cla.empty(queue, host.T.shape, host.dtype)
     call = functools.partial(report.example("transpose").Transposer(queue), matrix, out)
     yield contender("tile.h", call, out, queue.finish)
@@ -249,14 +264,6 @@ def shares(moves: int, copies: list[Contender], others: list[Contender]) -> dict
     }
 
 
-def print_table(rows: dict[str, dict[str, str]]) -> None:
-    names = dict.fromkeys(name for row in rows.values() for name in row)
-    report.print_heading("Job", *names)
-    for job, row in rows.items():
-        report.print_row(job, *(row.get(name, "") for name in names))
-    print()
-
-
 def main() -> None:
     queue = clcoop.default_queue()
     parser = argparse.ArgumentParser(description=__doc__)
@@ -265,13 +272,19 @@ def main() -> None:
     size = 2 ** parser.parse_args().power
     report.print_device(queue)
     warnings.filterwarnings("ignore", category=cl.CompilerWarning)  # from pyopencl.array's builds
-    bench, rows = Bench(queue, size), {}
+    bench = Bench(queue, size)
+    peers = ("NumPy", "numexpr") if paths.is_cpu(queue.device) else ("cupy.fuse", "cuBLAS")
+    names = ("A copy", *STARTS, "pyopencl.array", *peers)
+    report.print_heading("Job", *names)
     for work in WORKS:
         moves = work.inputs + (not work.is_total)
-        rows[work.name] = shares(moves, bench.copies(), list(bench.contenders(work)))
-    print_table(rows)
+        row = shares(moves, bench.copies(), list(bench.contenders(work)))
+        report.print_row(work.name, *(row.get(name, "") for name in names))
     square = bench.hosts[0].reshape(math.isqrt(size), -1)
-    print_table({"Transpose": shares(2, bench.copies(), list(transposers(queue, square)))})
+    row = shares(2, bench.copies(), list(transposers(queue, square)))
+    print()
+    report.print_heading("Job", *row)
+    report.print_row("Transpose", *row.values())
 
 
 if __name__ == "__main__":

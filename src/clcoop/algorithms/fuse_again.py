@@ -20,16 +20,17 @@ from clcoop.algorithms.fuse_plan import Plan
 from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.tracer.tracer import Trace
 from clcoop.runtime.events import ENQUEUE_LOCK, attach, waits_for
-from clcoop.runtime.memory import verdict_of
+from clcoop.runtime.memory import ResultArray, verdict_of
 from clcoop.runtime.probes import portable_is_forced
 from clcoop.runtime.strides import WORD_BYTES
 
 Shortcut = Callable[[tuple[Any, ...], Any, Any], Any]  # of args, out and queue
 MISS = object()
+_NO_MEMORY: Any = object()  # given None, an Array would allocate
 _SHARED = {
     **{"Array": cla.Array, "Error": cl.Error, "enqueue": cl.enqueue_nd_range_kernel},
     **{"LOCK": ENQUEUE_LOCK, "MISS": MISS, "PARENT": cl.mem_info.ASSOCIATED_MEMOBJECT},
-    **{each.__name__: each for each in (attach, check_hazards, portable_is_forced, result_array)},
+    **{each.__name__: each for each in (attach, check_hazards, portable_is_forced, ResultArray)},
     **{each.__name__: each for each in (verdict_of, waits_for)},
 }
 
@@ -68,7 +69,7 @@ def again(args, out, given_queue):
 {body}
     except (AttributeError, TypeError, Error):  # such as of shared virtual memory, or a full device
         return MISS
-{"".join(f"    {line}{chr(10)}" for line in _results(plan, names))}"""
+{"".join(f"    {line}{chr(10)}" for line in _results(workspace, plan, names))}"""
     exec(_compiled(text), names)
     return names["again"]  # type: ignore[return-value]
 
@@ -142,12 +143,17 @@ def _launch(plan: Plan, names: dict[str, object]) -> Iterator[str]:
     yield "    attach(queue, event, event_lists)"
 
 
-def _results(plan: Plan, names: dict[str, object]) -> Iterator[str]:
+def _results(workspace: Workspace, plan: Plan, names: dict[str, object]) -> Iterator[str]:
+    """A new array copies a model's attributes, which is several times quicker than making one."""
     for view, _ in plan.new:
-        n = view.array
-        names |= {f"shape{n}": view.shape, f"dtype{n}": view.dtype, f"strides{n}": view.strides}
-        described = f"memory{n}, shape{n}, dtype{n}, [event], strides{n}"
-        yield f"array{n} = result_array(workspace, workspace.origin, {described})"
+        n, origin = view.array, workspace.origin
+        model = result_array(
+            workspace, origin, _NO_MEMORY, view.shape, view.dtype, [], view.strides
+        )
+        names[f"model{n}"] = vars(model).copy()
+        yield f"array{n} = x = object.__new__(ResultArray)"
+        yield f"x.__dict__ = model{n}.copy()"
+        yield f"x.base_data, x.events = memory{n}, [event]"
     if plan.new:
         yield "workspace.pool.trim()"
     returned = [f"array{number}" for number in plan.returned]
