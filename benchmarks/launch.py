@@ -11,7 +11,7 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.cli.contest import Contender, median_seconds
+from clcoop.cli.contest import Contender
 
 BATCH = 200  # launches between waits
 SIZE = (32,)
@@ -77,11 +77,9 @@ def main() -> None:
         fused("a new result", lambda x, y, s: y + x * s, None),
         fused("a new total", lambda x, y, s: (y + x * s).sum(), None),
     ]
-    times = median_seconds(contenders, budget=1.0)
+    times = report.checked_seconds(contenders, budget=1.0)
     report.print_heading("Launch", "us", "Against bare")
     for each, seconds in zip(contenders, times, strict=True):
-        if not each.is_right():
-            raise SystemExit(f"{each.name} gave a wrong result")
         report.print_row(each.name, f"{seconds / BATCH * 1e6:.1f}", f"{seconds / times[0]:.2f}x")
 
 
