@@ -11,7 +11,7 @@ from clcoop.algorithms.reduce import reduce
 from clcoop.algorithms.roofline import Roofline, roofline
 from clcoop.algorithms.scan import scan
 from clcoop.algorithms.select import select
-from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
+from clcoop.errors import BuildError, CapacityError, DeviceError, Error, Interrupted, SyncTimeout
 from clcoop.expr.operators import Op
 from clcoop.expr.phases import Phase
 from clcoop.runtime import intel_wheel as _intel_wheel
@@ -20,6 +20,8 @@ from clcoop.runtime.kernel import Kernel
 from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
+from clcoop.stencils.points import Probe, Source
+from clcoop.stencils.stencil import Stencil, stencil
 from clcoop.structures.arena import Arena, ArenaMark
 from clcoop.structures.collect import collect
 from clcoop.structures.grid import Grid
@@ -62,6 +64,7 @@ __all__ = [
     "roofline",
     "scan",
     "select",
+    "stencil", "Stencil", "Source", "Probe", "Interrupted",
 ]
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.

@@ -1,5 +1,7 @@
 """clcoop's exceptions. Wrong arguments raise TypeError or ValueError instead."""
 
+from typing import Any
+
 
 class Error(Exception):
     """The base of clcoop's exceptions."""
@@ -36,6 +38,17 @@ class SyncTimeout(Error):
     """A barrier across work-groups could not complete."""
 
     __module__ = "clcoop"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a stencil. ``result`` is what a call for only ``steps`` steps would have given."""
+
+    __module__ = "clcoop"
+
+    def __init__(self, message: str, steps: int = 0, result: Any = None) -> None:
+        super().__init__(message)
+        self.steps = steps
+        self.result = result
 
 
 class DeviceError(Error):

@@ -169,6 +169,11 @@ class Call:
             self._last = cl.enqueue_nd_range_kernel(*launch)
         self._awaited = len(self._event_lists)
 
+    @property
+    def last_event(self) -> cl.Event:
+        assert self._last is not None
+        return self._last
+
     def follow(self, structure: Structure) -> None:
         """Order the next launches with the work on a structure that is no operand."""
         self._event_lists.append(structure._events)

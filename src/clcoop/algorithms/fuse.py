@@ -141,7 +141,7 @@ class Fused(Wrapper):
     def _plan_with_uploads(
         self, call: Call, args: Sequence[object], outs: tuple[Any, ...]
     ) -> tuple[Plan, list[object]]:
-        ready = [_on_device(f"argument {n + 1}", arg, call) for n, arg in enumerate(args)]
+        ready = [on_device(f"argument {n + 1}", arg, call.workspace) for n, arg in enumerate(args)]
         arrays, kinds = _sorted_out(ready)
         assert kinds is not None
         plan = self._prepare(call.workspace, ready, kinds, outs)[0].plan
@@ -209,13 +209,14 @@ def _out_kinds(out: Out, arrays: list[cla.Array]) -> tuple[Any, ...]:
     return tuple(kinds)
 
 
-def _on_device(label: str, given: object, call: Call) -> object:
+def on_device(label: str, given: object, workspace: Workspace) -> Any:
+    """An Array, or a plain number."""
     if isinstance(given, cla.Array):
         return given
     if isinstance(given, List):
         raise TypeError(f"{label} is a List, whose length is on the device: pass its array()")
     if isinstance(given, np.ndarray) and not isinstance(given, (np.ma.MaskedArray, np.matrix)):
-        return upload(label, given, call.workspace)
+        return upload(label, given, workspace)
     return plain_scalar(label, given)
 
 

@@ -18,10 +18,11 @@ class Source(NamedTuple):
 
 
 class Step(NamedTuple):
-    op: str  # load, scalar, literal, cast, where, or one of primitives.py
+    op: str  # load, scalar, literal, cast, where, a stencil's shift, or one of primitives.py
     dtype: DType
     operands: tuple[int, ...] = ()
-    detail: Hashable = None  # a load's Source, a scalar's slot on the tape, or a literal's bytes
+    # A load's Source, a scalar's slot on the tape, a literal's bytes, or a shift's offsets.
+    detail: Hashable = None
 
 
 class Graph:

@@ -50,10 +50,13 @@ def _dtype_or_weak_type(operand: Operand) -> Any:
 
 
 class Recording:
-    def __init__(self, args: Sequence[object], written: Collection[int], has_double: bool) -> None:
+    def __init__(
+        self, args: Sequence[object], written: Collection[int], has_double: bool, stencil_rank: int
+    ) -> None:
         """`written` holds the ids of the numbers that stand in the function's source."""
         self.graph, self.tape = Graph(), Tape(args)
         self._written, self._has_double = written, has_double
+        self.stencil_rank = stencil_rank
         self.zero_d: set[int] = set()  # the positions of the arrays that have no axes
         self.fits: list[tuple[Shaped, Shaped]] = []  # the first must broadcast to the second
         self.has_negative_power: Value | None = None

@@ -4,7 +4,7 @@ at each call, so it has Python's own results and types."""
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -123,6 +123,11 @@ class Scalar:
         if name in ("real", "imag"):
             return self._tape.apply(operator.attrgetter(name), self)
         return getattr(current(self) if name == "dtype" else settled(self), name)
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise refusal(f"the number {current(self)!r} cannot be indexed: use it as it is")
+
+    __iter__ = None  # or Python would take anything that can be indexed for a sequence
 
     def __bool__(self) -> bool:
         return bool(settled(self._tape.apply(bool, self)))

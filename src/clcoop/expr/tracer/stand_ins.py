@@ -11,6 +11,7 @@ import pyopencl.array as cla
 from clcoop.expr.tracer.array_like import SEES_ONE_ITEM, ArrayLike, refusal_of
 from clcoop.expr.tracer.functions import FUNCTIONS, Total, astype
 from clcoop.expr.tracer.graph import BOOL, Source, Step
+from clcoop.expr.tracer.neighbours import offsets_in, shifted
 from clcoop.expr.tracer.recording import Operand, Recording, Value, dtype_of, shape_of
 from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import NUMBERS, current
@@ -29,6 +30,8 @@ def operand_of(run: Recording, given: object) -> Operand:
         return given.value
     if type(given) is np.ndarray and given.ndim == 0:
         given = given[()]
+    if run.stencil_rank and isinstance(given, np.number):  # it must not widen the fields' type
+        return run.tape.apply(np.generic.item, given)
     if isinstance(given, NUMBERS):
         return given
     if issubclass(type(given), (np.ndarray, cla.Array)):
@@ -154,6 +157,8 @@ class StandIn(ArrayLike):
             raise refusal(
                 "x[mask] cannot be traced: write np.where(mask, a, b), or use clcoop.select"
             )
+        if self.run.stencil_rank:
+            return StandIn(self.run, shifted(self.value, offsets_in(key, self.run.stencil_rank)))
         raise refusal(
             f"indexing cannot be traced, since {SEES_ONE_ITEM}: pass slices such as x[1:] or"
             " x[:, None] as arguments"
@@ -167,7 +172,8 @@ class StandIn(ArrayLike):
             self.run.fits += [(mask.shape, old.shape), (old.shape, mask.shape)]
             term = mask.term.choose(term, old.term)
         else:
-            self[key]  # refuses all but the whole array
+            if self[key].value != old:  # which refuses most other parts of the array
+                raise refusal("a stencil can assign to a cell itself, but not to its neighbours")
             self.run.fits.append((shape_of(new), old.shape))
         self.held, self.is_changed = Value(term, old.shape), True
 

@@ -32,6 +32,7 @@ class Signature(NamedTuple):
     has_double: bool
     names: tuple[str, ...] = ()  # of the last arguments, which are passed by name
     out_dtypes: tuple[DType | None, ...] = ()
+    stencil_rank: int = 0  # if it is a stencil, the number of offsets in an index
 
 
 class Result(NamedTuple):
@@ -94,7 +95,7 @@ def plain_scalar(label: str, given: object) -> object:
 
 def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[object]) -> Trace:
     outer_state = OuterState(function)
-    run = Recording(args, outer_state.written, signature.has_double)
+    run = Recording(args, outer_state.written, signature.has_double, signature.stencil_rank)
     stand_ins: list[Any] = []
     for position, kind in enumerate(signature.kinds):
         if isinstance(kind, ArrayKind):
@@ -117,6 +118,8 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         raise ValueError(f"the function has {len(answers)} results, and out has {len(out_dtypes)}")
     returned = tuple(_result(run, *pair) for pair in zip(answers, out_dtypes, strict=True))
     assigned = tuple(_result(run, each, None) for each in _changed(stand_ins))
+    if not returned and signature.stencil_rank:
+        raise TypeError("a stencil must return the new values of its first arguments")
     if not returned and not assigned:
         raise TypeError("the function neither returns anything nor changes an argument in place")
     faults = None

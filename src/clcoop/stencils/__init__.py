@@ -1,0 +1,1 @@
+"""Ring buffers that are planned ahead, and stencils that stream planes through them."""

@@ -1,0 +1,127 @@
+"""Checks a stencil's arrays, and says how they lie in memory."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+
+from clcoop.algorithms.fuse import Out
+from clcoop.algorithms.operands import Operand, check_fits
+from clcoop.algorithms.workspace import Workspace
+from clcoop.expr.tracer.stages import AXES
+from clcoop.runtime import dtypes, strides
+from clcoop.runtime.dtypes import DType
+
+_MOST_ARRAYS = 32
+_ARGUMENT_BYTES = 512, 56  # of a kernel: in any case, and for each array
+Shape = tuple[int, ...]
+
+
+def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
+    """The first field's shape and dtype."""
+    if not args or not isinstance(args[0], cla.Array):
+        raise TypeError("a stencil's first argument must be an array: the field that it steps")
+    field = args[0]
+    if field.dtype not in (np.float32, np.float64):
+        raise TypeError(
+            f"{names[0]} must hold float32 or float64, not {dtypes.describe(field.dtype)}: cast it"
+            " with astype"
+        )
+    if field.ndim not in AXES:
+        raise ValueError(f"{names[0]} must have 1, 2 or 3 axes, not {field.ndim}")
+    for name, arg in zip(names, args, strict=True):
+        if isinstance(arg, cla.Array) and arg.dtype.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, not {dtypes.describe(arg.dtype)}")
+    return tuple(map(int, field.shape)), field.dtype
+
+
+def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace) -> None:
+    """The first `count` are fields."""
+    shape, dtype = args[0].shape, args[0].dtype
+    if count > len(args) or not all(isinstance(arg, cla.Array) for arg in args[:count]):
+        raise TypeError(
+            f"the stencil returns {count} fields, so its first {count} arguments must be arrays"
+        )
+    arrays = [(name, arg) for name, arg in zip(names, args, strict=True) if isinstance(arg, cla.Array)]
+    for number, (name, array) in enumerate(arrays):
+        if number < count:
+            _check_like(name, array, names[0], args[0])
+        elif not _broadcasts(array.shape, shape):
+            raise ValueError(
+                f"{name} has shape {array.shape}, which does not broadcast to the grid's, {shape}"
+            )
+        elif array.size and not _has_whole_items(array):
+            raise ValueError(f"{name} has items that are not aligned: pass a copy of it")
+        if (verdict := Operand(name, array, workspace).verdict) is not None:
+            verdict.check()
+    check_fits(names[0], args[0].size, dtype, workspace.largest_buffer)
+    room = workspace.target.device.max_parameter_size - _ARGUMENT_BYTES[0]
+    if len(arrays) > (most := min(_MOST_ARRAYS, room // _ARGUMENT_BYTES[1])):
+        raise ValueError(f"the stencil has {len(arrays)} arrays, and this device takes {most}")
+
+
+def outs_of(out: Out) -> list[cla.Array]:
+    outs: list[Any] = [] if out is None else list(out) if isinstance(out, (tuple, list)) else [out]
+    if out is not None and not (outs and all(isinstance(each, cla.Array) for each in outs)):
+        raise TypeError("out must be a pyopencl.array.Array, or a tuple with one for each field")
+    return outs
+
+
+def check_outs(
+    outs: list[cla.Array], names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace
+) -> None:
+    """They may lie over the fields, which the first pass reads whole."""
+    if outs and len(outs) != count:
+        raise ValueError(f"the stencil has {count} fields, and out has {len(outs)}")
+    for out in outs:
+        _check_like("out", out, names[0], args[0])
+        Operand("out", out, workspace)
+        if strides.may_repeat_places(strides.spread_of(out)):
+            raise ValueError("out has items that share memory")
+        for name, arg in zip(names[count:], args[count:], strict=True):
+            if isinstance(arg, cla.Array) and strides.may_overlap(out, arg):
+                raise ValueError(f"out overlaps {name}, which every step reads")
+    if any(itertools.starmap(strides.may_overlap, itertools.combinations(outs, 2))):
+        raise ValueError("two arrays of out overlap")
+
+
+def _check_like(name: str, array: cla.Array, first_name: str, first: cla.Array) -> None:
+    if array.dtype != first.dtype:
+        raise TypeError(f"{name} holds {array.dtype}, and the field {first_name} holds {first.dtype}")
+    if array.shape != first.shape:
+        raise ValueError(f"{name} has shape {array.shape}, and the field {first_name} {first.shape}")
+
+
+def _broadcasts(shape: Shape, grid: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(grid), strict=False)
+    return len(shape) <= len(grid) and all(length in (1, side) for length, side in pairs)
+
+
+def _has_whole_items(array: cla.Array) -> bool:
+    return _form(array).alignment >= array.dtype.itemsize
+
+
+def _form(array: cla.Array) -> strides.Form:
+    return strides.layout_of(array.shape, array.strides, array.offset, array.dtype.itemsize).form
+
+
+def is_dense(array: cla.Array, shape: Shape) -> bool:
+    """Whether it holds a whole grid in C order."""
+    return array.size == np.prod(shape) and _form(array).rank == 0 and _has_whole_items(array)
+
+
+def rows_are_aligned(arrays: Sequence[cla.Array]) -> bool:
+    """Of those that are dense; the first is a field."""
+    shape = arrays[0].shape
+    starts = [each.offset for each in arrays if is_dense(each, shape)]
+    row_bytes = shape[-1] * arrays[0].dtype.itemsize
+    return all(nbytes % strides.WORD_BYTES == 0 for nbytes in (row_bytes, *starts))
+
+
+def broadcast_strides(array: cla.Array, rank: int) -> list[int]:
+    """In items, along each axis of the grid."""
+    pairs = zip(array.shape, array.strides, strict=True)
+    steps = [stride // array.dtype.itemsize * (length > 1) for length, stride in pairs]
+    return [0] * (rank - array.ndim) + steps

@@ -1,0 +1,51 @@
+"""Chooses the depth and the tiling that should be quickest on a device."""
+
+import functools
+from collections.abc import Iterator
+
+from clcoop.stencils import cells, patch_costs, planes
+from clcoop.stencils.tiling import Pass, Problem, Tiling
+
+MOST_DEPTH = 32
+_LONG_RUN = 8  # passes
+_MOST_STREAMED = 2**30  # cells of a plane, or planes, since streaming counts them in ints
+
+
+def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
+    """The quickest of that depth, or else of any. Long runs agree, so that they share a build."""
+    if depth is None:
+        most = problem.policy.depths[problem.scheme.rank - 1]
+        return _quickest_for(problem, most, steps if steps < _LONG_RUN * most else 0)
+    if (tiling := _quickest(problem, depth)) is None:
+        deepest = next(each for each in range(depth, 0, -1) if _quickest(problem, each))
+        raise ValueError(
+            f"a depth of {depth} does not fit on this device's chip: the most for this stencil is"
+            f" {deepest}, and without depth= the quickest is chosen"
+        )
+    return tiling
+
+
+@functools.lru_cache(maxsize=256)
+def pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
+    return tiling.make_pass(problem, steps)
+
+
+@functools.lru_cache(maxsize=256)
+def _quickest_for(problem: Problem, most_depth: int, steps: int) -> Tiling:
+    """With no `steps`, in the long run."""
+    depths = range(1, min(most_depth, steps or most_depth) + 1)
+    tilings = [each for depth in depths if (each := _quickest(problem, depth)) is not None]
+    return min(tilings, key=lambda each: each.cost * (-(-steps // each.depth) or 1 / each.depth))
+
+
+@functools.lru_cache(maxsize=1024)
+def _quickest(problem: Problem, depth: int) -> Tiling | None:
+    return min(_tilings(problem, depth), key=lambda each: each.cost, default=None)
+
+
+def _tilings(problem: Problem, depth: int) -> Iterator[Tiling]:
+    if depth == 1:
+        yield cells.tiling_of(problem)
+    if max(problem.size[0], problem.size[1] * problem.size[2]) <= _MOST_STREAMED:
+        shape = patch_costs if problem.policy.group_sizes else planes
+        yield from shape.tilings_of(problem, depth)

@@ -1,0 +1,165 @@
+// What all of a stencil's kernels share: their arguments, the boundaries, and sources and probes.
+//
+// A grid has planes, rows and columns. A 2D one has one row a plane, and a 1D one a single plane.
+// Arrays are numbered: the fields, the coefficients, and then the fields' new values.
+//
+// The host generates, beside the settings in capitals:
+//   item, coordinate                the types of a field's cell, and of an index along an axis
+//   array0_item, array0_lanes       one cell of each array, and LANES of them
+//   scalar_values                   the function's scalars
+//   VALUE0(scalars, reader)         each stage's value, from READ(reader, array, dz, dy, dx)
+//   FOR_EACH_INPUT(DO)              DO(array)
+//   FOR_EACH_FIELD(DO)              DO(field)
+//   FOR_EACH_ARRAY(DO)              DO(array, its member of `grid`, its field or -1)
+//   FOR_EACH_STAGE(DO)              DO(stage, field)
+//   KEPT(field, axis, side)         how many cells at that side keep their values
+#include <clcoop/platform.h>
+
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+#pragma clang diagnostic ignored "-Wunused-function"
+
+enum { Z, Y, X };
+enum { LOW, HIGH };
+enum { FIXED, PERIODIC, CONSTANT, REFLECT, SYMMETRIC };
+
+#define RULE(axis, side) ((RULES >> 4 * (2 * (axis) + (side))) & 15)
+#define RADIUS(axis) ((axis) == Z ? RADIUS_Z : (axis) == Y ? RADIUS_Y : RADIUS_X)
+#define HAS_RULE(axis, rule) (RULE(axis, LOW) == (rule) || RULE(axis, HIGH) == (rule))
+#define HAS_MIRROR(axis) (HAS_RULE(axis, REFLECT) || HAS_RULE(axis, SYMMETRIC))
+#define HAS_FILL (HAS_RULE(Z, CONSTANT) || HAS_RULE(Y, CONSTANT) || HAS_RULE(X, CONSTANT))
+#define HAS_POINTS(field) ((POINTED_FIELDS >> (field)) & 1)
+#define IS_STRIDED(array) ((STRIDED_INPUTS >> (array)) & 1)
+#define NEW(field) (INPUT_COUNT + (field))
+
+// ---- Arguments
+
+typedef struct {
+    long first_step, steps; // of this launch
+    long size[3];
+    long tile[3], tiles[3];
+    long offsets[INPUT_COUNT + FIELD_COUNT]; // in items, as the strides are
+    long strides[INPUT_COUNT - FIELD_COUNT + 1][3]; // of the coefficients; C has no empty arrays
+    item fills[FIELD_COUNT + FIELD_COUNT % 2];
+} job;
+
+// Sorted by cell, with a cell's sources before its probes.
+typedef struct {
+    long cell[3];
+    long first, stride; // of its values, from step to step
+    int field, is_probe;
+} point;
+
+#if SCALARS_ARE_BUFFERED // there are too many for a kernel's arguments
+#define SCALARS_PARAMETER global const scalar_values *scalars
+#define SCALARS_ADDRESS scalars
+#else
+#define SCALARS_PARAMETER const scalar_values scalars
+#define SCALARS_ADDRESS &scalars
+#endif
+
+#define INPUT_PARAMETER(n) , global const array##n##_item *input##n
+#define OUTPUT_PARAMETER(n) , global item *output##n
+#define PARAMETERS                                                                                 \
+    const job given, SCALARS_PARAMETER, global const point *points,                                \
+        global const uint *plane_starts, global const item *amounts,                               \
+        global item *records FOR_EACH_INPUT(INPUT_PARAMETER) FOR_EACH_FIELD(OUTPUT_PARAMETER)
+
+#define INPUT_MEMBER(n) global const array##n##_item *input##n;
+typedef struct {
+    const job *job;
+    SCALARS_SPACE const scalar_values *scalars;
+    global const point *points;
+    global const uint *plane_starts; // each plane's first point
+    global const item *amounts;      // of the sources
+    global item *records;            // of the probes
+    FOR_EACH_INPUT(INPUT_MEMBER)
+    global item *outputs[FIELD_COUNT];
+} grid;
+
+#define INPUT_START(n) input##n + given.offsets[n],
+#define OUTPUT_START(n) output##n + given.offsets[NEW(n)],
+#define GRID_OF_PARAMETERS                                                                         \
+    {&given, SCALARS_ADDRESS, points, plane_starts, amounts, records,                              \
+     FOR_EACH_INPUT(INPUT_START){FOR_EACH_FIELD(OUTPUT_START)}}
+
+COOP__INLINE coordinate size_of(const grid *grid, int axis) {
+    return (coordinate)grid->job->size[axis];
+}
+
+// Where an array keeps a cell of the grid, in items.
+COOP__INLINE long offset_of(const grid *grid, int array, coordinate z, coordinate y, coordinate x) {
+    if (array < INPUT_COUNT && IS_STRIDED(array)) {
+        const long *strides = grid->job->strides[array < FIELD_COUNT ? 0 : array - FIELD_COUNT];
+        return z * strides[Z] + y * strides[Y] + x * strides[X];
+    }
+    coordinate width = size_of(grid, X);
+    return (long)z * (size_of(grid, Y) * width) + (y * width + x);
+}
+
+// ---- Boundaries
+
+// The cell of the grid that an index stands for.
+typedef struct {
+    coordinate index;
+    bool is_filled;   // it lies beyond a constant side, and `index` is the nearest cell
+    bool is_mirrored; // it has the cell's neighbours in reverse order
+} place;
+
+COOP__INLINE void place_of(const grid *grid, int axis, coordinate index, place *found) {
+    coordinate size = size_of(grid, axis);
+    found->is_filled = found->is_mirrored = false;
+    while (index < 0 || index >= size) {
+        int rule = index < 0 ? RULE(axis, LOW) : RULE(axis, HIGH), gap = rule == SYMMETRIC;
+        if (rule == PERIODIC) {
+            index += index < 0 ? size : -size;
+        } else if (rule == SYMMETRIC || (rule == REFLECT && size > 1)) {
+            index = index < 0 ? -index - gap : (size - 1) - (index - size + 1) + gap;
+            found->is_mirrored = !found->is_mirrored;
+        } else {
+            index = index < 0 ? 0 : size - 1;
+            found->is_filled = rule == CONSTANT;
+        }
+    }
+    found->index = index;
+}
+
+COOP__INLINE coordinate index_within(const grid *grid, int axis, coordinate index) {
+    place found;
+    place_of(grid, axis, index, &found);
+    return found.index;
+}
+
+// Whether a field keeps its value at this index of the grid.
+COOP__INLINE bool is_kept(const grid *grid, int field, int axis, coordinate index) {
+    return HAS_RULE(axis, FIXED) && (index < KEPT(field, axis, LOW) ||
+                                     index >= size_of(grid, axis) - KEPT(field, axis, HIGH));
+}
+
+// ---- Sources and probes
+
+// A cell's value once a point there has had its turn. Tiles overlap, and only one may record.
+COOP__INLINE item after_point(const grid *grid, global const point *point, int step, item value,
+                              bool may_record) {
+    long offset = point->first + (grid->job->first_step + step) * point->stride;
+    if (!point->is_probe)
+        return value + grid->amounts[offset];
+    if (may_record)
+        grid->records[offset] = value;
+    return value;
+}
+
+// ---- Tiles
+
+// The first cell of this group's tile along each axis. Neighbours along a row run together.
+COOP__INLINE void find_tile(const grid *grid, coordinate *corner) {
+    const job *job = grid->job;
+    uint group = get_group_id(0), across = job->tiles[X], down = job->tiles[Y];
+    corner[X] = (coordinate)(group % across * job->tile[X]);
+    corner[Y] = (coordinate)(group / across % down * job->tile[Y]);
+    corner[Z] = (coordinate)(group / across / down * job->tile[Z]);
+}
+
+COOP__INLINE coordinate end_of_tile(const grid *grid, const coordinate *corner, int axis) {
+    return corner[axis] +
+           min((coordinate)grid->job->tile[axis], size_of(grid, axis) - corner[axis]);
+}

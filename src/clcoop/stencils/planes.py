@@ -1,0 +1,148 @@
+"""The host side of the CPU shape: planes.cl and plane_stream.cl."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.algorithms.workspace import Target
+from clcoop.runtime import paths, quirks
+from clcoop.runtime.dtypes import PACKED
+from clcoop.stencils import program
+from clcoop.stencils.program import Built
+from clcoop.stencils.schedule import Schedule, schedule_of
+from clcoop.stencils.scheme import Scheme
+from clcoop.stencils.tiling import Launch, Pass, Problem, Sizes, best_chunk
+
+_LINE_BYTES = 64
+_RING_PAD = 128  # bytes at each end: more than the largest radius, and a whole number of lines
+_WIDEST_BYTES = 4096  # of a row
+_ROW_COST = 250  # in bytes, for each row that is fetched or stored
+_PLANE_COST = 400  # and for each plane of a node
+_POINT_COST = 200
+
+
+class Planes(NamedTuple):
+    cost: float
+    depth: int
+    tile: Sizes
+    slot_bytes: int
+
+    def make_pass(self, problem: Problem, steps: int) -> Pass:
+        scheme, schedule = problem.scheme, schedule_of(problem.scheme, steps)
+        built = _build(problem.target, scheme)
+        slots, slot_count = _slots(scheme, steps)
+        table = _table(scheme, schedule, slots)
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        nodes = cl.Buffer(problem.target.context, flags, hostbuf=table)
+        sizes = (len(table), slot_count, self.slot_bytes, _RING_PAD, schedule.warm_up)
+        layout = np.array([*sizes, *np.ravel(schedule.halo)], np.int32).tobytes()
+        ring = cl.LocalMemory(slot_count * self.slot_bytes + 2 * _RING_PAD)
+        groups = math.prod(problem.tiles(self.tile))
+        return Pass(built, self.tile, [Launch(built.kernels["stream"], groups, 1, (layout, nodes, ring))])
+
+
+def tilings_of(problem: Problem, depth: int) -> Iterator[Planes]:
+    scheme, (_, height, width) = problem.scheme, problem.size
+    schedule = schedule_of(scheme, depth)
+    _, rows_halo, columns_halo = map(sum, schedule.halo)
+    room = min(problem.policy.local_bytes, problem.target.device.local_mem_size) - 3 * _RING_PAD
+    slot_room = room // max(_slots(scheme, steps)[1] for steps in range(1, depth + 1))
+    item_bytes = max(dtype.itemsize for dtype in scheme.dtypes)
+    lanes = _LINE_BYTES // scheme.dtype.itemsize
+    pitches = [_WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(5) for n in (8, 6)]
+    for columns in {_evened(width, pitch - columns_halo) for pitch in pitches} - {0}:
+        pitch = -(-_held(problem, 2, columns, columns_halo) // lanes) * lanes
+        most_rows = slot_room // (pitch * item_bytes)
+        fits_whole = _held(problem, 1, height, rows_halo) <= most_rows
+        if rows := height if fits_whole else _evened(height, most_rows - rows_halo):
+            slot_bytes = _held(problem, 1, rows, rows_halo) * pitch * item_bytes
+            cost, planes = _cost(problem, schedule, rows, columns, pitch)
+            yield Planes(cost, depth, (planes, rows, columns), slot_bytes)
+
+
+def _evened(side: int, most: int) -> int:
+    """The smallest tile that needs no more tiles than `most` does, or 0."""
+    return -(-side // -(-side // most)) if most > 0 else 0
+
+
+def _held(problem: Problem, axis: int, owned: int, halo: int) -> int:
+    """At most so many indices, by needed_along in planes.cl."""
+    sides = problem.scheme.sides[axis]
+    if "periodic" in sides:
+        return owned + halo
+    beyond = problem.scheme.radii[axis] * (2 - sides.count("fixed"))
+    return min(owned + halo, problem.size[axis] + beyond)
+
+
+def _cost(
+    problem: Problem, schedule: Schedule, rows: int, columns: int, pitch: int
+) -> tuple[float, int]:
+    """With the planes of a tile. A core either waits for memory or computes, so the two add up."""
+    scheme, policy = problem.scheme, problem.policy
+    stage_rows = [
+        _held(problem, 1, rows, sum(node.margins[1])) for node in schedule.nodes if node.sources
+    ]
+    loaded_rows = _held(problem, 1, rows, sum(schedule.halo[1]))
+    operations = scheme.operations(policy.double_cost) + scheme.reads * scheme.dtype.itemsize / 4
+    turn = sum(stage_rows) / scheme.fields * pitch * operations / policy.operations_per_byte / 4
+    turn += loaded_rows * (pitch * scheme.bytes_read + scheme.inputs * _ROW_COST)
+    turn += rows * (2 * columns * scheme.bytes_written + scheme.fields * _ROW_COST)
+    turn += len(schedule.nodes) * _PLANE_COST
+    turn += _POINT_COST * schedule.depth * len(scheme.pointed) * problem.points / problem.size[0]
+    threads = min(problem.target.device.max_compute_units, paths.usable_cores())
+    across = math.prod(problem.tiles((problem.size[0], rows, columns)))
+    planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, threads)
+    return turn * turns * threads, planes
+
+
+@functools.lru_cache(maxsize=256)
+def _slots(scheme: Scheme, depth: int) -> tuple[list[int], int]:
+    """Each node's slot from the cursor, and the slots of the ring.
+
+    A node's older planes lie below its newest. Where it can, a node writes over the oldest plane of
+    another, just after that plane's last reader: this saves a slot, and finds it in the cache.
+    """
+    nodes = schedule_of(scheme, depth).nodes
+    chains: list[list[int]] = []
+    free_after: list[int] = []  # for each chain, the last node that uses its oldest plane
+    for number, node in enumerate(nodes):
+        last = max((use.reader for use in node.uses if use.age == node.oldest), default=number)
+        free = [chain for chain, user in enumerate(free_after) if user < number]
+        if not free:
+            chains.append([])
+            free_after.append(number)
+        chain = max(free, key=free_after.__getitem__, default=-1)
+        chains[chain].append(number)
+        free_after[chain] = last
+    slots, count = [0] * len(nodes), 0
+    for members in chains:
+        for number in reversed(members):
+            slots[number] = count = count + nodes[number].oldest
+        count += 1
+    return slots, count
+
+
+def _table(scheme: Scheme, schedule: Schedule, slots: list[int]) -> np.ndarray:
+    """Of `node` in planes.cl."""
+    rows = []
+    for node, slot in zip(schedule.nodes, slots, strict=True):
+        sources = [0] * len(scheme.array_dtypes)
+        for array, source in node.sources.items():
+            sources[array] = slots[source] - (schedule.nodes[source].lead - node.lead)
+        kind = (node.array, node.stage, node.step, node.ends_step)
+        rows.append([*kind, *np.ravel(node.margins), slot, *sources])
+    return np.array(rows, np.int32)
+
+
+@functools.lru_cache(maxsize=64)
+def _build(target: Target, scheme: Scheme) -> Built:
+    wrong = quirks.wrong_on_vectors(target.device)
+    steps = [step for stage in scheme.stages for step in stage.steps]
+    is_scalar = any(step.dtype.kind == "c" or step.op in wrong for step in steps)
+    lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
+    files, kernels = ["planes.cl", "plane_stream.cl"], {"stream": [PACKED, None, None]}
+    return program.build(target, scheme, scheme.streamed_stages, files, kernels, lanes=lanes)

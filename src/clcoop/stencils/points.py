@@ -1,0 +1,165 @@
+"""Sources and probes, and their table for the kernels."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl.array as cla
+
+from clcoop.algorithms.operands import check_fits
+from clcoop.expr.tracer.stages import AXES
+from clcoop.runtime.dtypes import DType
+
+_POINT = np.dtype(  # as in grid.cl
+    [("cell", "i8", 3), ("first", "i8"), ("stride", "i8"), ("field", "i4"), ("is_probe", "i4")]
+)
+_MOST_POINTS = 2**24
+_Kind = TypeVar("_Kind", "Source", "Probe")
+
+
+class _Points:
+    def __init__(self, points: npt.ArrayLike, field: int | str) -> None:
+        if isinstance(field, bool) or not isinstance(field, (int, np.integer, str)):
+            raise TypeError(f"field must be a parameter's name or position, not {field!r}")
+        given = np.asarray(points)
+        if given.size and given.dtype.kind not in "iu":
+            raise TypeError(f"points must be indices of cells, not {given.dtype}")
+        if given.ndim > 2:
+            raise ValueError(f"points must be one cell or a list of them, not of shape {given.shape}")
+        self._points, self._field = given.copy(), field
+
+    def _cells(self, shape: tuple[int, ...]) -> tuple[npt.NDArray[np.int64], tuple[int, ...]]:
+        """A row for each point, and the shape of one step's values."""
+        points, rank = self._points, len(shape)
+        if points.shape == (0,) or (rank == 1 and points.ndim < 2):
+            points = points.reshape(*points.shape, rank)
+        if points.shape[-1:] != (rank,):
+            raise ValueError(
+                f"each point needs {rank} indices for this grid, and points has shape {points.shape}"
+            )
+        cells = points.reshape(-1, rank)
+        if (is_outside := ((cells < -np.array(shape)) | (cells >= shape)).any(axis=1)).any():
+            raise ValueError(
+                f"the point {tuple(cells[is_outside][0].tolist())} is outside the grid, {shape}"
+            )
+        return cells.astype(np.int64) % shape, points.shape[:-1]
+
+    def _field_among(self, names: Sequence[str]) -> int:
+        if self._field in names:
+            return names.index(str(self._field))
+        if isinstance(self._field, str) or not 0 <= self._field < len(names):
+            raise ValueError(f"field {self._field!r} is not among the fields: {', '.join(names)}")
+        return int(self._field)
+
+
+class Source(_Points):
+    """Adds ``values[step]`` to a field's cells at `points`, after each step of a stencil.
+
+    `points` is one cell or a list of them. `values` has a row for each step, with a number for each
+    point, or one for all. `field` is the name or the position of a parameter.
+    """
+
+    __module__ = "clcoop"
+
+    def __init__(self, points: npt.ArrayLike, values: Any, *, field: int | str = 0) -> None:
+        super().__init__(points, field)
+        self._values = np.array(values.get() if isinstance(values, cla.Array) else values)
+        if self._values.dtype.kind not in "biuf":
+            raise TypeError(f"a source's values must be real numbers, not {self._values.dtype}")
+
+    def _amounts(self, steps: int, count: int) -> npt.NDArray[Any]:
+        if self._values.shape not in ((steps,), (steps, count)):
+            raise ValueError(
+                f"a source at {count} points needs values of shape ({steps},) or ({steps}, {count})"
+                f" for {steps} steps, not {self._values.shape}"
+            )
+        return self._values
+
+
+class Probe(_Points):
+    """Records a field's cells at `points`, after each step of a stencil and its sources."""
+
+    __module__ = "clcoop"
+
+    def __init__(self, points: npt.ArrayLike, *, field: int | str = 0) -> None:
+        super().__init__(points, field)
+        self._record: cla.Array | None = None
+
+    def array(self) -> cla.Array:
+        """The latest call's record, on the device: a row for each step, of a number a point."""
+        if self._record is None:
+            raise ValueError("the probe has recorded nothing: pass it to a stencil in probes=")
+        return self._record
+
+    def get(self) -> npt.NDArray[Any]:
+        """The same as a NumPy array."""
+        record: npt.NDArray[Any] = self.array().get()
+        return record
+
+
+class Record(NamedTuple):
+    probe: Probe
+    first: int  # item, among all probes' records
+    step_shape: tuple[int, ...]
+
+
+class PointTable(NamedTuple):
+    points: npt.NDArray[np.void]
+    plane_starts: npt.NDArray[np.uint32]
+    amounts: npt.NDArray[Any]
+    records: list[Record]
+    record_items: int = 0
+    sourced: frozenset[int] = frozenset()  # the fields
+    probed: frozenset[int] = frozenset()
+
+
+_NO_POINTS = PointTable(np.zeros(0, _POINT), np.zeros(0, np.uint32), np.zeros(0), [])
+
+
+def listed(label: str, given: _Kind | Iterable[_Kind] | None, kind: type[_Kind]) -> list[_Kind]:
+    each = [] if given is None else list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(one, kind) for one in each):
+        raise TypeError(f"{label} must be a clcoop.{kind.__name__}, or a list of them")
+    return each
+
+
+def table_of(
+    sources: list[Source],
+    probes: list[Probe],
+    names: Sequence[str],
+    shape: tuple[int, ...],
+    dtype: DType,
+    steps: int,
+    largest_buffer: int,
+) -> PointTable:
+    if not sources and not probes:
+        return _NO_POINTS
+    parts, amounts, records = [np.zeros(0, _POINT)], [np.zeros(0, dtype)], []
+    firsts = [0, 0]  # the next of the amounts, and of the records
+    for each in [*sources, *probes]:
+        cells, step_shape = each._cells(shape)
+        is_probe = isinstance(each, Probe)
+        stride = len(cells)
+        if isinstance(each, Source):
+            values = each._amounts(steps, len(cells))
+            stride = 1 if values.ndim == 1 else stride
+            amounts.append(values.astype(dtype).reshape(-1))
+        elif isinstance(each, Probe):
+            records.append(Record(each, firsts[is_probe], step_shape))
+        part = np.zeros(len(cells), _POINT)
+        part["cell"][:, AXES[len(shape)]] = cells
+        part["first"] = firsts[is_probe] + np.arange(len(cells)) % max(stride, 1)
+        part["stride"], part["field"], part["is_probe"] = stride, each._field_among(names), is_probe
+        firsts[is_probe] += steps * stride
+        parts.append(part)
+    points = np.concatenate(parts)
+    if len(points) > _MOST_POINTS:
+        raise ValueError(f"there are {len(points)} sources and probes, and the most is 2^24")
+    points = points[np.lexsort(points["cell"].T[::-1])]  # stable, so sources stay first
+    planes = np.arange(shape[0] + 1 if len(shape) > 1 else 2) if len(points) else np.arange(0)
+    plane_starts = np.searchsorted(points["cell"][:, 0], planes).astype(np.uint32)
+    for label, items in zip(("sources' values", "probes' records"), firsts, strict=True):
+        check_fits(f"the table of {label}", items, dtype, largest_buffer)
+    fields = (frozenset(points["field"][points["is_probe"] == kind].tolist()) for kind in (0, 1))
+    return PointTable(points, plane_starts, np.concatenate(amounts), records, firsts[True], *fields)

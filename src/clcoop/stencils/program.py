@@ -1,0 +1,134 @@
+"""Generates the code that grid.cl lists, and builds a stencil's kernels."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.algorithms import programs
+from clcoop.algorithms.workspace import Target
+from clcoop.expr.tracer.code import Code, value_of
+from clcoop.expr.tracer.graph import Step
+from clcoop.expr.tracer.stages import LARGEST_RADIUS, Read, Stage
+from clcoop.runtime.dtypes import PACKED
+from clcoop.stencils.boundaries import RULES
+from clcoop.stencils.scheme import Scheme
+
+_MOST_SCALAR_BYTES = 256  # beyond these they travel in a buffer
+
+
+class Built(NamedTuple):
+    program: cl.Program  # on Intel's runtime, a kernel does not keep it alive
+    kernels: Mapping[str, cl.Kernel]
+
+
+def buffers_scalars(scheme: Scheme) -> bool:
+    return scheme.scalars.size > _MOST_SCALAR_BYTES
+
+
+def for_each(name: str, entries: Iterable[Iterable[object]]) -> str:
+    calls = " ".join(f"DO({', '.join(map(str, entry))})" for entry in entries)
+    return f"#define FOR_EACH_{name}(DO) {calls}\n"
+
+
+def build(
+    target: Target,
+    scheme: Scheme,
+    stages: tuple[Stage, ...],
+    files: Iterable[str],
+    own_types: Mapping[str, list[Any]],
+    *,
+    coordinate: str = "int",
+    lanes: int = 1,
+    more: str = "",
+) -> Built:
+    """`own_types` has what each kernel takes after PARAMETERS, and `more` is generated code."""
+    settings = programs.as_macros({**_settings(scheme), "LANES": lanes, "coordinate": coordinate})
+    generated = programs.PROLOGUE + settings + _code(scheme, stages, lanes) + more
+    fixed = "".join(map(_kernel_file, ["grid.cl", *files]))
+    program = programs.compile_generated(target, generated, fixed, "")
+    scalars = None if buffers_scalars(scheme) else PACKED
+    kernels = {name: cl.Kernel(program, name) for name in own_types}
+    for name, kernel in kernels.items():
+        memories = [None] * (4 + scheme.inputs + scheme.fields)
+        kernel.set_arg_types([PACKED, scalars, *memories, *own_types[name]])
+    return Built(program, kernels)
+
+
+@functools.cache
+def _kernel_file(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _settings(scheme: Scheme) -> dict[str, object]:
+    rules = [RULES.index(rule) for sides in scheme.sides for rule in sides]
+    return {
+        "RANK": scheme.rank,
+        "FIELD_COUNT": scheme.fields,
+        "INPUT_COUNT": scheme.inputs,
+        "RULES": hex(sum(rule << 4 * place for place, rule in enumerate(rules))),
+        "LARGEST_RADIUS": LARGEST_RADIUS,
+        **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},
+        "STRIDED_INPUTS": f"{sum(1 << array for array in scheme.strided)}UL",
+        "POINTED_FIELDS": f"{sum(1 << field for field in scheme.pointed)}UL",
+        "SCALARS_ARE_BUFFERED": buffers_scalars(scheme),
+        "SCALARS_SPACE": "global" if buffers_scalars(scheme) else "",
+    }
+
+
+def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
+    one, many = Code({}), Code({}, lanes)
+    parts = [f"typedef {one.stored_type(scheme.dtype)} item;\n"]
+    parts += [
+        f"typedef {one.stored_type(dtype)} array{number}_item;"
+        f" typedef {many.stored_type(dtype)} array{number}_lanes;\n"
+        for number, dtype in enumerate(scheme.array_dtypes)
+    ]
+    parts.append(f"typedef struct {{ {scheme.scalars.fields()} }} scalar_values;\n")
+    helpers: dict[str, str] = {}
+    functions = [_function(scheme, n, stage, lanes, helpers) for n, stage in enumerate(stages)]
+    fields, inputs = range(scheme.fields), range(scheme.inputs)
+    arrays = [(n, f"input{n}", n if n in fields else -1) for n in inputs]
+    arrays += [(scheme.inputs + field, f"outputs[{field}]", field) for field in fields]
+    lists = [
+        for_each("INPUT", zip(inputs)),
+        for_each("FIELD", zip(fields)),
+        for_each("ARRAY", arrays),
+        for_each("STAGE", enumerate(stage.field for stage in stages)),
+    ]
+    return "".join([*parts, *helpers.values(), *functions, *lists, _kept(scheme)])
+
+
+def _function(
+    scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[str, str]
+) -> str:
+    code, reads = Code(dict(enumerate(stage.steps)), lanes), stage.reads
+    names = {read: f"read{place}" for place, read in enumerate(reads)}
+
+    def given(step: Step) -> str:
+        if isinstance(step.detail, Read):
+            return names[step.detail]
+        return f"scalars->{scheme.scalars.field(step)}"
+
+    parameters = "".join(f", array{read.array}_lanes {names[read]}" for read in reads)
+    arguments = "".join(f", READ(reader, {n}, {z}, {y}, {x})" for n, (z, y, x) in reads)
+    statements = code.statements(given)
+    helpers |= code.helpers
+    return f"""
+static inline __attribute__((always_inline)) array0_lanes stage{number}(
+        SCALARS_SPACE const scalar_values *scalars{parameters}) {{
+{statements}    return {value_of(stage.result)};
+}}
+#define VALUE{number}(scalars, reader) stage{number}(scalars{arguments})
+"""
+
+
+def _kept(scheme: Scheme) -> str:
+    """An expression, since a table would not fold into the kernels."""
+    counts = np.array(scheme.kept).reshape(-1)
+    index = "(6 * (field) + 2 * (axis) + (side))"
+    cases = "".join(f"{index} == {n} ? {count} : " for n, count in enumerate(counts) if count)
+    return f"#define KEPT(field, axis, side) ({cases}0)\n"
