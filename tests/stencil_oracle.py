@@ -85,13 +85,19 @@ def noise(shape, dtype=np.float32, seed=0):
     return np.random.default_rng(seed).random(shape).astype(dtype)
 
 
+def close(result, expected):
+    """To rounding, for values of about 1."""
+    room = 200 * np.finfo(expected.dtype).eps
+    np.testing.assert_allclose(result, expected, room, room, strict=True)
+
+
 def agrees(queue, function, field, *others, steps, depth=None, boundary="fixed", kept=1, fill=0):
-    """Asserts NumPy's very bits, and that the field is left alone."""
+    """Asserts NumPy's result, and that the field is left alone."""
     given = upload(queue, field)
     kernel = clcoop.stencil(function, boundary=boundary, fill=fill)
     result = kernel(given, *others, steps=steps, depth=depth).get()
     expected = stepped(function, field, *others, steps=steps, boundary=boundary, kept=kept, fill=fill)
-    np.testing.assert_array_equal(result, expected, f"shape {field.shape}", strict=True)
+    close(result, expected)
     np.testing.assert_array_equal(given.get(), field)
 
 
@@ -107,7 +113,8 @@ def grid_shape(queue, rank, is_aligned=True):
 def lopsided(offsets):
     """A mean in which each offset has its own weight, so that no two can be swapped unseen."""
     weights = np.random.default_rng(len(offsets)).dirichlet(np.ones(len(offsets))).tolist()
-    return lambda u: sum(w * u[offset] for w, offset in zip(weights, offsets, strict=True))
+    terms = tuple(zip(weights, offsets, strict=True))
+    return lambda u: sum(w * u[offset] for w, offset in terms)
 
 
 def box(rank, radius):

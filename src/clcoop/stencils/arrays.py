@@ -13,9 +13,9 @@ from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime import dtypes, strides
 from clcoop.runtime.dtypes import DType
+from clcoop.stencils.program import argument_room
 
 _MOST_ARRAYS = 32
-_ARGUMENT_BYTES = 512, 56  # of a kernel: in any case, and for each array
 Shape = tuple[int, ...]
 
 
@@ -57,8 +57,8 @@ def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, workspac
         if (verdict := Operand(name, array, workspace).verdict) is not None:
             verdict.check()
     check_fits(names[0], args[0].size, dtype, workspace.largest_buffer)
-    room = workspace.target.device.max_parameter_size - _ARGUMENT_BYTES[0]
-    if len(arrays) > (most := min(_MOST_ARRAYS, room // _ARGUMENT_BYTES[1])):
+    if len(arrays) > _MOST_ARRAYS or argument_room(workspace.target, len(arrays)) < 0:
+        most = max(n for n in range(_MOST_ARRAYS + 1) if argument_room(workspace.target, n) >= 0)
         raise ValueError(f"the stencil has {len(arrays)} arrays, and this device takes {most}")
 
 

@@ -1,6 +1,6 @@
 // One step, with a work-item for each cell and nothing kept on the chip. It suits any stencil.
 
-// The cells that the indices around one stand for, along each axis.
+// What the indices around a cell's stand for, along each axis.
 typedef struct {
     place places[3][2 * LARGEST_RADIUS + 1];
 } neighbourhood;
@@ -8,18 +8,23 @@ typedef struct {
 #define AROUND(axis, move) around->places[axis][LARGEST_RADIUS + (move)]
 
 COOP__INLINE void look_along(const grid *grid, int axis, coordinate index, neighbourhood *around) {
+    bool is_inside = index >= RADIUS(axis) && index < size_of(grid, axis) - RADIUS(axis);
 #pragma unroll
-    for (int move = -LARGEST_RADIUS; move <= LARGEST_RADIUS; move++) {
-        if (move >= -RADIUS(axis) && move <= RADIUS(axis))
-            place_of(grid, axis, index + move, &AROUND(axis, move));
-    }
+    for (int move = -RADIUS(axis); move <= RADIUS(axis); move++)
+        AROUND(axis, move) = (place){index + move, false, false};
+    if (is_inside)
+        return;
+#pragma unroll
+    for (int move = -RADIUS(axis); move <= RADIUS(axis); move++)
+        place_of(grid, axis, index + move, &AROUND(axis, move));
 }
 
 #define DEFINE_READ(n, start, field)                                                               \
     COOP__INLINE array##n##_item read##n(const grid *grid, const neighbourhood *around, int dz,    \
                                          int dy, int dx) {                                         \
         const place *z = &AROUND(Z, dz), *y = &AROUND(Y, dy), *x = &AROUND(X, dx);                 \
-        array##n##_item value = grid->start[offset_of(grid, n, z->index, y->index, x->index)];     \
+        global const array##n##_item *row = grid->start + offset_of(grid, n, z->index, y->index, 0); \
+        array##n##_item value = row[offset_of(grid, n, 0, 0, x->index)];                           \
         if (HAS_FILL && field >= 0 && (z->is_filled || y->is_filled || x->is_filled))              \
             value = grid->job->fills[field < 0 ? 0 : field];                                       \
         return value;                                                                              \
@@ -29,10 +34,12 @@ FOR_EACH_ARRAY(DEFINE_READ)
 #define READ(reader, n, dz, dy, dx) read##n(grid, around, dz, dy, dx)
 #define RUN_STAGE(stage, field)                                                                    \
     if (stage >= first_stage && stage < end_stage) {                                               \
+        item value;                                                                                \
+        STAGE##stage(value, grid->scalars, 0)                                                      \
         bool keeps = is_kept(grid, field, Z, z) || is_kept(grid, field, Y, y) ||                   \
                      is_kept(grid, field, X, x);                                                   \
         grid->outputs[field][offset_of(grid, field, z, y, x)] =                                    \
-            keeps ? READ(0, field, 0, 0, 0) : VALUE##stage(grid->scalars, 0);                               \
+            keeps ? READ(0, field, 0, 0, 0) : value;                                               \
     }
 
 COOP__INLINE void step_cell(const grid *grid, coordinate z, coordinate y, coordinate x,
@@ -45,15 +52,17 @@ COOP__INLINE void step_cell(const grid *grid, coordinate z, coordinate y, coordi
 }
 
 // Of the stages from `first_stage` up to `end_stage`, none reads another's new values but in its
-// own cell. A group's tile has a cell for each work-item.
+// own cell. The group covers a tile's rows and columns, and walks through its planes.
 kernel void step_cells(PARAMETERS, int first_stage, int end_stage) {
     const grid grid = GRID_OF_PARAMETERS;
     coordinate corner[3];
-    find_tile(&grid, corner);
-    uint id = get_local_id(0), width = given.tile[X], height = given.tile[Y];
-    coordinate x = corner[X] + id % width, y = corner[Y] + id / width % height,
-               z = corner[Z] + id / width / height;
-    if (x < size_of(&grid, X) && y < size_of(&grid, Y) && z < size_of(&grid, Z))
+    find_tile(&grid, get_group_id(0), corner);
+    uint id = get_local_id(0), width = given.tile[X];
+    coordinate y = corner[Y] + id / width, x = corner[X] + id % width;
+    if (y >= size_of(&grid, Y) || x >= size_of(&grid, X))
+        return;
+#pragma unroll 1
+    for (coordinate z = corner[Z]; z < end_of_tile(&grid, corner, Z); z++)
         step_cell(&grid, z, y, x, first_stage, end_stage);
 }
 

@@ -13,9 +13,9 @@ from clcoop.stencils.program import Built
 from clcoop.stencils.scheme import Scheme
 from clcoop.stencils.tiling import Launch, Pass, Problem
 
-_GROUP_SIZE = 256
-_READ_COST = 4  # operations
-_CELL_COST = 60
+_GROUP_SIZE, _WIDTH, _PLANES = 256, 64, 8
+_READ_COST = 14  # operations
+_CELL_COST = 90
 _SCALAR_SLOWNESS = 8  # on a CPU, where this is not vectorised
 
 
@@ -26,20 +26,18 @@ class Cells(NamedTuple):
     def make_pass(self, problem: Problem, steps: int) -> Pass:
         scheme = problem.scheme
         built = _build(problem.target, scheme, is_large=problem.cells >= 2**30)
-        group_size = room = min(_GROUP_SIZE, _floor_power(problem.target.device.max_work_group_size))
-        tile: list[int] = []
-        for side in reversed(problem.size[1:]):
-            tile.insert(0, min(room, _floor_power(2 * side - 1)))
-            room //= tile[0]
-        tile.insert(0, room)
-        groups = math.prod(problem.tiles(tuple(tile)))
+        most = min(_GROUP_SIZE, _floor_power(problem.target.device.max_work_group_size))
+        _, height, width = (_floor_power(2 * side - 1) for side in problem.size)
+        width = min(width, max(most // height, min(most, _WIDTH)))
+        tile = (_PLANES, min(height, most // width), width)
+        groups, group_size = math.prod(problem.tiles(tile)), tile[1] * tile[2]
         kernel = built.kernels["step_cells"]
         launches = [Launch(kernel, groups, group_size, phase) for phase in _phases(scheme)]
         if problem.points:
             groups = -(-problem.points // group_size)
             kernel = built.kernels["serve_points"]
             launches.append(Launch(kernel, groups, group_size, (problem.points,)))
-        return Pass(built, tuple(tile), launches)
+        return Pass(built, tile, launches)
 
 
 def tiling_of(problem: Problem) -> Cells:

@@ -7,7 +7,7 @@
 //   item, coordinate                the types of a field's cell, and of an index along an axis
 //   array0_item, array0_lanes       one cell of each array, and LANES of them
 //   scalar_values                   the function's scalars
-//   VALUE0(scalars, reader)         each stage's value, from READ(reader, array, dz, dy, dx)
+//   STAGE0(result, scalars, reader) each stage's arithmetic, on READ(reader, array, dz, dy, dx)
 //   FOR_EACH_INPUT(DO)              DO(array)
 //   FOR_EACH_FIELD(DO)              DO(field)
 //   FOR_EACH_ARRAY(DO)              DO(array, its member of `grid`, its field or -1)
@@ -50,9 +50,11 @@ typedef struct {
 } point;
 
 #if SCALARS_ARE_BUFFERED // there are too many for a kernel's arguments
-#define SCALARS_PARAMETER global const scalar_values *scalars
+#define SCALARS_SPACE constant
+#define SCALARS_PARAMETER constant const scalar_values *scalars
 #define SCALARS_ADDRESS scalars
 #else
+#define SCALARS_SPACE
 #define SCALARS_PARAMETER const scalar_values scalars
 #define SCALARS_ADDRESS &scalars
 #endif
@@ -83,7 +85,8 @@ typedef struct {
      FOR_EACH_INPUT(INPUT_START){FOR_EACH_FIELD(OUTPUT_START)}}
 
 COOP__INLINE coordinate size_of(const grid *grid, int axis) {
-    return (coordinate)grid->job->size[axis];
+    bool is_lacking = (axis == Y && RANK < 3) || (axis == Z && RANK < 2);
+    return is_lacking ? 1 : (coordinate)grid->job->size[axis];
 }
 
 // Where an array keeps a cell of the grid, in items.
@@ -150,13 +153,13 @@ COOP__INLINE item after_point(const grid *grid, global const point *point, int s
 
 // ---- Tiles
 
-// The first cell of this group's tile along each axis. Neighbours along a row run together.
-COOP__INLINE void find_tile(const grid *grid, coordinate *corner) {
+// The first cell of a tile along each axis. Neighbours along a row run together.
+COOP__INLINE void find_tile(const grid *grid, uint number, coordinate *corner) {
     const job *job = grid->job;
-    uint group = get_group_id(0), across = job->tiles[X], down = job->tiles[Y];
-    corner[X] = (coordinate)(group % across * job->tile[X]);
-    corner[Y] = (coordinate)(group / across % down * job->tile[Y]);
-    corner[Z] = (coordinate)(group / across / down * job->tile[Z]);
+    uint across = job->tiles[X], down = job->tiles[Y];
+    corner[X] = (coordinate)(number % across * job->tile[X]);
+    corner[Y] = (coordinate)(number / across % down * job->tile[Y]);
+    corner[Z] = (coordinate)(number / across / down * job->tile[Z]);
 }
 
 COOP__INLINE coordinate end_of_tile(const grid *grid, const coordinate *corner, int axis) {

@@ -1,24 +1,39 @@
-"""Which layouts of the GPU shape fit a device, and about how long each would take."""
+"""Which layouts of the GPU shape fit a device, and about how long each would take.
 
+The constants were fitted to timings on NVIDIA's H100 and H200.
+"""
+
+import itertools
 import math
 from collections.abc import Iterator
 
+from clcoop.runtime.dtypes import DType
 from clcoop.runtime.strides import WORD_BYTES
+from clcoop.stencils.boundaries import MIRRORS
 from clcoop.stencils.local_room import local_room
-from clcoop.stencils.patches import Layout, Patches, ring_of, waiting_nodes
+from clcoop.stencils.patches import Layout, Patches, Ring, ring_of, waiting_nodes
 from clcoop.stencils.schedule import Schedule, schedule_of
-from clcoop.stencils.scheme import words_of
+from clcoop.stencils.scheme import Scheme, words_of
 from clcoop.stencils.tiling import Problem, best_chunk
 
+Rings = list[tuple[Ring, DType]]
+
 _MOST_LEAD = 31  # planes in flight have a bit each
-_MOST_TURN_OPERATIONS = 4000  # in the kernel's code, for the sake of its build time
-_OWN_REGISTERS = 32  # for addresses and masks
+_FLAT_PATCHES = ((1, 1), (1, 2), (1, 4), (1, 8))
+_SOLID_PATCHES = ((1, 1), (1, 2), (2, 2), (4, 2), (1, 4), (2, 4), (4, 4))
+_GROUP_WIDTHS = (4, 8, 16, 32)
+_MOST_CODE = 8000  # operations and reads, for the sake of the build time
 _ITEMS_PER_UNIT = 2048
+
+_OWN_REGISTERS = 24  # for addresses and masks
+_SPARE_PLANE = 0.3  # that a node takes on average, while its newest and oldest are both alive
 _SHARING_COST = 2  # operations, for a word that goes through local memory
 _TURN_COST = 40  # for each work-item
 _BARRIER_COST = 16
+_MOVE_COST = 4  # for a load or a store
 _POINT_COST = 30
 _HALO_MISSES = 0.5  # the share of a halo that no neighbouring tile has left in the cache
+_IDLE_ITEMS = 128  # a compute unit with so many is busy for half of the time
 
 
 def tilings_of(problem: Problem, depth: int) -> Iterator[Patches]:
@@ -33,63 +48,83 @@ def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
     scheme, policy = problem.scheme, problem.policy
     largest = problem.target.device.max_work_group_size
     word = WORD_BYTES // scheme.dtype.itemsize if problem.is_aligned else 1
-    is_flat = scheme.rank < 3
-    patches = [(1, 1), (1, 2), (1, 4), (1, 8)] if is_flat else [(1, 1), (1, 2), (2, 2), (1, 4), (2, 4), (4, 2), (4, 4)]
-    for group_size in {min(size, largest) for size in policy.group_sizes[scheme.rank - 1]}:
-        for width in [group_size] if is_flat else [w for w in (4, 8, 16, 32) if w < group_size]:
-            for rows, columns in patches:
-                size = rows * columns * depth * (scheme.operations() + scheme.reads / 2)
-                if rows * columns <= policy.patch_cells and size <= _MOST_TURN_OPERATIONS:
-                    is_unrolled = not (scheme.rank == 1 or size > _MOST_TURN_OPERATIONS / 2)
-                    turns = policy.unrolled_turns if is_unrolled else 1
-                    yield Layout(group_size // width, width, rows, columns, min(word, columns), turns)
+    sizes = sorted({min(size, largest) for size in policy.group_sizes[scheme.rank - 1]})
+    patches = _SOLID_PATCHES if scheme.rank == 3 else _FLAT_PATCHES
+    for size, (rows, columns) in itertools.product(sizes, patches):
+        copies = _MOST_CODE // (rows * columns * depth * _code_size(scheme))  # of a turn
+        if rows * columns > policy.patch_cells[scheme.rank - 1] or not copies:
+            continue
+        is_unrolled = scheme.rank > 1 and copies >= 2 * policy.unrolled_turns
+        turns = policy.unrolled_turns if is_unrolled else 1
+        for width in [each for each in _GROUP_WIDTHS if size % each == 0] if scheme.rank == 3 else [size]:
+            yield Layout(size // width, width, rows, columns, min(word, columns), turns, copies > 1)
 
 
-def registers_of(problem: Problem, schedule: Schedule, layout: Layout) -> int:
-    """The planes that outlive a turn, those on their way from memory, and a step's new ones."""
-    scheme = problem.scheme
-    planes = sum(
-        (node.oldest + (not node.sources)) * words_of(scheme.dtypes[node.array])
-        for node in schedule.nodes
-    )
-    planes += (scheme.fields + 1) * words_of(scheme.dtype)
-    return planes * layout.cells + _OWN_REGISTERS
+def _code_size(scheme: Scheme) -> float:
+    """For one cell's step. Each axis with a mirror doubles the reads that are written out."""
+    mirrors = sum(bool(set(sides) & set(MIRRORS)) for sides in scheme.sides)
+    reads = (read.offset for stage in scheme.stages for read in stage.reads)
+    return 1 + scheme.operations() + sum(2.0 ** min(mirrors, 3 - each.count(0)) for each in reads)
 
 
 def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | None:
     """None if it does not fit."""
-    scheme, policy = problem.scheme, problem.policy
-    rows, columns = layout.owned(schedule)
-    registers = registers_of(problem, schedule, layout)
+    policy, (rows, columns) = problem.policy, layout.owned(schedule)
+    rings = [(ring_of(node, layout), problem.scheme.dtypes[node.array]) for node in schedule.nodes]
+    registers = _registers(problem.scheme, schedule, layout)
+    if min(rows, columns) < 1 or registers > policy.registers:
+        return None
     groups_per_unit = min(
         policy.registers_per_unit // (registers * layout.group_size),
         _ITEMS_PER_UNIT // layout.group_size,
+        local_room(problem.target, policy.ring_bytes) // _local_bytes(rings, layout),
     )
-    if min(rows, columns, groups_per_unit) < 1 or registers > policy.registers:
+    if not groups_per_unit:
         return None
 
-    rings = [(ring_of(node, layout), scheme.dtypes[node.array]) for node in schedule.nodes]
-    pad = 2 * max(ring.reach for ring, _ in rings)
-    local_bytes = sum(
-        ring.slots * (ring.cells.bit_count() * layout.group_size + pad) * dtype.itemsize + 8
-        for ring, dtype in rings
-    )
-    if local_bytes > (room := local_room(problem.target, policy.local_bytes)):
-        return None
-    groups_per_unit = min(groups_per_unit, room // local_bytes)
-
-    shared = sum((ring.cells.bit_count() + ring.reads) * words_of(dtype) for ring, dtype in rings)
-    operations = schedule.depth * layout.cells * scheme.operations(policy.double_cost)
-    operations += _SHARING_COST * shared + _TURN_COST
-    operations += _BARRIER_COST * len(waiting_nodes(schedule))
-    operations += layout.cells / layout.word_items * 4 * (scheme.inputs + scheme.fields)
-    operations += _POINT_COST * schedule.depth * len(scheme.pointed) * problem.points / problem.size[0]
+    items = groups_per_unit * layout.group_size
     held, owned = layout.cells * layout.group_size, rows * columns
-    moved = (owned + _HALO_MISSES * (held - owned)) * scheme.bytes_read
-    moved += owned * scheme.bytes_written
-    turn = math.hypot(moved, operations * layout.group_size / policy.operations_per_byte)
-
+    moved = (owned + _HALO_MISSES * (held - owned)) * problem.scheme.bytes_read
+    moved += owned * problem.scheme.bytes_written
+    operations = _operations(problem, schedule, layout, rings) * layout.group_size
+    turn = math.hypot(moved, operations * (1 + _IDLE_ITEMS / items) / policy.operations_per_byte)
     at_once = groups_per_unit * problem.target.device.max_compute_units
     across = math.prod(problem.tiles((problem.size[0], rows, columns)))
     planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, at_once)
-    return Patches(turn * turns * at_once, schedule.depth, (planes, rows, columns), layout)
+    most_registers = min(policy.registers_per_unit // items // 8 * 8, policy.registers)
+    tile = (planes, rows, columns)
+    return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
+
+
+def _registers(scheme: Scheme, schedule: Schedule, layout: Layout) -> int:
+    """For the planes that outlive a turn, those on their way from memory, and a step's new ones."""
+    planes = sum(
+        (node.oldest + (_SPARE_PLANE * bool(node.oldest)) + (not node.sources))
+        * words_of(scheme.dtypes[node.array])
+        for node in schedule.nodes
+    )
+    planes += (scheme.fields + 1) * words_of(scheme.dtype)
+    return math.ceil(planes * layout.cells) + _OWN_REGISTERS + schedule.depth
+
+
+def _local_bytes(rings: Rings, layout: Layout) -> int:
+    """At least the size of `rings` in patches.cl."""
+    pad = 2 * max(ring.reach for ring, _ in rings)
+    cells = [ring.cells.bit_count() * layout.group_size + pad for ring, _ in rings]
+    pairs = zip(rings, cells, strict=True)
+    return sum(ring.slots * count * dtype.itemsize + 16 for (ring, dtype), count in pairs)
+
+
+def _operations(problem: Problem, schedule: Schedule, layout: Layout, rings: Rings) -> float:
+    """Of a work-item in a turn."""
+    scheme = problem.scheme
+    shared = sum((ring.cells.bit_count() + ring.reads) * words_of(dtype) for ring, dtype in rings)
+    points = len(scheme.pointed) * problem.points / problem.size[0]
+    return (
+        schedule.depth * layout.cells * scheme.operations(problem.policy.double_cost)
+        + _SHARING_COST * shared
+        + _TURN_COST
+        + _BARRIER_COST * len(waiting_nodes(schedule))
+        + _MOVE_COST * layout.cells / layout.word_items * (scheme.inputs + scheme.fields)
+        + _POINT_COST * schedule.depth * points
+    )

@@ -11,9 +11,19 @@ typedef union {
 
 // ---- Global memory
 
-COOP__INLINE long offset_in_patch(const grid *grid, const patch *own, int array, int plane,
-                                  int cell) {
-    return offset_of(grid, array, plane, own->rows[cell / COLUMNS], own->columns[cell % COLUMNS]);
+// Of a cell that lies within the grid, in an array that is not strided.
+COOP__INLINE long plain_offset(const grid *grid, const patch *own, int plane, int cell) {
+    int spot = own->spot + cell / COLUMNS * size_of(grid, X);
+    return offset_of(grid, 0, plane, 0, 0) + spot + cell % COLUMNS;
+}
+
+// Of any cell. With `align`, of the word that holds it.
+COOP__INLINE long offset_in_patch(const grid *grid, const patch *own, int array, int plane, int cell,
+                                  int align, bool is_careful) {
+    if (!is_careful && !IS_STRIDED(array))
+        return plain_offset(grid, own, plane, cell);
+    return offset_of(grid, array, plane, own->rows[cell / COLUMNS],
+                     own->columns[cell % COLUMNS] & -align);
 }
 
 // Rows are whole words, so one is wholly inside the grid or outside. One that is outside is only
@@ -24,11 +34,6 @@ COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
            !(is_careful && needs_cells);
 }
 
-COOP__INLINE long offset_of_word(const grid *grid, const patch *own, int plane, int cell) {
-    int column = own->columns[cell % COLUMNS] & -WORD_ITEMS;
-    return offset_of(grid, 0, plane, own->rows[cell / COLUMNS], column);
-}
-
 #define DEFINE_FETCH(n)                                                                            \
     COOP__INLINE void fetch##n(const grid *grid, patch *own, int plane, bool is_careful) {         \
         union {                                                                                    \
@@ -36,14 +41,21 @@ COOP__INLINE long offset_of_word(const grid *grid, const patch *own, int plane, 
             array##n##_item items[WORD_ITEMS];                                                     \
         } loaded = {0};                                                                            \
         int z = is_careful ? index_within(grid, Z, plane) : plane;                                 \
+        int items = loads_words(n, sizeof(array##n##_item), is_careful) ? WORD_ITEMS : 1;          \
         FOR_EACH_CELL(cell) {                                                                      \
-            if (!loads_words(n, sizeof(array##n##_item), is_careful))                              \
-                loaded.items[cell % WORD_ITEMS] =                                                  \
-                    grid->input##n[offset_in_patch(grid, own, n, z, cell)];                        \
+            global const array##n##_item *address =                                                \
+                grid->input##n + offset_in_patch(grid, own, n, z, cell, items, is_careful);        \
+            if (items == 1)                                                                        \
+                loaded.items[cell % WORD_ITEMS] = *address;                                        \
             else if (cell % WORD_ITEMS == 0)                                                       \
-                loaded.word = *(global const WORD_TYPE *)(grid->input##n +                         \
-                                                          offset_of_word(grid, own, z, cell));     \
+                loaded.word = *(global const WORD_TYPE *)address;                                  \
             own->ahead##n[cell] = loaded.items[cell % WORD_ITEMS];                                 \
+        }                                                                                          \
+        /* Registers hold one plane that is on its way, and the cache can hold more. */            \
+        if (PREFETCH_PLANES > 0 && !IS_STRIDED(n) && z + PREFETCH_PLANES < size_of(grid, Z)) {     \
+            _Pragma("unroll") for (int cell = 0; cell < CELLS; cell += COLUMNS) coop_prefetch(     \
+                grid->input##n +                                                                   \
+                offset_in_patch(grid, own, n, z + PREFETCH_PLANES, cell, items, is_careful));      \
         }                                                                                          \
     }
 FOR_EACH_INPUT(DEFINE_FETCH)
@@ -57,11 +69,10 @@ COOP__INLINE void store(const grid *grid, const patch *own, int field, int lead,
     word stored = {0};
     uint owned = is_stored(own, lead) ? own->owned : 0;
     FOR_EACH_CELL(cell) {
+        long offset = plain_offset(grid, own, own->front + lead, cell - cell % WORD_ITEMS);
         stored.items[cell % WORD_ITEMS] = plane[cell];
-        if (cell % WORD_ITEMS == WORD_ITEMS - 1 && BIT(owned, cell)) {
-            long offset = offset_of_word(grid, own, own->front + lead, cell + 1 - WORD_ITEMS);
+        if (cell % WORD_ITEMS == WORD_ITEMS - 1 && BIT(owned, cell))
             *(global WORD_TYPE *)(grid->outputs[field] + offset) = stored.word;
-        }
     }
 }
 
@@ -122,7 +133,8 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
         uint kept = is_careful ? kept_cells(grid, own, field, LEAD##node, step) : 0;               \
         uint filled = is_careful ? filled_cells(own, LEAD##node) : 0;                              \
         FOR_EACH_CELL(cell) {                                                                      \
-            item computed = VALUE##stage(grid->scalars, node), old = READ(node, field, 0, 0, 0);            \
+            item computed, old = READ(node, field, 0, 0, 0); \
+ STAGE##stage(computed, grid->scalars, node)            \
             plane[cell] = BIT(filled, cell) ? grid->job->fills[field]                              \
                           : BIT(kept, cell) ? old                                                  \
                                             : computed;                                            \
@@ -168,11 +180,9 @@ COOP__INLINE bool is_clear(const grid *grid, int axis, int first, int count) {
 }
 
 COOP__INLINE bool is_plain_tile(const grid *grid, const int *corner) {
-    return grid->job->steps == DEPTH &&
-           (HAS_RULE(Y, PERIODIC) ||
-            is_clear(grid, Y, corner[Y] - HALO_TOP, GROUP_HEIGHT * ROWS)) &&
-           (HAS_RULE(X, PERIODIC) ||
-            is_clear(grid, X, corner[X] - HALO_LEFT, GROUP_WIDTH * COLUMNS));
+    return HAS_PLAIN_TURNS && grid->job->steps == DEPTH &&
+           is_clear(grid, Y, corner[Y] - HALO_TOP, GROUP_HEIGHT * ROWS) &&
+           is_clear(grid, X, corner[X] - HALO_LEFT, GROUP_WIDTH * COLUMNS);
 }
 
 // About the planes that the next turns make or fetch.
@@ -186,11 +196,17 @@ COOP__INLINE void fetch_first_planes(const grid *grid, patch *own) {
     FOR_EACH_LOAD(FETCH)
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void stream(PARAMETERS) {
+#if COOP__NVIDIA && GROUP_SIZE <= 256 // given the size, it would ignore the host's limit on registers
+#define SIZED
+#else
+#define SIZED __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+#endif
+
+kernel SIZED void stream(PARAMETERS) {
     COOP_LOCAL rings shared_planes;
     const grid grid = GRID_OF_PARAMETERS;
     int corner[3];
-    find_tile(&grid, corner);
+    find_tile(&grid, get_group_id(0), corner);
     patch own = {0};
     locate_patch(&grid, corner, &own);
     fetch_first_planes(&grid, &own);

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     int id;
     int rows[ROWS], columns[COLUMNS]; // within the grid
+    int spot;                         // of its first cell within a plane, as if it had no sides
     uint owned;                       // the cells that it stores
     int first_plane, end_plane;       // and in which planes
     marks cells, planes;
@@ -49,13 +50,13 @@ typedef struct {
 
 // ---- Places
 
-// Gives the places of `count` indices from `first`. A mask of `cells` is set for each one's cells.
+// Finds the places of `count` indices from `first`, and marks the cells at each.
 COOP__INLINE void locate_along(const grid *grid, patch *own, int axis, const int *corner, int first,
                                int count, int *indices, uint *mirrored) {
 #pragma unroll
     for (int number = 0; number < count; number++) {
         uint cells = axis == X ? COLUMN_CELLS << number : ROW_CELLS << number * COLUMNS;
-        int index = corner[axis] + first + number;
+        int index = first + number;
         place found;
         place_of(grid, axis, index, &found);
         indices[number] = found.index;
@@ -86,10 +87,11 @@ COOP__INLINE void mark_newest_plane(const grid *grid, patch *own, int plane) {
 COOP__INLINE void locate_patch(const grid *grid, const int *corner, patch *own) {
     own->id = get_local_id(0);
     own->owned = ~0u;
-    locate_along(grid, own, Y, corner, own->id / GROUP_WIDTH * ROWS - HALO_TOP, ROWS, own->rows,
-                 &own->mirrored_rows);
-    locate_along(grid, own, X, corner, own->id % GROUP_WIDTH * COLUMNS - HALO_LEFT, COLUMNS,
-                 own->columns, &own->mirrored_columns);
+    int top = RANK < 3 ? 0 : corner[Y] + own->id / GROUP_WIDTH * ROWS - HALO_TOP;
+    int left = corner[X] + own->id % GROUP_WIDTH * COLUMNS - HALO_LEFT;
+    own->spot = top * size_of(grid, X) + left;
+    locate_along(grid, own, Y, corner, top, ROWS, own->rows, &own->mirrored_rows);
+    locate_along(grid, own, X, corner, left, COLUMNS, own->columns, &own->mirrored_columns);
     own->first_plane = corner[Z];
     own->end_plane = end_of_tile(grid, corner, Z);
     own->front = corner[Z] - WARM_UP;

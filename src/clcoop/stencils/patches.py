@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from clcoop.algorithms import programs
@@ -23,6 +24,7 @@ class Layout(NamedTuple):
     columns: int
     word_items: int  # that one load or store moves
     unrolled_turns: int
+    has_plain_turns: bool  # or else all are careful, which halves the code
 
     @property
     def group_size(self) -> int:
@@ -56,9 +58,11 @@ class Patches(NamedTuple):
     depth: int
     tile: Sizes
     layout: Layout
+    registers: int  # the most with which as many groups fit as were counted on
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
-        built = _build(problem.target, problem.scheme, self.depth, self.layout)
+        ahead = problem.policy.prefetch_planes[problem.scheme.rank - 1]
+        built = _build(problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead)
         groups = math.prod(problem.tiles(self.tile))
         launch = Launch(built.kernels["stream"], groups, self.layout.group_size)
         return Pass(built, self.tile, [launch])
@@ -97,7 +101,10 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 
 
 @functools.lru_cache(maxsize=64)
-def _build(target: Target, scheme: Scheme, depth: int, layout: Layout) -> Built:
+def _build(target: Target, scheme: Scheme, depth: int, layout: Layout, registers: int, ahead: int) -> Built:
+    if target.path.name == "nvidia":
+        options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")
+        target = replace(target, path=replace(target.path, options=options))
     schedule = schedule_of(scheme, depth)
     rings = [ring_of(node, layout) for node in schedule.nodes]
     settings = {
@@ -116,6 +123,8 @@ def _build(target: Target, scheme: Scheme, depth: int, layout: Layout) -> Built:
         "MOST_LEAD": schedule.halo[0][1],
         "RING_PAD": max(ring.reach for ring in rings),
         "UNROLLED_TURNS": layout.unrolled_turns,
+        "PREFETCH_PLANES": ahead,
+        "HAS_PLAIN_TURNS": layout.has_plain_turns,
     }
     more = programs.as_macros(settings) + _schedule_code(schedule, rings)
     files = ["patches.cl", "patch_stream.cl"]

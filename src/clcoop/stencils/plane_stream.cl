@@ -1,114 +1,18 @@
-// The CPU shape: the boundaries and points of a plane, and the turns of a tile. See planes.cl.
-
-// ---- Boundaries
-
-static inline void copy_box(const tile *tile, local item *to, local const item *from, range rows,
-                            range columns) {
-    for (int y = rows.first; y < rows.end && columns.first < columns.end; y++) {
-        int spot = spot_of(tile, y, columns.first);
-        COPY_RUN(0, local, to + spot, local, from + spot, columns.end - columns.first)
-    }
-}
-
-static inline void fill_box(const tile *tile, local item *plane, item fill, range rows,
-                            range columns) {
-    for (int y = rows.first; y < rows.end; y++) {
-        for (int x = columns.first; x < columns.end; x++)
-            plane[spot_of(tile, y, x)] = fill;
-    }
-}
-
-// The part of `needed` that lies within `margin` of a side, or beyond it.
-COOP__INLINE range near_side(const grid *grid, range needed, int axis, int side, int margin) {
-    return side == LOW ? overlap(needed, INT_MIN, margin)
-                       : overlap(needed, size_of(grid, axis) - margin, INT_MAX);
-}
-
-static void keep_sides(const task *task, local item *plane, local const item *old) {
-    int field = task->node->array;
-#pragma unroll
-    for (int side = LOW; side <= HIGH; side++) {
-        if (RULE(Y, side) == FIXED) {
-            range rows = near_side(task->grid, task->rows, Y, side, KEPT(field, Y, side));
-            copy_box(task->tile, plane, old, rows, task->columns);
-        }
-        if (RULE(X, side) == FIXED) {
-            range columns = near_side(task->grid, task->columns, X, side, KEPT(field, X, side));
-            copy_box(task->tile, plane, old, task->rows, columns);
-        }
-    }
-}
-
-// Sets the cells beyond one side. Columns go first, so that rows then carry the corners.
-COOP__INLINE void extend_side(const task *task, local item *plane, int axis, int side) {
-    if (RULE(axis, side) == FIXED || RULE(axis, side) == PERIODIC)
-        return;
-    range beyond = near_side(task->grid, axis == Y ? task->rows : task->columns, axis, side, 0);
-    for (int index = beyond.first; index < beyond.end; index++) {
-        range line = {index, index + 1};
-        range rows = axis == Y ? line : task->rows, columns = axis == X ? line : task->columns;
-        int distance = (index_within(task->grid, axis, index) - index);
-        if (RULE(axis, side) == CONSTANT)
-            fill_box(task->tile, plane, task->grid->job->fills[task->node->array], rows, columns);
-        else
-            copy_box(task->tile, plane, plane + distance * (axis == Y ? task->tile->pitch : 1), rows,
-                     columns);
-    }
-}
-
-static void extend_sides(const task *task, local item *plane) {
-    extend_side(task, plane, X, LOW);
-    extend_side(task, plane, X, HIGH);
-    extend_side(task, plane, Y, LOW);
-    extend_side(task, plane, Y, HIGH);
-}
-
-// ---- Points
-
-// The lowest index from `first` on that could stand for `index`. Others follow at the axis's size.
-COOP__INLINE int first_image(const grid *grid, int axis, long index, int first) {
-    long size = size_of(grid, axis);
-    return first + (int)(((index - first) % size + size) % size);
-}
-
-static void serve_plane(const task *task, local item *plane) {
-    const grid *grid = task->grid;
-    const range *owned = task->tile->owned;
-    range rows = task->rows, columns = task->columns;
-    rows = HAS_RULE(Y, PERIODIC) ? rows : overlap(rows, 0, size_of(grid, Y));
-    columns = HAS_RULE(X, PERIODIC) ? columns : overlap(columns, 0, size_of(grid, X));
-    global const uint *starts = grid->plane_starts + task->plane.index;
-    for (uint number = starts[0]; number < starts[1]; number++) {
-        global const point *point = grid->points + number;
-        if (point->field != task->node->array)
-            continue;
-        for (long y = first_image(grid, Y, point->cell[Y], rows.first); y < rows.end;
-             y += size_of(grid, Y)) {
-            for (long x = first_image(grid, X, point->cell[X], columns.first); x < columns.end;
-                 x += size_of(grid, X)) {
-                bool is_owned = holds(owned[Z], task->z) && holds(owned[Y], y) && holds(owned[X], x);
-                local item *value = plane + spot_of(task->tile, y, x);
-                *value = after_point(grid, point, task->node->step, *value, is_owned);
-            }
-        }
-    }
-}
-
-// ---- Turns
+// The CPU shape: the turns of a tile. See planes.cl.
 
 #define CASE_OF_LOAD(n)                                                                            \
     case n:                                                                                        \
-        load##n(task);                                                                             \
+        load##n(task, plane);                                                                             \
         break;
 
 #define CASE_OF_SWEEP(stage, field)                                                                \
     case stage:                                                                                    \
-        sweep##stage(task, plane, task->grid->scalars);                                                                 \
+        sweep##stage(task, plane, is_in_array, task->grid->scalars);                                                                 \
         break;
 
-static void compute(const task *task, local item *plane) {
+static void compute(const task *task, global item *plane, bool is_in_array) {
     const node *node = task->node;
-    local const item *old = plane_in(task->tile, node->sources[node->array]);
+    global const item *old = plane_in(task->tile, node->sources[node->array]);
     if (is_kept(task->grid, node->array, Z, task->plane.index)) {
         copy_box(task->tile, plane, old, task->rows, task->columns);
     } else {
@@ -119,26 +23,56 @@ static void compute(const task *task, local item *plane) {
         serve_plane(task, plane);
 }
 
-static void make_plane(const task *task) {
+static inline bool is_result(const task *task) {
     const node *node = task->node;
-    local item *plane = plane_in(task->tile, node->slot);
+    return node->ends_step && node->step == task->grid->job->steps - 1 &&
+           holds(task->tile->owned[Z], task->z);
+}
+
+#define CASE_OF_INPUT(n)                                                                           \
+    case n:                                                                                        \
+        return IS_STRIDED(n) ? 0 : (global void *)(grid->input##n + first);
+
+// A node's plane within its input or its output, if it can be used where it lies, or else null.
+static global void *plane_in_array(const task *task) {
+    const grid *grid = task->grid;
+    const tile *tile = task->tile;
+    const node *node = task->node;
+    if (!tile->is_like_grid)
+        return 0;
+    long first = offset_of(grid, 0, task->z, tile->held[Y].first, tile->held[X].first);
+    if (node->stage >= 0) {
+        range spots = swept_spots(task, node->array, true);
+        bool is_direct = is_result(task) && !node->is_read && spots.end - spots.first >= BATCH_ITEMS;
+        return is_direct ? grid->outputs[node->array] + first : 0;
+    }
+    // Sweeps read a little past both ends, and that must stay within the array.
+    long end = first + spot_of(tile, tile->held[Y].end - 1, tile->held[X].end);
+    long cells = offset_of(grid, 0, size_of(grid, Z), 0, 0);
+    if (first < LARGEST_RADIUS || end + BATCH_ITEMS + LARGEST_RADIUS > cells)
+        return 0;
+    switch (node->array) { FOR_EACH_INPUT(CASE_OF_INPUT) }
+    return 0;
+}
+
+static void make_plane(const task *task, global void *plane) {
+    const node *node = task->node;
     bool is_field = node->array < FIELD_COUNT;
     if (is_field && task->plane.is_filled) {
         fill_box(task->tile, plane, task->grid->job->fills[node->array], task->rows, task->columns);
         return;
     }
     if (node->stage >= 0)
-        compute(task, plane);
+        compute(task, plane, false);
     else
         switch (node->array) { FOR_EACH_INPUT(CASE_OF_LOAD) }
     if (is_field)
         extend_sides(task, plane);
-    bool is_result = node->ends_step && node->step == task->grid->job->steps - 1;
-    if (is_result && holds(task->tile->owned[Z], task->z))
+    if (is_result(task))
         store(task, plane);
 }
 
-static void take_turn(const grid *grid, const tile *tile, global const node *nodes, int node_count,
+static void take_turn(const grid *grid, tile *tile, global const node *nodes, int node_count,
                       int front) {
     for (int number = 0; number < node_count; number++) {
         const node node = nodes[number];
@@ -148,34 +82,60 @@ static void take_turn(const grid *grid, const tile *tile, global const node *nod
         place_of(grid, Z, task.z, &task.plane);
         task.rows = needed_along(grid, tile, Y, node.margins[Y]);
         task.columns = needed_along(grid, tile, X, node.margins[X]);
-        make_plane(&task);
+        int slot = slot_at(tile, node.slot);
+        global void *in_array = plane_in_array(&task);
+        tile->planes[slot] = in_array ? in_array : tile->ring + slot * tile->slot_bytes;
+        if (!in_array)
+            make_plane(&task, tile->planes[slot]);
+        else if (node.stage >= 0)
+            compute(&task, in_array, true);
     }
 }
 
+static inline bool is_like_grid(const grid *grid, const tile *tile) {
+    const range *held = tile->held;
+    int width = size_of(grid, X);
+    return held[Y].first >= 0 && held[Y].end <= size_of(grid, Y) && held[X].first >= 0 &&
+           held[X].end <= width &&
+           (RANK < 3 || (tile->pitch == width && tile->owned[X].end - tile->owned[X].first == width));
+}
+
 typedef struct {
-    int node_count, slots, slot_bytes, ring_pad, warm_up;
+    int node_count, slots, slot_bytes, ring_bytes, warm_up;
     int halo[3][2];
 } ring_layout;
 
 COOP__CALLED void stream_tile(const grid *grid, const int *corner, const ring_layout *layout,
-                              global const node *nodes, local uchar *ring) {
+                              global const node *nodes, global uchar *ring) {
     tile tile = {.slots = layout->slots, .slot_bytes = layout->slot_bytes};
-    tile.ring = ring + layout->ring_pad; // sweeps read a little past the first and the last plane
+    tile.ring = ring + RING_PAD; // sweeps read a little past the first and the last plane
     for (int axis = Z; axis <= X; axis++) {
         tile.owned[axis] = (range){corner[axis], end_of_tile(grid, corner, axis)};
         tile.held[axis] = needed_along(grid, &tile, axis, layout->halo[axis]);
     }
     tile.pitch = (tile.held[X].end - tile.held[X].first + LANES - 1) / LANES * LANES;
+    tile.is_like_grid = is_like_grid(grid, &tile);
     for (int front = corner[Z] - layout->warm_up; front < tile.owned[Z].end; front++) {
+        tile.next_stored = front + 1;
+        tile.next_loaded = front + 1 + layout->halo[Z][HIGH];
         take_turn(grid, &tile, nodes, layout->node_count, front);
         tile.cursor = tile.cursor + 1 == tile.slots ? 0 : tile.cursor + 1;
     }
 }
 
+// `scratch` holds a counter of zero, which is left so, and a ring for each group. Groups take tiles
+// by ticket, so that any of them may start late.
 kernel __attribute__((reqd_work_group_size(1, 1, 1))) void stream(
-    PARAMETERS, const ring_layout layout, global const node *nodes, local long16 *ring) {
+    PARAMETERS, const ring_layout layout, global const node *nodes, global uchar *scratch) {
     const grid grid = GRID_OF_PARAMETERS;
-    int corner[3];
-    find_tile(&grid, corner);
-    stream_tile(&grid, corner, &layout, nodes, (local uchar *)ring);
+    global uint *counter = (global uint *)scratch;
+    global uchar *ring = scratch + RING_PAD + get_group_id(0) * layout.ring_bytes;
+    uint tiles = given.tiles[Z] * given.tiles[Y] * given.tiles[X], ticket;
+    while ((ticket = coop_atomic_add(counter, 1)) < tiles) {
+        int corner[3];
+        find_tile(&grid, ticket, corner);
+        stream_tile(&grid, corner, &layout, nodes, ring);
+    }
+    if (ticket == tiles + get_num_groups(0) - 1)
+        coop_atomic_store(counter, 0);
 }

@@ -1,4 +1,4 @@
-"""The host side of the CPU shape: planes.cl and plane_stream.cl."""
+"""The host side of the CPU shape, which planes.cl describes."""
 
 import functools
 import math
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from clcoop.algorithms import programs
 from clcoop.algorithms.workspace import Target
 from clcoop.runtime import paths, quirks
 from clcoop.runtime.dtypes import PACKED
@@ -19,10 +20,17 @@ from clcoop.stencils.tiling import Launch, Pass, Problem, Sizes, best_chunk
 
 _LINE_BYTES = 64
 _RING_PAD = 128  # bytes at each end: more than the largest radius, and a whole number of lines
-_WIDEST_BYTES = 4096  # of a row
-_ROW_COST = 250  # in bytes, for each row that is fetched or stored
-_PLANE_COST = 400  # and for each plane of a node
-_POINT_COST = 200
+_BATCH, _MOST_BATCH_OPERATIONS = 4, 200  # vectors that a sweep computes at once
+_SLOT_PAD = _BATCH * 2 * _LINE_BYTES  # enough for the lanes of float32 in a coefficient of float64
+_MOST_SLOTS = 1024
+_WIDEST_BYTES = 8192  # of a row
+
+# In bytes that the memory could move meanwhile.
+_PIECE_COST = 800  # for each run of cells that is fetched or stored
+_PLANE_COST = 600  # for each plane of a node
+_POINT_COST = 100
+
+_usable_cores = functools.cache(paths.usable_cores)
 
 
 class Planes(NamedTuple):
@@ -38,28 +46,33 @@ class Planes(NamedTuple):
         table = _table(scheme, schedule, slots)
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
         nodes = cl.Buffer(problem.target.context, flags, hostbuf=table)
-        sizes = (len(table), slot_count, self.slot_bytes, _RING_PAD, schedule.warm_up)
+        ring_bytes = slot_count * self.slot_bytes + 2 * _RING_PAD
+        sizes = (len(table), slot_count, self.slot_bytes, ring_bytes, schedule.warm_up)
         layout = np.array([*sizes, *np.ravel(schedule.halo)], np.int32).tobytes()
-        ring = cl.LocalMemory(slot_count * self.slot_bytes + 2 * _RING_PAD)
-        groups = math.prod(problem.tiles(self.tile))
-        return Pass(built, self.tile, [Launch(built.kernels["stream"], groups, 1, (layout, nodes, ring))])
+        groups = min(math.prod(problem.tiles(self.tile)), _threads(problem))
+        launch = Launch(built.kernels["stream"], groups, 1, (layout, nodes))
+        return Pass(built, self.tile, [launch], _RING_PAD + groups * ring_bytes)
+
+
+def _threads(problem: Problem) -> int:
+    return min(int(problem.target.device.max_compute_units), _usable_cores())
 
 
 def tilings_of(problem: Problem, depth: int) -> Iterator[Planes]:
     scheme, (_, height, width) = problem.scheme, problem.size
     schedule = schedule_of(scheme, depth)
     _, rows_halo, columns_halo = map(sum, schedule.halo)
-    room = min(problem.policy.local_bytes, problem.target.device.local_mem_size) - 3 * _RING_PAD
-    slot_room = room // max(_slots(scheme, steps)[1] for steps in range(1, depth + 1))
+    slots = max(_slots(scheme, steps)[1] for steps in range(1, depth + 1))
+    slot_room = problem.policy.ring_bytes // slots if slots <= _MOST_SLOTS else 0
     item_bytes = max(dtype.itemsize for dtype in scheme.dtypes)
     lanes = _LINE_BYTES // scheme.dtype.itemsize
-    pitches = [_WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(5) for n in (8, 6)]
+    pitches = [_WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(7) for n in (8, 6)]
     for columns in {_evened(width, pitch - columns_halo) for pitch in pitches} - {0}:
         pitch = -(-_held(problem, 2, columns, columns_halo) // lanes) * lanes
-        most_rows = slot_room // (pitch * item_bytes)
+        most_rows = (slot_room - _SLOT_PAD) // (pitch * item_bytes)
         fits_whole = _held(problem, 1, height, rows_halo) <= most_rows
         if rows := height if fits_whole else _evened(height, most_rows - rows_halo):
-            slot_bytes = _held(problem, 1, rows, rows_halo) * pitch * item_bytes
+            slot_bytes = _held(problem, 1, rows, rows_halo) * pitch * item_bytes + _SLOT_PAD
             cost, planes = _cost(problem, schedule, rows, columns, pitch)
             yield Planes(cost, depth, (planes, rows, columns), slot_bytes)
 
@@ -81,7 +94,7 @@ def _held(problem: Problem, axis: int, owned: int, halo: int) -> int:
 def _cost(
     problem: Problem, schedule: Schedule, rows: int, columns: int, pitch: int
 ) -> tuple[float, int]:
-    """With the planes of a tile. A core either waits for memory or computes, so the two add up."""
+    """With the planes of a tile."""
     scheme, policy = problem.scheme, problem.policy
     stage_rows = [
         _held(problem, 1, rows, sum(node.margins[1])) for node in schedule.nodes if node.sources
@@ -89,11 +102,12 @@ def _cost(
     loaded_rows = _held(problem, 1, rows, sum(schedule.halo[1]))
     operations = scheme.operations(policy.double_cost) + scheme.reads * scheme.dtype.itemsize / 4
     turn = sum(stage_rows) / scheme.fields * pitch * operations / policy.operations_per_byte / 4
-    turn += loaded_rows * (pitch * scheme.bytes_read + scheme.inputs * _ROW_COST)
-    turn += rows * (2 * columns * scheme.bytes_written + scheme.fields * _ROW_COST)
+    turn += loaded_rows * pitch * scheme.bytes_read + rows * columns * scheme.bytes_written
+    if columns < problem.size[2]:  # whole rows lie end to end, which the memory prefers
+        turn += _PIECE_COST * (loaded_rows * scheme.inputs + rows * scheme.fields)
     turn += len(schedule.nodes) * _PLANE_COST
     turn += _POINT_COST * schedule.depth * len(scheme.pointed) * problem.points / problem.size[0]
-    threads = min(problem.target.device.max_compute_units, paths.usable_cores())
+    threads = _threads(problem)
     across = math.prod(problem.tiles((problem.size[0], rows, columns)))
     planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, threads)
     return turn * turns * threads, planes
@@ -133,7 +147,7 @@ def _table(scheme: Scheme, schedule: Schedule, slots: list[int]) -> np.ndarray:
         sources = [0] * len(scheme.array_dtypes)
         for array, source in node.sources.items():
             sources[array] = slots[source] - (schedule.nodes[source].lead - node.lead)
-        kind = (node.array, node.stage, node.step, node.ends_step)
+        kind = (node.array, node.stage, node.step, node.ends_step, bool(node.uses))
         rows.append([*kind, *np.ravel(node.margins), slot, *sources])
     return np.array(rows, np.int32)
 
@@ -144,5 +158,8 @@ def _build(target: Target, scheme: Scheme) -> Built:
     steps = [step for stage in scheme.stages for step in stage.steps]
     is_scalar = any(step.dtype.kind == "c" or step.op in wrong for step in steps)
     lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
-    files, kernels = ["planes.cl", "plane_stream.cl"], {"stream": [PACKED, None, None]}
-    return program.build(target, scheme, scheme.streamed_stages, files, kernels, lanes=lanes)
+    files, kernels = ["planes.cl", "plane_sweeps.cl", "plane_sides.cl", "plane_stream.cl"], {"stream": [PACKED, None, None]}
+    batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
+    more = programs.as_macros({"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS})
+    stages = scheme.streamed_stages
+    return program.build(target, scheme, stages, files, kernels, lanes=lanes, more=more)

@@ -17,7 +17,7 @@ from clcoop.runtime.dtypes import PACKED
 from clcoop.stencils.boundaries import RULES
 from clcoop.stencils.scheme import Scheme
 
-_MOST_SCALAR_BYTES = 256  # beyond these they travel in a buffer
+_OWN_BYTES, _ARRAY_BYTES = 256, 48  # of a kernel's arguments, at most
 
 
 class Built(NamedTuple):
@@ -25,8 +25,13 @@ class Built(NamedTuple):
     kernels: Mapping[str, cl.Kernel]
 
 
-def buffers_scalars(scheme: Scheme) -> bool:
-    return scheme.scalars.size > _MOST_SCALAR_BYTES
+def argument_room(target: Target, arrays: int) -> int:
+    """The bytes that are left of a kernel's arguments, for scalars."""
+    return int(target.device.max_parameter_size) - _OWN_BYTES - _ARRAY_BYTES * arrays
+
+
+def buffers_scalars(target: Target, scheme: Scheme) -> bool:
+    return scheme.scalars.size > argument_room(target, scheme.inputs)
 
 
 def for_each(name: str, entries: Iterable[Iterable[object]]) -> str:
@@ -46,11 +51,13 @@ def build(
     more: str = "",
 ) -> Built:
     """`own_types` has what each kernel takes after PARAMETERS, and `more` is generated code."""
-    settings = programs.as_macros({**_settings(scheme), "LANES": lanes, "coordinate": coordinate})
+    is_buffered = buffers_scalars(target, scheme)
+    own = {"LANES": lanes, "coordinate": coordinate, "SCALARS_ARE_BUFFERED": is_buffered}
+    settings = programs.as_macros(_settings(scheme) | own)
     generated = programs.PROLOGUE + settings + _code(scheme, stages, lanes) + more
     fixed = "".join(map(_kernel_file, ["grid.cl", *files]))
     program = programs.compile_generated(target, generated, fixed, "")
-    scalars = None if buffers_scalars(scheme) else PACKED
+    scalars = None if is_buffered else PACKED
     kernels = {name: cl.Kernel(program, name) for name in own_types}
     for name, kernel in kernels.items():
         memories = [None] * (4 + scheme.inputs + scheme.fields)
@@ -74,8 +81,6 @@ def _settings(scheme: Scheme) -> dict[str, object]:
         **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},
         "STRIDED_INPUTS": f"{sum(1 << array for array in scheme.strided)}UL",
         "POINTED_FIELDS": f"{sum(1 << field for field in scheme.pointed)}UL",
-        "SCALARS_ARE_BUFFERED": buffers_scalars(scheme),
-        "SCALARS_SPACE": "global" if buffers_scalars(scheme) else "",
     }
 
 
@@ -89,7 +94,7 @@ def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
     ]
     parts.append(f"typedef struct {{ {scheme.scalars.fields()} }} scalar_values;\n")
     helpers: dict[str, str] = {}
-    functions = [_function(scheme, n, stage, lanes, helpers) for n, stage in enumerate(stages)]
+    macros = [_stage(scheme, n, stage, lanes, helpers) for n, stage in enumerate(stages)]
     fields, inputs = range(scheme.fields), range(scheme.inputs)
     arrays = [(n, f"input{n}", n if n in fields else -1) for n in inputs]
     arrays += [(scheme.inputs + field, f"outputs[{field}]", field) for field in fields]
@@ -99,31 +104,22 @@ def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
         for_each("ARRAY", arrays),
         for_each("STAGE", enumerate(stage.field for stage in stages)),
     ]
-    return "".join([*parts, *helpers.values(), *functions, *lists, _kept(scheme)])
+    return "".join([*parts, *helpers.values(), *macros, *lists, _kept(scheme)])
 
 
-def _function(
-    scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[str, str]
-) -> str:
-    code, reads = Code(dict(enumerate(stage.steps)), lanes), stage.reads
-    names = {read: f"read{place}" for place, read in enumerate(reads)}
+def _stage(scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[str, str]) -> str:
+    """A macro, so that each read stands where it is needed, and not all before the first sum."""
+    code = Code(dict(enumerate(stage.steps)), lanes)
 
     def given(step: Step) -> str:
         if isinstance(step.detail, Read):
-            return names[step.detail]
-        return f"scalars->{scheme.scalars.field(step)}"
+            return "READ(reader, {}, {}, {}, {})".format(step.detail.array, *step.detail.offset)
+        return f"(scalars)->{scheme.scalars.field(step)}"
 
-    parameters = "".join(f", array{read.array}_lanes {names[read]}" for read in reads)
-    arguments = "".join(f", READ(reader, {n}, {z}, {y}, {x})" for n, (z, y, x) in reads)
-    statements = code.statements(given)
+    body = f"{code.statements(given)}    result = {value_of(stage.result)};"
     helpers |= code.helpers
-    return f"""
-static inline __attribute__((always_inline)) array0_lanes stage{number}(
-        SCALARS_SPACE const scalar_values *scalars{parameters}) {{
-{statements}    return {value_of(stage.result)};
-}}
-#define VALUE{number}(scalars, reader) stage{number}(scalars{arguments})
-"""
+    lines = [f"#define STAGE{number}(result, scalars, reader) {{", *body.splitlines(), "}\n"]
+    return " \\\n".join(lines)
 
 
 def _kept(scheme: Scheme) -> str:

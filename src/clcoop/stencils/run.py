@@ -55,6 +55,7 @@ class Run:
         # One assignment moves both on, so Ctrl-C cannot part them. A pass that it cuts off from
         # here has written only the other buffers.
         self._reached: tuple[int, Fields] = 0, job.fields
+        self._scratch: list[cla.Array] = []
         self._records = self._new((job.table.record_items,))
 
     def take(self, tiling: Tiling | None, steps: int, report: Report | None) -> Any:
@@ -81,6 +82,7 @@ class Run:
             self._reached = 0, self._copied(job.fields, target)
             target, other = other, target
         tables = self._tables()
+        self._take_scratch(max(each.scratch_bytes for each in passes.values()))
         pace = Pace(steps, report, tiling.cost, paths.is_cpu(job.problem.target.device))
         for done in range(0, steps, depth):
             count = min(depth, steps - done)
@@ -117,11 +119,18 @@ class Run:
             _copy(field, out=target, queue=self._workspace.queue, wait_for=self._wait_for)
         return targets
 
+    def _take_scratch(self, nbytes: int) -> None:
+        if nbytes:
+            call, queue = Call(self._workspace.queue, None, None, None), self._workspace.queue
+            memory = call.result_memory(nbytes)
+            self._scratch = [call.result_array(memory, (nbytes,), np.dtype(np.uint8), None)]
+            self._scratch[0].add_event(cl.enqueue_fill_buffer(queue, memory, np.uint32(0), 0, 4))
+
     def _tables(self) -> tuple[Any, ...]:
         """The kernels' arguments from the scalars to the records."""
         job, table = self._job, self._job.table
         scalars: Any = job.scalars
-        if program.buffers_scalars(job.problem.scheme):
+        if program.buffers_scalars(job.problem.target, job.problem.scheme):
             scalars = self._upload(np.frombuffer(scalars, np.uint8))
         uploads = map(self._upload, (table.points, table.plane_starts, table.amounts))
         return scalars, *uploads, self._records.base_data
@@ -144,11 +153,12 @@ class Run:
         packed = struct.pack(f"={len(longs)}q24x", *longs) + job.fills
         args = (packed, *tables, *[array.base_data for array in used])
         call = Call(self._workspace.queue, None, self._wait_for if done == 0 else None, None)
-        for array in (*used, self._records):
+        for array in (*used, self._records, *self._scratch):
             call.use(array)
+        scratch = [array.base_data for array in self._scratch]
         with call:
             for kernel, groups, group_size, own_args in each.launches:
-                call.launch(kernel, groups, group_size, *args, *own_args)
+                call.launch(kernel, groups, group_size, *args, *own_args, *scratch)
             return call.last_event
 
     def _result(self, done: int) -> Any:

@@ -16,7 +16,7 @@ from clcoop.stencils.boundaries import MIRRORS, Sides
 Margins = tuple[tuple[int, int], ...]  # the cells below and above, along each of three axes
 NO_MARGINS: Margins = ((0, 0),) * 3
 _FREE_STEPS = ("load", "scalar", "literal", "negative", "absolute")
-_SIMPLE_STEPS = ("add", "subtract", "multiply", "where", "cast", "less", "greater", "equal")
+_SIMPLE_STEPS = ("add", "subtract", "multiply", "fma", "where", "cast", "less", "greater", "equal")
 _OTHER_STEP_COST = 8
 
 

@@ -12,6 +12,7 @@ from clcoop.stencils.scheme import Scheme
 from clcoop.tuning.policies import StencilPolicy
 
 Sizes = tuple[int, ...]  # of planes, rows and columns
+_UNEVENNESS = 0.3  # of a tile's time, by which the last one ends later than others
 
 
 class Problem(NamedTuple):
@@ -45,6 +46,7 @@ class Pass(NamedTuple):
     built: Built
     tile: Sizes
     launches: Sequence[Launch]
+    scratch_bytes: int = 0  # if any, the last argument is so large a buffer, which begins with a zero
 
 
 class Tiling(Protocol):
@@ -59,17 +61,14 @@ class Tiling(Protocol):
         """For `depth` steps or fewer."""
 
 
-def best_chunk(planes: int, warm_up: int, columns_of_tiles: int, at_once: int) -> tuple[int, int]:
-    """The planes for each tile, and the turns until all are done, if `at_once` tiles run together.
-
-    More tiles fill the device better, and each pays for warming up.
-    """
+def best_chunk(planes: int, warm_up: int, across: int, at_once: int) -> tuple[int, float]:
+    """The planes for each tile, and the turns until all are done, where `across` tiles cover a plane
+    and `at_once` run together. Shorter tiles end more evenly, and each pays for warming up."""
+    fewest = -(-across // at_once)
     options = []
-    for rounds in range(-(-columns_of_tiles // at_once), -(-columns_of_tiles // at_once) * 8 + 1):
-        chunk = -(-planes // min(rounds * at_once // columns_of_tiles, planes))
-        tiles = -(-planes // chunk) * columns_of_tiles
-        options.append((-(-tiles // at_once) * (chunk + warm_up), chunk))
-        if len(options) == 32:
-            break
+    for rounds in range(fewest, fewest * 24 + 1, -(-fewest // 2)):
+        chunk = -(-planes // min(rounds * at_once // across, planes))
+        tiles = -(-planes // chunk) * across
+        options.append(((-(-tiles // at_once) + _UNEVENNESS) * (chunk + warm_up), chunk))
     turns, chunk = min(options)
     return chunk, turns

@@ -150,32 +150,34 @@ class StencilPolicy:
     operations_per_byte: float  # that the device sustains in the time that its memory moves one
     double_cost: float  # of an operation on float64, in those on float32
     depths: tuple[int, int, int]  # the most steps in a pass, in 1D, 2D and 3D
-    local_bytes: int  # the most that a group takes, where it can
+    ring_bytes: int  # the most for a group: of local memory where it has that, or of a CPU's cache
     group_sizes: tuple[tuple[int, ...], ...] = ()  # in 1D, 2D and 3D; none chooses the CPU shape
-    patch_cells: int = 4  # the most that a work-item holds of each plane
+    patch_cells: tuple[int, int, int] = (4, 4, 4)  # the most that a work-item holds of each plane
     registers: int = 96  # of a work-item
     registers_per_unit: int = 2**15
     unrolled_turns: int = 1
+    prefetch_planes: tuple[int, int, int] = (0, 0, 0)  # how far ahead the cache is asked to fetch
 
 
 _NVIDIA_STENCILS = StencilPolicy(
-    operations_per_byte=7,
+    operations_per_byte=9,
     double_cost=32,
-    depths=(16, 12, 4),
-    local_bytes=96 * 2**10,
-    group_sizes=((256,), (32, 64, 128), (256, 512)),
-    patch_cells=16,
+    depths=(24, 11, 4),
+    ring_bytes=96 * 2**10,
+    group_sizes=((256,), (64, 128), (256, 384, 512)),
+    patch_cells=(8, 4, 16),
     registers=255,
     registers_per_unit=2**16,
     unrolled_turns=3,
+    prefetch_planes=(0, 3, 1),
 )
 STENCIL_POLICIES = {
-    "sm_90": replace(_NVIDIA_STENCILS, double_cost=2, local_bytes=200 * 2**10),
-    "sm_80": replace(_NVIDIA_STENCILS, double_cost=2, local_bytes=160 * 2**10),
+    "sm_90": replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=200 * 2**10),
+    "sm_80": replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=160 * 2**10),
     "nvidia": _NVIDIA_STENCILS,
-    "cpu": StencilPolicy(3, double_cost=2, depths=(32, 16, 8), local_bytes=2**19),
+    "cpu": StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
     "default": StencilPolicy(
-        4, 8, depths=(8, 4, 2), local_bytes=2**15, group_sizes=((128,), (64,), (256,))
+        4, 8, depths=(8, 4, 2), ring_bytes=2**15, group_sizes=((128,), (64,), (256,))
     ),
 }
 

@@ -54,6 +54,7 @@ PRIMITIVES: dict[str, dict[str, str]] = {
         **{name: f"{c_name}({{0}})" for name, c_name in _UNARY_MATHS.items()},
         **{name: f"{c_name}({{0}}, {{1}})" for name, c_name in _BINARY_MATHS.items()},
         "negative": "-{0}",
+        "fma": "fma({0}, {1}, {2})",
         "complex": "({T}2)({0}, {1})",
     },
     "c": {

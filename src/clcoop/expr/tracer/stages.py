@@ -7,6 +7,7 @@ value that the function indexes is computed again at that offset.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
+from clcoop.expr.tracer.contraction import contracted
 from clcoop.expr.tracer.graph import Graph, Source, Step, Term
 from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.dtypes import DType
@@ -46,7 +47,7 @@ def stages_of(formula: Formula, arrays: Sequence[int], dtype: DType) -> tuple[St
     for field, result in sorted(enumerate(formula.returned), key=lambda pair: pair[1].step):
         graph = Graph()
         value = _flatten(graph, formula.steps, result.step, arrays, new_arrays, dtype).cast(dtype)
-        stages.append(Stage(field, graph.steps(), value.number))
+        stages.append(Stage(field, *contracted(graph.steps(), value.number)))
         if formula.steps[result.step].operands:
             new_arrays.setdefault(result.step, len(arrays) + field)
     return tuple(stages)
