@@ -10,6 +10,7 @@ from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime import paths, probes
+from clcoop.stencils import cells, choice
 from clcoop.structures import grid_probe
 from clcoop.structures.grid_storage import NEVER, GridStorage
 from clcoop.tuning import policies
@@ -37,6 +38,10 @@ def pytest_configure(config):
         policies.HEAP_POLICIES["default"] = policies.HeapPolicy(2, finish_groups_per_unit=2)
         rows = policies.RAGGED_POLICIES
         rows["default"] = dataclasses.replace(rows["default"], group_size=4, team=2, depth=2)
+        stencils = policies.STENCIL_POLICIES
+        stencils["cpu"] = dataclasses.replace(stencils["cpu"], ring_bytes=2**15)
+        sizes = ((8,), (8,), (32,))
+        stencils["default"] = dataclasses.replace(stencils["default"], group_sizes=sizes)
 
 
 def pytest_report_header():
@@ -131,3 +136,12 @@ def new_heap(queue, guarded):
 @pytest.fixture
 def any_grid(new_grid):
     return new_grid()
+
+
+@pytest.fixture
+def cell_by_cell(monkeypatch):
+    """Stencils take the kernel for those that fit no ring."""
+    monkeypatch.setattr(choice, "_quickest", lambda problem, depth: cells.tiling_of(problem))
+    choice._quickest_for.cache_clear()
+    yield
+    choice._quickest_for.cache_clear()

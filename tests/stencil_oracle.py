@@ -39,7 +39,9 @@ def padded(array, sides, fill):
             if rule == "constant" and fill is not None:
                 whole = np.pad(array, widths, constant_values=fill)
             else:
-                whole = np.pad(array, widths, "edge" if rule == "constant" else MODES.get(rule, rule))
+                whole = np.pad(
+                    array, widths, "edge" if rule == "constant" else MODES.get(rule, rule)
+                )
             pieces.append(np.take(whole, np.arange(PAD) - PAD * side, axis))
         array = np.concatenate([pieces[0], array, pieces[1]], axis)
     return array.view(Rolling)
@@ -85,6 +87,10 @@ def noise(shape, dtype=np.float32, seed=0):
     return np.random.default_rng(seed).random(shape).astype(dtype)
 
 
+def fill_for(boundary):
+    return 0.75 * ("constant" in str(boundary))
+
+
 def close(result, expected):
     """To rounding, for values of about 1."""
     room = 200 * np.finfo(expected.dtype).eps
@@ -96,7 +102,9 @@ def agrees(queue, function, field, *others, steps, depth=None, boundary="fixed",
     given = upload(queue, field)
     kernel = clcoop.stencil(function, boundary=boundary, fill=fill)
     result = kernel(given, *others, steps=steps, depth=depth).get()
-    expected = stepped(function, field, *others, steps=steps, boundary=boundary, kept=kept, fill=fill)
+    expected = stepped(
+        function, field, *others, steps=steps, boundary=boundary, kept=kept, fill=fill
+    )
     close(result, expected)
     np.testing.assert_array_equal(given.get(), field)
 

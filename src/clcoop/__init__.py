@@ -21,6 +21,8 @@ from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
 from clcoop.stencils.points import Probe, Source
+from clcoop.stencils.ring_plan import RingPlan
+from clcoop.stencils.ring_planner import plan_ring
 from clcoop.stencils.stencil import Stencil, stencil
 from clcoop.structures.arena import Arena, ArenaMark
 from clcoop.structures.collect import collect
@@ -43,15 +45,20 @@ __all__ = [
     "Grid",
     "Heap",
     "HeapStatistics",
+    "Interrupted",
     "Kernel",
     "List",
     "Loop",
     "LoopResult",
     "Op",
     "Phase",
+    "Probe",
     "Program",
     "Ragged",
+    "RingPlan",
     "Roofline",
+    "Source",
+    "Stencil",
     "SyncTimeout",
     "Worklist",
     "build",
@@ -60,11 +67,12 @@ __all__ = [
     "free_held",
     "fuse",
     "get_include",
+    "plan_ring",
     "reduce",
     "roofline",
     "scan",
     "select",
-    "stencil", "Stencil", "Source", "Probe", "Interrupted",
+    "stencil",
 ]
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.

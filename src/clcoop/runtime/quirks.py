@@ -72,7 +72,8 @@ def cure(device: cl.Device, source: str) -> Cures:
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
     if device.platform.name.startswith("Intel") and device.type & cl.device_type.CPU:
-        return Cures(keep_allocators_scalar(source), defines={"COOP__SOUND_BARRIERS": "1"})
+        defines = {"COOP__SOUND_BARRIERS": "1", "COOP__SERIAL_KERNEL": _SCALAR_HINT}
+        return Cures(keep_allocators_scalar(source), defines=defines)
     return Cures(source)
 
 

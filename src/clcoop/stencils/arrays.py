@@ -1,6 +1,7 @@
 """Checks a stencil's arrays, and says how they lie in memory."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,14 +38,18 @@ def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
     return tuple(map(int, field.shape)), field.dtype
 
 
-def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace) -> None:
+def check_inputs(
+    names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace
+) -> None:
     """The first `count` are fields."""
     shape, dtype = args[0].shape, args[0].dtype
     if count > len(args) or not all(isinstance(arg, cla.Array) for arg in args[:count]):
         raise TypeError(
             f"the stencil returns {count} fields, so its first {count} arguments must be arrays"
         )
-    arrays = [(name, arg) for name, arg in zip(names, args, strict=True) if isinstance(arg, cla.Array)]
+    arrays = [
+        (name, arg) for name, arg in zip(names, args, strict=True) if isinstance(arg, cla.Array)
+    ]
     for number, (name, array) in enumerate(arrays):
         if number < count:
             _check_like(name, array, names[0], args[0])
@@ -70,7 +75,11 @@ def outs_of(out: Out) -> list[cla.Array]:
 
 
 def check_outs(
-    outs: list[cla.Array], names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace
+    outs: list[cla.Array],
+    names: Sequence[str],
+    args: Sequence[Any],
+    count: int,
+    workspace: Workspace,
 ) -> None:
     """They may lie over the fields, which the first pass reads whole."""
     if outs and len(outs) != count:
@@ -89,9 +98,13 @@ def check_outs(
 
 def _check_like(name: str, array: cla.Array, first_name: str, first: cla.Array) -> None:
     if array.dtype != first.dtype:
-        raise TypeError(f"{name} holds {array.dtype}, and the field {first_name} holds {first.dtype}")
+        raise TypeError(
+            f"{name} holds {array.dtype}, and the field {first_name} holds {first.dtype}"
+        )
     if array.shape != first.shape:
-        raise ValueError(f"{name} has shape {array.shape}, and the field {first_name} {first.shape}")
+        raise ValueError(
+            f"{name} has shape {array.shape}, and the field {first_name} {first.shape}"
+        )
 
 
 def _broadcasts(shape: Shape, grid: Shape) -> bool:
@@ -109,7 +122,7 @@ def _form(array: cla.Array) -> strides.Form:
 
 def is_dense(array: cla.Array, shape: Shape) -> bool:
     """Whether it holds a whole grid in C order."""
-    return array.size == np.prod(shape) and _form(array).rank == 0 and _has_whole_items(array)
+    return array.size == math.prod(shape) and _form(array).rank == 0 and _has_whole_items(array)
 
 
 def rows_are_aligned(arrays: Sequence[cla.Array]) -> bool:

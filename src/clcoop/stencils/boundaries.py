@@ -64,7 +64,9 @@ def parse_fill(fill: Fill, parsed: Sides | list[Sides]) -> npt.NDArray[np.float6
     if numbers.dtype.kind not in "biuf" or numbers.ndim > 1:
         raise TypeError(f"fill must be a number, or one for each field, not {fill!r}")
     if numbers.any() and "constant" not in np.ravel(parsed):
-        raise ValueError('fill lies beyond a constant side, and there is none: pass boundary="constant"')
+        raise ValueError(
+            'fill lies beyond a constant side, and there is none: pass boundary="constant"'
+        )
     return numbers.astype(np.float64)
 
 

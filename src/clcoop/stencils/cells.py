@@ -69,4 +69,6 @@ def _phases(scheme: Scheme) -> list[tuple[int, int]]:
 def _build(target: Target, scheme: Scheme, is_large: bool) -> Built:
     kernels = {"step_cells": [np.int32, np.int32], "serve_points": [np.int32]}
     coordinate = "long" if is_large else "int"
-    return program.build(target, scheme, scheme.stages, ["cells.cl"], kernels, coordinate=coordinate)
+    return program.build(
+        target, scheme, scheme.stages, ["cells.cl"], kernels, coordinate=coordinate
+    )

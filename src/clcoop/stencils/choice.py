@@ -7,7 +7,7 @@ from clcoop.stencils import cells, patch_costs, planes
 from clcoop.stencils.tiling import Pass, Problem, Tiling
 
 MOST_DEPTH = 32
-_LONG_RUN = 8  # passes
+_LONG_RUN = 16  # passes
 _MOST_STREAMED = 2**30  # cells of a plane, or planes, since streaming counts them in ints
 
 

@@ -56,7 +56,9 @@ def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
             continue
         is_unrolled = scheme.rank > 1 and copies >= 2 * policy.unrolled_turns
         turns = policy.unrolled_turns if is_unrolled else 1
-        for width in [each for each in _GROUP_WIDTHS if size % each == 0] if scheme.rank == 3 else [size]:
+        for width in (
+            [each for each in _GROUP_WIDTHS if size % each == 0] if scheme.rank == 3 else [size]
+        ):
             yield Layout(size // width, width, rows, columns, min(word, columns), turns, copies > 1)
 
 

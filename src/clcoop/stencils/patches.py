@@ -62,7 +62,9 @@ class Patches(NamedTuple):
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
         ahead = problem.policy.prefetch_planes[problem.scheme.rank - 1]
-        built = _build(problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead)
+        built = _build(
+            problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead
+        )
         groups = math.prod(problem.tiles(self.tile))
         launch = Launch(built.kernels["stream"], groups, self.layout.group_size)
         return Pass(built, self.tile, [launch])
@@ -101,7 +103,9 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 
 
 @functools.lru_cache(maxsize=64)
-def _build(target: Target, scheme: Scheme, depth: int, layout: Layout, registers: int, ahead: int) -> Built:
+def _build(
+    target: Target, scheme: Scheme, depth: int, layout: Layout, registers: int, ahead: int
+) -> Built:
     if target.path.name == "nvidia":
         options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")
         target = replace(target, path=replace(target.path, options=options))

@@ -125,7 +125,7 @@ COOP__CALLED void stream_tile(const grid *grid, const int *corner, const ring_la
 
 // `scratch` holds a counter of zero, which is left so, and a ring for each group. Groups take tiles
 // by ticket, so that any of them may start late.
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void stream(
+COOP__SERIAL_KERNEL kernel void stream(
     PARAMETERS, const ring_layout layout, global const node *nodes, global uchar *scratch) {
     const grid grid = GRID_OF_PARAMETERS;
     global uint *counter = (global uint *)scratch;

@@ -12,13 +12,14 @@ COOP__INLINE void plan_errand(const task *task, errand *errand, global const ite
     const grid *grid = task->grid;
     range rows = overlap(box[Y], 0, size_of(grid, Y));
     range columns = overlap(box[X], 0, size_of(grid, X));
-    uint width = columns.end - columns.first;
-    uint share = (rows.end - rows.first) * width / (uint)grid->job->steps;
-    uint done = share * task->node->step, row = RANK < 3 ? 0 : done / width;
+    int width = columns.end - columns.first;
+    // Floats divide sooner than integers, and a hint may be a little off.
+    float share = (float)((rows.end - rows.first) * width) / (int)grid->job->steps;
+    int done = share * task->node->step, row = RANK < 3 ? 0 : (float)done / width;
     z = clamp(z, 0, size_of(grid, Z) - 1);
     size_t start = (size_t)(array + offset_of(grid, 0, z, rows.first + row, columns.first));
     errand->next = start + (done - row * width) * sizeof(item);
-    errand->stride = share * (uint)sizeof(item) / batches;
+    errand->stride = (int)(share * sizeof(item) / batches);
     errand->row_pitch = size_of(grid, X) * sizeof(item);
     errand->row_gap = errand->row_pitch - width * sizeof(item);
     errand->row_end = RANK < 3 || errand->row_gap == 0 ? (size_t)-1 : start + width * sizeof(item);

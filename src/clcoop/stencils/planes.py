@@ -66,7 +66,9 @@ def tilings_of(problem: Problem, depth: int) -> Iterator[Planes]:
     slot_room = problem.policy.ring_bytes // slots if slots <= _MOST_SLOTS else 0
     item_bytes = max(dtype.itemsize for dtype in scheme.dtypes)
     lanes = _LINE_BYTES // scheme.dtype.itemsize
-    pitches = [_WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(7) for n in (8, 6)]
+    pitches = [
+        _WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(7) for n in (8, 6)
+    ]
     for columns in {_evened(width, pitch - columns_halo) for pitch in pitches} - {0}:
         pitch = -(-_held(problem, 2, columns, columns_halo) // lanes) * lanes
         most_rows = (slot_room - _SLOT_PAD) // (pitch * item_bytes)
@@ -158,7 +160,10 @@ def _build(target: Target, scheme: Scheme) -> Built:
     steps = [step for stage in scheme.stages for step in stage.steps]
     is_scalar = any(step.dtype.kind == "c" or step.op in wrong for step in steps)
     lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
-    files, kernels = ["planes.cl", "plane_sweeps.cl", "plane_sides.cl", "plane_stream.cl"], {"stream": [PACKED, None, None]}
+    files, kernels = (
+        ["planes.cl", "plane_sweeps.cl", "plane_sides.cl", "plane_stream.cl"],
+        {"stream": [PACKED, None, None]},
+    )
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
     more = programs.as_macros({"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS})
     stages = scheme.streamed_stages

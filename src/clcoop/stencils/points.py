@@ -26,7 +26,9 @@ class _Points:
         if given.size and given.dtype.kind not in "iu":
             raise TypeError(f"points must be indices of cells, not {given.dtype}")
         if given.ndim > 2:
-            raise ValueError(f"points must be one cell or a list of them, not of shape {given.shape}")
+            raise ValueError(
+                f"points must be one cell or a list of them, not of shape {given.shape}"
+            )
         self._points, self._field = given.copy(), field
 
     def _cells(self, shape: tuple[int, ...]) -> tuple[npt.NDArray[np.int64], tuple[int, ...]]:

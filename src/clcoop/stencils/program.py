@@ -104,7 +104,7 @@ def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
         for_each("ARRAY", arrays),
         for_each("STAGE", enumerate(stage.field for stage in stages)),
     ]
-    return "".join([*parts, *helpers.values(), *macros, *lists, _kept(scheme)])
+    return "".join([*parts, *helpers.values(), "\n", *macros, *lists, _kept(scheme)])
 
 
 def _stage(scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[str, str]) -> str:

@@ -75,7 +75,9 @@ class Run:
 
     def _take_passes(self, tiling: Tiling, steps: int, report: Report | None) -> None:
         job, depth = self._job, tiling.depth
-        passes = {n: pass_of(job.problem, tiling, n) for n in {min(depth, steps), steps % depth} if n}
+        passes = {
+            n: pass_of(job.problem, tiling, n) for n in {min(depth, steps), steps % depth} if n
+        }
         must_gather = not all(arrays.is_dense(field, self._shape) for field in job.fields)
         target, other = self._buffers(-(-steps // depth) + must_gather)
         if must_gather:
@@ -94,7 +96,10 @@ class Run:
     # ---- Memory
 
     def _new(self, shape: tuple[int, ...]) -> cla.Array:
-        call, item_bytes = Call(self._workspace.queue, self._allocator, None, None), self._dtype.itemsize
+        call, item_bytes = (
+            Call(self._workspace.queue, self._allocator, None, None),
+            self._dtype.itemsize,
+        )
         steps = tuple(item_bytes * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         data = call.result_memory(item_bytes * math.prod(shape))
         return call.result_array(data, shape, self._dtype, None, steps)

@@ -2,11 +2,9 @@
 
 import functools
 import inspect
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
-import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -20,8 +18,17 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.events import event_list
 from clcoop.runtime.memory import Allocator
 from clcoop.stencils import arrays
-from clcoop.stencils.boundaries import Boundary, Fill, check_lengths, fills_of, parse_boundary, parse_fill, sides_of_three_axes
+from clcoop.stencils.boundaries import (
+    Boundary,
+    Fill,
+    check_lengths,
+    fills_of,
+    parse_boundary,
+    parse_fill,
+    sides_of_three_axes,
+)
 from clcoop.stencils.choice import MOST_DEPTH, choose
+from clcoop.stencils.numbers import whole_number
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.points import Probe, Source, listed, table_of
 from clcoop.stencils.run import Job, Run
@@ -78,8 +85,8 @@ class Stencil:
         `progress` is True for a bar, or a function of the steps done and their total.
         Ctrl-C raises `Interrupted`, which holds the fields so far.
         """
-        steps = _whole("steps", steps, 0, _MOST_STEPS)
-        depth = None if depth is None else _whole("depth", depth, 1, MOST_DEPTH)
+        steps = whole_number("steps", steps, 0, _MOST_STEPS)
+        depth = None if depth is None else whole_number("depth", depth, 1, MOST_DEPTH)
         if not isinstance(progress, bool) and not callable(progress):
             raise TypeError("progress must be True, False, or a function of (done, total)")
         waits = None if wait_for is None else event_list(wait_for)
@@ -92,7 +99,7 @@ class Stencil:
 
     def depth_for(self, *args: Any, steps: int, queue: cl.CommandQueue | None = None) -> int:
         """The depth that such a call would choose, without sources or probes."""
-        steps = _whole("steps", steps, 0, _MOST_STEPS)
+        steps = whole_number("steps", steps, 0, _MOST_STEPS)
         workspace = Call(queue, None, None, None, *args).workspace
         problem = self._job(workspace, args, [], steps, None, None).problem
         return choose(problem, None, steps).depth if steps and problem.cells else 1
@@ -108,12 +115,16 @@ class Stencil:
     ) -> Job:
         """Checks everything, and launches nothing."""
         if is_tracing():
-            raise refusal("a stencil cannot be called within a traced function: call its __wrapped__")
+            raise refusal(
+                "a stencil cannot be called within a traced function: call its __wrapped__"
+            )
         names = self._names(len(args))
         ready = [on_device(name, arg, workspace) for name, arg in zip(names, args, strict=True)]
         inputs = {n: arg for n, arg in enumerate(ready) if isinstance(arg, cla.Array)}
         shape, dtype = arrays.grid_of(names, ready)
-        kinds = tuple(ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready))
+        kinds = tuple(
+            ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready)
+        )
         signature = Signature(kinds, workspace.target.has_double, stencil_rank=len(shape))
         trace, values = self._tracer.trace(signature, ready)
         count = len(trace.formula.returned)
@@ -141,7 +152,9 @@ class Stencil:
         problem = Problem(workspace.target, policy, scheme, size, is_aligned, len(table.points))
         fills = fills_of(self._fill, count, dtype)
         scalars = scheme.scalars.pack([], values)
-        return Job(problem, fields, coefficients, outs, scalars, fills, table, trace.formula.is_tuple)
+        return Job(
+            problem, fields, coefficients, outs, scalars, fills, table, trace.formula.is_tuple
+        )
 
     @functools.cached_property
     def _parameters(self) -> list[str]:
@@ -175,14 +188,6 @@ def stencil(
         return Stencil(function, boundary=boundary, fill=fill)
     parse_fill(fill, parse_boundary(boundary))
     return functools.partial(Stencil, boundary=boundary, fill=fill)
-
-
-def _whole(label: str, given: Any, least: int, most: int) -> int:
-    if isinstance(given, bool) or not isinstance(given, (int, np.integer)):
-        raise TypeError(f"{label} must be an integer, not {type(given).__name__}")
-    if not least <= given <= most:
-        raise ValueError(f"{label} must be from {least} to {most}, not {given}")
-    return operator.index(given)
 
 
 _scheme = functools.lru_cache(maxsize=256)(Scheme)  # one object, which keeps what it has worked out

@@ -46,7 +46,9 @@ class Pass(NamedTuple):
     built: Built
     tile: Sizes
     launches: Sequence[Launch]
-    scratch_bytes: int = 0  # if any, the last argument is so large a buffer, which begins with a zero
+    scratch_bytes: int = (
+        0  # if any, the last argument is so large a buffer, which begins with a zero
+    )
 
 
 class Tiling(Protocol):

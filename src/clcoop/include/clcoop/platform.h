@@ -75,6 +75,11 @@
 #define COOP__CALLED COOP__INLINE
 #endif
 
+// Marks a kernel for groups of one work-item, which Intel's compiler would take seconds to vectorise.
+#ifndef COOP__SERIAL_KERNEL
+#define COOP__SERIAL_KERNEL
+#endif
+
 // Checks at build time, as far as the compiler allows. They evaluate nothing.
 #ifdef __clang__
 #define COOP__MUST_BE_USED __attribute__((warn_unused_result))

@@ -16,7 +16,7 @@
 #ifndef COOP__TILE_H
 #define COOP__TILE_H
 
-#include <clcoop/platform.h>
+#include <clcoop/private/group_loops.h>
 
 // An array's size, and how many items lie from row to row and from plane to plane.
 typedef struct {
@@ -83,28 +83,6 @@ static inline bool coop__rows_are_aligned(const global void *first, const coop_e
     return (size_t)first % 16 == 0 && (pitches & (word_items - 1)) == 0;
 }
 
-// Orders a tile's cells and its array. What follows may be for the leader alone.
-COOP__INLINE void coop__tile_barrier(void) {
-#ifdef COOP__KEEP_CALLS // PoCL 5 crashes on a loop over tiles unless its barriers follow a branch
-    volatile bool is_taken = false;
-    if (is_taken)
-        is_taken = false;
-#endif
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    coop__before_leader();
-}
-
-// A loop over one row or cell would become `if (leader)`, which PoCL 3 can skip, or abort on. It
-// stays a loop if the compiler does not know the count.
-static inline uint coop__cell_count(uint count) {
-#ifdef COOP__KEEP_CALLS
-    volatile uint hidden = count;
-    return hidden;
-#else
-    return count;
-#endif
-}
-
 // How a kernel sees a tile's cells. Loops over volatile ones are not vectorised, so a CPU runtime
 // that does not need that care goes without. The moves keep it: as gathers they are slower.
 #if COOP__CPU && defined(COOP__SOUND_BARRIERS)
@@ -118,7 +96,7 @@ static inline uint coop__cell_count(uint count) {
 #define COOP__RUN(width) (COOP__CPU ? (width) : 1)
 #define COOP__FOR_BOX(width, height, depth, x, y, z)                                               \
     for (uint coop__cell = coop_local_id() * COOP__RUN(width);                                     \
-         coop__cell < coop__cell_count((width) * (height) * (depth));                              \
+         coop__cell < coop__loop_count((width) * (height) * (depth));                              \
          coop__cell += coop_group_size() * COOP__RUN(width))                                       \
         for (int x = COOP__CPU ? 0 : coop__cell % (width), y = coop__cell / (width) % (height),    \
                  z = coop__cell / ((width) * (height)), coop__end = x + COOP__RUN(width);          \

@@ -82,20 +82,20 @@ COOP__INLINE void COOP__TILE(_load)(COOP__TILE_PARAMETER, const global COOP__CEL
                                     coop_extent extent, COOP__INDICES(long), coop_boundary boundary,
                                     COOP__CELL fill) {
     // Everyone has finished with the tile's old cells, and with writing the array.
-    coop__tile_barrier();
+    coop__group_barrier();
     COOP__TILE(__load)(tile, array, &extent, COOP__XYZ, boundary, fill);
     // Everyone sees all cells, and may overwrite what they came from.
-    coop__tile_barrier();
+    coop__group_barrier();
 }
 
 COOP__INLINE void COOP__TILE(__store_together)(COOP__TILE_PARAMETER, global COOP__CELL *array,
                                                const coop_extent *extent, long x, long y, long z,
                                                bool is_transposed) {
     // Everyone has finished writing cells, and reading what they will replace.
-    coop__tile_barrier();
+    coop__group_barrier();
     COOP__TILE(__store)(tile, array, extent, x, y, z, is_transposed);
     // The cells have been read and may be reused, and the group sees them in the array.
-    coop__tile_barrier();
+    coop__group_barrier();
 }
 
 // Writes the tile without its halo, and without the cells that fall outside the array.
