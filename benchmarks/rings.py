@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 import report
@@ -18,7 +19,7 @@ def main() -> None:
         report.example("triangular_solve"),
     )
     below, _ = solver.lower_laplacian(solver.random_mesh(side**3))
-    graphs = {
+    graphs: dict[str, tuple[Any, list[tuple[int, int | None]]]] = {
         "A cube": (cube(16), [(4096, None), (128, None), (128, 256)]),
         "A large cube": (cube(side), [(128, None)]),
         "A random mesh": (np.split(below.indices, below.indptr[1:-1]), [(64, None), (64, 800)]),

@@ -20,11 +20,12 @@ import stencil_peers
 import clcoop
 from clcoop.algorithms.limits import limits_of
 from clcoop.algorithms.workspace import workspace_of
-from clcoop.cli.contest import Contender, spoil
+from clcoop.cli.contest import Contender
 from clcoop.runtime import paths, probes
 
 K = 0.1
 Fields = Sequence[cla.Array]
+copy, spoil = clcoop.fuse(lambda a: a), clcoop.fuse(lambda a: np.full_like(a, np.nan))
 largest_difference = clcoop.fuse(lambda a, b: abs(a - b).max())
 
 
@@ -104,11 +105,13 @@ class Job:
         self.stencil = clcoop.stencil(work.function, boundary=work.boundary)
         self.depth = self.stencil.depth_for(*self.arrays, K, steps=steps)
         clcoop.free_held()
-        pool = workspace_of(queue, probes.portable_is_forced()).pool.blocks
-        start, held = time.perf_counter(), pool.managed_bytes
+        start, held = time.perf_counter(), self._held_bytes()
         self.first = self.run(None)
         self.first_seconds = time.perf_counter() - start
-        self.copies = (pool.managed_bytes - held) / (work.fields * self.arrays[0].nbytes)
+        self.copies = (self._held_bytes() - held) / (work.fields * self.arrays[0].nbytes)
+
+    def _held_bytes(self) -> int:
+        return workspace_of(self.queue, probes.portable_is_forced()).held_bytes
 
     def run(self, depth: int | None) -> Fields:
         result = self.stencil(*self.arrays, K, steps=self.steps, depth=depth)
@@ -120,7 +123,7 @@ class Job:
         pairs = zip(results, self.first, strict=True)
         agrees = all(largest_difference(*pair, queue=self.queue).get() <= room for pair in pairs)
         for result in results:
-            spoil(result)
+            spoil(result, out=result)
         return agrees
 
     def contender(self, name: str, depth: int | None) -> Contender:
@@ -170,11 +173,11 @@ def plain(job: Job, room: float) -> Contender:
 
     def is_right() -> bool:
         for array, start in zip(own, job.arrays, strict=False):
-            cl.enqueue_copy(queue, array.data, start.data)
+            copy(start, out=array)
         return job.agrees(run(best), room)
 
-    groups = [(32, 8, 1), (64, 4, 1), (64, 2, 2), (32, 4, 4), (64, 8, 1), (128, 2, 1), (256, 1, 1)]
-    groups = [group[: len(shape)] for group in (*groups, (shape[0], 1, 1))]
+    solids = [(32, 8, 1), (64, 4, 1), (64, 2, 2), (32, 4, 4), (64, 8, 1), (128, 2, 1), (256, 1, 1)]
+    groups = [group[: len(shape)] for group in (*solids, (shape[0], 1, 1))]
     largest = queue.device.max_work_group_size
     best = min(
         [None, *(g for g in groups if shape[0] % g[0] == 0 and g[0] <= largest)], key=seconds

@@ -49,8 +49,14 @@ def ring(box: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
     pulse = times * np.exp(-(times**2))  # its sum is zero, so it leaves no charge behind
     sources = [clcoop.Source(box * 2 // 7, pulse, field=name) for name in ELECTRIC]
     probes = [clcoop.Probe(box * 4 // 5, field=name) for name in ELECTRIC]
-    options = {"steps": steps, "sources": sources, "probes": probes}
-    result = yee(*fields, TIME_STEP, **options, progress=sys.stderr.isatty())
+    result = yee(
+        *fields,
+        TIME_STEP,
+        steps=steps,
+        sources=sources,
+        probes=probes,
+        progress=sys.stderr.isatty(),
+    )
     return np.array([probe.get() for probe in probes]), result[2].get()
 
 

@@ -25,7 +25,8 @@ static inline float old_terms(global const float *u, global const float *f, cell
 }
 
 // Adds the neighbours below, which are new: in this block, or in one that it reads.
-static inline float with_new_terms(COOP_LOCAL float (*ring)[8], uint position, uint part, cell own) {
+static inline float with_new_terms(COOP_LOCAL float (*ring)[8], uint position, uint part,
+                                   cell own) {
     uint slot = coop_ring_slot(sweep, position), need = 0;
     float sum = ring[slot][part];
     for (int axis = 0; axis < 3; axis++) {

@@ -1,4 +1,4 @@
-"""Sweeps cubes by Gauss-Seidel, a front of blocks at a time, with the very result of a serial sweep.
+"""Sweeps cubes by Gauss-Seidel, a front of blocks at a time, with a serial sweep's very result.
 
 The blocks that are still needed stay in a ring in local memory, whose use is planned ahead.
 """

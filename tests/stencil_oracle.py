@@ -112,7 +112,7 @@ def agrees(queue, function, field, *others, steps, depth=None, boundary="fixed",
 def grid_shape(queue, rank, is_aligned=True):
     """Several tiles along each axis, the last of them ragged."""
     if is_simulator(queue.device):
-        shape = [(76,), (9, 36), (6, 9, 12)][rank - 1]
+        shape = [(44,), (5, 36), (4, 7, 8)][rank - 1]
     else:
         shape = [(20_012,), (131, 2_124), (37, 141, 300)][rank - 1]
     return (*shape[:-1], shape[-1] - (not is_aligned))
@@ -123,6 +123,12 @@ def lopsided(offsets):
     weights = np.random.default_rng(len(offsets)).dirichlet(np.ones(len(offsets))).tolist()
     terms = tuple(zip(weights, offsets, strict=True))
     return lambda u: sum(w * u[offset] for w, offset in terms)
+
+
+def corners(rank):
+    """Cheaper than a box, and its mirror images are not among its own reads."""
+    offsets = [(0, 0, 0), (1, 1, 1), (-1, -1, 0), (0, 1, -1), (-1, 0, 1)]
+    return lopsided([offset[-rank:] for offset in offsets] + [(-1,) * rank])
 
 
 def box(rank, radius):

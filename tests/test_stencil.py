@@ -1,12 +1,15 @@
 """One field: shapes, boundaries, radii and depths."""
 
 import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
 import pytest
 from helpers import is_simulator, upload
 from stencil_oracle import (
     agrees,
     box,
     close,
+    corners,
     fill_for,
     grid_shape,
     heat,
@@ -42,25 +45,27 @@ def test_a_known_value(queue):
 
 @pytest.mark.parametrize("boundary", RULES)
 @pytest.mark.parametrize(
-    "rank", [pytest.param(1, marks=variety), 2, pytest.param(3, marks=variety)]
+    "rank", [pytest.param(1, marks=variety), 2, pytest.param(3, marks=[variety, large])]
 )
 def test_boundaries(queue, rank, boundary):
     field, fill = noise(grid_shape(queue, rank)), fill_for(boundary)
-    agrees(queue, box(rank, 1), field, steps=3, depth=2, boundary=boundary, fill=fill)
+    agrees(queue, corners(rank), field, steps=3, depth=2, boundary=boundary, fill=fill)
 
 
 @pytest.mark.parametrize(
     "boundary",
     [
         (("constant", "reflect"), "periodic", ("symmetric", "fixed")),
-        pytest.param(("periodic", ("fixed", "constant"), ("reflect", "symmetric")), marks=variety),
-        pytest.param((("symmetric", "fixed"), "reflect", "constant"), marks=variety),
+        pytest.param(
+            ("periodic", ("fixed", "constant"), ("reflect", "symmetric")), marks=[variety, large]
+        ),
+        pytest.param((("symmetric", "fixed"), "reflect", "constant"), marks=[variety, large]),
     ],
     ids=str,
 )
 def test_each_side_has_its_own_rule(queue, boundary):
     field = noise(grid_shape(queue, 3, is_aligned=False))
-    agrees(queue, box(3, 1), field, steps=4, depth=2, boundary=boundary, fill=0.75)
+    agrees(queue, corners(3), field, steps=4, depth=2, boundary=boundary, fill=0.75)
 
 
 @variety
@@ -75,6 +80,7 @@ def test_each_side_has_its_own_rule(queue, boundary):
         (star, 3, 4, np.float32, "fixed"),
         (box, 2, 2, np.float64, "constant"),
         (box, 2, 4, np.float32, "reflect"),
+        (box, 3, 1, np.float32, "symmetric"),
         (box, 3, 2, np.float32, "periodic"),
         (box, 3, 4, np.float64, "fixed"),
     ],
@@ -87,7 +93,7 @@ def test_radii(queue, make, rank, radius, dtype, boundary):
 
 @large
 @pytest.mark.parametrize(
-    "rank", [pytest.param(1, marks=variety), 2, pytest.param(3, marks=variety)]
+    "rank", [pytest.param(1, marks=variety), 2, pytest.param(3, marks=[variety, large])]
 )
 def test_every_depth_gives_the_same_bits(queue, rank):
     field, function = noise(grid_shape(queue, rank)), star(rank, 1)
@@ -155,7 +161,7 @@ def test_other_arithmetic(queue):
 def test_without_a_ring(queue, cell_by_cell, boundary):
     field = noise(grid_shape(queue, len(boundary), is_aligned=False))
     options = {"boundary": boundary, "fill": fill_for(boundary)}
-    agrees(queue, box(len(boundary), 1), field, steps=2, **options)
+    agrees(queue, corners(len(boundary)), field, steps=2, **options)
 
 
 def test_the_depth_follows_the_device_and_the_work(queue):
@@ -167,3 +173,21 @@ def test_the_depth_follows_the_device_and_the_work(queue):
     assert kernel.depth_for(u, 0.1, steps=1) == 1
     cube = upload(queue, np.zeros((100, 100, 100), np.float32))
     assert clcoop.stencil(box(3, 4)).depth_for(cube, steps=1000) == 1
+
+
+@large
+@variety
+@pytest.mark.parametrize("shape", [(2**31 + 40,), (2**16 + 8, 2**15), (2**11 + 8, 2**10, 2**10)])
+def test_more_cells_than_31_bits_count(queue, shape):
+    device = queue.device
+    if device.type & cl.device_type.CPU or device.global_mem_size < 2**36:
+        pytest.skip("it needs a GPU with 64 GiB")
+    last, ahead = (-1,) * len(shape), (1,) * len(shape)
+    u = clcoop.fuse(lambda x: x)(np.zeros(1, np.float32), out=cla.empty(queue, shape, np.float32))
+    probe = clcoop.Probe([(-2,) * len(shape), (-4,) * len(shape)])
+    move = clcoop.stencil(lambda u: u[ahead], boundary="periodic")
+    move(u, steps=4, sources=clcoop.Source([last], [1, 2, 4, 8]), probes=probe, out=u)
+    assert probe.get().tolist() == [[0, 0], [1, 0], [2, 0], [4, 1]]
+    assert clcoop.reduce(u).get() == 15
+    del u
+    clcoop.free_held()

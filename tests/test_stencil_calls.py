@@ -104,6 +104,7 @@ def test_tiles_stay_within_a_large_grid(queue, guarded):
         close(result.get(), stepped(function, noise(shape), 0.2, steps=6, kept=kept))
 
 
+@pytest.mark.large  # a simulator runs a queue when it is flushed, and would wait at the gate
 def test_calls_enqueue_and_keep_their_order(unordered_queue, gate):
     u, probe = upload(unordered_queue, FIELD), clcoop.Probe((4, 4))
     for call in range(3):

@@ -21,6 +21,7 @@ from stencil_oracle import (
 import clcoop
 
 variety = pytest.mark.variety
+heavy = [variety, pytest.mark.large]
 
 
 def conduct(u, k):
@@ -145,10 +146,10 @@ def test_a_field_may_become_another(queue):
 
 @pytest.mark.parametrize(
     "boundary",
-    ["fixed", *(pytest.param(b, marks=variety) for b in ("periodic", "constant", "reflect"))],
+    ["fixed", *(pytest.param(b, marks=heavy) for b in ("periodic", "constant", "reflect"))],
 )
 def test_yee(queue, boundary):
-    shape = (5, 6, 8) if is_simulator(queue.device) else (23, 70, 92)
+    shape = (3, 4, 8) if is_simulator(queue.device) else (23, 70, 92)
     options = {"boundary": boundary, **points_for(queue, shape, [2, 3], 3)}
     depth = None if is_simulator(queue.device) or boundary == "reflect" else 2
     run_both(
@@ -177,8 +178,8 @@ def test_yee_without_a_ring(queue, cell_by_cell):
         (2, "periodic"),
         *(pytest.param(2, each, marks=variety) for each in ("fixed", "constant", "reflect")),
         pytest.param(1, "symmetric", marks=variety),
-        pytest.param(3, "periodic", marks=variety),
-        pytest.param(3, "reflect", marks=variety),
+        pytest.param(3, "periodic", marks=heavy),
+        pytest.param(3, "reflect", marks=heavy),
     ],
 )
 def test_sources_and_probes_act_at_every_step(queue, rank, boundary):

@@ -41,7 +41,7 @@ class SyncTimeout(Error):
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a stencil. ``result`` is what a call for only ``steps`` steps would have given."""
+    """Ctrl-C stopped a stencil. ``result`` is what a call for only ``steps`` would have given."""
 
     __module__ = "clcoop"
 

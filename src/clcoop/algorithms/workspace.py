@@ -67,9 +67,15 @@ class Workspace:
         self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
         self.shortcuts: dict[Hashable, Any] = {}  # see reduce_again.py
 
+    @functools.cached_property
+    def exact_origin(self) -> Origin:
+        """For arrays that may fill the device, and come in few sizes. Its pool hardly rounds up."""
+        return Origin(Pool(self.queue, size_bits=20))
+
     @property
     def held_bytes(self) -> int:
-        return int(self.pool.blocks.managed_bytes) + self.records.nbytes + self.totals.nbytes
+        pooled = self.pool.blocks.managed_bytes + self.exact_origin.pool.blocks.managed_bytes
+        return int(pooled) + self.records.nbytes + self.totals.nbytes
 
     def check_context(self, label: str, context: cl.Context | None) -> None:
         if context != self.context:

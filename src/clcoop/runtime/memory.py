@@ -67,13 +67,15 @@ def _allocate(context: cl.Context, allocator: Allocator | None, nbytes: int) -> 
 
 
 class Pool:
-    def __init__(self, queue: cl.CommandQueue) -> None:
+    def __init__(self, queue: cl.CommandQueue, size_bits: int = 4) -> None:
+        """It rounds a size up by at most one part in 2 to the power `size_bits`."""
         self.queue, self.context, self.in_order = queue, queue.context, is_in_order(queue)
         # An ImmediateAllocator would report a full device sooner. But it enqueues a migration, on
         # which NVIDIA's driver can crash if the queue is waiting for a user event.
         with ENQUEUE_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Memory pools expect non-deferred")
-            self.blocks = pyopencl.tools.MemoryPool(pyopencl.tools.DeferredAllocator(self.context))
+            allocator = pyopencl.tools.DeferredAllocator(self.context)
+            self.blocks = pyopencl.tools.MemoryPool(allocator, size_bits)
         self._most_idle = queue.device.global_mem_size // _IDLE_SHARE
         self._largest = queue.device.max_mem_alloc_size * 7 // 8  # the pool rounds sizes up
         self._device, self._managed = queue.device, 0

@@ -23,7 +23,8 @@ COOP__INLINE void look_along(const grid *grid, int axis, coordinate index, neigh
     COOP__INLINE array##n##_item read##n(const grid *grid, const neighbourhood *around, int dz,    \
                                          int dy, int dx) {                                         \
         const place *z = &AROUND(Z, dz), *y = &AROUND(Y, dy), *x = &AROUND(X, dx);                 \
-        global const array##n##_item *row = grid->start + offset_of(grid, n, z->index, y->index, 0); \
+        global const array##n##_item *row =                                                        \
+            grid->start + offset_of(grid, n, z->index, y->index, 0);                               \
         array##n##_item value = row[offset_of(grid, n, 0, 0, x->index)];                           \
         if (HAS_FILL && field >= 0 && (z->is_filled || y->is_filled || x->is_filled))              \
             value = grid->job->fills[field < 0 ? 0 : field];                                       \
@@ -35,9 +36,9 @@ FOR_EACH_ARRAY(DEFINE_READ)
 #define RUN_STAGE(stage, field)                                                                    \
     if (stage >= first_stage && stage < end_stage) {                                               \
         item value;                                                                                \
-        STAGE##stage(value, grid->scalars, 0)                                                      \
-        bool keeps = is_kept(grid, field, Z, z) || is_kept(grid, field, Y, y) ||                   \
-                     is_kept(grid, field, X, x);                                                   \
+        STAGE##stage(value, grid->scalars, 0) bool keeps = is_kept(grid, field, Z, z) ||           \
+                                                           is_kept(grid, field, Y, y) ||           \
+                                                           is_kept(grid, field, X, x);             \
         grid->outputs[field][offset_of(grid, field, z, y, x)] =                                    \
             keeps ? READ(0, field, 0, 0, 0) : value;                                               \
     }

@@ -37,7 +37,7 @@ typedef struct {
     long first_step, steps; // of this launch
     long size[3];
     long tile[3], tiles[3];
-    long offsets[INPUT_COUNT + FIELD_COUNT]; // in items, as the strides are
+    long offsets[INPUT_COUNT + FIELD_COUNT];        // in items, as the strides are
     long strides[INPUT_COUNT - FIELD_COUNT + 1][3]; // of the coefficients; C has no empty arrays
     item fills[FIELD_COUNT + FIELD_COUNT % 2];
 } job;
@@ -81,8 +81,12 @@ typedef struct {
 #define INPUT_START(n) input##n + given.offsets[n],
 #define OUTPUT_START(n) output##n + given.offsets[NEW(n)],
 #define GRID_OF_PARAMETERS                                                                         \
-    {&given, SCALARS_ADDRESS, points, plane_starts, amounts, records,                              \
-     FOR_EACH_INPUT(INPUT_START){FOR_EACH_FIELD(OUTPUT_START)}}
+    {                                                                                              \
+        &given, SCALARS_ADDRESS, points, plane_starts, amounts, records,                           \
+            FOR_EACH_INPUT(INPUT_START) {                                                          \
+            FOR_EACH_FIELD(OUTPUT_START)                                                           \
+        }                                                                                          \
+    }
 
 COOP__INLINE coordinate size_of(const grid *grid, int axis) {
     bool is_lacking = (axis == Y && RANK < 3) || (axis == Z && RANK < 2);

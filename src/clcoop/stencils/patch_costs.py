@@ -22,10 +22,13 @@ _MOST_LEAD = 31  # planes in flight have a bit each
 _FLAT_PATCHES = ((1, 1), (1, 2), (1, 4), (1, 8))
 _SOLID_PATCHES = ((1, 1), (1, 2), (2, 2), (4, 2), (1, 4), (2, 4), (4, 4))
 _GROUP_WIDTHS = (4, 8, 16, 32)
-_MOST_CODE = 8000  # operations and reads, for the sake of the build time
+# Operations and reads in the kernel, and in one of its turns, so that it builds within seconds.
+_MOST_CODE, _MOST_TURN_CODE = 8000, 3000
 _ITEMS_PER_UNIT = 2048
 
 _OWN_REGISTERS = 24  # for addresses and masks
+_FREE_READS, _MOST_WAITING_READS = 12, 48  # of a ring, which take registers as they arrive
+_MARGIN = 16  # below the most registers, since a kernel that needs more spills
 _SPARE_PLANE = 0.3  # that a node takes on average, while its newest and oldest are both alive
 _SHARING_COST = 2  # operations, for a word that goes through local memory
 _TURN_COST = 40  # for each work-item
@@ -51,8 +54,9 @@ def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
     sizes = sorted({min(size, largest) for size in policy.group_sizes[scheme.rank - 1]})
     patches = _SOLID_PATCHES if scheme.rank == 3 else _FLAT_PATCHES
     for size, (rows, columns) in itertools.product(sizes, patches):
-        copies = _MOST_CODE // (rows * columns * depth * _code_size(scheme))  # of a turn
-        if rows * columns > policy.patch_cells[scheme.rank - 1] or not copies:
+        code = rows * columns * depth * _code_size(scheme)
+        copies = _MOST_CODE // code if 2 * code <= _MOST_TURN_CODE else 1  # of a turn
+        if rows * columns > policy.patch_cells[scheme.rank - 1] or code > _MOST_TURN_CODE:
             continue
         is_unrolled = scheme.rank > 1 and copies >= 2 * policy.unrolled_turns
         turns = policy.unrolled_turns if is_unrolled else 1
@@ -73,8 +77,8 @@ def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | 
     """None if it does not fit."""
     policy, (rows, columns) = problem.policy, layout.owned(schedule)
     rings = [(ring_of(node, layout), problem.scheme.dtypes[node.array]) for node in schedule.nodes]
-    registers = _registers(problem.scheme, schedule, layout)
-    if min(rows, columns) < 1 or registers > policy.registers:
+    registers = _registers(problem.scheme, schedule, layout, rings)
+    if min(rows, columns) < 1 or registers > policy.registers - _MARGIN:
         return None
     groups_per_unit = min(
         policy.registers_per_unit // (registers * layout.group_size),
@@ -98,7 +102,7 @@ def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | 
     return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
 
 
-def _registers(scheme: Scheme, schedule: Schedule, layout: Layout) -> int:
+def _registers(scheme: Scheme, schedule: Schedule, layout: Layout, rings: Rings) -> int:
     """For the planes that outlive a turn, those on their way from memory, and a step's new ones."""
     planes = sum(
         (node.oldest + (_SPARE_PLANE * bool(node.oldest)) + (not node.sources))
@@ -106,7 +110,9 @@ def _registers(scheme: Scheme, schedule: Schedule, layout: Layout) -> int:
         for node in schedule.nodes
     )
     planes += (scheme.fields + 1) * words_of(scheme.dtype)
-    return math.ceil(planes * layout.cells) + _OWN_REGISTERS + schedule.depth
+    reads = max(ring.reads * words_of(dtype) for ring, dtype in rings)
+    waiting = min(max(reads - _FREE_READS, 0), _MOST_WAITING_READS)
+    return math.ceil(planes * layout.cells) + waiting + _OWN_REGISTERS + schedule.depth
 
 
 def _local_bytes(rings: Rings, layout: Layout) -> int:

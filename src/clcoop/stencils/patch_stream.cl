@@ -18,8 +18,8 @@ COOP__INLINE long plain_offset(const grid *grid, const patch *own, int plane, in
 }
 
 // Of any cell. With `align`, of the word that holds it.
-COOP__INLINE long offset_in_patch(const grid *grid, const patch *own, int array, int plane, int cell,
-                                  int align, bool is_careful) {
+COOP__INLINE long offset_in_patch(const grid *grid, const patch *own, int array, int plane,
+                                  int cell, int align, bool is_careful) {
     if (!is_careful && !IS_STRIDED(array))
         return plain_offset(grid, own, plane, cell);
     return offset_of(grid, array, plane, own->rows[cell / COLUMNS],
@@ -42,7 +42,7 @@ COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
         } loaded = {0};                                                                            \
         int z = is_careful ? index_within(grid, Z, plane) : plane;                                 \
         int items = loads_words(n, sizeof(array##n##_item), is_careful) ? WORD_ITEMS : 1;          \
-        FOR_EACH_CELL(cell) {                                                                      \
+        FOR_EACH_CELL (cell) {                                                                     \
             global const array##n##_item *address =                                                \
                 grid->input##n + offset_in_patch(grid, own, n, z, cell, items, is_careful);        \
             if (items == 1)                                                                        \
@@ -53,9 +53,9 @@ COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
         }                                                                                          \
         /* Registers hold one plane that is on its way, and the cache can hold more. */            \
         if (PREFETCH_PLANES > 0 && !IS_STRIDED(n) && z + PREFETCH_PLANES < size_of(grid, Z)) {     \
-            _Pragma("unroll") for (int cell = 0; cell < CELLS; cell += COLUMNS) coop_prefetch(     \
-                grid->input##n +                                                                   \
-                offset_in_patch(grid, own, n, z + PREFETCH_PLANES, cell, items, is_careful));      \
+            _Pragma("unroll") for (int cell = 0; cell < CELLS; cell += COLUMNS)                    \
+                coop_prefetch(grid->input##n + offset_in_patch(grid, own, n, z + PREFETCH_PLANES,  \
+                                                               cell, items, is_careful));          \
         }                                                                                          \
     }
 FOR_EACH_INPUT(DEFINE_FETCH)
@@ -68,7 +68,7 @@ COOP__INLINE void store(const grid *grid, const patch *own, int field, int lead,
                         const item *plane) {
     word stored = {0};
     uint owned = is_stored(own, lead) ? own->owned : 0;
-    FOR_EACH_CELL(cell) {
+    FOR_EACH_CELL (cell) {
         long offset = plain_offset(grid, own, own->front + lead, cell - cell % WORD_ITEMS);
         stored.items[cell % WORD_ITEMS] = plane[cell];
         if (cell % WORD_ITEMS == WORD_ITEMS - 1 && BIT(owned, cell))
@@ -99,13 +99,13 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
         global const point *point = grid->points + number;
         int y = point->field == field ? point->cell[Y] : -1, x = point->cell[X];
         uint hits = 0;
-        FOR_EACH_CELL(cell) {
+        FOR_EACH_CELL (cell) {
             bool is_hit = own->rows[cell / COLUMNS] == y && own->columns[cell % COLUMNS] == x;
             hits |= (uint)is_hit << cell;
         }
         if ((hits &= real) == 0)
             continue;
-        FOR_EACH_CELL(cell) {
+        FOR_EACH_CELL (cell) {
             if (BIT(hits, cell))
                 plane[cell] = after_point(grid, point, step, plane[cell], BIT(owned, cell));
         }
@@ -118,7 +118,7 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
 
 #define LOAD(node, n)                                                                              \
     if (is_careful && n < FIELD_COUNT) {                                                           \
-        FOR_EACH_CELL(cell) {                                                                      \
+        FOR_EACH_CELL (cell) {                                                                     \
             if (BIT(filled_cells(own, LEAD##node), cell))                                          \
                 own->ahead##n[cell] = grid->job->fills[n < FIELD_COUNT ? n : 0];                   \
         }                                                                                          \
@@ -132,12 +132,12 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
         item plane[CELLS];                                                                         \
         uint kept = is_careful ? kept_cells(grid, own, field, LEAD##node, step) : 0;               \
         uint filled = is_careful ? filled_cells(own, LEAD##node) : 0;                              \
-        FOR_EACH_CELL(cell) {                                                                      \
-            item computed, old = READ(node, field, 0, 0, 0); \
- STAGE##stage(computed, grid->scalars, node)            \
-            plane[cell] = BIT(filled, cell) ? grid->job->fills[field]                              \
-                          : BIT(kept, cell) ? old                                                  \
-                                            : computed;                                            \
+        FOR_EACH_CELL (cell) {                                                                     \
+            item computed, old = READ(node, field, 0, 0, 0);                                       \
+            STAGE##stage(computed, grid->scalars, node) plane[cell] =                              \
+                BIT(filled, cell) ? grid->job->fills[field]                                        \
+                : BIT(kept, cell) ? old                                                            \
+                                  : computed;                                                      \
         }                                                                                          \
         if (is_careful && ends_step && HAS_POINTS(field))                                          \
             serve_plane(grid, own, field, LEAD##node, step, plane);                                \
@@ -175,7 +175,8 @@ COOP__INLINE bool is_clear(const grid *grid, int axis, int first, int count) {
     bool clear = first >= 0 && first + count <= size_of(grid, axis);
 #pragma unroll
     for (int field = 0; field < FIELD_COUNT; field++)
-        clear &= !is_kept(grid, field, axis, first) && !is_kept(grid, field, axis, first + count - 1);
+        clear &=
+            !is_kept(grid, field, axis, first) && !is_kept(grid, field, axis, first + count - 1);
     return clear;
 }
 
@@ -192,11 +193,10 @@ COOP__INLINE bool are_plain_planes(const grid *grid, int front) {
            (!POINTED_FIELDS || grid->plane_starts[front] == grid->plane_starts[front + count]);
 }
 
-COOP__INLINE void fetch_first_planes(const grid *grid, patch *own) {
-    FOR_EACH_LOAD(FETCH)
-}
+COOP__INLINE void fetch_first_planes(const grid *grid, patch *own){FOR_EACH_LOAD(FETCH)}
 
-#if COOP__NVIDIA && GROUP_SIZE <= 256 // given the size, it would ignore the host's limit on registers
+#if COOP__NVIDIA &&                                                                                \
+    GROUP_SIZE <= 256 // given the size, it would ignore the host's limit on registers
 #define SIZED
 #else
 #define SIZED __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))

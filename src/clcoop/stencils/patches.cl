@@ -62,7 +62,8 @@ COOP__INLINE void locate_along(const grid *grid, patch *own, int axis, const int
         indices[number] = found.index;
         *mirrored |= found.is_mirrored ? cells : 0;
         own->cells.filled |= found.is_filled ? cells : 0;
-        own->owned &= index >= corner[axis] && index < end_of_tile(grid, corner, axis) ? ~0u : ~cells;
+        own->owned &=
+            index >= corner[axis] && index < end_of_tile(grid, corner, axis) ? ~0u : ~cells;
 #pragma unroll
         for (int field = 0; field < FIELD_COUNT; field++)
             own->cells.kept[field] |= is_kept(grid, field, axis, found.index) ? cells : 0;
@@ -76,7 +77,8 @@ COOP__INLINE void mark_newest_plane(const grid *grid, patch *own, int plane) {
     own->planes.filled = own->planes.filled << 1 | found.is_filled;
 #pragma unroll
     for (int field = 0; field < FIELD_COUNT; field++)
-        own->planes.kept[field] = own->planes.kept[field] << 1 | is_kept(grid, field, Z, found.index);
+        own->planes.kept[field] =
+            own->planes.kept[field] << 1 | is_kept(grid, field, Z, found.index);
     if (POINTED_FIELDS) {
         global const uint *starts = grid->plane_starts + found.index;
         own->pointed_planes = own->pointed_planes << 1 | (starts[0] != starts[1]);
@@ -134,7 +136,7 @@ COOP__INLINE int patches_to(int index, int side) {
                                                                                                    \
     COOP__INLINE void push##node(patch *own, COOP_LOCAL rings *shared_planes,                      \
                                  const array##n##_item *plane) {                                   \
-        FOR_EACH_CELL(cell) {                                                                      \
+        FOR_EACH_CELL (cell) {                                                                     \
             _Pragma("unroll") for (int age = ages - 1; age > 0; age--)                             \
                 own->held##node[age][cell] = own->held##node[age - 1][cell];                       \
             own->held##node[0][cell] = plane[cell];                                                \
@@ -152,15 +154,13 @@ COOP__INLINE int patches_to(int index, int side) {
         return in_ring##node(own, shared_planes, age, theirs)[down * GROUP_WIDTH + across];        \
     }                                                                                              \
                                                                                                    \
-    COOP__INLINE array##n##_item in_row##node(READER, int age, int dy, int dx) {                   \
-        EITHER_WAY(array##n##_item, X, dx, own->mirrored_columns,                                  \
-                   peek##node(AS_READER, age, dy, dx), peek##node(AS_READER, age, dy, -dx))        \
-    }                                                                                              \
+    COOP__INLINE array##n##_item in_row##node(READER, int age, int dy, int dx){                    \
+        EITHER_WAY(array##n##_item, X, dx, own -> mirrored_columns,                                \
+                   peek##node(AS_READER, age, dy, dx), peek##node(AS_READER, age, dy, -dx))}       \
                                                                                                    \
-    COOP__INLINE array##n##_item in_plane##node(READER, int age, int dy, int dx) {                 \
+    COOP__INLINE array##n##_item in_plane##node(READER, int age, int dy, int dx){                  \
         EITHER_WAY(array##n##_item, Y, dy, own->mirrored_rows,                                     \
-                   in_row##node(AS_READER, age, dy, dx), in_row##node(AS_READER, age, -dy, dx))    \
-    }                                                                                              \
+                   in_row##node(AS_READER, age, dy, dx), in_row##node(AS_READER, age, -dy, dx))}   \
                                                                                                    \
     /* For a reader that is `lead` planes ahead. */                                                \
     COOP__INLINE array##n##_item read##node(READER, int lead, int dz, int dy, int dx) {            \

@@ -5,7 +5,8 @@
 static inline void copy_box(const tile *tile, global item *to, global const item *from, range rows,
                             range columns) {
     int width = columns.end - columns.first, pitch = tile->pitch;
-    int first = spot_of(tile, rows.first, columns.first), end = first + (rows.end - rows.first) * pitch;
+    int first = spot_of(tile, rows.first, columns.first),
+        end = first + (rows.end - rows.first) * pitch;
     if (width >= LANES) {
         for (int spot = first; spot < end; spot += pitch)
             copy_run0(to + spot, from + spot, width);
@@ -59,8 +60,8 @@ COOP__INLINE void extend_side(const task *task, global item *plane, int axis, in
         if (RULE(axis, side) == CONSTANT)
             fill_box(task->tile, plane, task->grid->job->fills[task->node->array], rows, columns);
         else
-            copy_box(task->tile, plane, plane + distance * (axis == Y ? task->tile->pitch : 1), rows,
-                     columns);
+            copy_box(task->tile, plane, plane + distance * (axis == Y ? task->tile->pitch : 1),
+                     rows, columns);
     }
 }
 
@@ -94,7 +95,8 @@ static void serve_plane(const task *task, global item *plane) {
              y += size_of(grid, Y)) {
             for (long x = first_image(grid, X, point->cell[X], columns.first); x < columns.end;
                  x += size_of(grid, X)) {
-                bool is_owned = holds(owned[Z], task->z) && holds(owned[Y], y) && holds(owned[X], x);
+                bool is_owned =
+                    holds(owned[Z], task->z) && holds(owned[Y], y) && holds(owned[X], x);
                 global item *value = plane + spot_of(task->tile, y, x);
                 *value = after_point(grid, point, task->node->step, *value, is_owned);
             }

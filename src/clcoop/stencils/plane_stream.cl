@@ -2,12 +2,12 @@
 
 #define CASE_OF_LOAD(n)                                                                            \
     case n:                                                                                        \
-        load##n(task, plane);                                                                             \
+        load##n(task, plane);                                                                      \
         break;
 
 #define CASE_OF_SWEEP(stage, field)                                                                \
     case stage:                                                                                    \
-        sweep##stage(task, plane, is_in_array, task->grid->scalars);                                                                 \
+        sweep##stage(task, plane, is_in_array, task->grid->scalars);                               \
         break;
 
 static void compute(const task *task, global item *plane, bool is_in_array) {
@@ -43,7 +43,8 @@ static global void *plane_in_array(const task *task) {
     long first = offset_of(grid, 0, task->z, tile->held[Y].first, tile->held[X].first);
     if (node->stage >= 0) {
         range spots = swept_spots(task, node->array, true);
-        bool is_direct = is_result(task) && !node->is_read && spots.end - spots.first >= BATCH_ITEMS;
+        bool is_direct =
+            is_result(task) && !node->is_read && spots.end - spots.first >= BATCH_ITEMS;
         return is_direct ? grid->outputs[node->array] + first : 0;
     }
     // Sweeps read a little past both ends, and that must stay within the array.
@@ -97,7 +98,8 @@ static inline bool is_like_grid(const grid *grid, const tile *tile) {
     int width = size_of(grid, X);
     return held[Y].first >= 0 && held[Y].end <= size_of(grid, Y) && held[X].first >= 0 &&
            held[X].end <= width &&
-           (RANK < 3 || (tile->pitch == width && tile->owned[X].end - tile->owned[X].first == width));
+           (RANK < 3 ||
+            (tile->pitch == width && tile->owned[X].end - tile->owned[X].first == width));
 }
 
 typedef struct {
@@ -125,8 +127,8 @@ COOP__CALLED void stream_tile(const grid *grid, const int *corner, const ring_la
 
 // `scratch` holds a counter of zero, which is left so, and a ring for each group. Groups take tiles
 // by ticket, so that any of them may start late.
-COOP__SERIAL_KERNEL kernel void stream(
-    PARAMETERS, const ring_layout layout, global const node *nodes, global uchar *scratch) {
+COOP__SERIAL_KERNEL kernel void stream(PARAMETERS, const ring_layout layout,
+                                       global const node *nodes, global uchar *scratch) {
     const grid grid = GRID_OF_PARAMETERS;
     global uint *counter = (global uint *)scratch;
     global uchar *ring = scratch + RING_PAD + get_group_id(0) * layout.ring_bytes;

@@ -83,8 +83,8 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
                 long at = first + next * LANES;                                                    \
                 STAGE##stage(values[next], scalars, 0)                                             \
             }                                                                                      \
-            _Pragma("unroll") for (int next = 0; next < BATCH; next++)                             \
-                ((global LANES_TYPE(0) *)(plane + first))[next] = values[next];                    \
+            _Pragma("unroll") for (int next = 0; next < BATCH; next++)(                            \
+                (global LANES_TYPE(0) *)(plane + first))[next] = values[next];                     \
         }                                                                                          \
     }
 FOR_EACH_STAGE(DEFINE_SWEEP)

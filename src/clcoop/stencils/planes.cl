@@ -89,8 +89,8 @@ COOP__INLINE int spot_of(const tile *tile, int y, int x) {
             _Pragma("nounroll") for (long at = 0; at < count; at++) to[at] = from[at];             \
             return;                                                                                \
         }                                                                                          \
-        _Pragma("nounroll") for (long at = 0; at < last; at += LANES)                              \
-            *(global LANES_TYPE(n) *)(to + at) = *(global const LANES_TYPE(n) *)(from + at);       \
+        _Pragma("nounroll") for (long at = 0; at < last; at += LANES) *                            \
+            (global LANES_TYPE(n) *)(to + at) = *(global const LANES_TYPE(n) *)(from + at);        \
         *(global LANES_TYPE(n) *)(to + last) = *(global const LANES_TYPE(n) *)(from + last);       \
     }
 FOR_EACH_INPUT(DEFINE_COPY)

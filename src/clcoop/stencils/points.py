@@ -38,7 +38,7 @@ class _Points:
             points = points.reshape(*points.shape, rank)
         if points.shape[-1:] != (rank,):
             raise ValueError(
-                f"each point needs {rank} indices for this grid, and points has shape {points.shape}"
+                f"each point needs {rank} indices here, and points has shape {points.shape}"
             )
         cells = points.reshape(-1, rank)
         if (is_outside := ((cells < -np.array(shape)) | (cells >= shape)).any(axis=1)).any():

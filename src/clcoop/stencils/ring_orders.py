@@ -60,7 +60,7 @@ def issue_within(
     needs: Lists, readers: Lists, preferred: list[int], width: int, window: int
 ) -> list[int]:
     """Takes the first in `preferred`, which must be an order itself, and none that is `window` or
-    more beyond the first that is left. Blocks that run far ahead would hold their slots for long."""
+    more beyond the first that is left. Blocks that run far ahead hold their slots for long."""
     ranks, missing = _ranks(preferred), list(map(len, needs))
     ready = [rank for rank, block in enumerate(preferred) if not missing[block]]
     order: list[int] = []

@@ -35,10 +35,9 @@ def _sample(count: int, most: int) -> Numbers:
 def _row(row: int, states: Numbers) -> list[str]:
     """A box for each run of slots in one state."""
     edges, names = [0, *(np.flatnonzero(np.diff(states)) + 1), len(states)], list(_COLOURS)
-    return [
-        f'<rect class="{names[states[first]]}" x="{first}" y="{row}" width="{end - first}" height="1"/>'
-        for first, end in itertools.pairwise(edges)
-    ]
+    box = '<rect class="{}" x="{}" y="{}" width="{}" height="1"/>'
+    runs = itertools.pairwise(edges)
+    return [box.format(names[states[first]], first, row, end - first) for first, end in runs]
 
 
 def _framed(boxes: list[str], rows: int, columns: int, down: str, across: str) -> str:

@@ -10,13 +10,13 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.call import Call
+from clcoop.algorithms.call import Call, result_array
 from clcoop.algorithms.fuse import fuse
 from clcoop.algorithms.verdicts import give_verdict
 from clcoop.algorithms.workspace import Workspace
 from clcoop.errors import Interrupted
 from clcoop.expr.tracer.stages import on_three_axes
-from clcoop.runtime import paths, strides
+from clcoop.runtime import memory, paths, strides
 from clcoop.runtime.memory import Allocator
 from clcoop.stencils import arrays, program
 from clcoop.stencils.choice import pass_of
@@ -96,13 +96,16 @@ class Run:
     # ---- Memory
 
     def _new(self, shape: tuple[int, ...]) -> cla.Array:
-        call, item_bytes = (
-            Call(self._workspace.queue, self._allocator, None, None),
-            self._dtype.itemsize,
-        )
+        workspace, allocator, item_bytes = self._workspace, self._allocator, self._dtype.itemsize
         steps = tuple(item_bytes * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        data = call.result_memory(item_bytes * math.prod(shape))
-        return call.result_array(data, shape, self._dtype, None, steps)
+        origin, nbytes, data = workspace.exact_origin, item_bytes * math.prod(shape), None
+        if nbytes and allocator is not None:
+            data = memory.allocate(workspace.context, allocator, nbytes)
+        elif nbytes:
+            data = origin.pool.take(nbytes)
+            origin.pool.trim()
+        owner = origin if allocator is None else allocator
+        return result_array(workspace, owner, data, shape, self._dtype, [], steps)
 
     def _new_fields(self) -> Fields:
         return [self._new(self._shape) for _ in self._job.fields]
@@ -126,10 +129,12 @@ class Run:
 
     def _take_scratch(self, nbytes: int) -> None:
         if nbytes:
-            call, queue = Call(self._workspace.queue, None, None, None), self._workspace.queue
-            memory = call.result_memory(nbytes)
-            self._scratch = [call.result_array(memory, (nbytes,), np.dtype(np.uint8), None)]
-            self._scratch[0].add_event(cl.enqueue_fill_buffer(queue, memory, np.uint32(0), 0, 4))
+            call = Call(self._workspace.queue, None, None, None)
+            data, zero = call.result_memory(nbytes), np.zeros(1, np.uint32)
+            self._scratch = [call.result_array(data, (nbytes,), np.dtype(np.uint8), None)]
+            self._scratch[0].add_event(
+                cl.enqueue_fill_buffer(self._workspace.queue, data, zero, 0, 4)
+            )
 
     def _tables(self) -> tuple[Any, ...]:
         """The kernels' arguments from the scalars to the records."""

@@ -1,4 +1,4 @@
-"""``stencil``. expr/tracer traces the function, choice.py picks a tiling, and run.py takes the steps."""
+"""``stencil``. expr/tracer traces the function, choice.py picks a tiling, and run.py runs it."""
 
 import functools
 import inspect
@@ -207,7 +207,7 @@ def _stages(
     for result in formula.assigned:
         if result.argument and result.step not in returned:
             raise TypeError(
-                f"the stencil changes {names[result.argument.position]} in place and does not return"
-                " it: return the new values of its first arguments, and assign to no other"
+                f"the stencil changes {names[result.argument.position]} in place, and does not"
+                " return it: only the fields, which come first and are returned, may change"
             )
     return stages_of(formula, positions, dtype)

@@ -1,7 +1,7 @@
 """What the three kinds of kernel have in common, on the host."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import pyopencl as cl
@@ -51,7 +51,7 @@ class Pass(NamedTuple):
     )
 
 
-class Tiling(Protocol):
+class Tiling(Hashable, Protocol):
     @property
     def depth(self) -> int: ...
 
@@ -64,8 +64,11 @@ class Tiling(Protocol):
 
 
 def best_chunk(planes: int, warm_up: int, across: int, at_once: int) -> tuple[int, float]:
-    """The planes for each tile, and the turns until all are done, where `across` tiles cover a plane
-    and `at_once` run together. Shorter tiles end more evenly, and each pays for warming up."""
+    """The planes for each tile, and the turns until all tiles are done.
+
+    `across` tiles cover a plane, and `at_once` run together. Shorter tiles end more evenly, and
+    each pays for warming up.
+    """
     fewest = -(-across // at_once)
     options = []
     for rounds in range(fewest, fewest * 24 + 1, -(-fewest // 2)):

@@ -153,7 +153,7 @@ class StencilPolicy:
     ring_bytes: int  # the most for a group: of local memory where it has that, or of a CPU's cache
     group_sizes: tuple[tuple[int, ...], ...] = ()  # in 1D, 2D and 3D; none chooses the CPU shape
     patch_cells: tuple[int, int, int] = (4, 4, 4)  # the most that a work-item holds of each plane
-    registers: int = 96  # of a work-item
+    registers: int = 128  # of a work-item
     registers_per_unit: int = 2**15
     unrolled_turns: int = 1
     prefetch_planes: tuple[int, int, int] = (0, 0, 0)  # how far ahead the cache is asked to fetch

@@ -75,7 +75,8 @@
 #define COOP__CALLED COOP__INLINE
 #endif
 
-// Marks a kernel for groups of one work-item, which Intel's compiler would take seconds to vectorise.
+// Marks a kernel for groups of one work-item, which Intel's compiler would take seconds to
+// vectorise.
 #ifndef COOP__SERIAL_KERNEL
 #define COOP__SERIAL_KERNEL
 #endif
