@@ -36,9 +36,9 @@ FOR_EACH_ARRAY(DEFINE_READ)
 #define RUN_STAGE(stage, field)                                                                    \
     if (stage >= first_stage && stage < end_stage) {                                               \
         item value;                                                                                \
-        STAGE##stage(value, grid->scalars, 0) bool keeps = is_kept(grid, field, Z, z) ||           \
-                                                           is_kept(grid, field, Y, y) ||           \
-                                                           is_kept(grid, field, X, x);             \
+        STAGE##stage(value, grid->scalars, 0);                                                     \
+        bool keeps = is_kept(grid, field, Z, z) || is_kept(grid, field, Y, y) ||                   \
+                     is_kept(grid, field, X, x);                                                   \
         grid->outputs[field][offset_of(grid, field, z, y, x)] =                                    \
             keeps ? READ(0, field, 0, 0, 0) : value;                                               \
     }

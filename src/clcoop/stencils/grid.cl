@@ -80,13 +80,11 @@ typedef struct {
 
 #define INPUT_START(n) input##n + given.offsets[n],
 #define OUTPUT_START(n) output##n + given.offsets[NEW(n)],
+// clang-format off
 #define GRID_OF_PARAMETERS                                                                         \
-    {                                                                                              \
-        &given, SCALARS_ADDRESS, points, plane_starts, amounts, records,                           \
-            FOR_EACH_INPUT(INPUT_START) {                                                          \
-            FOR_EACH_FIELD(OUTPUT_START)                                                           \
-        }                                                                                          \
-    }
+    {&given, SCALARS_ADDRESS, points, plane_starts, amounts, records,                              \
+     FOR_EACH_INPUT(INPUT_START) {FOR_EACH_FIELD(OUTPUT_START)}}
+// clang-format on
 
 COOP__INLINE coordinate size_of(const grid *grid, int axis) {
     bool is_lacking = (axis == Y && RANK < 3) || (axis == Z && RANK < 2);

@@ -134,10 +134,10 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
         uint filled = is_careful ? filled_cells(own, LEAD##node) : 0;                              \
         FOR_EACH_CELL (cell) {                                                                     \
             item computed, old = READ(node, field, 0, 0, 0);                                       \
-            STAGE##stage(computed, grid->scalars, node) plane[cell] =                              \
-                BIT(filled, cell) ? grid->job->fills[field]                                        \
-                : BIT(kept, cell) ? old                                                            \
-                                  : computed;                                                      \
+            STAGE##stage(computed, grid->scalars, node);                                           \
+            plane[cell] = BIT(filled, cell) ? grid->job->fills[field]                              \
+                          : BIT(kept, cell) ? old                                                  \
+                                            : computed;                                            \
         }                                                                                          \
         if (is_careful && ends_step && HAS_POINTS(field))                                          \
             serve_plane(grid, own, field, LEAD##node, step, plane);                                \

@@ -121,7 +121,7 @@ COOP__INLINE int patches_to(int index, int side) {
         type image = backwards;                                                                    \
         value = BIT(mirrored, cell) ? image : value;                                               \
     }                                                                                              \
-    return value;
+    return value
 
 #define READER const patch *own, COOP_LOCAL rings *shared_planes, bool is_careful, int cell
 #define AS_READER own, shared_planes, is_careful, cell
@@ -154,19 +154,21 @@ COOP__INLINE int patches_to(int index, int side) {
         return in_ring##node(own, shared_planes, age, theirs)[down * GROUP_WIDTH + across];        \
     }                                                                                              \
                                                                                                    \
-    COOP__INLINE array##n##_item in_row##node(READER, int age, int dy, int dx){                    \
-        EITHER_WAY(array##n##_item, X, dx, own -> mirrored_columns,                                \
-                   peek##node(AS_READER, age, dy, dx), peek##node(AS_READER, age, dy, -dx))}       \
+    COOP__INLINE array##n##_item in_row##node(READER, int age, int dy, int dx) {                   \
+        EITHER_WAY(array##n##_item, X, dx, own->mirrored_columns,                                  \
+                   peek##node(AS_READER, age, dy, dx), peek##node(AS_READER, age, dy, -dx));       \
+    }                                                                                              \
                                                                                                    \
-    COOP__INLINE array##n##_item in_plane##node(READER, int age, int dy, int dx){                  \
+    COOP__INLINE array##n##_item in_plane##node(READER, int age, int dy, int dx) {                 \
         EITHER_WAY(array##n##_item, Y, dy, own->mirrored_rows,                                     \
-                   in_row##node(AS_READER, age, dy, dx), in_row##node(AS_READER, age, -dy, dx))}   \
+                   in_row##node(AS_READER, age, dy, dx), in_row##node(AS_READER, age, -dy, dx));   \
+    }                                                                                              \
                                                                                                    \
     /* For a reader that is `lead` planes ahead. */                                                \
     COOP__INLINE array##n##_item read##node(READER, int lead, int dz, int dy, int dx) {            \
         EITHER_WAY(array##n##_item, Z, dz, cells_if(own->mirrored_planes, lead),                   \
                    in_plane##node(AS_READER, LEAD##node - lead - dz, dy, dx),                      \
-                   in_plane##node(AS_READER, LEAD##node - lead + dz, dy, dx))                      \
+                   in_plane##node(AS_READER, LEAD##node - lead + dz, dy, dx));                     \
     }
 FOR_EACH_NODE(DEFINE_NODE)
 

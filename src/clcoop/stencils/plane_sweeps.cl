@@ -81,10 +81,12 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
             array0_lanes values[BATCH]; /* with no store between them, they share their loads */   \
             _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                           \
                 long at = first + next * LANES;                                                    \
-                STAGE##stage(values[next], scalars, 0)                                             \
+                STAGE##stage(values[next], scalars, 0);                                            \
             }                                                                                      \
-            _Pragma("unroll") for (int next = 0; next < BATCH; next++)(                            \
-                (global LANES_TYPE(0) *)(plane + first))[next] = values[next];                     \
+            global LANES_TYPE(0) *results = (global LANES_TYPE(0) *)(plane + first);               \
+            _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                           \
+                results[next] = values[next];                                                      \
+            }                                                                                      \
         }                                                                                          \
     }
 FOR_EACH_STAGE(DEFINE_SWEEP)

@@ -3,7 +3,7 @@
 Each input, and each stage at each step, is a node. At every turn each node makes one plane, a fixed
 number ahead of the finished ones, and its readers find that plane by its age in turns. Tiles
 overlap by as much as the steps reach, so they need nothing from one another. This is the 3.5D
-blocking of Nguyen et al., as in AN5D and EBISU.
+blocking of Nguyen et al., as in AN5D.
 """
 
 import functools
