@@ -2,6 +2,7 @@
 
 import graphlib
 import xml.etree.ElementTree as ET
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -112,6 +113,7 @@ def test_blocks_that_read_nothing_do_not_run_far_ahead():
         ([[], [0.0]], {}, TypeError, r"needs\[1\]"),
         ([[], 0], {}, TypeError, r"needs\[1\]"),
         ({1: []}, {}, ValueError, "lacks block 0"),
+        (defaultdict(list, {1: [0], 2: [1]}), {}, ValueError, "lacks block 0"),
         (iter([[]]), {}, TypeError, "list of lists"),
         (range(2**23), {}, ValueError, r"most is 2\^22"),
         ([[]], {"batch": 0}, ValueError, "batch must be from 1"),

@@ -105,7 +105,7 @@ def test_every_depth_gives_the_same_bits(queue, rank):
 
 
 def test_any_number_of_steps(queue):
-    field = noise((9, 20))
+    field = noise((5, 8) if is_simulator(queue.device) else (9, 20))
     for steps in range(8):
         agrees(queue, heat, field, 0.2, steps=steps, depth=3)
 
@@ -144,6 +144,12 @@ def test_a_cell_that_is_not_finite_spreads_no_further_than_the_stencil(queue):
     field = noise(grid_shape(queue, 2))
     field[4, 0], field[0, 30], field[-2, -2] = np.nan, np.inf, np.nan
     agrees(queue, star(2, 1), field, steps=2, depth=2)
+
+
+@variety
+def test_equal_products_cancel(queue):
+    slope = clcoop.stencil(lambda u: np.sqrt(u[1] * u[1] - u * u), boundary="periodic")
+    assert slope(upload(queue, np.full(6, 0.3, np.float32))).get().tolist() == [0] * 6
 
 
 @variety

@@ -26,6 +26,7 @@ VIEWS = {
 
 
 @pytest.mark.variety
+@pytest.mark.large
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_views_as_fields_coefficients_and_outs(queue, view):
     whole = noise((20, 30))
@@ -40,6 +41,7 @@ def test_views_as_fields_coefficients_and_outs(queue, view):
     np.testing.assert_array_equal(given.get(), whole)
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("steps", range(7))
 def test_out_may_lie_over_the_field(queue, steps):
     u = upload(queue, FIELD)
@@ -50,6 +52,7 @@ def test_out_may_lie_over_the_field(queue, steps):
     close(to_host(rows[2:11]), after(steps))
 
 
+@pytest.mark.host
 def test_two_fields_may_change_places(queue):
     keep = clcoop.stencil(lambda a, b: (a, b))
     for steps in (0, 1):
@@ -66,6 +69,7 @@ def test_no_steps_give_a_copy_and_no_cells_give_nothing(queue):
     assert diffuse(np.zeros((0, 4), np.float32), 0.2, steps=3, queue=queue).get().shape == (0, 4)
 
 
+@pytest.mark.host
 def test_scalars_may_change_and_keep_the_fields_precision(queue):
     u = upload(queue, FIELD)
     plain = diffuse(u, 0.2, steps=4, depth=2).get()
@@ -73,6 +77,7 @@ def test_scalars_may_change_and_keep_the_fields_precision(queue):
     close(diffuse(u, 0.1, steps=4, depth=2).get(), after(4, k=0.1))
 
 
+@pytest.mark.host
 @pytest.mark.variety
 def test_methods_and_fused_helpers(queue):
     scaled = clcoop.fuse(lambda x, k: k * x)
@@ -87,6 +92,7 @@ def test_methods_and_fused_helpers(queue):
     close(Plate().step(upload(queue, FIELD), steps=2).get(), after(2))
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("steps", [1, 2, 41])
 def test_it_takes_two_copies_at_most_and_stays_within_them(queue, guarded, steps):
     result = diffuse(upload(queue, FIELD), 0.2, steps=steps, depth=2, allocator=guarded)
@@ -115,6 +121,7 @@ def test_calls_enqueue_and_keep_their_order(unordered_queue, gate):
     close(probe.get(), np.array([after(steps)[4, 4] for steps in range(11, 16)]))
 
 
+@pytest.mark.host
 def test_progress_counts_up_to_the_steps(queue, capsys):
     u, seen = upload(queue, FIELD), []
     result = diffuse(u, 0.2, steps=21, depth=2, progress=lambda *counts: seen.append(counts))
@@ -125,6 +132,7 @@ def test_progress_counts_up_to_the_steps(queue, capsys):
     assert "100%" in capsys.readouterr().err
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("is_in_place", [False, True])
 def test_an_interrupted_run_keeps_its_work(queue, is_in_place):
     def stop(done, total):
@@ -195,6 +203,8 @@ def assigns_to_a_neighbour(u, k):
         (lambda u, k: u * 1j, TypeError, "cannot be complex"),
         (lambda u, k: u if u[0, 1] > 0 else k, TypeError, "np.where"),
         (lambda u, k: diffuse(u, k), TypeError, "__wrapped__"),
+        (lambda u, k: u[True, 0], TypeError, "whole offsets"),
+        (lambda u, k, depth=2: u * depth, TypeError, "depth= is an option"),
         (changes_its_coefficient, TypeError, "changes k in place"),
         (assigns_to_a_neighbour, TypeError, "not to its neighbours"),
     ],
@@ -274,6 +284,8 @@ def test_wrong_functions(queue, function, error, text):
             ValueError,
             r"shape \(3,\)",
         ),
+        (lambda u: clcoop.Probe(np.nonzero(np.eye(2))), TypeError, "np.argwhere"),
+        (lambda u: clcoop.Source((0, 1), np.ma.array([5], mask=[1])), TypeError, "masked"),
         (lambda u: clcoop.Probe((0.5, 1)), TypeError, "indices"),
         (lambda u: clcoop.Source((0, 1), [1j]), TypeError, "real numbers"),
         (lambda u: clcoop.Probe((0, 1)).get(), ValueError, "recorded nothing"),

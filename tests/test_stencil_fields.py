@@ -40,6 +40,7 @@ def test_coefficients_and_values_between(queue, boundary):
 
 
 @variety
+@pytest.mark.large
 def test_an_insulated_plate_keeps_its_heat(queue):
     u, k = noise((20, 30), np.float64), noise((20, 30), np.float64, 1) / 4
     result = clcoop.stencil(conduct, boundary="symmetric")(u, k, steps=20, queue=queue).get()
@@ -165,7 +166,7 @@ def test_yee(queue, boundary):
 
 
 def test_yee_without_a_ring(queue, cell_by_cell):
-    shape = (5, 9, 11)
+    shape = (3, 4, 5) if is_simulator(queue.device) else (5, 9, 11)
     options = {"boundary": ("fixed", "constant", "reflect"), **points_for(queue, shape, [2, 3], 3)}
     run_both(
         queue, yee, [magnetic, electric], fields_of(shape, 6), [0.4], YEE_KEPT, depth=1, **options

@@ -9,6 +9,7 @@ from clcoop.stencils.tiling import Pass, Problem, Tiling
 MOST_DEPTH = 32
 _LONG_RUN = 16  # passes
 _MOST_STREAMED = 2**30  # cells of a plane, or planes, since streaming counts them in ints
+_SPARE_ROWS = 512  # by which a tile may reach beyond the grid
 
 
 def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
@@ -46,6 +47,7 @@ def _quickest(problem: Problem, depth: int) -> Tiling | None:
 def _tilings(problem: Problem, depth: int) -> Iterator[Tiling]:
     if depth == 1:
         yield cells.tiling_of(problem)
-    if max(problem.size[0], problem.size[1] * problem.size[2]) <= _MOST_STREAMED:
+    length, rows, columns = problem.size
+    if max(length, (rows + _SPARE_ROWS * (problem.scheme.rank == 3)) * columns) <= _MOST_STREAMED:
         shape = patch_costs if problem.policy.group_sizes else planes
         yield from shape.tilings_of(problem, depth)

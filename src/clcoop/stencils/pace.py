@@ -17,7 +17,7 @@ _UNWATCHED_BYTES = {False: 2e11, True: 4e9}  # by whether it is a CPU: a few ten
 @contextlib.contextmanager
 def reporter(progress: bool | Report, label: str, steps: int) -> Iterator[Report | None]:
     if progress is not True:
-        yield progress or None
+        yield None if progress is False else progress
         return
     from rich.console import Console  # which takes a while to import
     from rich.progress import Progress
@@ -33,14 +33,14 @@ class Pace:
     def __init__(self, steps: int, report: Report | None, pass_cost: float, is_cpu: bool) -> None:
         self._steps, self._report = steps, report
         unwatched = min(_UNWATCHED_PASSES, int(_UNWATCHED_BYTES[is_cpu] / max(pass_cost, 1)))
-        self._room = 0 if report else unwatched  # the passes until a batch ends
+        self._room = unwatched if report is None else 0  # the passes until a batch ends
         self._batch, self._began = 1, time.perf_counter()
         self._ends: deque[tuple[cl.Event, int]] = deque()
 
     def after_pass(self, event: cl.Event, done: int) -> None:
         self._room -= 1
         is_last = done == self._steps
-        if is_last and not self._report:
+        if is_last and self._report is None:
             return
         if self._room <= 0 or is_last:
             self._ends.append((event, done))
@@ -57,5 +57,5 @@ class Pace:
             self._batch = min(2 * self._batch, 2**12)
         elif seconds > 2 * _BATCH_SECONDS:
             self._batch = max(self._batch // 2, 1)
-        if self._report:
+        if self._report is not None:
             self._report(done, self._steps)

@@ -18,18 +18,32 @@ _MOST_POINTS = 2**24
 _Kind = TypeVar("_Kind", "Source", "Probe")
 
 
+def _on_host(label: str, given: Any) -> npt.NDArray[Any]:
+    """A copy, which later changes do not reach."""
+    if isinstance(given, np.ma.MaskedArray):
+        raise TypeError(f"{label} cannot be a masked array: pass its filled() or compressed()")
+    return np.array(given.get() if isinstance(given, cla.Array) else given)
+
+
 class _Points:
     def __init__(self, points: npt.ArrayLike, field: int | str) -> None:
         if isinstance(field, bool) or not isinstance(field, (int, np.integer, str)):
             raise TypeError(f"field must be a parameter's name or position, not {field!r}")
-        given = np.asarray(points)
+        if isinstance(points, tuple) and any(
+            np.ndim(each) and isinstance(each, np.ndarray) for each in points
+        ):
+            raise TypeError(
+                "points is a tuple of arrays, as from np.nonzero: pass a list of cells, as from"
+                " np.argwhere"
+            )
+        given = _on_host("points", points)
         if given.size and given.dtype.kind not in "iu":
             raise TypeError(f"points must be indices of cells, not {given.dtype}")
         if given.ndim > 2:
             raise ValueError(
                 f"points must be one cell or a list of them, not of shape {given.shape}"
             )
-        self._points, self._field = given.copy(), field
+        self._points, self._field = given, field
 
     def _cells(self, shape: tuple[int, ...]) -> tuple[npt.NDArray[np.int64], tuple[int, ...]]:
         """A row for each point, and the shape of one step's values."""
@@ -66,7 +80,7 @@ class Source(_Points):
 
     def __init__(self, points: npt.ArrayLike, values: Any, *, field: int | str = 0) -> None:
         super().__init__(points, field)
-        self._values = np.array(values.get() if isinstance(values, cla.Array) else values)
+        self._values = _on_host("values", values)
         if self._values.dtype.kind not in "biuf":
             raise TypeError(f"a source's values must be real numbers, not {self._values.dtype}")
 

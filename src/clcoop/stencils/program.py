@@ -118,7 +118,11 @@ def _stage(scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[
 
     body = f"{code.statements(given)}    result = {value_of(stage.result)};"
     helpers |= code.helpers
-    lines = [f"#define STAGE{number}(result, scalars, reader) do {{", *body.splitlines(), "} while (0)\n"]
+    lines = [
+        f"#define STAGE{number}(result, scalars, reader) do {{",
+        *body.splitlines(),
+        "} while (0)\n",
+    ]
     return " \\\n".join(lines)
 
 

@@ -26,13 +26,13 @@ def checked_needs(needs: Needs) -> Lists:
 
 
 def _checked_row(needs: Any, block: int) -> list[int]:
+    if isinstance(needs, Mapping) and block not in needs:  # a defaultdict would make it up
+        raise ValueError(f"needs lacks block {block}: list each from 0, even if it reads nothing")
     try:
         given = list(needs[block])
         if any(isinstance(need, bool) for need in given):
             raise TypeError
         row = list(map(operator.index, given))
-    except KeyError:
-        raise ValueError(f"needs lacks block {block}: blocks are numbered from 0") from None
     except TypeError:
         raise TypeError(f"needs[{block}] must be a list of blocks' numbers") from None
     for need in row:

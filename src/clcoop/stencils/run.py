@@ -62,16 +62,16 @@ class Run:
         """The result. Without a tiling there are no steps or no cells."""
         if tiling is None:
             result = self._result(steps)
-            if report:
+            if report is not None:
                 report(steps, steps)
             return result
         try:
             self._take_passes(tiling, steps, report)
+            return self._result(steps)
         except KeyboardInterrupt as interrupt:
             done = self._reached[0]
             message = f"after {done} of {steps} steps; its result holds the fields at that step"
             raise Interrupted(message, done, self._result(done)) from interrupt
-        return self._result(steps)
 
     def _take_passes(self, tiling: Tiling, steps: int, report: Report | None) -> None:
         job, depth = self._job, tiling.depth

@@ -157,16 +157,25 @@ class Stencil:
         )
 
     @functools.cached_property
-    def _parameters(self) -> list[str]:
+    def _parameters(self) -> list[inspect.Parameter]:
         try:
-            parameters = inspect.signature(self.__wrapped__).parameters.values()
+            return list(inspect.signature(self.__wrapped__).parameters.values())
         except ValueError:  # as for a ufunc
             return []
-        return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
     def _names(self, count: int) -> list[str]:
-        known = self._parameters[:count]
-        return known + [f"argument {number + 1}" for number in range(len(known), count)]
+        """Of a call's `count` arguments."""
+        given = [each.name for each in self._parameters[:count] if each.kind < each.VAR_POSITIONAL]
+        for each in self._parameters:
+            if each.name in _OPTIONS and each.name not in given:
+                raise TypeError(
+                    f"{each.name}= is an option of every stencil's call, and cannot reach the"
+                    " function's parameter of that name: pass that by position, or rename it"
+                )
+        return given + [f"argument {number + 1}" for number in range(len(given), count)]
+
+
+_OPTIONS = frozenset(Stencil.__call__.__kwdefaults__ or ())
 
 
 @overload

@@ -21,7 +21,10 @@ def contracted(steps: tuple[Step, ...], result: int) -> tuple[tuple[Step, ...], 
     absorbed = {  # by each sum
         number: max(products.intersection(step.operands))
         for number, step in needed.items()
-        if step.op in ("add", "subtract") and products.intersection(step.operands)
+        if step.op in ("add", "subtract")
+        and products.intersection(step.operands)
+        # Of two products only one could go unrounded, and then equal ones would not cancel.
+        and not all(steps[each].op == "multiply" for each in step.operands)
     }
     graph, terms, gone = Graph(), dict[int, Term](), set(absorbed.values())
     for number, step in needed.items():

@@ -12,6 +12,8 @@ def offsets_in(key: Any, rank: int) -> tuple[int, ...]:
     example = f"u[{', '.join(['-1', '0', '0'][:rank])}]"
     parts = key if type(key) is tuple else (key,)
     try:
+        if any(isinstance(part, bool) for part in parts):
+            raise TypeError
         offsets = tuple(map(operator.index, parts))
     except TypeError:
         raise refusal(
