@@ -72,6 +72,12 @@ class Work(NamedTuple):
     shrink: int = 0  # cells off each side of the grid
 
 
+HEADLINES = [
+    Work("2D 5-point", heat_2d, 2),
+    Work("2D 5-point, float64", heat_2d, 2, np.float64),
+    Work("3D 7-point", heat_3d, 3),
+    Work("3D Yee", report.example("cavity").yee.__wrapped__, 3, fields=6),
+]
 OTHERS = [
     Work("1D 3-point", heat_1d, 1),
     Work("2D 5-point, periodic", heat_2d, 2, boundary="periodic"),
@@ -189,13 +195,7 @@ def figure(rate: float) -> str:
     return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
 
 
-def compare_with_peers(queue: cl.CommandQueue, power: int, steps: int) -> None:
-    works = [
-        Work("2D 5-point", heat_2d, 2),
-        Work("2D 5-point, float64", heat_2d, 2, np.float64),
-        Work("3D 7-point", heat_3d, 3),
-        Work("3D Yee", report.example("cavity").yee.__wrapped__, 3, fields=6),
-    ]
+def compare_with_peers(queue: cl.CommandQueue, works: list[Work], power: int, steps: int) -> None:
     columns = ["`stencil`", "Plain", *["Numba", "Devito"] * paths.is_cpu(queue.device)]
     report.print_heading("Work", "Grid", "First call, s", "Depth", "Copies", "Limit", *columns)
     for work in works:
@@ -213,11 +213,13 @@ def compare_with_peers(queue: cl.CommandQueue, power: int, steps: int) -> None:
         report.print_row(*job.labels(), f"{job.copies:.2f}", figure(job.limit), *figures)
 
 
-def compare_with_one_step(queue: cl.CommandQueue, power: int, steps: int) -> None:
+def compare_with_one_step(
+    queue: cl.CommandQueue, works: list[Work], power: int, steps: int
+) -> None:
     report.print_heading(
         "Work", "Grid", "First call, s", "Depth", "Limit", "`stencil`", "`depth=1`"
     )
-    for work in OTHERS:
+    for work in works:
         job = Job(queue, work, power - 3 * ("box of radius 4" in work.name), steps)
         rates = job.rates([job.contender("`stencil`", None), job.contender("`depth=1`", 1)])
         report.print_row(*job.labels(), *map(figure, (job.limit, *rates)))
@@ -228,12 +230,16 @@ def main() -> None:
     parser.add_argument("--power", type=int, help="of two, for the cells of a 2D grid")
     parser.add_argument("--steps", type=int)
     parser.add_argument("--others", action="store_true", help="more stencils, beside depth=1")
+    parser.add_argument("--only", default="", help="the works with this in their names")
     options = parser.parse_args()
     queue = clcoop.default_queue()
     report.print_device(queue)
     is_cpu = paths.is_cpu(queue.device)
     power, steps = options.power or (26 if is_cpu else 28), options.steps or (48 if is_cpu else 200)
-    (compare_with_one_step if options.others else compare_with_peers)(queue, power, steps)
+    works = [
+        work for work in (OTHERS if options.others else HEADLINES) if options.only in work.name
+    ]
+    (compare_with_one_step if options.others else compare_with_peers)(queue, works, power, steps)
 
 
 if __name__ == "__main__":

@@ -111,6 +111,7 @@ def test_any_number_of_steps(queue):
 
 
 @variety
+@large
 @pytest.mark.parametrize("boundary", RULES)
 def test_grids_smaller_than_the_halo(queue, boundary):
     options = {"boundary": boundary, "kept": 2, "fill": fill_for(boundary)}

@@ -31,7 +31,7 @@ def conduct(u, k):
 
 @pytest.mark.parametrize(
     "boundary",
-    ["constant", *(pytest.param(b, marks=variety) for b in ("fixed", "periodic", "reflect"))],
+    ["constant", *(pytest.param(b, marks=heavy) for b in ("fixed", "periodic", "reflect"))],
 )
 def test_coefficients_and_values_between(queue, boundary):
     shape = grid_shape(queue, 2)
@@ -128,7 +128,7 @@ def points_for(queue, shape, fields, steps):
     return {"sources": sources, "probes": probes, "steps": steps}
 
 
-@pytest.mark.parametrize("boundary", ["fixed", pytest.param("constant", marks=variety)])
+@pytest.mark.parametrize("boundary", ["fixed", pytest.param("constant", marks=heavy)])
 def test_a_wave_in_two_stages(queue, boundary):
     fields = fields_of(grid_shape(queue, 2), 2)
     options = {"boundary": boundary, "fill": np.multiply((1, -1), fill_for(boundary))}
@@ -177,7 +177,7 @@ def test_yee_without_a_ring(queue, cell_by_cell):
     ("rank", "boundary"),
     [
         (2, "periodic"),
-        *(pytest.param(2, each, marks=variety) for each in ("fixed", "constant", "reflect")),
+        *(pytest.param(2, each, marks=heavy) for each in ("fixed", "constant", "reflect")),
         pytest.param(1, "symmetric", marks=variety),
         pytest.param(3, "periodic", marks=heavy),
         pytest.param(3, "reflect", marks=heavy),

@@ -24,6 +24,7 @@ _SOLID_PATCHES = ((1, 1), (1, 2), (2, 2), (4, 2), (1, 4), (2, 4), (4, 4))
 _GROUP_WIDTHS = (4, 8, 16, 32)
 # Operations and reads in the kernel, and in one of its turns, so that it builds within seconds.
 _MOST_CODE, _MOST_TURN_CODE = 8000, 3000
+_MOST_PATCH_READS = 1024  # and for one step, since compilers slow down most on one long sum
 _ITEMS_PER_UNIT = 2048
 
 _OWN_REGISTERS = 24  # for addresses and masks
@@ -53,16 +54,16 @@ def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
     word = WORD_BYTES // scheme.dtype.itemsize if problem.is_aligned else 1
     sizes = sorted({min(size, largest) for size in policy.group_sizes[scheme.rank - 1]})
     patches = _SOLID_PATCHES if scheme.rank == 3 else _FLAT_PATCHES
+    most_cells = min(policy.patch_cells[scheme.rank - 1], _MOST_PATCH_READS // max(scheme.reads, 1))
     for size, (rows, columns) in itertools.product(sizes, patches):
         code = rows * columns * depth * _code_size(scheme)
         copies = _MOST_CODE // code if 2 * code <= _MOST_TURN_CODE else 1  # of a turn
-        if rows * columns > policy.patch_cells[scheme.rank - 1] or code > _MOST_TURN_CODE:
+        if rows * columns > most_cells or code > _MOST_TURN_CODE:
             continue
         is_unrolled = scheme.rank > 1 and copies >= 2 * policy.unrolled_turns
         turns = policy.unrolled_turns if is_unrolled else 1
-        for width in (
-            [each for each in _GROUP_WIDTHS if size % each == 0] if scheme.rank == 3 else [size]
-        ):
+        widths = [each for each in _GROUP_WIDTHS if size % each == 0]
+        for width in widths if scheme.rank == 3 else [size]:
             yield Layout(size // width, width, rows, columns, min(word, columns), turns, copies > 1)
 
 
