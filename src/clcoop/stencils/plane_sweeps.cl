@@ -1,39 +1,49 @@
 // The CPU shape: a stage's arithmetic on a plane. See planes.cl.
 
 // A core cannot compute while it waits for memory. So each step's sweep has the cache fetch its
-// share of the rows that the next turn loads or stores, a little at a time.
+// share of the rows that the next turn loads or stores, a little with each batch.
 typedef struct {
-    size_t next, row_end; // addresses
-    size_t stride, row_gap, row_pitch;
+    size_t start, row_bytes; // an address, and the distance to the next row's
+    int stride;              // from batch to batch
 } errand;
 
+// Whole rows lie end to end, so a share of them is one run of addresses. Else each row is a run.
+COOP__INLINE bool has_one_run(const task *task) {
+    range columns = task->tile->owned[X];
+    return RANK < 3 || columns.end - columns.first == size_of(task->grid, X);
+}
+
+// Floats divide sooner than integers, and a hint may be a little off.
+COOP__INLINE int quotient(int count, int parts) {
+    return (float)(count + parts - 1) / parts;
+}
+
+COOP__INLINE int share_of_rows(const task *task, range rows) {
+    return quotient(rows.end - rows.first, task->grid->job->steps);
+}
+
 COOP__INLINE void plan_errand(const task *task, errand *errand, global const item *array,
-                              const range *box, int z, int batches) {
+                              const range *box, int z, int run_batches) {
     const grid *grid = task->grid;
     range rows = overlap(box[Y], 0, size_of(grid, Y));
     range columns = overlap(box[X], 0, size_of(grid, X));
-    int width = columns.end - columns.first;
-    // Floats divide sooner than integers, and a hint may be a little off.
-    float share = (float)((rows.end - rows.first) * width) / (int)grid->job->steps;
-    int done = share * task->node->step, row = RANK < 3 ? 0 : (float)done / width;
-    z = clamp(z, 0, size_of(grid, Z) - 1);
-    size_t start = (size_t)(array + offset_of(grid, 0, z, rows.first + row, columns.first));
-    errand->next = start + (done - row * width) * sizeof(item);
-    errand->stride = (int)(share * sizeof(item) / batches);
-    errand->row_pitch = size_of(grid, X) * sizeof(item);
-    errand->row_gap = errand->row_pitch - width * sizeof(item);
-    errand->row_end = RANK < 3 || errand->row_gap == 0 ? (size_t)-1 : start + width * sizeof(item);
+    int run_items = columns.end - columns.first, step = task->node->step;
+    long first = offset_of(grid, 0, clamp(z, 0, size_of(grid, Z) - 1), rows.first, columns.first);
+    if (has_one_run(task)) {
+        run_items = quotient((rows.end - rows.first) * run_items, grid->job->steps);
+        first += step * run_items;
+    } else {
+        first += (long)step * share_of_rows(task, rows) * size_of(grid, X);
+    }
+    errand->start = (size_t)array + first * sizeof(item);
+    errand->row_bytes = size_of(grid, X) * sizeof(item);
+    errand->stride = quotient(run_items * sizeof(item), run_batches);
 }
 
-COOP__INLINE void run_errand(errand *errand) {
+COOP__INLINE void hint_at(size_t address) {
 #if COOP__NATIVE // there it may point anywhere; OpenCL's own prefetch is ignored
-    __builtin_prefetch((global const void *)errand->next, 0, 2);
+    __builtin_prefetch((global const void *)address, 0, 2);
 #endif
-    errand->next += errand->stride;
-    if (RANK == 3 && errand->next >= errand->row_end) {
-        errand->next += errand->row_gap;
-        errand->row_end += errand->row_pitch;
-    }
 }
 
 // The spots that a stage computes. In the ring they begin on a vector, and may run on into the
@@ -60,6 +70,20 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
     *(global const LANES_TYPE(n) *)(planes##n[RADIUS_Z + dz] + dy * pitch + dx + at)
 
 #define BATCH_ITEMS (BATCH * LANES)
+
+// With no store between them, a batch's vectors share their loads.
+#define SWEEP_BATCH(stage)                                                                         \
+    array0_lanes values[BATCH];                                                                    \
+    _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                                   \
+        long at = first + next * LANES;                                                            \
+        STAGE##stage(values[next], scalars, 0);                                                    \
+    }                                                                                              \
+    global LANES_TYPE(0) *results = (global LANES_TYPE(0) *)(plane + first);                       \
+    _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                                   \
+        results[next] = values[next];                                                              \
+    }
+
+// The last batch is a run of its own, so that in an array it can overlap the one before it.
 #define DEFINE_SWEEP(stage, field)                                                                 \
     COOP__CALLED void sweep##stage(const task *task, global item *plane, bool is_in_array,         \
                                    SCALARS_SPACE const scalar_values *restrict scalars) {          \
@@ -70,23 +94,26 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
             return;                                                                                \
         FOR_EACH_ARRAY(FIND_PLANES)                                                                \
         int batches = (spots.end - spots.first - 1) / BATCH_ITEMS + 1;                             \
+        int run =                                                                                  \
+            has_one_run(task) ? batches : quotient(batches, share_of_rows(task, tile->held[Y]));   \
         long pitch = tile->pitch, first = spots.first;                                             \
         long last = is_in_array ? spots.end - BATCH_ITEMS : first + (batches - 1) * BATCH_ITEMS;   \
         errand loads, stores;                                                                      \
-        plan_errand(task, &loads, grid->input##field, tile->held, tile->next_loaded, batches);     \
-        plan_errand(task, &stores, grid->outputs[field], tile->owned, tile->next_stored, batches); \
-        for (; batches > 0; batches--, first = min(first + BATCH_ITEMS, last)) {                   \
-            run_errand(&loads);                                                                    \
-            run_errand(&stores);                                                                   \
-            array0_lanes values[BATCH]; /* with no store between them, they share their loads */   \
-            _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                           \
-                long at = first + next * LANES;                                                    \
-                STAGE##stage(values[next], scalars, 0);                                            \
+        plan_errand(task, &loads, grid->input##field, tile->held, tile->next_loaded, run);         \
+        plan_errand(task, &stores, grid->outputs[field], tile->owned, tile->next_stored, run);     \
+        while (first < spots.end) {                                                                \
+            first = min(first, last);                                                              \
+            long end = clamp(last, first + 1, first + max(run, 1) * BATCH_ITEMS);                  \
+            for (size_t load = loads.start, store = stores.start; first < end;                     \
+                 first += BATCH_ITEMS) {                                                           \
+                hint_at(load);                                                                     \
+                load += loads.stride;                                                              \
+                hint_at(store);                                                                    \
+                store += stores.stride;                                                            \
+                SWEEP_BATCH(stage)                                                                 \
             }                                                                                      \
-            global LANES_TYPE(0) *results = (global LANES_TYPE(0) *)(plane + first);               \
-            _Pragma("unroll") for (int next = 0; next < BATCH; next++) {                           \
-                results[next] = values[next];                                                      \
-            }                                                                                      \
+            loads.start += loads.row_bytes;                                                        \
+            stores.start += stores.row_bytes;                                                      \
         }                                                                                          \
     }
 FOR_EACH_STAGE(DEFINE_SWEEP)
