@@ -4,6 +4,7 @@ import dataclasses
 import os
 
 import numpy as np
+import poses
 import pyopencl as cl
 import pytest
 from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
@@ -23,9 +24,12 @@ TILE_POLICIES = (
 
 def pytest_addoption(parser):
     parser.addoption("--shape", choices=["cpu", "gpu"], help="treat the device as this kind")
+    parser.addoption("--pose", choices=poses.POSES, help="treat a CPU as this vendor's GPU")
 
 
 def pytest_configure(config):
+    if name := config.getoption("--pose"):
+        poses.strike(name)
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
     grids = policies.GRID_POLICIES  # tests that need two groups must get them on a busy machine too
@@ -52,6 +56,16 @@ def pytest_report_header():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("large") and is_simulator(clcoop.default_queue().device):
         pytest.skip("too large for a simulator")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    """A test that needs float64 cannot apply to a device without it."""
+    report = yield
+    lacks_double = not clcoop.default_queue().device.double_fp_config
+    if report.failed and lacks_double and poses.is_for_lack_of_double(call.excinfo.value):
+        report.outcome, report.longrepr = "skipped", ("", 0, "the device has no float64")
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -113,17 +113,17 @@ def test_no_items(queue, mode):
 
 
 @each_mode
-def test_progress_sees_whole_iterations_and_can_interrupt(queue, mode):
+def test_a_callback_sees_whole_iterations_and_can_interrupt(queue, mode):
     x, seen = zeros(queue, 10), []
 
-    def progress(report):
+    def callback(report):
         assert (report.reason, set(x.get())) == (None, {report.iterations})
         seen.append(report.iterations)
         if len(seen) == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        count(queue, x, max_iterations=10**15, mode=mode, progress=progress)
+        count(queue, x, max_iterations=10**15, mode=mode, callback=callback)
     assert seen == sorted(set(seen))
     assert count(queue, x, max_iterations=1, mode=mode).state["total"] == 10 * (seen[-1] + 1)
 
@@ -202,7 +202,7 @@ def run_with(queue, phases=("x[i] = 1;",), until=None, size=4, **options):
         ({"size": [4, 4]}, ValueError, "has 1 phases"),
         ({"max_iterations": 1.5}, TypeError, "max_iterations must be an integer"),
         ({"mode": "fast"}, ValueError, "mode must be"),
-        ({"progress": 1}, TypeError, "callable"),
+        ({"callback": 1}, TypeError, "callable"),
         ({"state": {"x": 0}}, ValueError, "both state and args"),
         ({"state": {"i": 0}}, ValueError, "C name other than"),
         ({"state": {"t; evil()": 0}}, ValueError, "C name other than"),

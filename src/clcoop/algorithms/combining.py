@@ -13,7 +13,8 @@ from clcoop.algorithms.workspace import Target
 from clcoop.expr.c_types import Declarations, check_dtype, value_layout
 from clcoop.expr.operators import Op, check_op, operator_code
 from clcoop.runtime.dtypes import DType
-from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy
 
 MOST_ITEM_BYTES = 4096  # GPU compilers take too long over larger ones
 _RECORD_SHARE = 50  # records may take this part of the input's memory

@@ -16,7 +16,8 @@ from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
 from clcoop.expr.tracer.graph import Source, Step
 from clcoop.runtime import dtypes, quirks
 from clcoop.runtime.dtypes import PACKED, WORDS, DType
-from clcoop.tuning.policies import FUSE_POLICIES, FUSED_TOTAL_POLICIES, TilePolicy, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import FUSE_POLICIES, FUSED_TOTAL_POLICIES, TilePolicy
 
 _MOST_BATCH_ROWS = 4  # each is one more copy of the function's code
 

@@ -66,7 +66,7 @@ class Loop:
         state: Mapping[str, object] | None = None,
         args: Mapping[str, object] | None = None,
         mode: Mode | Literal["auto"] = "auto",
-        progress: Callable[[LoopResult], object] | None = None,
+        callback: Callable[[LoopResult], object] | None = None,
         wait_for: Iterable[cl.Event] | None = None,
     ) -> LoopResult:
         """Iterate until the condition holds or the state is not finite, or `max_iterations` times.
@@ -74,13 +74,13 @@ class Loop:
         Each phase runs for ``i`` below `size`, or below its own entry if that is a list. `state`
         gives the first values of the scalars that change, and `args` the arrays and constants.
         `mode` is "persistent" (one kernel), "launches" (one for each phase) or "auto"; the results
-        are the same. `progress` is called between batches, about every 50 ms.
+        are the same. `callback` is called between batches, about every 50 ms.
         """
         limit = checked_count("max_iterations", max_iterations, 0)
         if not isinstance(mode, str) or mode not in _MODES:
             raise ValueError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
-        if progress is not None and not callable(progress):
-            raise TypeError(f"progress must be callable, not {type(progress).__name__}")
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be callable, not {type(callback).__name__}")
         values = LoopValues(self._workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
         program = loop_program(self._workspace.target, self._text, *variables)
@@ -99,6 +99,6 @@ class Loop:
                 seconds = time.perf_counter() - start
             result = run.result(pace.mode, limit)
             pace.learn(iterations, seconds)
-            if progress is not None and result.reason is None:
-                progress(result)
+            if callback is not None and result.reason is None:
+                callback(result)
         return result

@@ -13,7 +13,8 @@ from clcoop.errors import BuildError
 from clcoop.expr.c_types import value_layout
 from clcoop.expr.phases import LoopCode, LoopText, Variable
 from clcoop.runtime.dtypes import PACKED, DType
-from clcoop.tuning.policies import GRID_POLICIES, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import GRID_POLICIES
 
 TOTALS_BYTES = 128  # COOP__GRID_SLOT_BYTES
 # As in loop_record.cl.

@@ -24,7 +24,7 @@ class LoopResult:
     __module__ = "clcoop"
 
     iterations: int  # the one that stopped the loop included
-    reason: Reason | None  # why it ended; None in a progress report
+    reason: Reason | None  # why it ended; None in a callback
     state: dict[str, Any]  # NumPy scalars
     mode: Mode  # of the latest batch
 

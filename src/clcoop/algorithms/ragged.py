@@ -24,7 +24,8 @@ from clcoop.runtime.launch import Launch
 from clcoop.runtime.memory import Allocator, Memory, allocate, check_allocator
 from clcoop.structures.items import as_integer, checked_capacity, item_dtype
 from clcoop.structures.storage import Storage
-from clcoop.tuning.policies import RAGGED_POLICIES, RaggedPolicy, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import RAGGED_POLICIES, RaggedPolicy
 
 _SHAPE = struct.Struct("=5I12x")
 _LAST_TOKEN = 2**32 - 2

@@ -14,7 +14,8 @@ from clcoop.expr.predicates import Keep, Named, Passing, predicate_code
 from clcoop.runtime.dtypes import PACKED, WORDS
 from clcoop.runtime.strides import dense_layout
 from clcoop.structures.list_finish import state_bytes
-from clcoop.tuning.policies import SELECT_POLICIES, TilePolicy, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import SELECT_POLICIES, TilePolicy
 
 INDEX = np.dtype(np.int64)
 MOST_ITEM_BYTES = 65536

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +12,7 @@ from clcoop.errors import BuildError, DeviceError
 from clcoop.runtime import cache, paths
 from clcoop.runtime.compiler import Recipe, compile_recipe
 from clcoop.runtime.paths import PORTABLE, DevicePath
-from clcoop.runtime.source import headers
+from clcoop.runtime.source import headers, private_kernels
 from clcoop.version import VERSION
 
 _GROUPS = 8
@@ -83,7 +82,7 @@ def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Verdict:
 
 
 def _probe_source() -> str:
-    return Path(__file__).with_name("probe.cl").read_text(encoding="utf-8")
+    return private_kernels("probe.cl")
 
 
 def cache_key(device: cl.Device, source: str, settings: object) -> str:

@@ -95,7 +95,13 @@ def headers() -> dict[str, str]:
     return {
         file.relative_to(_INCLUDE_FOLDER).as_posix(): file.read_text(encoding="utf-8")
         for file in sorted(_INCLUDE_FOLDER.rglob("*.h"))
+        if file.name != "host.h"  # which is for C programs
     }
+
+
+def private_kernels(name: str) -> str:
+    """A file of kernels that lies among the headers, so that C hosts have it too."""
+    return (_INCLUDE_FOLDER / "clcoop" / "private" / name).read_text(encoding="utf-8")
 
 
 @functools.cache

@@ -34,7 +34,8 @@ from clcoop.stencils.points import Probe, Source, listed, table_of
 from clcoop.stencils.run import Job, Run
 from clcoop.stencils.scheme import Scheme
 from clcoop.stencils.tiling import Problem
-from clcoop.tuning.policies import STENCIL_POLICIES, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import STENCIL_POLICIES
 
 Function = Callable[..., Any]
 _MOST_STEPS = 2**40

@@ -3,7 +3,6 @@
 import functools
 import math
 import time
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -14,8 +13,10 @@ from clcoop.runtime import cache, probes
 from clcoop.runtime.compiler import Recipe, compile_recipe
 from clcoop.runtime.paths import DevicePath
 from clcoop.runtime.program import Program
+from clcoop.runtime.source import private_kernels
 from clcoop.structures.grid_storage import NEVER, GridStorage, Profile, groups_that_may_fit
-from clcoop.tuning.policies import GRID_POLICIES, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import GRID_POLICIES
 
 _TIMEOUT = 1.0  # short enough for a display's watchdog
 _ATTEMPTS = 3  # for what a busy machine can spoil
@@ -29,7 +30,10 @@ def profile_of(device: cl.Device) -> Profile:
     path = probes.path_of(device)
     if not path.has_fence:
         return Profile(1, obstacle=f"the {path.name} path has no fence between groups")
-    groups = groups_that_may_fit(device, look_up(GRID_POLICIES, device).group_size)
+    policy = look_up(GRID_POLICIES, device)
+    if not policy.may_wait:
+        return Profile(1, obstacle="this vendor's groups may stall while others wait")
+    groups = groups_that_may_fit(device, policy.group_size)
     if groups == 1:
         return Profile(1, obstacle="one core is at hand")
     return _profile(device, path, groups)
@@ -58,7 +62,7 @@ def _profile(device: cl.Device, path: DevicePath, groups: int) -> Profile:
 
 
 def probe_source() -> str:
-    return Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
+    return private_kernels("grid_probe.cl")
 
 
 class _Trial:

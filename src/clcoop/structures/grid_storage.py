@@ -18,7 +18,8 @@ from clcoop.structures import grid_state
 from clcoop.structures.grid_state import Status
 from clcoop.structures.items import as_integer
 from clcoop.structures.storage import Storage
-from clcoop.tuning.policies import GRID_POLICIES, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import GRID_POLICIES
 
 NEVER = 2**32 - 1  # as a number of groups
 _MOST_TICKS = 2**62

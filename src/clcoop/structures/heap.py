@@ -20,7 +20,8 @@ from clcoop.structures.finish_kernels import finish_kernel
 from clcoop.structures.heap_debug import Debugger
 from clcoop.structures.heap_layout import CLASS_BYTES, LABEL_BYTES, MOST_PAGES, Layout
 from clcoop.structures.heap_statistics import HeapStatistics, summarise
-from clcoop.tuning.policies import HEAP_POLICIES, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import HEAP_POLICIES
 
 _SHAPE = struct.Struct("=4I")
 _BLOCKS_SHARE = 0.96  # of a heap's buffer, at least

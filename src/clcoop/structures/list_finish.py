@@ -14,7 +14,8 @@ from clcoop.runtime.ndrange import NDRange
 from clcoop.runtime.paths import DevicePath
 from clcoop.structures import list_state
 from clcoop.structures.finish_kernels import finish_kernel
-from clcoop.tuning.policies import LIST_POLICIES, ListPolicy, look_up
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import LIST_POLICIES, ListPolicy
 
 _TYPES = (*[None] * 4, PACKED, None, None, np.dtype(np.uint32), np.dtype(np.uint32))
 

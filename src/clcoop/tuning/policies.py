@@ -1,14 +1,22 @@
-"""Tuning as plain records, looked up from the most specific match to the least."""
+"""The tuning that clcoop ships, as plain records. look_up.py finds a device's.
 
-from collections.abc import Mapping
+Those for NVIDIA and for CPUs were measured. Those for other GPUs were not, and so ask little:
+groups that are whole waves, at most 32 KiB of local memory, and few registers. Apple's and Arm's
+get the smallest groups, since there a kernel with many registers cannot run in a large one.
+"""
+
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-import pyopencl as cl
-
-from clcoop.runtime import paths
-
 Policy = TypeVar("Policy")
+
+
+class Family(dict[str, Policy]):
+    """The policies of one primitive. Tuning files know it by its name."""
+
+    def __init__(self, name: str, **policies: Policy) -> None:
+        super().__init__(policies)
+        self.name = name
 
 
 @dataclass(frozen=True)
@@ -19,15 +27,13 @@ class ListPolicy:
     finish_bytes: int  # the fewest bytes that are worth another group
 
 
-LIST_POLICIES = {
-    "nvidia": ListPolicy(
-        stripes=64, finish_group=256, finish_groups_per_unit=64, finish_bytes=8192
-    ),
-    "cpu": ListPolicy(stripes=64, finish_group=1, finish_groups_per_unit=4, finish_bytes=2**18),
-    "default": ListPolicy(
-        stripes=64, finish_group=64, finish_groups_per_unit=32, finish_bytes=8192
-    ),
-}
+LIST_POLICIES = Family(
+    "list",
+    nvidia=ListPolicy(stripes=64, finish_group=256, finish_groups_per_unit=64, finish_bytes=8192),
+    cpu=ListPolicy(stripes=64, finish_group=1, finish_groups_per_unit=4, finish_bytes=2**18),
+    amd=ListPolicy(stripes=64, finish_group=256, finish_groups_per_unit=16, finish_bytes=8192),
+    default=ListPolicy(stripes=64, finish_group=64, finish_groups_per_unit=32, finish_bytes=8192),
+)
 
 
 @dataclass(frozen=True)
@@ -52,32 +58,52 @@ _CPU_TILES = TilePolicy(group_size=1, serial_bytes=2**17, spans=256, patience=2*
 _NVIDIA_TILES = TilePolicy(
     group_size=256, held_bytes=128, most_items=32, ordered_window_words=2, prefetch_bytes=3 * 2**20
 )
-SCAN_POLICIES = {
-    "nvidia": _NVIDIA_TILES,
-    "cpu": _CPU_TILES,
-    "default": TilePolicy(group_size=128),
-}
-REDUCE_POLICIES = {  # for operators that commute; the others use the scan's
-    "nvidia": TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
-    "cpu": _CPU_TILES,
-    "default": TilePolicy(group_size=128),
-}
-SELECT_POLICIES = {
-    "nvidia": replace(_NVIDIA_TILES, largest_item=16),
-    "cpu": _CPU_TILES,
-    "default": TilePolicy(group_size=128, largest_item=16),
-}
+_SMALL_TILES = TilePolicy(group_size=64, held_bytes=32, most_items=8)
+SCAN_POLICIES = Family(
+    "scan",
+    nvidia=_NVIDIA_TILES,
+    cpu=_CPU_TILES,
+    apple=_SMALL_TILES,
+    arm=_SMALL_TILES,
+    default=TilePolicy(group_size=128),
+)
+REDUCE_POLICIES = Family(  # for operators that commute; the others use the scan's
+    "reduce",
+    nvidia=TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
+    cpu=_CPU_TILES,
+    amd=TilePolicy(group_size=256),
+    apple=_SMALL_TILES,
+    arm=_SMALL_TILES,
+    default=TilePolicy(group_size=128),
+)
+SELECT_POLICIES = Family(
+    "select",
+    nvidia=replace(_NVIDIA_TILES, largest_item=16),
+    cpu=_CPU_TILES,
+    amd=TilePolicy(group_size=256, largest_item=16),
+    apple=replace(_SMALL_TILES, largest_item=16),
+    arm=replace(_SMALL_TILES, largest_item=16),
+    default=TilePolicy(group_size=128, largest_item=16),
+)
 _CPU_FUSED_TILES = replace(_CPU_TILES, serial_bytes=2**15)
-FUSE_POLICIES = {
-    "nvidia": TilePolicy(group_size=256, held_bytes=16),
-    "cpu": _CPU_FUSED_TILES,
-    "default": TilePolicy(group_size=128, held_bytes=16),
-}
-FUSED_TOTAL_POLICIES = {  # for functions that close with a sum, min or max
-    "nvidia": TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
-    "cpu": _CPU_FUSED_TILES,
-    "default": TilePolicy(group_size=128),
-}
+FUSE_POLICIES = Family(
+    "fuse",
+    nvidia=TilePolicy(group_size=256, held_bytes=16),
+    cpu=_CPU_FUSED_TILES,
+    amd=TilePolicy(group_size=256, held_bytes=16),
+    apple=replace(_SMALL_TILES, held_bytes=16),
+    arm=replace(_SMALL_TILES, held_bytes=16),
+    default=TilePolicy(group_size=128, held_bytes=16),
+)
+FUSED_TOTAL_POLICIES = Family(  # for functions that close with a sum, min or max
+    "fused-total",
+    nvidia=TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
+    cpu=_CPU_FUSED_TILES,
+    amd=TilePolicy(group_size=256),
+    apple=_SMALL_TILES,
+    arm=_SMALL_TILES,
+    default=TilePolicy(group_size=128),
+)
 
 
 @dataclass(frozen=True)
@@ -94,11 +120,16 @@ class GridPolicy:
     loop_spans_per_unit: int = 8  # the most parts that a Loop cuts a phase into
     loop_span_items: int = 1  # the fewest items that are worth a part, for each work-item
     loop_quick_seconds: float = 2e-4  # beside a slower phase a launch is cheap, and balances better
+    may_wait: bool = True  # whether a running group can be trusted to go on while others spin
 
 
-GRID_POLICIES = {
-    "nvidia": GridPolicy(256, 2048, 32, 2e-6, longest_range=256),
-    "cpu": GridPolicy(
+# Apple's and Arm's GPUs have failed published tests of progress (Sorensen et al.), and a short
+# probe could miss that.
+_LONE_GROUP = GridPolicy(64, 2048, 16, 1e-4, longest_range=256, may_wait=False)
+GRID_POLICIES = Family(
+    "grid",
+    nvidia=GridPolicy(256, 2048, 32, 2e-6, longest_range=256),
+    cpu=GridPolicy(
         group_size=1,
         items_per_unit=2**31,
         groups_per_unit=1,
@@ -109,8 +140,11 @@ GRID_POLICIES = {
         loop_span_items=64,
         loop_quick_seconds=2e-3,
     ),
-    "default": GridPolicy(256, 2048, 16, 1e-4, longest_range=256),
-}
+    intel=GridPolicy(128, 256, 2, 1e-4, longest_range=256),  # a compute unit is one execution unit
+    apple=_LONE_GROUP,
+    arm=_LONE_GROUP,
+    default=GridPolicy(256, 2048, 16, 1e-4, longest_range=256),
+)
 
 
 @dataclass(frozen=True)
@@ -119,11 +153,12 @@ class HeapPolicy:
     finish_groups_per_unit: int
 
 
-HEAP_POLICIES = {
-    "nvidia": HeapPolicy(finish_group=128, finish_groups_per_unit=16),
-    "cpu": HeapPolicy(finish_group=1, finish_groups_per_unit=1),
-    "default": HeapPolicy(finish_group=64, finish_groups_per_unit=8),
-}
+HEAP_POLICIES = Family(
+    "heap",
+    nvidia=HeapPolicy(finish_group=128, finish_groups_per_unit=16),
+    cpu=HeapPolicy(finish_group=1, finish_groups_per_unit=1),
+    default=HeapPolicy(finish_group=64, finish_groups_per_unit=8),
+)
 
 
 @dataclass(frozen=True)
@@ -136,11 +171,14 @@ class RaggedPolicy:
     span: int  # the chunks that a team takes
 
 
-RAGGED_POLICIES = {
-    "nvidia": RaggedPolicy(group_size=256, team=8, depth=6, span=1),
-    "cpu": RaggedPolicy(group_size=1, team=1, depth=1, span=1024),
-    "default": RaggedPolicy(group_size=128, team=8, depth=6, span=1),
-}
+RAGGED_POLICIES = Family(
+    "ragged",
+    nvidia=RaggedPolicy(group_size=256, team=8, depth=6, span=1),
+    cpu=RaggedPolicy(group_size=1, team=1, depth=1, span=1024),
+    apple=RaggedPolicy(group_size=64, team=8, depth=2, span=1),
+    arm=RaggedPolicy(group_size=64, team=8, depth=2, span=1),
+    default=RaggedPolicy(group_size=128, team=8, depth=6, span=1),
+)
 
 
 @dataclass(frozen=True)
@@ -171,22 +209,18 @@ _NVIDIA_STENCILS = StencilPolicy(
     unrolled_turns=3,
     prefetch_planes=(0, 3, 1),
 )
-STENCIL_POLICIES = {
-    "sm_90": replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=200 * 2**10),
-    "sm_80": replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=160 * 2**10),
-    "nvidia": _NVIDIA_STENCILS,
-    "cpu": StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
-    "default": StencilPolicy(
-        4, 8, depths=(8, 4, 2), ring_bytes=2**15, group_sizes=((128,), (64,), (256,))
-    ),
-}
-
-
-def look_up(policies: Mapping[str, Policy], device: cl.Device) -> Policy:
-    """The policy for the device's name, else its architecture, vendor or kind, else the default."""
-    keys = [device.name]
-    if (capability := paths.compute_capability(device)) is not None:
-        keys += [f"sm_{capability}", "nvidia"]
-    if paths.is_cpu(device):
-        keys.append("cpu")
-    return next((policies[key] for key in keys if key in policies), policies["default"])
+_OTHER_STENCILS = StencilPolicy(
+    4, 8, depths=(8, 4, 2), ring_bytes=2**15, group_sizes=((128,), (64,), (256,))
+)
+_SMALL_GROUPS = ((64,), (64,), (64,))
+STENCIL_POLICIES = Family(
+    "stencil",
+    sm_90=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=200 * 2**10),
+    sm_80=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=160 * 2**10),
+    nvidia=_NVIDIA_STENCILS,
+    cpu=StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
+    intel=replace(_OTHER_STENCILS, registers=96, group_sizes=_SMALL_GROUPS),
+    apple=replace(_OTHER_STENCILS, registers=96, group_sizes=_SMALL_GROUPS),
+    arm=replace(_OTHER_STENCILS, registers=64, group_sizes=_SMALL_GROUPS),
+    default=_OTHER_STENCILS,
+)

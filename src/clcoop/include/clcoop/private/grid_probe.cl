@@ -1,4 +1,4 @@
-// Tries a device's grids. grid_probe.py runs these, and every wait in them is bounded.
+// Tries a device's grids. The host runs these, and every wait in them is bounded.
 #include <clcoop/grid.h>
 
 kernel void read_clock(global ulong *reading) {

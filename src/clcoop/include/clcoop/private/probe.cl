@@ -1,4 +1,4 @@
-// Tries each feature of a path. probes.py knows the right results. No group waits for another.
+// Tries each feature of a path. The host knows the right results. No group waits for another.
 #define COOP_GROUP_NAME sum
 #define COOP_GROUP_TYPE uint
 #define COOP_GROUP_OP(a, b) ((a) + (b))

@@ -1,0 +1,90 @@
+"""Has a CPU runtime stand in for another vendor's GPU: see `pytest --pose`.
+
+Intel's runtime really takes each width of sub-group and each size of memory and group. What it
+cannot be made to lack is hidden from clcoop, and made an error in every kernel.
+"""
+
+import dataclasses
+import os
+
+import pyopencl as cl
+
+from clcoop.runtime import cache, compiler, paths
+from clcoop.tuning import look_up
+
+
+@dataclasses.dataclass(frozen=True)
+class Pose:
+    vendor: str | None
+    lanes: int = 0  # in a sub-group, if it has them
+    has_c11: bool = True
+    has_atomic64: bool = True
+    has_double: bool = True
+    largest_group: int = 1024
+
+
+POSES = {
+    "arm-4": Pose("arm", 4, has_double=False),
+    "intel-8": Pose("intel", 8, has_atomic64=False, has_double=False),
+    "intel-16": Pose("intel", 16),
+    "amd-32": Pose("amd", 32),
+    "amd-64": Pose("amd", 64, largest_group=256),
+    "no-sub-groups": Pose(None),
+    "apple": Pose("apple", has_c11=False, has_atomic64=False, has_double=False),
+}
+LOCAL_BYTES = 2**15  # the least that OpenCL promises
+_DOUBLES = ["double", *(f"double{lanes}" for lanes in (2, 3, 4, 8, 16))]
+_ATOMICS_64 = ["atom_add", "atom_xchg", "atom_cmpxchg", "atomic_ulong"]
+
+
+def strike(name):
+    """Call this before anything looks for devices."""
+    pose = POSES[name]
+    os.environ["CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE"] = f"{LOCAL_BYTES}B"
+    os.environ["CL_CONFIG_CPU_FORCE_MAX_WORK_GROUP_SIZE"] = str(pose.largest_group)
+    if pose.lanes:
+        os.environ["CL_CONFIG_CPU_VECTORIZER_MODE"] = str(pose.lanes)
+    os.environ["CLCOOP_CACHE_DIR"] = os.fspath(cache.cache_folder() / name)  # for its own probes
+    paths.is_cpu = lambda device: False
+    look_up.vendor_of = lambda device: pose.vendor
+
+    hidden = ["subgroup"] * (not pose.lanes) + ["int64"] * (not pose.has_atomic64)
+    hidden += ["fp64"] * (not pose.has_double)
+    _disguise(
+        "extensions",
+        lambda text: " ".join(e for e in text.split() if not any(h in e for h in hidden)),
+    )
+    _disguise("local_mem_size", lambda size: min(size, LOCAL_BYTES))
+    if not pose.has_c11:
+        _disguise("version", lambda version: "OpenCL 1.2")
+    if not pose.has_double:
+        _disguise("double_fp_config", lambda flags: 0)
+    _forbid(_DOUBLES * (not pose.has_double) + _ATOMICS_64 * (not pose.has_atomic64))
+
+
+def _disguise(name, change):
+    real = getattr(cl.Device, name).fget
+    setattr(cl.Device, name, property(lambda device: change(real(device))))
+
+
+def _forbid(words):
+    splice = compiler.splice
+    prelude = "#undef cl_khr_fp64\n" * ("double" in words)
+    prelude += "".join(
+        f"#undef {word}\n#define {word} this_device_lacks_{word}\n" for word in words
+    )
+
+    def splice_after_prelude(*args, **options):
+        source = splice(*args, **options)
+        origins = source.origins[:1] * prelude.count("\n") + source.origins
+        return dataclasses.replace(source, text=prelude + source.text, origins=origins)
+
+    compiler.splice = splice_after_prelude
+
+
+def is_for_lack_of_double(error):
+    """Whether a test failed only because it uses float64 itself."""
+    if "float64, which this device lacks" in str(error):
+        return True
+    in_own_code = getattr(error, "line", None) and "clcoop/" not in str(error)
+    return bool(in_own_code) and "this_device_lacks_double" in error.log
