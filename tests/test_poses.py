@@ -1,4 +1,4 @@
-"""With --pose, the device really is what the pose says. Else the other tests would prove nothing."""
+"""With --pose, the device really is what the pose says. Else other tests would prove nothing."""
 
 import poses
 import pytest
@@ -19,8 +19,8 @@ def pose(request):
 def test_kernels_see_the_pose(queue, pose):
     source = """
         #include <clcoop/platform.h>
-        kernel void look(global int *seen) {
-            vstore4((int4)(coop_lane_count(), COOP_HAS_FENCE, COOP_HAS_ATOMIC64, COOP__CPU), 0, seen);
+        kernel void look(global int4 *seen) {
+            *seen = (int4)(coop_lane_count(), COOP_HAS_FENCE, COOP_HAS_ATOMIC64, COOP__CPU);
         }"""
     seen = zeros(queue, 4)
     clcoop.build(queue, source).look(queue, 128, 128, seen)

@@ -1,5 +1,5 @@
 // The kernels behind Ragged. Items are copied in WORDs, whose size divides theirs.
-#include <clcoop/private/ragged_state.h>
+#include <clcoop/private/ragged_finish.h>
 
 // A chunk's row and its place there. The row is COOP__NO_CHUNK if nobody has taken the chunk.
 static inline coop__extra_chunk place_of(global coop__ragged_state *state, coop__ragged_shape shape,
@@ -65,11 +65,4 @@ kernel void gather(global const WORD *items, global coop__ragged_state *state,
                    items + (chunk << COOP__CHUNK_SHIFT(shape)) * item_words, count * item_words,
                    get_global_id(0) % TEAM);
     }
-}
-
-// Follows a launch whose witness was another structure's.
-kernel void inherit(global coop__list_state *own, global const coop__list_state *witness) {
-    own->inherited_faults |= witness->inherited_faults;
-    own->failed_list_needed.count =
-        max(own->failed_list_needed.count, witness->failed_list_needed.count);
 }

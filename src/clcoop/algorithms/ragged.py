@@ -47,7 +47,7 @@ def _kernels(target: Target, policy: RaggedPolicy, word_bytes: int) -> _Kernels:
     gather.set_arg_types(
         [None, None, dtypes.PACKED, np.uint32, np.uint32, np.int64, None, None, None]
     )
-    return _Kernels(program, gather, cl.Kernel(program, "inherit"))
+    return _Kernels(program, gather, cl.Kernel(program, "coop__ragged_finish"))
 
 
 class Ragged(Storage):

@@ -1,14 +1,38 @@
 """``clcoop devices``: what was found, and which path each device takes."""
 
+from collections.abc import Iterator
+
+import pyopencl as cl
 from rich.console import Console
 
 from clcoop.runtime import paths, probes
 from clcoop.runtime.devices import all_devices, default_device
 from clcoop.structures.grid_probe import profile_of
-from clcoop.structures.grid_storage import NEVER, Profile
+from clcoop.structures.grid_storage import NEVER
+from clcoop.tuning.saved import tuning_of
+
+Fact = tuple[str, str]  # a label and its text
 
 
-def _describe(profile: Profile) -> str:
+def hardware_of(device: cl.Device) -> Iterator[Fact]:
+    """What the driver says. Nothing runs on the device."""
+    yield "runtime", f"{device.platform.name}, driver {device.driver_version}"
+    kind = "CPU" if paths.is_cpu(device) else "GPU"
+    memory = f"{device.global_mem_size / 2**30:.1f} GiB"
+    yield "device", f"{kind}, {device.max_compute_units} compute units, {memory}"
+
+
+def path_of(device: cl.Device) -> Iterator[Fact]:
+    verdict = probes.examine(device)
+    forced = ", forced by CLCOOP_PORTABLE" if probes.portable_is_forced() else ""
+    yield "path", f"{verdict.path or 'none: it does not work'}{forced}"
+    yield from (("", failure) for failure in verdict.failures)
+    if verdict.path is not None:
+        yield "tuning", str(tuning_of(device, verdict.path))
+
+
+def grid_of(device: cl.Device) -> str:
+    profile = profile_of(device)
     if profile.obstacle:
         return f"one group, since {profile.obstacle}"
     barrier = "a counter"
@@ -20,21 +44,12 @@ def _describe(profile: Profile) -> str:
 def devices(console: Console) -> int:
     for device, choice in all_devices().items():
         with console.status("Trying a device"):
-            verdict = probes.examine(device)
-        kind = "CPU" if paths.is_cpu(device) else "GPU"
-        forced = ", forced by CLCOOP_PORTABLE" if probes.portable_is_forced() else ""
+            facts = [*hardware_of(device), *path_of(device)]
+            if probes.examine(device).path is not None:
+                facts.append(("grid", grid_of(device)))
         console.print(f"{device.name} (PYOPENCL_CTX={choice})", style="bold")
-        console.print(f"  runtime  {device.platform.name}, driver {device.driver_version}")
-        console.print(
-            f"  device   {kind}, {device.max_compute_units} compute units,"
-            f" {device.global_mem_size / 2**30:.1f} GiB"
-        )
-        console.print(f"  path     {verdict.path or 'none: it does not work'}{forced}")
-        for failure in verdict.failures:
-            console.print(f"           {failure}")
-        if verdict.path is not None:
-            with console.status("Trying its grids"):
-                console.print(f"  grid     {_describe(profile_of(device))}")
+        for label, text in facts:
+            console.print(f"  {label:8} {text}")
         console.print()
     default = default_device()
     console.print(f"Default: {default.name} ({default.platform.name})")

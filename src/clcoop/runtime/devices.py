@@ -17,7 +17,11 @@ def default_queue() -> cl.CommandQueue:
     ``PYOPENCL_CTX`` chooses the device instead, as in PyOpenCL. Raises DeviceError, saying what
     to install, if there is none.
     """
-    return _open(default_device())[1]
+    return queue_on(default_device())
+
+
+def queue_on(device: cl.Device) -> cl.CommandQueue:
+    return _open(device)[1]
 
 
 @functools.cache
@@ -27,20 +31,26 @@ def _open(device: cl.Device) -> tuple[cl.Context, cl.CommandQueue]:
     return context, cl.CommandQueue(context)
 
 
-def default_device() -> cl.Device:
-    devices = all_devices()
+def chosen_device() -> cl.Device | None:
+    """The one that ``PYOPENCL_CTX`` names, whether or not it works."""
     choice = os.environ.get("PYOPENCL_CTX")
-    if choice and devices:
-        try:
-            device = cl.choose_devices(interactive=False, answers=choice.split(":"))[0]
-        except (cl.Error, RuntimeError) as error:
-            found = "; ".join(f"{device.platform.name}: {device.name}" for device in devices)
-            raise DeviceError(
-                f"PYOPENCL_CTX={choice} matches no device ({error}). Found {found}."
-            ) from error
-        probes.path_of(device)
-        return device
+    if not choice or not (devices := all_devices()):
+        return None
+    try:
+        return cl.choose_devices(interactive=False, answers=choice.split(":"))[0]
+    except (cl.Error, RuntimeError) as error:
+        found = "; ".join(f"{device.platform.name}: {device.name}" for device in devices)
+        raise DeviceError(
+            f"PYOPENCL_CTX={choice} matches no device ({error}). Found {found}."
+        ) from error
 
+
+def default_device() -> cl.Device:
+    if (chosen := chosen_device()) is not None:
+        probes.path_of(chosen)
+        return chosen
+
+    devices = all_devices()
     problems = []
     for device in sorted(devices, key=_preference, reverse=True):
         verdict = probes.examine(device)

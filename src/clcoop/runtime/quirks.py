@@ -39,6 +39,10 @@ def is_pocl(device: cl.Device) -> bool:
     return device.platform.name == "Portable Computing Language"
 
 
+def is_intel_cpu(device: cl.Device) -> bool:
+    return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
+
+
 def wrong_on_vectors(device: cl.Device) -> frozenset[str]:
     """Built-ins on floats, by NumPy's names, that only their scalar forms can be trusted for.
 
@@ -71,7 +75,7 @@ def cure(device: cl.Device, source: str) -> Cures:
             defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _TEMPLATE_PARTS}
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
-    if device.platform.name.startswith("Intel") and device.type & cl.device_type.CPU:
+    if is_intel_cpu(device):
         defines = {"COOP__SOUND_BARRIERS": "1", "COOP__SERIAL_KERNEL": _SCALAR_HINT}
         return Cures(keep_allocators_scalar(source), defines=defines)
     return Cures(source)

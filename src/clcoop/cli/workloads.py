@@ -1,0 +1,124 @@
+"""What ``clcoop tune`` times for each family of policies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+import clcoop
+from clcoop.cli.algorithms import Contest
+from clcoop.cli.append import Appenders
+from clcoop.cli.contest import Contender, Job, spoil
+from clcoop.cli.trials.common import numbers, program_for, zeros
+from clcoop.runtime import paths
+
+
+def size_for(device: cl.Device) -> int:
+    """Of 32-bit items: beyond the caches, and small enough for two workloads at once."""
+    room = min(device.max_mem_alloc_size // 8, device.global_mem_size // 64)
+    return min(2**23 if paths.is_cpu(device) else 2**26, 1 << room.bit_length() - 1)
+
+
+def _contender(
+    queue: cl.CommandQueue, call: Callable[[], Any], is_answer: Callable[[Any], object]
+) -> Contender:
+    def run() -> None:
+        call()
+        queue.finish()
+
+    def is_right() -> bool:
+        if isinstance(earlier := call(), cla.Array):
+            spoil(earlier)
+        del earlier  # so the next call gets the same memory
+        return bool(is_answer(call()))
+
+    return Contender("", run, is_right)
+
+
+def _algorithm(name: str) -> Callable[[cl.CommandQueue, int], Contender]:
+    return lambda queue, size: Contest(name, Job(queue, size, 0.5)).plain(name)
+
+
+def _list(queue: cl.CommandQueue, size: int) -> Contender:
+    return Appenders(queue).push(Job(queue, size, 0.25)).contender()
+
+
+def _fuse(queue: cl.CommandQueue, size: int) -> Contender:
+    a, b = np.random.default_rng(0).random((2, size), np.float32)
+    update, arrays = (
+        clcoop.fuse(lambda a, b: a - b * 0.3),
+        [cla.to_device(queue, x) for x in (a, b)],
+    )
+    return _contender(queue, lambda: update(*arrays), lambda c: (c.get() == a - b * 0.3).all())
+
+
+def _fused_total(queue: cl.CommandQueue, size: int) -> Contender:
+    a, b = np.random.default_rng(0).integers(0, 100, (2, size), np.int32)
+    dot, arrays = clcoop.fuse(lambda a, b: (a * b).sum()), [cla.to_device(queue, x) for x in (a, b)]
+    return _contender(queue, lambda: dot(*arrays), lambda total: total.get() == (a * b).sum())
+
+
+def _heap(queue: cl.CommandQueue, size: int) -> Contender:
+    count, program = size // 128, program_for(queue, "heap")
+    heap, lengths = clcoop.Heap(queue, 256 * count), 1 + numbers(count, 16)
+    arrays = cla.to_device(queue, lengths), zeros(queue, count, np.uint64)
+
+    def is_answer(_: object) -> bool:
+        sums = zeros(queue, count)
+        program.add_up(queue, count, None, heap, *arrays, sums)
+        heap.check()
+        return np.array_equal(sums.get(), lengths * np.arange(count))
+
+    return _contender(queue, lambda: program.renew(queue, count, None, heap, *arrays), is_answer)
+
+
+def _ragged(queue: cl.CommandQueue, size: int) -> Contender:
+    lengths = numbers(size // 64, 60)
+    rows = clcoop.Ragged(queue, np.int32, lengths.size, int(lengths.sum()))
+    program_for(queue, "ragged").count_up(queue, lengths.size, None, lengths, rows)
+
+    def is_answer(values: cla.Array) -> bool:
+        shifts = lengths.cumsum() - lengths - np.arange(lengths.size)
+        return np.array_equal(values.get(), np.arange(values.size) - shifts.repeat(lengths))
+
+    return _contender(queue, lambda: rows.arrays()[1], is_answer)
+
+
+def _flat(u: Any) -> Any:
+    return (u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1] + 4 * u) / 8
+
+
+def _solid(u: Any) -> Any:
+    sides = u[-1, 0, 0] + u[1, 0, 0] + u[0, -1, 0] + u[0, 1, 0] + u[0, 0, -1] + u[0, 0, 1]
+    return (sides + 2 * u) / 8
+
+
+def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
+    """Both take about as long. Every depth must give the bits of a depth of 1."""
+    flat, solid = (4 * round(size ** (1 / rank) / 4) for rank in (2, 3))
+    random = np.random.default_rng(0)
+    jobs = [
+        (clcoop.stencil(step), cla.to_device(queue, random.random(shape, np.float32)), steps)
+        for step, shape, steps in ((_flat, (flat,) * 2, 48), (_solid, (solid,) * 3, 24))
+    ]
+
+    def call(depth: int | None = None) -> list[cla.Array]:
+        return [stencil(field, steps=steps, depth=depth) for stencil, field, steps in jobs]
+
+    def is_answer(results: list[cla.Array]) -> bool:
+        return all(np.array_equal(a.get(), b.get()) for a, b in zip(results, call(1), strict=True))
+
+    return _contender(queue, call, is_answer)
+
+
+WORKLOADS: dict[str, Callable[[cl.CommandQueue, int], Contender]] = {
+    "list": _list,
+    **{name: _algorithm(name) for name in ("select", "scan", "reduce")},
+    "fuse": _fuse,
+    "fused-total": _fused_total,
+    "heap": _heap,
+    "ragged": _ragged,
+    "stencil": _stencil,
+}
