@@ -76,7 +76,10 @@ def cure(device: cl.Device, source: str) -> Cures:
         # All groups share a local variable that is used by a function which was not inlined.
         return Cures(source, defines=defines, inline_all=True)
     if is_intel_cpu(device):
-        defines = {"COOP__SOUND_BARRIERS": "1", "COOP__SERIAL_KERNEL": _SCALAR_HINT}
+        defines = {"COOP__SOUND_BARRIERS": "1"}
+        if os.environ.get("CL_CONFIG_CPU_VECTORIZER_MODE", "0") != "0":  # it then refuses any hint
+            return Cures(source, defines=defines)
+        defines["COOP__SERIAL_KERNEL"] = _SCALAR_HINT
         return Cures(keep_allocators_scalar(source), defines=defines)
     return Cures(source)
 
