@@ -1,13 +1,16 @@
 """Shared by the tests."""
 
 import os
+import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+import pytest
 
 import clcoop
 from clcoop.runtime import paths
@@ -46,15 +49,41 @@ def repeated_ids(counts):
     return np.repeat(np.arange(len(counts)), counts).tolist()
 
 
-def run_python(*arguments, **environment):
+def run(*command, cwd=None, **environment):
     return subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        list(map(str, command)),
         env={**os.environ, **environment},
+        cwd=cwd,
         capture_output=True,
         text=True,
         timeout=300,
         check=False,
     )
+
+
+def run_python(*arguments, **environment):
+    return run(sys.executable, *arguments, **environment)
+
+
+def needs(is_there, what):
+    """CI has everything, so there nothing may be skipped."""
+    may_skip = "CLCOOP_TEST_EVERYTHING" not in os.environ
+    return pytest.mark.skipif(may_skip and not is_there, reason=f"needs {what}")
+
+
+needs_mpi = needs(shutil.which("mpiexec") and find_spec("mpi4py"), "mpiexec and mpi4py")
+# Open MPI refuses root, and more ranks than cores, unless it is told. Others ignore these.
+MPI_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "MPIEXEC_TIMEOUT": "280",  # so that no rank outlives a test that hangs
+}
+
+
+def mpiexec(ranks, *arguments):
+    return run("mpiexec", "-n", ranks, sys.executable, *arguments, **MPI_SETTINGS)
 
 
 class GuardedAllocator:

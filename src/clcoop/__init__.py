@@ -20,6 +20,7 @@ from clcoop.runtime.kernel import Kernel
 from clcoop.runtime.memory import free_held
 from clcoop.runtime.program import Program, build
 from clcoop.runtime.source import get_include
+from clcoop.stencils.partition import Partition
 from clcoop.stencils.points import Probe, Source
 from clcoop.stencils.ring_plan import RingPlan
 from clcoop.stencils.ring_planner import plan_ring
@@ -51,6 +52,7 @@ __all__ = [
     "Loop",
     "LoopResult",
     "Op",
+    "Partition",
     "Phase",
     "Probe",
     "Program",

@@ -26,6 +26,11 @@ def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
     return tiling
 
 
+def fitting(problem: Problem, depth: int) -> Tiling | None:
+    """The quickest of that depth, if any fits."""
+    return _quickest(problem, depth)
+
+
 @functools.lru_cache(maxsize=256)
 def pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
     return tiling.make_pass(problem, steps)

@@ -114,6 +114,9 @@ class Probe(_Points):
         return record
 
 
+Points = tuple[list[Source], list[Probe]]
+
+
 class Record(NamedTuple):
     probe: Probe
     first: int  # item, among all probes' records

@@ -86,20 +86,25 @@ class Scheme:
         return [max((abs(offset[axis]) for offset in offsets), default=0) for axis in range(3)]
 
     @functools.cached_property
-    def kept(self) -> list[Margins]:
-        """For each field, the cells at fixed sides whose step would need a cell beyond them."""
+    def reaches(self) -> list[Margins]:
+        """For each field, how far away the cells lie that one step reads, through all stages."""
         reach = dict.fromkeys(range(self.inputs), NO_MARGINS)
         for stage in self.stages:
             margins = NO_MARGINS
             for array, offset in stage.reads:
                 margins = widened(margins, reach[array], offset)
             reach[self.inputs + stage.field] = margins
+        return [reach[self.inputs + field] for field in range(self.fields)]
+
+    @functools.cached_property
+    def kept(self) -> list[Margins]:
+        """For each field, the cells at fixed sides whose step would need a cell beyond them."""
         return [
             tuple(
                 (low * (below == "fixed"), high * (above == "fixed"))
                 for (low, high), (below, above) in zip(margins, self.sides, strict=True)
             )
-            for margins in (reach[self.inputs + field] for field in range(self.fields))
+            for margins in self.reaches
         ]
 
     def operations(self, double_cost: float = 1) -> float:
@@ -126,6 +131,9 @@ class Scheme:
     @property
     def bytes_written(self) -> int:
         return self.fields * self.dtype.itemsize
+
+
+scheme_of = functools.lru_cache(maxsize=256)(Scheme)  # one object, which keeps what it works out
 
 
 def words_of(dtype: np.dtype[np.generic]) -> int:

@@ -12,7 +12,7 @@ from clcoop.algorithms.call import Call
 from clcoop.algorithms.fuse import Out, on_device
 from clcoop.algorithms.workspace import Workspace
 from clcoop.expr.tracer.refusals import is_tracing, refusal
-from clcoop.expr.tracer.stages import Stage, on_three_axes, stages_of
+from clcoop.expr.tracer.stages import Stage, stages_of
 from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.events import event_list
@@ -28,14 +28,13 @@ from clcoop.stencils.boundaries import (
     sides_of_three_axes,
 )
 from clcoop.stencils.choice import MOST_DEPTH, choose
+from clcoop.stencils.job import Job, Request, problem_of
 from clcoop.stencils.numbers import whole_number
 from clcoop.stencils.pace import Report, reporter
-from clcoop.stencils.points import Probe, Source, listed, table_of
-from clcoop.stencils.run import Job, Run
-from clcoop.stencils.scheme import Scheme
-from clcoop.stencils.tiling import Problem
-from clcoop.tuning.look_up import look_up
-from clcoop.tuning.policies import STENCIL_POLICIES
+from clcoop.stencils.partition import Partition
+from clcoop.stencils.partition_run import run_on_parts
+from clcoop.stencils.points import Points, Probe, Source, listed, table_of
+from clcoop.stencils.run import Run
 
 Function = Callable[..., Any]
 _MOST_STEPS = 2**40
@@ -75,6 +74,7 @@ class Stencil:
         probes: Probe | Iterable[Probe] | None = None,
         depth: int | None = None,
         progress: bool | Report = False,
+        partition: Partition | None = None,
         out: Out = None,
         queue: cl.CommandQueue | None = None,
         allocator: Allocator | None = None,
@@ -85,24 +85,37 @@ class Stencil:
         `depth` is the number of steps in each trip through memory, by default the quickest.
         `progress` is True for a bar, or a function of the steps done and their total.
         Ctrl-C raises `Interrupted`, which holds the fields so far.
+        With a `partition`, all ranks make the call, each with its own part of the arrays.
         """
-        steps = whole_number("steps", steps, 0, _MOST_STEPS)
-        depth = None if depth is None else whole_number("depth", depth, 1, MOST_DEPTH)
-        if not isinstance(progress, bool) and not callable(progress):
-            raise TypeError("progress must be True, False, or a function of (done, total)")
-        waits = None if wait_for is None else event_list(wait_for)
-        outs = arrays.outs_of(out)
-        workspace = Call(queue, allocator, None, None, *args, *outs).workspace
-        job = self._job(workspace, args, outs, steps, sources, probes)
+        if partition is not None and not isinstance(partition, Partition):
+            raise TypeError(f"partition must be a clcoop.Partition, not {type(partition).__name__}")
+
+        def checked() -> Request:
+            count = whole_number("steps", steps, 0, _MOST_STEPS)
+            deep = None if depth is None else whole_number("depth", depth, 1, MOST_DEPTH)
+            if not isinstance(progress, bool) and not callable(progress):
+                raise TypeError("progress must be True, False, or a function of (done, total)")
+            waits = None if wait_for is None else event_list(wait_for)
+            outs = arrays.outs_of(out)
+            own_queue = queue if partition is None else partition._queue_for(queue, *args, *outs)
+            workspace = Call(own_queue, allocator, None, None, *args, *outs).workspace
+            points = listed("sources", sources, Source), listed("probes", probes, Probe)
+            # A partition's points are cells of the whole grid.
+            job = self._job(workspace, args, outs, count, points if partition is None else ([], []))
+            return Request(workspace, job, count, deep, points, allocator, waits)
+
+        if partition is not None:
+            return run_on_parts(partition, checked, progress, self._name)
+        workspace, job, steps, depth, _, allocator, waits = checked()
         tiling = choose(job.problem, depth, steps) if steps and job.problem.cells else None
         with reporter(progress, self._name, steps) as report:
             return Run(workspace, job, allocator, waits).take(tiling, steps, report)
 
     def depth_for(self, *args: Any, steps: int, queue: cl.CommandQueue | None = None) -> int:
-        """The depth that such a call would choose, without sources or probes."""
+        """The depth that such a call would choose, without sources, probes or a partition."""
         steps = whole_number("steps", steps, 0, _MOST_STEPS)
         workspace = Call(queue, None, None, None, *args).workspace
-        problem = self._job(workspace, args, [], steps, None, None).problem
+        problem = self._job(workspace, args, [], steps, ([], [])).problem
         return choose(problem, None, steps).depth if steps and problem.cells else 1
 
     def _job(
@@ -111,8 +124,7 @@ class Stencil:
         args: Sequence[object],
         outs: list[cla.Array],
         steps: int,
-        sources: Source | Iterable[Source] | None,
-        probes: Probe | Iterable[Probe] | None,
+        points: Points,
     ) -> Job:
         """Checks everything, and launches nothing."""
         if is_tracing():
@@ -134,28 +146,13 @@ class Stencil:
         stages = _stages(trace.formula, tuple(inputs), dtype, tuple(names))
 
         fields, coefficients = ready[:count], list(inputs.values())[count:]
-        given = listed("sources", sources, Source), listed("probes", probes, Probe)
-        table = table_of(*given, names[:count], shape, dtype, steps, workspace.largest_buffer)
-        strided = (n for n, each in enumerate(coefficients) if not arrays.is_dense(each, shape))
-        scheme = _scheme(
-            stages,
-            len(shape),
-            tuple(each.dtype for each in inputs.values()),
-            sides_of_three_axes(self._sides, len(shape)),
-            frozenset(count + number for number in strided),
-            table.sourced,
-            table.probed,
-        )
-        size = on_three_axes(shape, 1)
-        check_lengths(scheme.sides, size, scheme.radii)
-        is_aligned = arrays.rows_are_aligned([*inputs.values(), *outs])
-        policy = look_up(STENCIL_POLICIES, workspace.target.device)
-        problem = Problem(workspace.target, policy, scheme, size, is_aligned, len(table.points))
-        fills = fills_of(self._fill, count, dtype)
-        scalars = scheme.scalars.pack([], values)
-        return Job(
-            problem, fields, coefficients, outs, scalars, fills, table, trace.formula.is_tuple
-        )
+        table = table_of(*points, names[:count], shape, dtype, steps, workspace.largest_buffer)
+        sides = sides_of_three_axes(self._sides, len(shape))
+        problem = problem_of(workspace.target, stages, sides, fields, coefficients, outs, table)
+        check_lengths(sides, problem.size, problem.scheme.radii)
+        constants = problem.scheme.scalars.pack([], values), fills_of(self._fill, count, dtype)
+        labels = names[:count], trace.formula.is_tuple
+        return Job(problem, fields, coefficients, outs, *constants, table, *labels)
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -198,9 +195,6 @@ def stencil(
         return Stencil(function, boundary=boundary, fill=fill)
     parse_fill(fill, parse_boundary(boundary))
     return functools.partial(Stencil, boundary=boundary, fill=fill)
-
-
-_scheme = functools.lru_cache(maxsize=256)(Scheme)  # one object, which keeps what it has worked out
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,0 +1,91 @@
+"""Sources and probes of a whole grid, as they fall on one rank's arrays."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl.array as cla
+
+from clcoop.stencils.job import Job, Request
+from clcoop.stencils.points import Points, PointTable, Probe, Source, table_of
+
+Shape = tuple[int, ...]
+Indices = npt.NDArray[np.int64]
+
+
+class Stretch(NamedTuple):
+    """Planes of the whole grid, which may wrap around its end, and where an array holds them."""
+
+    start: int
+    length: int
+    local_start: int
+
+
+class Reading(NamedTuple):
+    probe: int  # its place among the call's
+    points: Indices  # which of that one's
+    values: npt.NDArray[Any]
+
+
+class LocalPoints:
+    """The sources within `held`, and the probes within `owned`."""
+
+    def __init__(
+        self, points: Points, shape: Shape, held: Sequence[Stretch], owned: Sequence[Stretch]
+    ) -> None:
+        sources, probes = points
+        self._sources = [
+            Source(cells, values if values.ndim == 1 else values[:, chosen], field=source._field)
+            for source in sources
+            for values in [source._values]
+            for chosen, cells in _within(source, shape, held)
+        ]
+        self._probes = [
+            (number, chosen, Probe(cells, field=probe._field))
+            for number, probe in enumerate(probes)
+            for chosen, cells in _within(probe, shape, owned)
+        ]
+
+    def table_for(self, job: Job, steps: int, largest_buffer: int) -> PointTable:
+        probes, field = [probe for _, _, probe in self._probes], job.fields[0]
+        grid = job.field_names, field.shape, field.dtype
+        return table_of(self._sources, probes, *grid, steps, largest_buffer)
+
+    def readings(self) -> list[Reading]:
+        return [Reading(number, chosen, probe.get()) for number, chosen, probe in self._probes]
+
+
+def _within(
+    points: Source | Probe, shape: Shape, stretches: Iterable[Stretch]
+) -> Iterator[tuple[Indices, Indices]]:
+    """For each stretch that has any: which points, and their cells in the local array."""
+    cells, _ = points._cells(shape)
+    for start, length, local_start in stretches:
+        places = (cells[:, 0] - start) % shape[0]
+        if (chosen := np.flatnonzero(places < length)).size:
+            yield chosen, np.column_stack([places[chosen] + local_start, cells[chosen, 1:]])
+
+
+def fingerprint(points: Points, shape: Shape, job: Job, steps: int) -> bytes:
+    """Checks them against the whole grid, and gives what is equal if two ranks' points are."""
+    digest = hashlib.sha256()
+    for each in [*points[0], *points[1]]:
+        cells, _ = each._cells(shape)
+        digest.update(repr((type(each), each._field_among(job.field_names), len(cells))).encode())
+        digest.update(cells.tobytes())
+        if isinstance(each, Source):
+            digest.update(each._amounts(steps, len(cells)).astype(job.fields[0].dtype).tobytes())
+    return digest.digest()
+
+
+def assemble(request: Request, shape: Shape, readings: Iterable[Reading]) -> None:
+    """Give each probe its whole record."""
+    probes, steps, dtype = request.points[1], request.steps, request.job.fields[0].dtype
+    layouts = [probe._cells(shape) for probe in probes]
+    records = [np.empty((steps, len(cells)), dtype) for cells, _ in layouts]
+    for number, points, values in readings:
+        records[number][:, points] = values
+    for probe, record, (_, step_shape) in zip(probes, records, layouts, strict=True):
+        probe._record = cla.to_device(request.workspace.queue, record.reshape(steps, *step_shape))

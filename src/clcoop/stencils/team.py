@@ -1,0 +1,160 @@
+"""The ranks of one communicator: they check things together, and none is left waiting for one that
+has failed."""
+
+import atexit
+import contextlib
+import functools
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from types import TracebackType
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from clcoop.errors import BuildError, DeviceError, Error
+
+Result = TypeVar("Result")
+
+_SHARED_KINDS = (TypeError, ValueError, BuildError, DeviceError)  # others are passed on as Error
+_EAGER_SECONDS, _NAP_SECONDS = 2e-4, 5e-5
+_FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before it kills the ranks
+_teams: list["Team"] = []
+
+
+def mpi() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:  # the latter if it finds no library
+        raise ImportError(
+            "a Partition needs mpi4py, which is clcoop's mpi extra, and an MPI library such as"
+            f" Open MPI or MPICH: {error}"
+        ) from error
+    return MPI
+
+
+def team_of(comm: Any) -> "Team":
+    """The same for all partitions of a communicator."""
+    if (team := comm.Get_attr(_key())) is None:
+        comm.Set_attr(_key(), team := Team(comm))
+    assert isinstance(team, Team)
+    return team
+
+
+@functools.cache
+def _key() -> Any:
+    return mpi().Comm.Create_keyval()
+
+
+class Team:
+    def __init__(self, comm: Any) -> None:
+        from mpi4py.util import pkl5
+
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        if self.size > 1:
+            _end_job_on_errors()
+        self.comm: Any = pkl5.Intracomm(comm.Dup())  # its own, so that no user's message can match
+        node = self.comm.Split_type(mpi().COMM_TYPE_SHARED)
+        self.rank_on_node: int = node.Get_rank()
+        node.Free()
+        self._left_rank = np.zeros(1, np.int32)  # plus one, once a rank's program has ended
+        _teams.append(self)
+
+    def together(
+        self, action: str, work: Callable[[], tuple[Result, Any]]
+    ) -> tuple[Result, list[Any]]:
+        """Every rank does its `work`, which gives a result to keep and a note for all the others.
+        If it raises on any rank, this does on each."""
+        try:
+            (result, note), failure = work(), None
+        except Exception as error:
+            note, failure = None, error
+        kind = next((each for each in _SHARED_KINDS if isinstance(failure, each)), Error)
+        complaint = None if failure is None else (kind, str(failure) or repr(failure))
+        self._meet()
+        answers = self.comm.allgather((action, complaint, note))
+        if failure is not None:
+            raise failure
+        for rank, (other_action, complaint, _) in enumerate(answers):
+            if complaint is not None:
+                raise complaint[0](f"on rank {rank}: {complaint[1]}")
+            if other_action != action:
+                raise ValueError(
+                    f"rank {self.rank} is in {action}, and rank {rank} in {other_action}: all"
+                    " ranks must make the same calls, in the same order"
+                )
+        return result, [note for _, _, note in answers]
+
+    @contextlib.contextmanager
+    def or_abort(self) -> Iterator[None]:
+        """For work that other ranks wait on, where they could not be told of an exception."""
+        try:
+            yield
+        except BaseException as error:
+            if self.size == 1:
+                raise
+            _abort(type(error), error, error.__traceback__)
+
+    def _meet(self) -> None:
+        if not self._left_rank[0]:
+            wait_for_all([self._roll_call(0)])
+        if self._left_rank[0]:
+            raise Error(f"rank {self._left_rank[0] - 1} has ended its program, and is waited for")
+
+    def _roll_call(self, own_answer: int) -> Any:
+        self._left_rank[0] = own_answer
+        return self.comm.Iallreduce(mpi().IN_PLACE, self._left_rank, mpi().MAX)
+
+
+def check_alike(notes: Sequence[dict[str, object]]) -> None:
+    """Refuse terms on which the ranks differ."""
+    for rank, note in enumerate(notes):
+        for name, value in note.items():
+            if value != (first := notes[0][name]):
+                values = "" if isinstance(value, bytes) else f": {first} against {value}"
+                raise ValueError(f"ranks 0 and {rank} must agree on {name}, and do not{values}")
+
+
+def wait_for_all(requests: list[Any]) -> None:
+    """MPI's own wait would spin, on a core that a CPU device may need."""
+    eager_until = time.perf_counter() + _EAGER_SECONDS
+    while not mpi().Request.Testall(requests):
+        if time.perf_counter() > eager_until:
+            time.sleep(_NAP_SECONDS)
+
+
+@functools.cache
+def _end_job_on_errors() -> None:
+    """Left alone, a rank that fails waits in MPI_Finalize, and the others wait for it."""
+    earlier_hook = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if mpi().Is_finalized():
+            earlier_hook(kind, error, trace)
+        else:
+            _abort(kind, error, trace)
+
+    sys.excepthook = hook
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """Answer the next roll call of each team, which may be the others' own leaving."""
+    if not mpi().Is_finalized():
+        wait_for_all([team._roll_call(team.rank + 1) for team in _teams if not team._left_rank[0]])
+
+
+def _abort(
+    kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> NoReturn:
+    world = mpi().COMM_WORLD
+    report = "".join(traceback.format_exception(kind, error, trace))
+    try:
+        sys.stdout.flush()
+        sys.stderr.write(f"clcoop: rank {world.Get_rank()} failed, and ends the job.\n{report}")
+        sys.stderr.flush()
+        time.sleep(_FORWARDING_SECONDS)
+    finally:
+        world.Abort(1)
+    raise AssertionError("MPI_Abort returned")
