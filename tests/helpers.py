@@ -82,6 +82,23 @@ MPI_SETTINGS = {
 }
 
 
+def _has_c_compiler():
+    return (
+        shutil.which("cc")
+        and run("cc", "-E", "-include", "CL/cl.h", "-xc", os.devnull).returncode == 0
+    )
+
+
+needs_c = needs(_has_c_compiler(), "a C compiler and OpenCL's headers")
+
+
+def c_compiler(*arguments):
+    """Builds strictly, and links OpenCL."""
+    warnings = ["-std=c11", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+    result = run("cc", *warnings, *arguments, "-lOpenCL")
+    assert result.returncode == 0, result.stderr
+
+
 def mpiexec(ranks, *arguments):
     return run("mpiexec", "-n", ranks, sys.executable, *arguments, **MPI_SETTINGS)
 

@@ -86,11 +86,11 @@ def _ragged(queue: cl.CommandQueue, size: int) -> Contender:
     return _contender(queue, lambda: rows.arrays()[1], is_answer)
 
 
-def _flat(u: Any) -> Any:
+def flat_heat(u: Any) -> Any:
     return (u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1] + 4 * u) / 8
 
 
-def _solid(u: Any) -> Any:
+def solid_heat(u: Any) -> Any:
     sides = u[-1, 0, 0] + u[1, 0, 0] + u[0, -1, 0] + u[0, 1, 0] + u[0, 0, -1] + u[0, 0, 1]
     return (sides + 2 * u) / 8
 
@@ -101,7 +101,7 @@ def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
     random = np.random.default_rng(0)
     jobs = [
         (clcoop.stencil(step), cla.to_device(queue, random.random(shape, np.float32)), steps)
-        for step, shape, steps in ((_flat, (flat,) * 2, 48), (_solid, (solid,) * 3, 24))
+        for step, shape, steps in ((flat_heat, (flat,) * 2, 48), (solid_heat, (solid,) * 3, 24))
     ]
 
     def call(depth: int | None = None) -> list[cla.Array]:
