@@ -57,6 +57,11 @@ static inline ulong coop__grains(ulong bytes) {
     return bytes / COOP__GRAIN + (bytes % COOP__GRAIN != 0);
 }
 
+// Intel's CPU runtime lacks convert_uint_sat for sub-groups of 64.
+static inline uint coop__saturated(ulong number) {
+    return (uint)min(number, (ulong)UINT_MAX);
+}
+
 static inline bool coop__check_align(global uchar *memory, ulong align) {
     if (popcount(align) != 1)
         coop__blocks_report(memory, COOP__BAD_ALIGN, align);
@@ -114,7 +119,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
     uint head = (uint)state->head, room = capacity - head;
     ulong grains = coop__grains(bytes) + (align - 1) / COOP__GRAIN; // the gap may be this long
     if (grains > room) {
-        coop__tally_add(&state->refused, convert_uint_sat(grains));
+        coop__tally_add(&state->refused, coop__saturated(grains));
         return COOP_NULL;
     }
     ulong first = coop__arena_claim(state, (uint)grains, room);
@@ -163,7 +168,7 @@ static inline uint coop__first_word(global uint *word, uint value) {
 static inline void coop__arena_record(global uchar *memory, ulong call, ulong start, ulong end,
                                       uint room) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
-    uint own = convert_uint_sat(add_sat(end, 1ul));
+    uint own = coop__saturated(add_sat(end, 1ul));
     bool leads = true, differs = false;
     if (call < COOP__COMPARED_CALLS) {
         uint recorded = coop__first_word(&state->uniform_ends[call], own);
