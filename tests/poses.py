@@ -56,7 +56,7 @@ def strike(name):
     )
     _disguise("local_mem_size", lambda size: min(size, LOCAL_BYTES))
     if not pose.has_c11:
-        _disguise("version", lambda version: "OpenCL 1.2")
+        _disguise("version", lambda version: "OpenCL 1.2 (posed)")
     if not pose.has_double:
         _disguise("double_fp_config", lambda flags: 0)
     _forbid(_DOUBLES * (not pose.has_double) + _ATOMICS_64 * (not pose.has_atomic64))
