@@ -15,7 +15,7 @@ from clcoop.stencils.partition_points import LocalPoints, Stretch
 from clcoop.stencils.run import Run
 from clcoop.stencils.seams import CUT, Seams, cuts_of, first_sides, neighbours_of, recast
 from clcoop.stencils.team import check_alike
-from clcoop.stencils.tiling import Tiling
+from clcoop.stencils.tiling import Tiling, Trim
 
 _ACTION = "a stencil's call"
 _SEAM_HALOS = 6  # the seams of two cuts, in halos
@@ -76,7 +76,7 @@ class _Part:
             rule if each is None else CUT
             for rule, each in zip(first_sides(job), neighbours, strict=True)
         )
-        self._job = recast(request, job, (below, above), self._points)
+        self._job = recast(request, job, (below, above), self._points, Trim(length, low, high))
         self._tiling: Tiling | None = None
 
     def prepare(self) -> bool:

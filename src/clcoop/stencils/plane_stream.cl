@@ -105,7 +105,15 @@ static inline bool is_like_grid(const grid *grid, const tile *tile) {
 typedef struct {
     int node_count, slots, slot_bytes, ring_bytes, warm_up;
     int halo[3][2];
+    int period, trimmed[2]; // planes that are not wanted, at both ends of each period
 } ring_layout;
+
+// No tile lies in two periods.
+static inline range wanted_of(range planes, const ring_layout *layout) {
+    int start = planes.first - planes.first % layout->period;
+    return (range){max(planes.first, start + layout->trimmed[LOW]),
+                   min(planes.end, start + layout->period - layout->trimmed[HIGH])};
+}
 
 COOP__CALLED void stream_tile(const grid *grid, const int *corner, const ring_layout *layout,
                               global const node *nodes, global uchar *ring) {
@@ -113,11 +121,15 @@ COOP__CALLED void stream_tile(const grid *grid, const int *corner, const ring_la
     tile.ring = ring + RING_PAD; // sweeps read a little past the first and the last plane
     for (int axis = Z; axis <= X; axis++) {
         tile.owned[axis] = (range){corner[axis], end_of_tile(grid, corner, axis)};
+        if (axis == Z)
+            tile.owned[Z] = wanted_of(tile.owned[Z], layout);
         tile.held[axis] = needed_along(grid, &tile, axis, layout->halo[axis]);
     }
+    if (tile.owned[Z].first >= tile.owned[Z].end)
+        return;
     tile.pitch = (tile.held[X].end - tile.held[X].first + LANES - 1) / LANES * LANES;
     tile.is_like_grid = is_like_grid(grid, &tile);
-    for (int front = corner[Z] - layout->warm_up; front < tile.owned[Z].end; front++) {
+    for (int front = tile.owned[Z].first - layout->warm_up; front < tile.owned[Z].end; front++) {
         tile.next_stored = front + 1;
         tile.next_loaded = front + 1 + layout->halo[Z][HIGH];
         take_turn(grid, &tile, nodes, layout->node_count, front);

@@ -16,7 +16,7 @@ from clcoop.stencils import program
 from clcoop.stencils.program import Built
 from clcoop.stencils.schedule import Schedule, schedule_of
 from clcoop.stencils.scheme import Scheme
-from clcoop.stencils.tiling import Launch, Pass, Problem, Sizes, best_chunk
+from clcoop.stencils.tiling import Launch, Pass, Problem, Sizes, Trim, best_chunk
 
 _LINE_BYTES = 64
 _RING_PAD = 128  # bytes at each end: more than the largest radius, and a whole number of lines
@@ -48,10 +48,12 @@ class Planes(NamedTuple):
         nodes = cl.Buffer(problem.target.context, flags, hostbuf=table)
         ring_bytes = slot_count * self.slot_bytes + 2 * _RING_PAD
         sizes = (len(table), slot_count, self.slot_bytes, ring_bytes, schedule.warm_up)
-        layout = np.array([*sizes, *np.ravel(schedule.halo)], np.int32).tobytes()
-        groups = min(math.prod(problem.tiles(self.tile)), _threads(problem))
+        trim = problem.trim or Trim(problem.size[0])
+        layout = np.array([*sizes, *np.ravel(schedule.halo), *trim], np.int32).tobytes()
+        tile = self.tile if trim.period == problem.size[0] else (trim.period, *self.tile[1:])
+        groups = min(math.prod(problem.tiles(tile)), _threads(problem))
         launch = Launch(built.kernels["stream"], groups, 1, (layout, nodes))
-        return Pass(built, self.tile, [launch], _RING_PAD + groups * ring_bytes)
+        return Pass(built, tile, [launch], _RING_PAD + groups * ring_bytes)
 
 
 def _threads(problem: Problem) -> int:

@@ -24,7 +24,7 @@ from clcoop.stencils.partition import Partition
 from clcoop.stencils.partition_points import LocalPoints, Stretch
 from clcoop.stencils.run import copy_array
 from clcoop.stencils.stepper import Stepper, new_array
-from clcoop.stencils.tiling import Tiling
+from clcoop.stencils.tiling import Tiling, Trim
 
 CUT = "fixed"
 
@@ -60,7 +60,7 @@ def cuts_of(neighbours: Sequence[int | None], length: int, halo: int) -> list[Cu
     return cuts
 
 
-def recast(request: Request, job: Job, sides: Sides, points: LocalPoints) -> Job:
+def recast(request: Request, job: Job, sides: Sides, points: LocalPoints, trim: Trim) -> Job:
     """`job`, for the arrays that it now has, with other first sides and other points."""
     scheme, workspace = job.problem.scheme, request.workspace
     axis, table = (
@@ -70,6 +70,8 @@ def recast(request: Request, job: Job, sides: Sides, points: LocalPoints) -> Job
     all_sides = (*scheme.sides[:axis], sides, *scheme.sides[axis + 1 :])
     arrays = job.fields, job.coefficients, job.outs
     problem = problem_of(workspace.target, scheme.stages, all_sides, *arrays, table)
+    if scheme.rank > 1:  # or the first axis has no planes
+        problem = problem._replace(trim=trim)
     return job._replace(problem=problem, table=table)
 
 
@@ -94,7 +96,7 @@ class Seams:
         job = job._replace(
             fields=seams_of(job.fields), coefficients=seams_of(job.coefficients), outs=[]
         )
-        self.job = recast(request, job, (CUT, CUT), self.points)
+        self.job = recast(request, job, (CUT, CUT), self.points, Trim(3 * halo, halo, halo))
         self._stepper = Stepper(workspace, self.job, request.allocator, None)
 
     def prepare(self, tiling: Tiling) -> None:
@@ -113,17 +115,17 @@ class Seams:
 
     def swap_coefficients(self) -> None:
         if self.job.coefficients:
-            self._collect(self.job.coefficients)
-            self._courier.deliver()
+            self._begin_swap(self.job.coefficients)
+            self._courier.end()
 
     def before_pass(self, old: Fields) -> None:
         for field, seams in zip(old, self.job.fields, strict=True):
             for source, target in (cut.own for cut in self._cuts):
                 self._copy_planes(seams, target, field, source, 2 * self._halo)
-        self._collect(self.job.fields)
+        self._begin_swap(self.job.fields)
 
     def after_pass(self, done: int, count: int, new: Fields) -> cl.Event:
-        self._courier.deliver()
+        self._courier.end()
         event = self._stepper.launch(done, count, self.job.fields, self._results)
         for field, seams in zip(new, self._results, strict=True):
             for target, source in (cut.mended for cut in self._cuts):
@@ -132,8 +134,8 @@ class Seams:
             self._stepper.hand_over_records(done + count)
         return event
 
-    def _collect(self, arrays: Fields) -> None:
-        self._courier.collect(arrays, [cut.crossing for cut in self._cuts], self._halo)
+    def _begin_swap(self, arrays: Fields) -> None:
+        self._courier.begin(arrays, [cut.crossing for cut in self._cuts], self._halo)
 
     def _copy_planes(
         self, target: cla.Array, to: int, source: cla.Array, start: int, planes: int

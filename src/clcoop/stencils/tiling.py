@@ -15,6 +15,14 @@ Sizes = tuple[int, ...]  # of planes, rows and columns
 _UNEVENNESS = 0.3  # of a tile's time, by which the last one ends later than others
 
 
+class Trim(NamedTuple):
+    """Planes that nobody will read, at both ends of each `period`. A kernel may leave them out."""
+
+    period: int
+    low: int = 0
+    high: int = 0
+
+
 class Problem(NamedTuple):
     """All that the choice of a tiling depends on."""
 
@@ -24,6 +32,7 @@ class Problem(NamedTuple):
     size: Sizes
     is_aligned: bool  # each row of each dense array starts on a word
     points: int
+    trim: Trim | None = None
 
     @property
     def cells(self) -> int:
