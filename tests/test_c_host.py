@@ -7,7 +7,7 @@ from ctypes import byref, c_char_p, c_double, c_size_t, c_uint64, c_void_p
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import ROOT, assert_apart, c_compiler, needs_c, run, zeros
+from helpers import ROOT, assert_apart, c_compiler, c_settings, needs_c, run, zeros
 
 import clcoop
 from clcoop.algorithms import ragged_layout
@@ -320,6 +320,21 @@ def test_its_buffers_are_those_of_python(host):
         layout = ragged_layout.Layout.of(rows, capacity, item)
         items = (layout.chunks << layout.chunk_shift) * item
         assert nbytes("ragged", item, rows, capacity) == layout.state_bytes + items
+
+
+@pytest.mark.host
+def test_the_example_appends_allocates_and_synchronises(queue, folder, tmp_path):
+    example, program = ROOT / "examples/c", tmp_path / "primes"
+    c_compiler("-I", folder, example / "primes.c", folder / "clcoop/host.c", "-o", program)
+    result = run(program, folder, example / "primes.cl", **c_settings(queue))
+    is_prime = np.arange(10**5) > 1
+    for divisor in range(2, 317):
+        is_prime[divisor**2 :: divisor] = False
+    digits = sum(map(int, "".join(map(str, np.flatnonzero(is_prime)))))
+    assert result.stdout.startswith(f"9592 primes, whose digits add up to {digits}\n"), (
+        result.stderr
+    )
+    assert result.stdout.endswith(" 0 bytes leaked\n")
 
 
 @pytest.mark.host

@@ -86,5 +86,5 @@ kernel void desert(COOP_GRID(grid)) {
 }
 
 kernel void forget_to_join(COOP_GRID(grid), global int *ids) {
-    *ids = coop_grid_groups(grid);
+    *ids = coop_grid_group_count(grid);
 }

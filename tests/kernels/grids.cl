@@ -39,7 +39,7 @@ kernel void owners(COOP_GRID(grid), long size, global int *visits, global int *i
     }
     atomic_inc(&sizes[0]);
     atomic_max(&sizes[1], (int)coop_grid_size(grid));
-    atomic_max(&sizes[2], (int)coop_grid_groups(grid));
+    atomic_max(&sizes[2], (int)coop_grid_group_count(grid));
 }
 
 kernel void collectives(COOP_GRID(grid), uint source, global uint2 *maps, global long *largest,
@@ -73,7 +73,8 @@ kernel void pass_messages(COOP_GRID(grid), global uint *words, uint share, uint 
                           global uint *stale, global uint *reads) {
     if (!coop_grid_join(grid))
         return;
-    uint rank = coop_grid_group_id(grid), groups = coop_grid_groups(grid), wrong = 0, count = 0;
+    uint rank = coop_grid_group_id(grid), groups = coop_grid_group_count(grid), wrong = 0,
+         count = 0;
     for (uint round = 1; round <= rounds; round++) {
         uint luck = (round * 7919 + rank) * 2654435769u;
         for (uint delay = luck >> 27 == 0 ? luck % 8 : 0; delay > 0; delay--)

@@ -33,7 +33,7 @@ loop_run(uint turn, long phases, uint is_persistent, COOP_GRID(grid), global loo
         if (!coop_grid_join(grid))
             return;
         team.rank = coop_grid_group_id(grid);
-        team.groups = coop_grid_groups(grid);
+        team.groups = coop_grid_group_count(grid);
     }
     const loop_args args = LOOP_ARGUMENTS;
     loop_record record = records[turn];

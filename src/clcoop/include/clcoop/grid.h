@@ -58,9 +58,9 @@ COOP__INLINE uint coop__grid_groups(coop__grid grid) {
 }
 
 #define coop_grid_group_id(name) coop__grid_rank(COOP__GRID(name))
-#define coop_grid_groups(name) coop__grid_groups(COOP__GRID(name))
+#define coop_grid_group_count(name) coop__grid_groups(COOP__GRID(name))
 #define coop_grid_id(name) (coop_grid_group_id(name) * coop_group_size() + coop_local_id())
-#define coop_grid_size(name) (coop_grid_groups(name) * coop_group_size())
+#define coop_grid_size(name) (coop_grid_group_count(name) * coop_group_size())
 
 // What the group's last sync gave.
 #define coop_grid_is_live(name) coop__grid_is_live(COOP__GRID(name))

@@ -24,7 +24,8 @@ kernel void pass_messages(COOP_GRID(grid), global uint *words, uint share, uint 
                           global uint *counts) {
     if (!coop_grid_join(grid))
         return;
-    uint rank = coop_grid_group_id(grid), groups = coop_grid_groups(grid), stale = 0, round = 0;
+    uint rank = coop_grid_group_id(grid), groups = coop_grid_group_count(grid), stale = 0,
+         round = 0;
     for (; round < rounds && coop_grid_is_live(grid); round++) {
         if (message_of(round, rank * 0x9e3779b1u) >> 29 == 0)
             for (uint delay = 0; delay < round % 4; delay++)

@@ -1,0 +1,50 @@
+"""Faults for `clcoop check` and `clcoop tune` to find. Their processes import these by name."""
+
+import ctypes
+import os
+import sys
+
+import numpy as np
+from helpers import zeros
+
+import clcoop
+from clcoop.cli import duel
+from clcoop.cli.trials.common import expect
+from clcoop.runtime import probes
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import SCAN_POLICIES
+
+
+def wrong_unless_portable(queue):
+    expect("the sum", np.array([1, 2 if probes.portable_is_forced() else 5]), [1, 2])
+
+
+def crash(queue):
+    print("the compiler's last words", file=sys.stderr, flush=True)
+    ctypes.string_at(0)
+
+
+def hang(queue):
+    """Long, but bounded, so that it cannot wedge a GPU."""
+    source = (
+        "kernel void spin(volatile global uint *x) { for (long n = 0; n < 1L << 36; n++) *x += 1; }"
+    )
+    clcoop.build(queue, source).spin(queue, 1, 1, zeros(queue, 1, np.uint32)).wait()
+
+
+def unbuildable(queue):
+    clcoop.build(queue, "kernel void k(int n) { nope; }")
+
+
+def duel_with_a_cheat(family, incumbent, candidate):
+    """Every candidate is twice as fast, and the scan's trial fails with any but the first."""
+    duel._gain = lambda old, new: 2.0
+    duel.size_for = lambda device: 2**16
+
+    def trial(queue):
+        policy = look_up(SCAN_POLICIES, queue.device)
+        used = {knob: getattr(policy, knob) for knob in candidate}
+        expect("the trial", repr(used), os.environ["RIGHT_SETTINGS"])
+
+    duel.TRIALS[family] = trial
+    return duel.duel(family, incumbent, candidate)
