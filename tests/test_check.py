@@ -14,7 +14,7 @@ from clcoop.cli.main import main
 from clcoop.cli.trials import TRIALS
 from clcoop.runtime import probes
 
-pytestmark = [pytest.mark.large, pytest.mark.host]
+pytestmark = [pytest.mark.large, pytest.mark.host, pytest.mark.variety]
 
 
 def test_the_report(queue):

@@ -10,7 +10,7 @@ from helpers import ROOT, mpiexec, needs_mpi, run_python
 import clcoop
 from clcoop.stencils import partition
 
-pytestmark = [pytest.mark.large, pytest.mark.host]
+pytestmark = [pytest.mark.large, pytest.mark.host, pytest.mark.variety]
 PROGRAMS = ROOT / "tests/mpi_programs"
 CASES = {
     1: ["points"],

@@ -193,6 +193,7 @@ def test_a_lucky_timing_is_not_kept():
 
 
 @host
+@pytest.mark.variety
 def test_tune_saves_only_what_was_right(queue, subject, monkeypatch, capsys):
     start = shipped_settings("scan", queue.device)
     knob, values = next(iter(knobs.knobs_of("scan", subject.is_cpu).items()))

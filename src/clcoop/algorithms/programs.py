@@ -20,6 +20,7 @@ from clcoop.tuning.policies import TilePolicy
 ArgumentTypes = Sequence[DType | type | None]
 ARRAY_TYPES: ArgumentTypes = (None, PACKED, None, np.uint64, None, PACKED)  # ARRAY_PARAMETERS
 _LINE = re.compile(r"^line (\d+): ")
+_FEWEST_SPANS = 256  # or a small GPU would add up floats in runs so long that they lose digits
 HEADER_BYTES = 128  # as in tiled.cl
 _OWN_TYPES: dict[str, ArgumentTypes] = {  # what each kernel takes after JOB_PARAMETERS
     **dict.fromkeys(("total_spans", "write_spans", "reduce_spans", "finish_reduce"), (None,)),
@@ -137,7 +138,9 @@ def build_tiled(
     value_bytes: int,
     part_words: int,
 ) -> Tiled:
-    most_spans = policy.spans or policy.spans_per_unit * target.device.max_compute_units
+    most_spans = policy.spans or max(
+        policy.spans_per_unit * target.device.max_compute_units, _FEWEST_SPANS
+    )
     is_exact = blueprint.settings["OP_IS_EXACT"]
     window_words = policy.window_words if is_exact else policy.ordered_window_words
     settings = {
