@@ -87,7 +87,7 @@ def on_each_rank(power: int, steps: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--power", type=int, default=25, help="of two: the cells of each rank")
-    parser.add_argument("--steps", type=int, default=96)
+    parser.add_argument("--steps", type=int, default=48)
     parser.add_argument("--ranks", type=int, nargs="+", help="default: 2, 4 and 8, if they fit")
     parser.add_argument("--binding", default="--bind-to core", help="options for mpiexec")
     parser.add_argument("--is-rank", action="store_true", help=argparse.SUPPRESS)

@@ -106,8 +106,8 @@ def c_compiler(*arguments):
     assert result.returncode == 0, result.stderr
 
 
-def mpiexec(ranks, *arguments):
-    return run("mpiexec", "-n", ranks, sys.executable, *arguments, **MPI_SETTINGS)
+def mpiexec(ranks, *arguments, **environment):
+    return run("mpiexec", "-n", ranks, sys.executable, *arguments, **MPI_SETTINGS, **environment)
 
 
 class GuardedAllocator:

@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, mpiexec, needs_mpi, run_python
 
 import clcoop
+from clcoop.runtime import quirks
 from clcoop.stencils import partition
 
 pytestmark = [pytest.mark.large, pytest.mark.host, pytest.mark.variety]
@@ -25,6 +26,15 @@ def test_the_ranks_give_the_bits_of_one_device(ranks):
     result = mpiexec(ranks, PROGRAMS / "equal_to_one_device.py", *CASES[ranks])
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines() == [f"{case} agrees" for case in CASES[ranks]]
+
+
+@needs_mpi
+def test_so_does_the_code_for_gpus(queue):
+    if not quirks.is_intel_cpu(queue.device):
+        pytest.skip("only Intel's runtime can pose")
+    program = PROGRAMS / "equal_to_one_device.py"
+    result = mpiexec(2, program, "points", CLCOOP_TEST_POSE="no-sub-groups")
+    assert (result.returncode, result.stdout) == (0, "points agrees\n"), result.stderr
 
 
 @needs_mpi

@@ -1,5 +1,6 @@
 """Under mpiexec: each case, split among the ranks, gives the bits that one device gives."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,11 +9,14 @@ import pyopencl as cl
 from mpi4py import MPI
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+import poses
 from helpers import upload
 from stencil_oracle import corners, fill_for, heat, lopsided, noise, stepped, yee
 
 import clcoop
 
+if pose := os.environ.get("CLCOOP_TEST_POSE"):
+    poses.strike(pose)
 RANKS = MPI.COMM_WORLD.size
 
 

@@ -1,9 +1,9 @@
-"""Carries planes between the devices of neighbouring ranks.
+"""Carries planes between the devices of neighbouring ranks, through the hosts' memory.
 
-MPI sends from and receives into mapped memory, which on a CPU is the array's own. The maps have a
-queue of their own, so a GPU's copies pass while it computes.
+Its commands have a queue of their own, so that they pass while the device computes.
 """
 
+import abc
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import pyopencl.array as cla
 from clcoop.runtime import paths
 from clcoop.stencils.team import Team, wait_for_all
 
+Bytes = Any  # a NumPy array of them, in mapped memory
 _LONGEST_MESSAGE = 2**30  # bytes, since MPI counts in ints
 
 
@@ -26,64 +27,125 @@ class Crossing(NamedTuple):
     received: int  # and of those that come in
 
 
-class _Transfer(NamedTuple):
+class _Swap(NamedTuple):
     crossing: Crossing
     array: cla.Array
-    outgoing: Any  # mapped bytes
-    incoming: Any
+    nbytes: int
+
+    def offset_of(self, plane: int) -> int:
+        return int(self.array.offset + plane * self.array.strides[0])
 
 
-class Courier:
+class Courier(abc.ABC):
     def __init__(self, team: Team, queue: cl.CommandQueue) -> None:
         self._team, self._main_queue = team, queue
         self._queue = cl.CommandQueue(queue.context, queue.device)
-        self._transfers: list[_Transfer] = []
+        self._swaps: list[_Swap] = []
+        self._memory: list[tuple[Bytes, Bytes]] = []  # outgoing and incoming, for each swap
+        self._ready: list[cl.Event] = []  # before which MPI must not touch that
         self._requests: list[Any] = []
 
     def begin(
         self, arrays: Sequence[cla.Array], crossings: Sequence[Crossing], planes: int
     ) -> None:
         """Start to swap so many planes of these dense arrays."""
-        self._main_queue.flush()  # or what the maps wait for need never start
-        self._requests = []
-        self._transfers = [
-            _Transfer(
-                crossing,
-                array,
-                self._map(array, crossing.sent, planes, cl.map_flags.READ),
-                self._map(array, crossing.received, planes, cl.map_flags.WRITE_INVALIDATE_REGION),
-            )
+        self._main_queue.flush()  # or what the swaps wait for need never start
+        self._swaps = [
+            _Swap(crossing, array, planes * array.strides[0])
             for crossing in crossings
             for array in arrays
         ]
-        self._queue.flush()
-        if paths.is_cpu(self._queue.device):  # where a map could wait behind the next kernel
-            self._post()
+        self._requests = []
+        self._send_off()
 
     def end(self) -> None:
         """Wait for the neighbours. Later work on the arrays waits for their planes to arrive."""
         self._main_queue.flush()
         wait_for_all(self._requests or self._post())
-        for _, array, *maps in self._transfers:
-            array.events.extend(each.base.release(self._queue) for each in maps)
+        for swap, memory in zip(self._swaps, self._memory, strict=True):
+            swap.array.events.extend(self._take_in(swap, *memory))
         self._queue.flush()
-        self._transfers = []
+        self._swaps, self._memory = [], []
 
-    def _map(self, array: cla.Array, first: int, planes: int, access: Any) -> Any:
-        memory: Any = array.base_data
-        plane_bytes = array.strides[0]
-        place: Any = array.offset + first * plane_bytes, (planes * plane_bytes,), np.uint8
-        options: dict[str, Any] = {"wait_for": array.events, "is_blocking": False}
-        mapped, self._mapped = cl.enqueue_map_buffer(self._queue, memory, access, *place, **options)
-        return mapped
+    @abc.abstractmethod
+    def _send_off(self) -> None:
+        """Find `_memory` for the swaps, and begin to bring the outgoing planes there."""
+
+    @abc.abstractmethod
+    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]: ...
 
     def _post(self) -> list[Any]:
-        self._mapped.wait()  # Intel's runtime would spin in finish(), beside the running kernel
+        for event in self._ready:  # Intel's runtime would spin in finish(), beside the kernel
+            event.wait()
+        self._ready.clear()
         comm = self._team.comm
-        for (neighbour, side, _, _), _, outgoing, incoming in self._transfers:
-            for start in range(0, outgoing.size, _LONGEST_MESSAGE):
+        for swap, (outgoing, incoming) in zip(self._swaps, self._memory, strict=True):
+            neighbour, side, _, _ = swap.crossing
+            for start in range(0, swap.nbytes, _LONGEST_MESSAGE):
                 piece = slice(start, start + _LONGEST_MESSAGE)
                 # The tags tell the cuts apart where both neighbours are one rank.
                 self._requests.append(comm.Irecv(incoming[piece], neighbour, tag=1 - side))
                 self._requests.append(comm.Isend(outgoing[piece], neighbour, tag=side))
         return self._requests
+
+    def _map(self, memory: Any, access: Any, offset: int, nbytes: int, **options: Any) -> Bytes:
+        place: Any = offset, (nbytes,), np.uint8
+        mapped, event = cl.enqueue_map_buffer(self._queue, memory, access, *place, **options)
+        self._ready.append(event)
+        return mapped
+
+
+class _InPlace(Courier):
+    """A CPU's arrays lie in the host's memory, so MPI can work on them."""
+
+    def _send_off(self) -> None:
+        def mapped(swap: _Swap, plane: int, access: Any) -> Bytes:
+            place = swap.array.base_data, access, swap.offset_of(plane), swap.nbytes
+            return self._map(*place, wait_for=swap.array.events, is_blocking=False)
+
+        self._memory = [
+            (
+                mapped(swap, swap.crossing.sent, cl.map_flags.READ),
+                mapped(swap, swap.crossing.received, cl.map_flags.WRITE),
+            )
+            for swap in self._swaps
+        ]
+        self._post()  # now, since the maps could be left to wait behind the next kernel
+
+    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
+        return [each.base.release(self._queue) for each in (outgoing, incoming)]
+
+
+class _Staged(Courier):
+    """A GPU copies to and from the memory of one mapped buffer, which drivers pin."""
+
+    _staging: Bytes = np.empty((2, 0), np.uint8)
+
+    def _send_off(self) -> None:
+        ends = np.cumsum([swap.nbytes for swap in self._swaps]).tolist()
+        if self._staging.shape[1] < ends[-1]:
+            self._queue.finish()
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+            buffer = cl.Buffer(self._queue.context, flags, 2 * ends[-1])
+            access = cl.map_flags.READ | cl.map_flags.WRITE
+            self._staging = self._map(buffer, access, 0, buffer.size).reshape(2, -1)
+        self._memory = [tuple(each) for each in np.split(self._staging, ends, axis=1)[:-1]]
+        for swap, (outgoing, _) in zip(self._swaps, self._memory, strict=True):
+            place = {"src_offset": swap.offset_of(swap.crossing.sent)}
+            self._copy(outgoing, swap.array.base_data, wait_for=swap.array.events, **place)
+        self._queue.flush()
+
+    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
+        self._copy(
+            swap.array.base_data, incoming, dst_offset=swap.offset_of(swap.crossing.received)
+        )
+        return [cl.enqueue_marker(self._queue)]  # dropping a copy's own event would wait for it
+
+    def _copy(self, target: Any, source: Any, **options: Any) -> None:
+        self._ready.append(
+            cl.enqueue_copy(self._queue, target, source, is_blocking=False, **options)
+        )
+
+
+def courier_for(team: Team, queue: cl.CommandQueue) -> Courier:
+    return (_InPlace if paths.is_cpu(queue.device) else _Staged)(team, queue)

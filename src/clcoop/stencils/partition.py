@@ -14,7 +14,7 @@ from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime import probes
 from clcoop.runtime.devices import all_devices, chosen_device, default_device, queue_on
 from clcoop.runtime.events import check_queue
-from clcoop.stencils.halos import Courier
+from clcoop.stencils.halos import courier_for
 from clcoop.stencils.numbers import whole_number
 from clcoop.stencils.run import copy_array
 from clcoop.stencils.team import check_alike, mpi, team_of
@@ -59,7 +59,7 @@ class Partition:
         self._queue, notes = team.together("Partition", checked)
         check_alike(notes)
         self._starts = (0, *itertools.accumulate(self._lengths))
-        self._courier_for = functools.lru_cache(maxsize=2)(functools.partial(Courier, team))
+        self._courier_for = functools.lru_cache(maxsize=2)(functools.partial(courier_for, team))
 
     def __repr__(self) -> str:
         own = self.slice

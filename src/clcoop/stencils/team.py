@@ -18,7 +18,8 @@ from clcoop.errors import BuildError, DeviceError, Error
 Result = TypeVar("Result")
 
 _SHARED_KINDS = (TypeError, ValueError, BuildError, DeviceError)  # others are passed on as Error
-_EAGER_SECONDS, _NAP_SECONDS = 2e-4, 5e-5
+_EAGER_SECONDS, _LONGEST_NAP = 2e-4, 1e-3
+_NAP_SHARE = 0.05  # of the wait so far
 _FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before it kills the ranks
 _teams: list["Team"] = []
 
@@ -118,10 +119,10 @@ def check_alike(notes: Sequence[dict[str, object]]) -> None:
 
 def wait_for_all(requests: list[Any]) -> None:
     """MPI's own wait would spin, on a core that a CPU device may need."""
-    eager_until = time.perf_counter() + _EAGER_SECONDS
+    start = time.perf_counter()
     while not mpi().Request.Testall(requests):
-        if time.perf_counter() > eager_until:
-            time.sleep(_NAP_SECONDS)
+        if (waited := time.perf_counter() - start) > _EAGER_SECONDS:
+            time.sleep(min(waited * _NAP_SHARE, _LONGEST_NAP))
 
 
 @functools.cache

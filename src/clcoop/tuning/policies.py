@@ -212,15 +212,15 @@ _NVIDIA_STENCILS = StencilPolicy(
 _OTHER_STENCILS = StencilPolicy(
     4, 8, depths=(8, 4, 2), ring_bytes=2**15, group_sizes=((128,), (64,), (256,))
 )
-_SMALL_GROUPS = ((64,), (64,), (64,))
+_SMALL_STENCILS = replace(_OTHER_STENCILS, registers=96, group_sizes=((64,), (64,), (64,)))
 STENCIL_POLICIES = Family(
     "stencil",
     sm_90=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=200 * 2**10),
     sm_80=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=160 * 2**10),
     nvidia=_NVIDIA_STENCILS,
     cpu=StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
-    intel=replace(_OTHER_STENCILS, registers=96, group_sizes=_SMALL_GROUPS),
-    apple=replace(_OTHER_STENCILS, registers=96, group_sizes=_SMALL_GROUPS),
-    arm=replace(_OTHER_STENCILS, registers=64, group_sizes=_SMALL_GROUPS),
+    intel=_SMALL_STENCILS,
+    apple=_SMALL_STENCILS,
+    arm=_SMALL_STENCILS,
     default=_OTHER_STENCILS,
 )
