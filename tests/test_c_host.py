@@ -53,9 +53,9 @@ class Host:
         )
         return made and cl.Program(cl._cl._Program.from_int_ptr(made.value, retain=False))
 
-    def launch(self, kernel, size, *args, **expected):
+    def launch(self, kernel, size, *args, group=None, **expected):
         kernel = cl.Kernel(self.program, kernel) if isinstance(kernel, str) else kernel
-        sizes = None if size is None else byref(c_size_t(size)), None
+        sizes = [None if each is None else byref(c_size_t(each)) for each in (size, group)]
         packed = self.packed(args), len(args)
         self.call("launch", self.handle, c_void_p(kernel.int_ptr), 1, *sizes, *packed, **expected)
 
@@ -185,6 +185,9 @@ def test_heaps(host, queue, size, rounded):
     host.launch("from_heap", 1, heap, refs, np.int32(2**25))
     host.status(heap, gives=CAPACITY)
     assert host.needed > 2**25
+    host.launch("to_heap", 2, heap, refs)
+    host.launch("from_heap", 1, heap, refs, np.int32(2**25))
+    host.status(heap, gives=DEVICE, saying="did nothing. Also, this heap has room for")
 
 
 def test_ragged_rows(host):
@@ -267,6 +270,30 @@ def test_wrong_arguments_are_refused(host, queue):
         "timeout": ("grid", c_double(np.nan), 0),
     }.items():
         assert not host.make(kind, *args, gives=ARGUMENT, saying=saying)
+
+
+def test_sizes_are_checked(host):
+    out, grid = host.make("list", 4, 64), host.make("grid", c_double(1), 0)
+    host.launch("desert", None, grid, group=0, gives=ARGUMENT, saying="local_size must have 1 to")
+    host.launch("push_ids", 10, out, group=4, gives=ARGUMENT, saying="multiple")
+    host.launch("in_fours", 8, out, group=2, gives=ARGUMENT, saying="reqd_work_group_size")
+    host.launch("in_fours", 8, out)
+    assert host.get(out).tolist() == [4] * 8
+
+
+def test_too_much_local_memory(host):
+    kernel, one = cl.Kernel(host.program, "with_local"), c_size_t(1)
+    launch = c_void_p(kernel.int_ptr), 1, byref(one), None, byref(Arg(2**26)), one
+    assert host.library.coop_host_launch(host.handle, *launch) in (ARGUMENT, DEVICE)
+
+
+def test_groups_beyond_a_grids_room_wait_for_nobody(host, queue):
+    grid, kernel = host.make("grid", c_double(1e-9), 1), cl.Kernel(host.program, "desert")
+    for _ in range(100):
+        host.call("bind", host.handle, c_void_p(kernel.int_ptr), host.packed([grid]), 1)
+        cl.enqueue_nd_range_kernel(queue, kernel, (256,), (1,))
+        host.call("finish", host.handle)
+    assert host.status(grid) == 1
 
 
 def test_build_errors(host):

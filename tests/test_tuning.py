@@ -6,11 +6,13 @@ import json
 import os
 from types import SimpleNamespace
 
+import numpy as np
 import planted
 import pyopencl as cl
 import pytest
 from helpers import run_python
 
+import clcoop
 from clcoop.cli import tune
 from clcoop.cli.main import main
 from clcoop.cli.trials import TRIALS
@@ -33,7 +35,7 @@ FORMAT_1 = """{
   },
   "checksum": "9c455860461d4a25e036093657943b17902bcc729b0206027803e40d4a9355d3"
 }"""
-FORMAT_1_NAME = "tuning-6b582a109d8d69322bf35fbb.json"
+FORMAT_1_NAME = "tuning-6b582a109d8d69322bf35fbb-d0ff5974b6aa52cf562bea59.json"
 
 
 @pytest.fixture
@@ -99,6 +101,15 @@ def test_format_1_is_read_whole(own_cache):
         },
         "",
     )
+
+
+@host
+def test_each_driver_has_its_own_file(own_cache):
+    newer = GPU._replace(driver="2.0")
+    saved.store(GPU, "fuse", {"group_size": 64})
+    assert saved.load(newer) == ({}, "the tuning was for another driver")
+    saved.store(newer, "fuse", {"group_size": 128})
+    assert [saved.load(each).settings["fuse"]["group_size"] for each in (GPU, newer)] == [64, 128]
 
 
 def resigned(text, **changes):
@@ -169,6 +180,20 @@ def test_the_smallest_settings_give_right_results(queue, subject, name):
     with look_up.on_trial(name, smallest_settings(name, subject)):
         TRIALS[name](own_queue := cl.CommandQueue(context))
         assert WORKLOADS[name](own_queue, 2**16).is_right()
+
+
+@pytest.mark.variety
+@pytest.mark.parametrize("name", ["scan", "reduce", "fused-total"])
+@pytest.mark.parametrize("end", [0, -1])
+def test_no_cpu_setting_spoils_a_long_sum(queue, name, end):
+    if not paths.is_cpu(queue.device):
+        pytest.skip("these are a CPU's")
+    context, tenths = cl.Context([queue.device]), np.full(2**23, 0.1, np.float32)
+    total = {"scan": clcoop.scan, "reduce": clcoop.reduce}.get(name, clcoop.fuse(np.sum))
+    settings = {knob: values[end] for knob, values in knobs.knobs_of(name, True).items()}
+    with look_up.on_trial(name, settings):
+        result = total(tenths, queue=cl.CommandQueue(context)).get()
+    assert result.max() == pytest.approx(0.1 * 2**23, rel=2e-5)
 
 
 # ---- The search

@@ -88,3 +88,11 @@ kernel void desert(COOP_GRID(grid)) {
 kernel void forget_to_join(COOP_GRID(grid), global int *ids) {
     *ids = coop_grid_group_count(grid);
 }
+
+kernel __attribute__((reqd_work_group_size(4, 1, 1))) void in_fours(COOP_LIST(int, out)) {
+    coop_push(out, get_local_size(0));
+}
+
+kernel void with_local(volatile local int *room) {
+    room[0] = 1;
+}

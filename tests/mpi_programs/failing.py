@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+from mpi4py import MPI
 
 import clcoop
 
@@ -36,6 +37,7 @@ if way == "caught":
     refused(TypeError, "float32", lambda: mean(u.astype(int) if is_bad else u, 1, partition=parts))
     refused(ValueError, "steps", lambda: mean(u, 1, steps=1 + is_bad, partition=parts))
     refused(ValueError, "numbers", lambda: mean(u, 0.5 + is_bad, partition=parts))
+    refused(ValueError, "first axis", lambda: mean(u, np.array(0.5 + is_bad), partition=parts))
     refused(ValueError, "fewer ranks", lambda: mean(u, 0.5, depth=8, partition=parts))
     probe = clcoop.Probe((parts.rank, 0))
     refused(ValueError, "probes", lambda: mean(u, 0.5, probes=probe, partition=parts))
@@ -54,3 +56,5 @@ result = mean(u, 0.5, steps=50, depth=1, partition=parts, progress=way == "withi
 assert (result.get() == 1).all()
 if parts.rank == 0:
     print("finished")
+if is_bad:
+    MPI.Finalize()  # which the others leave to mpi4py

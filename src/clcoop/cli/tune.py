@@ -1,7 +1,8 @@
 """``clcoop tune``: climbs from the shipped policies, a knob at a time, and saves any gain."""
 
+import contextlib
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -27,19 +28,26 @@ def tune(console: Console, only: Sequence[str] | None, timeout: float, reset: bo
     subject, starts = found.value
     families = list(dict.fromkeys(only or FAMILIES))
     console.print(f"{subject.name}, path {subject.path}")
-    try:
+    with _saving(subject):
         if reset:
             _reset(subject, only)
             console.print(f"The shipped policies hold again for {', '.join(families)}.")
             return 0
         subject.file.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=subject.file.parent).close()  # or the search would be in vain
-        is_whole = _search_all(console, subject, {name: starts[name] for name in families}, timeout)
+    is_whole = _search_all(console, subject, {name: starts[name] for name in families}, timeout)
+    if subject.file.exists():
+        console.print(f"The tuning is in {subject.file}")
+    return 0 if is_whole else 1
+
+
+@contextlib.contextmanager
+def _saving(subject: Subject) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         advice = "set CLCOOP_CACHE_DIR to a folder that can be written, for your programs too"
         raise Error(f"cannot save {subject.file} ({error.strerror}): {advice}") from error
-    console.print(f"Saved in {subject.file}")
-    return 0 if is_whole else 1
 
 
 def _starting_points() -> tuple[Subject, dict[str, Settings]]:
@@ -80,7 +88,8 @@ def _search_all(
                     f"  {name:12} nothing could be timed: run `clcoop check`", style="red"
                 )
                 continue
-            saved.store(subject, name, None if best == start else best)
+            with _saving(subject):
+                saved.store(subject, name, None if best == start else best)
             found = f"{gain:.2f}x with {_changes(start, best)}" if best != start else "as shipped"
             console.print(f"  {name:12} {found} ({judge.timed + judge.dropped} timings)")
     return is_whole

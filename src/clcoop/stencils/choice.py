@@ -31,8 +31,14 @@ def fitting(problem: Problem, depth: int) -> Tiling | None:
     return _quickest(problem, depth)
 
 
+def passes_of(problem: Problem, tiling: Tiling, steps: int) -> dict[int, Pass]:
+    """Builds the whole pass and the last, and gives each by its steps."""
+    counts = {min(tiling.depth, steps), steps % tiling.depth} - {0}
+    return {count: _pass_of(problem, tiling, count) for count in counts}
+
+
 @functools.lru_cache(maxsize=256)
-def pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
+def _pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
     return tiling.make_pass(problem, steps)
 
 

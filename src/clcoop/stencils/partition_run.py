@@ -7,12 +7,12 @@ from typing import Any
 
 from clcoop.expr.tracer.stages import AXES
 from clcoop.stencils import partition_points
-from clcoop.stencils.choice import choose, fitting, pass_of
+from clcoop.stencils.choice import choose, fitting, passes_of
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.partition import Partition
 from clcoop.stencils.partition_points import LocalPoints, Stretch
-from clcoop.stencils.run import Run
+from clcoop.stencils.run import Run, copy_array
 from clcoop.stencils.seams import CUT, Seams, cuts_of, first_sides, neighbours_of, recast
 from clcoop.stencils.team import check_alike
 from clcoop.stencils.tiling import Tiling, Trim
@@ -89,7 +89,7 @@ class _Part:
             if (seams_tiling := self._tiling_of(self._seams.job)) is None:
                 return False
             self._seams.prepare(seams_tiling)
-        pass_of(self._job.problem, tiling, min(self._depth, self._request.steps))
+        passes_of(self._job.problem, tiling, self._request.steps)
         self._tiling = tiling
         return True
 
@@ -131,8 +131,19 @@ def _terms(partition: Partition, request: Request) -> dict[str, object]:
         "boundary": scheme.sides,
         "fill": job.fills,
         "the numbers among the arguments": job.scalars,
+        "the arrays that lack the first axis": _shared_arrays(request),
         "sources and probes": points,
     }
+
+
+def _shared_arrays(request: Request) -> bytes:
+    """A digest of those that cannot be a part of anything, such as a total."""
+    digest = hashlib.sha256()
+    for array in request.job.coefficients:
+        if array.ndim < request.job.problem.scheme.rank:
+            dense = copy_array(array, queue=request.workspace.queue, wait_for=request.wait_for)
+            digest.update(dense.get().tobytes())
+    return digest.digest()
 
 
 def _reach(job: Job) -> int:

@@ -16,7 +16,7 @@ from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import Allocator
 from clcoop.stencils import arrays, program
-from clcoop.stencils.choice import pass_of
+from clcoop.stencils.choice import passes_of
 from clcoop.stencils.job import Fields, Job
 from clcoop.stencils.tiling import Tiling
 
@@ -49,9 +49,7 @@ class Stepper:
         self._records = new_array(workspace, allocator, shape, dtype)
 
     def prepare(self, tiling: Tiling, steps: int) -> None:
-        """Build the kernels for the whole passes, and for the last."""
-        counts = {min(tiling.depth, steps), steps % tiling.depth} - {0}
-        self._passes = {count: pass_of(self._job.problem, tiling, count) for count in counts}
+        self._passes = passes_of(self._job.problem, tiling, steps)
         self._tables = self._upload_tables()
         self._take_scratch(max(each.scratch_bytes for each in self._passes.values()))
 

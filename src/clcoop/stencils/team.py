@@ -138,6 +138,8 @@ def _end_job_on_errors() -> None:
 
     sys.excepthook = hook
     atexit.register(_leave)
+    # MPI deletes these attributes first if the program itself calls Finalize.
+    mpi().COMM_SELF.Set_attr(mpi().Comm.Create_keyval(delete_fn=lambda *_: _leave()), True)
 
 
 def _leave() -> None:

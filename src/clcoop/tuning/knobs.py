@@ -15,8 +15,11 @@ _GROUP_SIZES = (64, 128, 256, 512)
 _HELD = {"most_items": (8, 16, 32), "held_bytes": (16, 32, 64, 128)}
 _TILES = {"group_size": _GROUP_SIZES, **_HELD}
 _LOOK_BACK = {**_TILES, "prefetch_bytes": (0, 2**20, 3 * 2**20, 8 * 2**20)}
-_SPANS = {**_TILES, "spans": (0, 256, 1024, 4096)}
+_SPANS = {**_TILES, "spans": (0, 1024, 4096)}
 _SERIAL = {"serial_bytes": (2**13, 2**15, 2**16, 2**17, 2**18, 2**20)}
+# Sums of floats lose digits in a long run: over a scan's many small tiles, or in a fused large one.
+_SERIAL_SUMS = {"serial_bytes": (2**16, 2**17, 2**18, 2**20)}
+_SERIAL_FUSED_SUMS = {"serial_bytes": (2**14, 2**15, 2**16)}
 
 # For each family, the knobs of the CPU shape and of the GPU shape.
 _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
@@ -25,10 +28,10 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         {"finish_group": (64, 128, 256), "finish_groups_per_unit": (4, 16, 32, 64, 128)},
     ),
     "select": (_SERIAL, _LOOK_BACK),
-    "scan": (_SERIAL, _LOOK_BACK),
-    "reduce": (_SERIAL, _SPANS),
+    "scan": (_SERIAL_SUMS, _LOOK_BACK),
+    "reduce": (_SERIAL_SUMS, _SPANS),
     "fuse": (_SERIAL, {"group_size": _GROUP_SIZES, "held_bytes": _HELD["held_bytes"]}),
-    "fused-total": (_SERIAL, _SPANS),
+    "fused-total": (_SERIAL_FUSED_SUMS, _SPANS),
     "heap": (
         {"finish_groups_per_unit": (1, 4, 16)},
         {"finish_group": (64, 128, 256), "finish_groups_per_unit": (2, 8, 16, 32)},

@@ -12,6 +12,7 @@ edited into something that is still JSON, since nothing has tried those settings
 """
 
 import functools
+import glob
 import hashlib
 import json
 from collections.abc import Mapping
@@ -25,6 +26,7 @@ from clcoop.runtime.paths import DevicePath
 from clcoop.tuning.knobs import FAMILIES, Settings, knobs_of
 
 FORMAT = 1
+_STALE = "the tuning was for another driver"
 
 
 class Subject(NamedTuple):
@@ -43,7 +45,12 @@ class Subject(NamedTuple):
 
     @property
     def file(self) -> Path:
-        return cache.file_for("tuning", f"{self.name}\n{self.runtime}\n{self.path}")
+        return cache.file_for(self.prefix, self.driver)
+
+    @property
+    def prefix(self) -> str:
+        """Of its files' names. Each driver has its own, since machines may share a cache."""
+        return cache.file_for("tuning", f"{self.name}\n{self.runtime}\n{self.path}").stem
 
     def record(self) -> dict[str, str]:
         return {key: getattr(self, key) for key in ("name", "runtime", "driver", "path")}
@@ -73,11 +80,12 @@ def load(subject: Subject) -> Tuning:
         if record["checksum"] != _checksum(record["device"], record["settings"]):
             return Tuning({}, "the tuning file was damaged or edited")
         if record["device"] != subject.record():
-            return Tuning({}, "the tuning file is for another driver")
+            return Tuning({}, _STALE)
         known = {name: given for name, given in record["settings"].items() if name in FAMILIES}
         return Tuning({name: _parsed(name, given, subject) for name, given in known.items()})
     except (FileNotFoundError, NotADirectoryError):
-        return Tuning({})
+        is_stale = glob.glob(f"{subject.prefix}-*", root_dir=subject.file.parent)  # noqa: PTH207
+        return Tuning({}, _STALE if is_stale else "")
     except OSError as error:
         return Tuning({}, f"the tuning file cannot be read ({error.strerror})")
     except (ValueError, TypeError, KeyError, AttributeError):

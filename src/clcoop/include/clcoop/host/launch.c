@@ -37,7 +37,8 @@ static coop_host_result check_program(coop_host *host, cl_kernel kernel) {
     if (code == CL_SUCCESS)
         code =
             clGetProgramBuildInfo(program, host->device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &size);
-    TRY(driver(host, code, "describe the kernel's program"));
+    if (code != CL_SUCCESS) // on Intel's runtime, a kernel does not keep it alive
+        return REFUSE(host, "the kernel's program is gone: release it only after the last launch");
     char *options = calloc(size + 1, 1);
     if (!options)
         return out_of_memory(host);
@@ -121,6 +122,20 @@ static coop_host_result take_arg(coop_host *host, cl_kernel kernel, coop_host_ar
         return REFUSE(host, "'%s' does not take this argument of %zu bytes: error %d", name,
                       arg.size, code);
     return COOP_HOST_OK;
+}
+
+// Some runtimes abort the process instead of refusing. NVIDIA's has more than it reports.
+static coop_host_result check_local_memory(coop_host *host, cl_kernel kernel,
+                                           const coop_host_arg *args, size_t count) {
+    cl_ulong reported = 0, given = 0;
+    clGetKernelWorkGroupInfo(kernel, host->device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof reported,
+                             &reported, NULL);
+    for (size_t place = 0; place < count; place++)
+        given += args[place].value ? 0 : least(args[place].size, UINT32_MAX);
+    if (most(reported, given) <= host->local_bytes || strstr(host->vendor, "NVIDIA"))
+        return COOP_HOST_OK;
+    return REFUSE(host, "the kernel needs %llu bytes of local memory, and the device has %llu",
+                  AS_LLU(most(reported, given)), AS_LLU(host->local_bytes));
 }
 
 // ---- Binding
@@ -215,6 +230,7 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
             if (!one.is_const)
                 host->written[host->written_count++] = one.structure;
         }
+    TRY(check_local_memory(host, kernel, args, count));
     host->is_bound = true;
     return COOP_HOST_OK;
 }
@@ -310,23 +326,38 @@ static size_t largest_group_for(const coop_host *host, cl_kernel kernel) {
     return size;
 }
 
-// A row of groups.
-static coop_host_result enqueue_grid(coop_host_structure *grid, cl_kernel kernel,
-                                     cl_uint dimensions, const size_t *given_size) {
-    coop_host *host = grid->host;
-    size_t local_size[3] = {0};
+typedef struct {
+    size_t global[3], local[3];
+    bool has_local; // or else the runtime chooses
+} launch_sizes;
+
+// The given size of group, or the one that the kernel requires, or for a grid the usual one.
+static coop_host_result choose_group(coop_host *host, cl_kernel kernel, cl_uint dimensions,
+                                     const size_t *given, bool is_for_grid, launch_sizes *sizes) {
+    size_t required[3] = {0};
     clGetKernelWorkGroupInfo(kernel, host->device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE,
-                             sizeof local_size, local_size, NULL);
-    if (given_size || local_size[0] == 0) {
-        local_size[0] = host->is_cpu ? 1 : least(256, largest_group_for(host, kernel));
-        local_size[1] = local_size[2] = 1;
-    }
-    if (given_size)
-        memcpy(local_size, given_size, dimensions * sizeof *given_size);
-    size_t items = most(local_size[0] * local_size[1] * local_size[2], 1);
-    size_t groups = least(grid->grid.most_groups, groups_that_may_fit(host, items));
-    size_t global_size[3] = {groups * local_size[0], local_size[1], local_size[2]};
-    return enqueue(host, kernel, 3, global_size, local_size);
+                             sizeof required, required, NULL);
+    sizes->has_local = given || required[0] || is_for_grid;
+    if (given)
+        memcpy(sizes->local, given, dimensions * sizeof *given);
+    else if (required[0])
+        memcpy(sizes->local, required, sizeof required);
+    else if (is_for_grid && !host->is_cpu)
+        sizes->local[0] = least(256, largest_group_for(host, kernel));
+    double items = (double)sizes->local[0] * (double)sizes->local[1] * (double)sizes->local[2];
+    if (items < 1 || items > (double)host->largest_group)
+        return REFUSE(host, "local_size must have 1 to %zu work-items", host->largest_group);
+    bool lacks_an_axis = (dimensions < 2 && required[1] > 1) || (dimensions < 3 && required[2] > 1);
+    if (required[0] && (lacks_an_axis || memcmp(required, sizes->local, sizeof required) != 0))
+        return REFUSE(host, "the launch does not suit the kernel's reqd_work_group_size");
+    return COOP_HOST_OK;
+}
+
+// A grid's groups lie in a row.
+static void fit_grid(const coop_host_structure *grid, launch_sizes *sizes) {
+    size_t items = sizes->local[0] * sizes->local[1] * sizes->local[2];
+    memcpy(sizes->global, sizes->local, sizeof sizes->local);
+    sizes->global[0] *= least(grid->grid.most_groups, groups_that_may_fit(grid->host, items));
 }
 
 coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dimensions,
@@ -348,12 +379,22 @@ coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dim
     if (!grid == !global_size)
         return REFUSE(host, "global_size must be null if, and only if, the kernel takes a grid or"
                             " a worklist");
+    launch_sizes sizes = {{1, 1, 1}, {1, 1, 1}, false};
+    TRY(choose_group(host, kernel, dimensions, local_size, grid, &sizes));
+    if (grid)
+        fit_grid(grid, &sizes);
+    else
+        memcpy(sizes.global, global_size, dimensions * sizeof *global_size);
+    for (int axis = 0; axis < 3; axis++)
+        if (sizes.global[axis] % sizes.local[axis] != 0)
+            return REFUSE(host, "global_size must be a multiple of local_size: round it up, and"
+                                " test the index in the kernel");
+
     TRY(coop_host_bind(host, kernel, args, count));
     coop_host_result result = COOP_HOST_OK;
-    if (grid)
-        result = enqueue_grid(grid, kernel, dimensions, local_size);
-    else if (work_items > 0)
-        result = enqueue(host, kernel, dimensions, global_size, local_size);
+    if (work_items > 0)
+        result =
+            enqueue(host, kernel, dimensions, sizes.global, sizes.has_local ? sizes.local : NULL);
     host->written_count *= result == COOP_HOST_OK; // nothing ran, so nothing must follow
     TRY(coop_host_finish(host));
     return result;

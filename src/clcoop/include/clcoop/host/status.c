@@ -76,6 +76,14 @@ static coop_host_result list_status(coop_host_structure *list, cl_ulong *count) 
 // Reads the first `size` bytes of the state, and clears those that record failures.
 static coop_host_result take_failures(coop_host_structure *blocks, unsigned char *state,
                                       size_t size, size_t failure_bytes) {
+    TRY(download(blocks->host, state, blocks->state, 0, size));
+    return zero(blocks->host, blocks->state, 0, failure_bytes);
+}
+
+// Each failure is given only once, so the message names them all. `needed` is 0 unless the room
+// ran out.
+static coop_host_result judge_blocks(coop_host_structure *blocks, const unsigned char *state,
+                                     cl_ulong needed) {
     static const misuse misuses[] = {
         {8, "a kernel has overwritten the heap's bookkeeping: clear the heap"},
         {32, "one launch used both forms of an arena, so its blocks overlap: clear the arena"},
@@ -84,12 +92,20 @@ static coop_host_result take_failures(coop_host_structure *blocks, unsigned char
         {1, "a kernel used a coop_ref that belongs elsewhere, or has lost some of its 64 bits"},
         {2, "coop_free was given a block that is not live. That call did nothing"},
         {16, "align must be a power of two"}};
-    TRY(download(blocks->host, state, blocks->state, 0, size));
-    TRY(zero(blocks->host, blocks->state, 0, failure_bytes));
+    coop_host_result result = check_witness(blocks, state);
+    if (result == COOP_HOST_OK && needed)
+        result = too_small(blocks, needed);
     cl_uint faults = uint_at(state, 0) | blocks->lasting_faults;
     blocks->lasting_faults = faults & BLOCKS_LASTING_FAULTS;
-    TRY(check_misuses(blocks->host, faults, misuses, COUNT_OF(misuses)));
-    return check_witness(blocks, state);
+    for (size_t place = 0; place < COUNT_OF(misuses); place++) {
+        if (!(faults & misuses[place].bit))
+            continue;
+        char others[1024] = "";
+        if (result != COOP_HOST_OK)
+            snprintf(others, sizeof others, ". Also, %.1000s", blocks->host->message);
+        result = fail(blocks->host, COOP_HOST_DEVICE_ERROR, "%s%s", misuses[place].cause, others);
+    }
+    return result;
 }
 
 static coop_host_result arena_status(coop_host_structure *arena, cl_ulong *used) {
@@ -97,7 +113,7 @@ static coop_host_result arena_status(coop_host_structure *arena, cl_ulong *used)
     TRY(take_failures(arena, state, sizeof state, ARENA_HEAD_OFFSET));
     *used = GRAIN * ulong_at(state, ARENA_HEAD_OFFSET);
     cl_ulong needed = least(ulong_at(state, BLOCKS_STATUS_BYTES), UINT64_MAX / GRAIN);
-    return needed ? too_small(arena, GRAIN * needed) : COOP_HOST_OK;
+    return judge_blocks(arena, state, GRAIN * needed);
 }
 
 static coop_host_result judge_heap(coop_host_structure *heap, unsigned char *state, size_t size,
@@ -118,7 +134,7 @@ static coop_host_result judge_heap(coop_host_structure *heap, unsigned char *sta
         refused += least(count, MOST_BLOCK_BYTES) * unit;
     }
     // A larger heap has larger pages, and rounding to those can double a block.
-    return refused ? too_small(heap, most(2 * (heap->capacity + refused), 1 << 16)) : COOP_HOST_OK;
+    return judge_blocks(heap, state, refused ? most(2 * (heap->capacity + refused), 1 << 16) : 0);
 }
 
 static coop_host_result heap_status(coop_host_structure *heap, cl_ulong *used) {

@@ -83,7 +83,7 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     uint ticket = coop_atomic_add(&coop__meeting_of(grid)->tickets, 1);
     if ((ticket & ~COOP__CLOSED) >= launched)
         coop__grid_give_up(grid, COOP__GRID_JOINED_TWICE);
-    if (ticket >= launched)
+    if (ticket >= min(launched, grid.shape.most_groups))
         return;
     uint answer =
         ticket == 0 ? coop__close_tickets(grid, launched) : coop__await_groups(grid, launched);
