@@ -194,3 +194,20 @@ def test_a_device_without_float64(queue, monkeypatch):
     with pytest.raises(TypeError, match="float64, which this device lacks"):
         reduce(zeros(queue, 3, np.float32), dtype=np.float64)
     assert len(select(np.arange(10, dtype=np.int32), "x < t", args={"t": 2.5})) == 3
+
+
+@pytest.mark.host
+def test_pythons_floor_division_is_not_taken_for_a_comment(queue):
+    x = upload(queue, np.arange(10))
+    for slip in (
+        lambda: select(x, "i // w == 1", args={"w": 5}),
+        lambda: select(x, "x > (w)//2", args={"w": 10}),
+        lambda: clcoop.Op("a + b // 2", 0),
+        lambda: clcoop.Phase("a[i] = i // n;"),
+        lambda: clcoop.Phase("a[i] //= 2;"),
+        lambda: clcoop.Loop(queue, ["a[i] = 0;"], until="iteration // n"),
+    ):
+        with pytest.raises(ValueError, match="begins a comment"):
+            slip()
+    assert len(select(x, "/* not x // 2 */ x > 6 // the last three")) == 3
+    clcoop.Phase("a[i] = 1; // one")

@@ -104,7 +104,7 @@ def library(folder):
     c_compiler("-shared", "-fPIC", folder / "clcoop/host.c", "-o", folder / "host.so")
     loaded = ctypes.CDLL(str(folder / "host.so"))
     loaded.coop_host_message.restype = loaded.coop_host_path.restype = c_char_p
-    loaded.coop_host_needed.restype = loaded.coop_host_nbytes.restype = c_uint64
+    loaded.coop_host_needed.restype = loaded.coop_host_device_bytes.restype = c_uint64
     return loaded
 
 
@@ -333,7 +333,7 @@ def test_its_buffers_are_those_of_python(host):
     """Both mirror the headers' layouts."""
 
     def nbytes(*args):
-        size = host.library.coop_host_nbytes(made := host.make(*args))
+        size = host.library.coop_host_device_bytes(made := host.make(*args))
         host.library.coop_host_structure_release(made)
         return size
 

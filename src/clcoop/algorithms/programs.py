@@ -211,6 +211,8 @@ def compile_generated(
         message = re.sub(
             r"'(const )?coop__(stored|value)\d+'", "the struct", _LINE.sub("", str(error))
         )
+        if users_code.startswith("keep") and "undeclared identifier" in message:
+            message += "\nThe item is x and its index i. Give other names their values in args=."
         raise BuildError(f"{users_code}: {message}", None, error.log) from None
     for complaint in complaints:
         line = _LINE.match(complaint)

@@ -78,6 +78,8 @@ def _search_all(
         task = bar.add_task("", total=sum(map(len, starts.values())))
         for name, start in starts.items():
             bar.update(task, description=name)
+            if not console.is_terminal:  # where the bar is not shown
+                console.print(f"  {name:12} searching")
             judge = _Judge(console, name, timeout)
             best, gain = search(
                 knobs_of(name, subject.is_cpu), start, judge, lambda: bar.advance(task)

@@ -9,6 +9,7 @@ from pyopencl import cltypes
 
 from clcoop.expr import literals
 from clcoop.expr.c_types import HALF, Declarations, loading, storing
+from clcoop.expr.slips import refuse_floor_division
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 
@@ -53,6 +54,8 @@ def checked_code(label: str, code: object) -> str:
         raise TypeError(f"{label} must be a str of OpenCL C, not {type(code).__name__}")
     if not code.strip() or "\0" in code:
         raise ValueError(f"{label} is blank, or holds a NUL character")
+    if label != "preamble":  # which may be pasted from any C
+        refuse_floor_division(label, code)
     return code
 
 

@@ -10,6 +10,19 @@ _TOKEN = re.compile(r"'(?:\\.|[^'])*'|<<|>>|->|[<>=!]=|&&|\|\||[\w.]+|\S")
 _ORDERINGS = ("<", ">", "<=", ">=")
 _LOOSER = ("==", "!=", "&", "^", "|", "&&", "||", "?", ":", ",")  # than an ordering
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
+# After an operand, and before something that is no sentence.
+_FLOOR_DIVISION = re.compile(r"[\w)\]][ \t]*(//)(?![ \t]*[A-Za-z]\w*,?[ \t]+\w)")
+
+
+def refuse_floor_division(label: str, code: str) -> None:
+    """It would begin a comment, and leave code that builds."""
+    bare = blank_comments(code)
+    for found in _FLOOR_DIVISION.finditer(code):
+        if bare[found.start()] != " " and bare[found.start(1)] == " ":
+            raise ValueError(
+                f"{label} is C, where // begins a comment: divide integers with /, or write the"
+                f" comment as /* ... */, in {code!r}"
+            )
 
 
 def refuse_slips(

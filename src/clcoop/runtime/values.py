@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable
 
 import numpy as np
+import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
@@ -48,6 +49,8 @@ def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes
 def _pack_number(parameter: Parameter, dtype: DType, value: object) -> bytes:
     if isinstance(value, np.bool_):
         value = bool(value)
+    if isinstance(value, cla.Array):
+        raise parameter.refuse("an Array", "pass a number, as from get(), or take a global pointer")
     if dtype.kind == "f" and not isinstance(value, numbers.Real):
         raise parameter.refuse(type(value).__name__, "pass a number")
     if dtype.kind != "f" and not isinstance(value, numbers.Integral):

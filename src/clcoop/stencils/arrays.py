@@ -55,7 +55,7 @@ def check_inputs(
             _check_like(name, array, names[0], args[0])
         elif not _broadcasts(array.shape, shape):
             raise ValueError(
-                f"{name} has shape {array.shape}, which does not broadcast to the grid's, {shape}"
+                f"{name} has shape {array.shape}, which does not broadcast to the fields' {shape}"
             )
         elif array.size and not _has_whole_items(array):
             raise ValueError(f"{name} has items that are not aligned: pass a copy of it")

@@ -170,6 +170,8 @@ def _checked_lengths(lengths: Iterable[SupportsIndex] | None, whole: int, ranks:
 
 
 def _on_host(label: str, given: Any, shape: Shape) -> npt.NDArray[Any]:
+    if given is None or isinstance(given, tuple):
+        raise TypeError(f"{label} must be one array, not {'None' if given is None else 'a tuple'}")
     if isinstance(given, np.ma.MaskedArray):
         raise TypeError(f"{label} cannot be a masked array: pass its filled()")
     if np.shape(given) != shape:

@@ -45,6 +45,8 @@ def _convert(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
 
 
 def item_dtype(holder: str, dtype: npt.DTypeLike) -> np.dtype[Any]:
+    if isinstance(dtype, int):
+        raise TypeError(f"a {holder} got {dtype} for its dtype: are the arguments in order?")
     item = np.dtype(dtype)
     is_struct = item.names and item.itemsize and not item.hasobject
     if dtype is None or not (is_struct or dtypes.c_name(item)):

@@ -18,6 +18,7 @@ _ADVICE = {
     **dict.fromkeys(("select", "piecewise"), "nest calls of np.where"),
     **dict.fromkeys(("copyto", "fill"), "write x[...] = y"),
     **dict.fromkeys(("polyval", "sinc"), "write out its formula"),
+    "roll": "a stencil reads a neighbour as u[-1, 0], and a fused function takes views",
 }
 
 

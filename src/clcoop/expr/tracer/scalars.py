@@ -125,7 +125,9 @@ class Scalar:
         return getattr(current(self) if name == "dtype" else settled(self), name)
 
     def __getitem__(self, key: object) -> NoReturn:
-        raise refusal(f"the number {current(self)!r} cannot be indexed: use it as it is")
+        raise refusal(
+            f"the number {current(self)!r} cannot be indexed: use it as it is, or pass an array"
+        )
 
     __iter__ = None  # or Python would take anything that can be indexed for a sequence
 

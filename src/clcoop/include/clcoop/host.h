@@ -68,7 +68,7 @@ coop_host_result coop_host_worklist_init(coop_host *host, size_t item_bytes, cl_
 
 // Empties it and forgets any failure, without waiting.
 coop_host_result coop_host_clear(coop_host_structure *structure);
-cl_ulong coop_host_nbytes(const coop_host_structure *structure); // of all its buffers
+cl_ulong coop_host_device_bytes(const coop_host_structure *structure); // of all its buffers
 void coop_host_structure_release(coop_host_structure *structure);
 
 // ---- Launches

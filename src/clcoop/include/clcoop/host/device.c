@@ -125,8 +125,9 @@ static void describe_device(coop_host *host) {
 
 static coop_host_result take_queue(coop_host *host, cl_command_queue queue, const char *folder) {
     cl_command_queue_properties properties;
-    if (clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL) ||
-        properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE || !folder)
+    if (clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL))
+        return REFUSE(host, "the queue is null: was an OpenCL device found?");
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE || !folder)
         return REFUSE(host, "coop_host_init takes an in-order queue, and the headers' folder");
     if (!(host->include_folder = malloc(strlen(folder) + 1)))
         return out_of_memory(host);

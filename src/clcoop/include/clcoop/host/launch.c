@@ -30,6 +30,13 @@ static bool is_grid(const coop_host_structure *structure) {
 
 // ---- Checking
 
+// `parameters`, unless it is null, gets their real number.
+static coop_host_result check_kernel(coop_host *host, cl_kernel kernel, cl_uint *parameters) {
+    if (clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof *parameters, parameters, NULL))
+        return REFUSE(host, "the kernel is null: did clCreateKernel fail?");
+    return COOP_HOST_OK;
+}
+
 static coop_host_result check_program(coop_host *host, cl_kernel kernel) {
     cl_program program;
     size_t size = 0;
@@ -119,8 +126,9 @@ static coop_host_result take_arg(coop_host *host, cl_kernel kernel, coop_host_ar
         return REFUSE(host, "'%s' is a plain parameter, and its argument is a structure", name);
     cl_int code = clSetKernelArg(kernel, first, arg.size, arg.value);
     if (code != CL_SUCCESS)
-        return REFUSE(host, "'%s' does not take this argument of %zu bytes: error %d", name,
-                      arg.size, code);
+        return REFUSE(host,
+                      "'%s' does not take this argument of %zu bytes (error %d): give its own type",
+                      name, arg.size, code);
     return COOP_HOST_OK;
 }
 
@@ -207,14 +215,13 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
                                 size_t count) {
     TRY(check_ready(host));
     cl_uint parameters, index = 0;
-    if (clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof parameters, &parameters, NULL))
-        return REFUSE(host, "that is no kernel");
+    TRY(check_kernel(host, kernel, &parameters));
     bindings found = {.count = 0};
     size_t taken = 0;
     for (; args && taken < count && index < parameters; taken++)
         TRY(take_arg(host, kernel, args[taken], &index, &found));
     if (taken < count || index < parameters)
-        return REFUSE(host, "the kernel takes %s arguments than %zu: give one for each structure",
+        return REFUSE(host, "the kernel takes %s arguments than %zu: give one for each as written",
                       index < parameters ? "more" : "fewer", count);
     if (found.count > 0)
         TRY(check_program(host, kernel));
@@ -364,6 +371,7 @@ coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dim
                                   const size_t *global_size, const size_t *local_size,
                                   const coop_host_arg *args, size_t count) {
     TRY(check_ready(host));
+    TRY(check_kernel(host, kernel, NULL));
     if (dimensions < 1 || dimensions > 3)
         return REFUSE(host, "a launch has 1 to 3 dimensions, not %u", dimensions);
     double work_items = 1;

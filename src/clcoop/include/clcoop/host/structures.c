@@ -42,7 +42,7 @@ coop_host_result coop_host_clear(coop_host_structure *structure) {
     return COOP_HOST_OK;
 }
 
-cl_ulong coop_host_nbytes(const coop_host_structure *structure) {
+cl_ulong coop_host_device_bytes(const coop_host_structure *structure) {
     return structure ? structure->nbytes : 0;
 }
 
