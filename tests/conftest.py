@@ -16,6 +16,7 @@ from clcoop.structures import grid_probe
 from clcoop.structures.grid_storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
+LACKS_DOUBLE = pytest.StashKey[bool]()
 TILE_POLICIES = (
     *(policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES),
     *(policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
@@ -32,6 +33,7 @@ def pytest_configure(config):
         poses.strike(name)
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
+    config.stash[LACKS_DOUBLE] = not clcoop.default_queue().device.double_fp_config
     grids = policies.GRID_POLICIES  # tests that need two groups must get them on a busy machine too
     grids["cpu"] = dataclasses.replace(grids["cpu"], quiet_seconds=0.25)
     if is_simulator(clcoop.default_queue().device):  # where a thousand items must fill tiles
@@ -59,12 +61,18 @@ def pytest_runtest_setup(item):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(call):
-    """A test that needs float64 cannot apply to a device without it."""
+def pytest_runtest_makereport(item, call):
+    """Skips tests that turn out to need what the device does not have."""
     report = yield
-    lacks_double = not clcoop.default_queue().device.double_fp_config
+    lacks_double = item.config.stash[LACKS_DOUBLE]
     if report.failed and lacks_double and poses.is_for_lack_of_double(call.excinfo.value):
         report.outcome, report.longrepr = "skipped", ("", 0, "the device has no float64")
+    if (
+        report.failed
+        and item.config.getoption("--pose")
+        and poses.is_beyond_the_runtime(call.excinfo.value)
+    ):
+        report.outcome, report.longrepr = "skipped", ("", 0, "the runtime cannot pose for this")
     return report
 
 

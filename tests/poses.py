@@ -6,6 +6,7 @@ cannot be made to lack is hidden from clcoop, and made an error in every kernel.
 
 import dataclasses
 import os
+import re
 
 import pyopencl as cl
 
@@ -80,6 +81,11 @@ def _forbid(words):
         return dataclasses.replace(source, text=prelude + source.text, origins=origins)
 
     compiler.splice = splice_after_prelude
+
+
+def is_beyond_the_runtime(error):
+    """Intel's has no saturating conversions from floats for sub-groups of 32 and 64."""
+    return bool(re.search(r"Symbols not found: \[ _Z\d+convert_\w+_satDv(32|64)_[fd]", str(error)))
 
 
 def is_for_lack_of_double(error):

@@ -13,10 +13,9 @@ _SPARE_ROWS = 512  # by which a tile may reach beyond the grid
 
 
 def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
-    """The quickest of that depth, or else of any. Long runs agree, so that they share a build."""
+    """The quickest of that depth, or else of any."""
     if depth is None:
-        most = problem.policy.depths[problem.scheme.rank - 1]
-        return _quickest_for(problem, most, steps if steps < _LONG_RUN * most else 0)
+        return choose_within(problem, MOST_DEPTH, steps)
     if (tiling := _quickest(problem, depth)) is None:
         deepest = next(each for each in range(depth, 0, -1) if _quickest(problem, each))
         raise ValueError(
@@ -24,6 +23,13 @@ def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
             f" {deepest}, and without depth= the quickest is chosen"
         )
     return tiling
+
+
+def choose_within(problem: Problem, most_depth: int, steps: int, surcharge: float = 0) -> Tiling:
+    """Each step of depth makes a pass dearer by the share `surcharge`. Long runs agree, so that
+    they share a build."""
+    most = min(most_depth, problem.policy.depths[problem.scheme.rank - 1])
+    return _quickest_for(problem, most, steps if steps < _LONG_RUN * most else 0, surcharge)
 
 
 def fitting(problem: Problem, depth: int) -> Tiling | None:
@@ -43,11 +49,16 @@ def _pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
 
 
 @functools.lru_cache(maxsize=256)
-def _quickest_for(problem: Problem, most_depth: int, steps: int) -> Tiling:
+def _quickest_for(problem: Problem, most_depth: int, steps: int, surcharge: float) -> Tiling:
     """With no `steps`, in the long run."""
     depths = range(1, min(most_depth, steps or most_depth) + 1)
     tilings = [each for depth in depths if (each := _quickest(problem, depth)) is not None]
-    return min(tilings, key=lambda each: each.cost * (-(-steps // each.depth) or 1 / each.depth))
+
+    def cost(each: Tiling) -> float:
+        passes = -(-steps // each.depth) or 1 / each.depth
+        return passes * each.cost * (1 + surcharge * each.depth)
+
+    return min(tilings, key=cost)
 
 
 @functools.lru_cache(maxsize=1024)

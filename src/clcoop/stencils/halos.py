@@ -5,17 +5,16 @@ Its commands have a queue of their own, so that they pass while the device compu
 
 import abc
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime import paths
-from clcoop.stencils.team import Team, wait_for_all
+from clcoop.stencils.team import Team, mpi, wait_for_all
 
 Bytes = Any  # a NumPy array of them, in mapped memory
-_LONGEST_MESSAGE = 2**30  # bytes, since MPI counts in ints
 
 
 class Crossing(NamedTuple):
@@ -37,6 +36,8 @@ class _Swap(NamedTuple):
 
 
 class Courier(abc.ABC):
+    _message_bytes: ClassVar[int]  # at most
+
     def __init__(self, team: Team, queue: cl.CommandQueue) -> None:
         self._team, self._main_queue = team, queue
         self._queue = cl.CommandQueue(queue.context, queue.device)
@@ -61,7 +62,7 @@ class Courier(abc.ABC):
     def end(self) -> None:
         """Wait for the neighbours. Later work on the arrays waits for their planes to arrive."""
         self._main_queue.flush()
-        wait_for_all(self._requests or self._post())
+        self._exchange()
         for swap, memory in zip(self._swaps, self._memory, strict=True):
             swap.array.events.extend(self._take_in(swap, *memory))
         self._queue.flush()
@@ -72,21 +73,24 @@ class Courier(abc.ABC):
         """Find `_memory` for the swaps, and begin to bring the outgoing planes there."""
 
     @abc.abstractmethod
+    def _exchange(self) -> None:
+        """Wait until all messages have gone and come."""
+
+    @abc.abstractmethod
     def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]: ...
 
-    def _post(self) -> list[Any]:
+    def _post(self) -> None:
         for event in self._ready:  # Intel's runtime would spin in finish(), beside the kernel
             event.wait()
         self._ready.clear()
         comm = self._team.comm
         for swap, (outgoing, incoming) in zip(self._swaps, self._memory, strict=True):
             neighbour, side, _, _ = swap.crossing
-            for start in range(0, swap.nbytes, _LONGEST_MESSAGE):
-                piece = slice(start, start + _LONGEST_MESSAGE)
+            for start in range(0, swap.nbytes, self._message_bytes):
+                piece = slice(start, start + self._message_bytes)
                 # The tags tell the cuts apart where both neighbours are one rank.
                 self._requests.append(comm.Irecv(incoming[piece], neighbour, tag=1 - side))
                 self._requests.append(comm.Isend(outgoing[piece], neighbour, tag=side))
-        return self._requests
 
     def _map(self, memory: Any, access: Any, offset: int, nbytes: int, **options: Any) -> Bytes:
         place: Any = offset, (nbytes,), np.uint8
@@ -97,6 +101,8 @@ class Courier(abc.ABC):
 
 class _InPlace(Courier):
     """A CPU's arrays lie in the host's memory, so MPI can work on them."""
+
+    _message_bytes = 2**17  # small, so that a wait can see that they are moving
 
     def _send_off(self) -> None:
         def mapped(swap: _Swap, plane: int, access: Any) -> Bytes:
@@ -112,6 +118,9 @@ class _InPlace(Courier):
         ]
         self._post()  # now, since the maps could be left to wait behind the next kernel
 
+    def _exchange(self) -> None:
+        wait_for_all(self._requests)
+
     def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
         return [each.base.release(self._queue) for each in (outgoing, incoming)]
 
@@ -119,6 +128,7 @@ class _InPlace(Courier):
 class _Staged(Courier):
     """A GPU copies to and from the memory of one mapped buffer, which drivers pin."""
 
+    _message_bytes = 2**30  # since MPI counts in ints
     _staging: Bytes = np.empty((2, 0), np.uint8)
 
     def _send_off(self) -> None:
@@ -134,6 +144,10 @@ class _Staged(Courier):
             place = {"src_offset": swap.offset_of(swap.crossing.sent)}
             self._copy(outgoing, swap.array.base_data, wait_for=swap.array.events, **place)
         self._queue.flush()
+
+    def _exchange(self) -> None:
+        self._post()
+        mpi().Request.Waitall(self._requests)
 
     def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
         self._copy(

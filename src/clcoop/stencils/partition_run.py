@@ -7,7 +7,7 @@ from typing import Any
 
 from clcoop.expr.tracer.stages import AXES
 from clcoop.stencils import partition_points
-from clcoop.stencils.choice import choose, fitting, passes_of
+from clcoop.stencils.choice import MOST_DEPTH, choose, choose_within, fitting, passes_of
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.partition import Partition
@@ -167,10 +167,5 @@ def _best_depth(partition: Partition, request: Request) -> int:
         )
     if request.depth is not None:
         return request.depth
-    most = choose(problem, None, request.steps).depth
-    costs = {
-        depth: tiling.cost / depth * (1 + _SEAM_HALOS * depth * reach / shortest)
-        for depth in range(1, most + 1)
-        if 2 * depth * reach < shortest and (tiling := fitting(problem, depth)) is not None
-    }
-    return min(costs, key=costs.__getitem__) if reach else most
+    most = (shortest - 1) // (2 * reach) if reach else MOST_DEPTH
+    return choose_within(problem, most, request.steps, _SEAM_HALOS * reach / shortest).depth

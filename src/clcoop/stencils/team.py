@@ -118,10 +118,13 @@ def check_alike(notes: Sequence[dict[str, object]]) -> None:
 
 
 def wait_for_all(requests: list[Any]) -> None:
-    """MPI's own wait would spin, on a core that a CPU device may need."""
-    start = time.perf_counter()
-    while not mpi().Request.Testall(requests):
-        if (waited := time.perf_counter() - start) > _EAGER_SECONDS:
+    """MPI's own wait would spin, on a core that a CPU device may need. But messages move only while
+    MPI is called, so this sleeps only when none has arrived for a while."""
+    latest = time.perf_counter()
+    while (completed := mpi().Request.Testsome(requests)) is not None:
+        if completed:
+            latest = time.perf_counter()
+        elif (waited := time.perf_counter() - latest) > _EAGER_SECONDS:
             time.sleep(min(waited * _NAP_SHARE, _LONGEST_NAP))
 
 
