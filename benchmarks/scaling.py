@@ -5,6 +5,7 @@ It starts Open MPI's mpiexec itself, for 2, 4 and 8 ranks, as far as there are c
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -98,6 +99,7 @@ def main() -> None:
     if options.is_rank:
         return on_each_rank(options.power, options.steps)
 
+    os.environ.setdefault("HWLOC_COMPONENTS", "-opencl")  # see docs/mpi.md
     print_device(clcoop.default_queue())
     print("10^9 cell steps a second for each rank. Scaling is the last over that of one rank.\n")
     print_heading("Stencil", "Part", "Depth", "Ranks", "One rank", "Apart", "Together", "Scaling")

@@ -78,6 +78,7 @@ MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "HWLOC_COMPONENTS": "-opencl",  # or ranks may lose runtimes: see docs/mpi.md
     "MPIEXEC_TIMEOUT": "280",  # so that no rank outlives a test that hangs
 }
 

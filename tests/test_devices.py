@@ -144,6 +144,16 @@ clcoop.default_queue()
     assert "Import clcoop before" in result.stderr
 
 
+@linux_only
+@needs_intel
+def test_a_list_of_runtimes_that_another_loader_has_cut_short(tmp_path):
+    code = (
+        "import os, clcoop; os.putenv('OCL_ICD_FILENAMES', 'x.so'); print(clcoop.default_queue())"
+    )
+    result = run_python("-c", code, OCL_ICD_VENDORS=str(tmp_path), PYOPENCL_CTX="")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 @needs_intel
 def test_other_runtimes_stay_listed(monkeypatch):
     monkeypatch.setenv("OCL_ICD_FILENAMES", "other.so")

@@ -22,10 +22,13 @@ CASES = {
 
 @needs_mpi
 @pytest.mark.parametrize("ranks", CASES)
-def test_the_ranks_give_the_bits_of_one_device(ranks):
+def test_the_ranks_give_the_bits_of_one_device(queue, ranks):
     result = mpiexec(ranks, PROGRAMS / "equal_to_one_device.py", *CASES[ranks])
     assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines() == [f"{case} agrees" for case in CASES[ranks]]
+    assert result.stdout.splitlines() == [
+        queue.device.name,
+        *(f"{case} agrees" for case in CASES[ranks]),
+    ]
 
 
 @needs_mpi
@@ -34,7 +37,9 @@ def test_so_does_the_code_for_gpus(queue):
         pytest.skip("only Intel's runtime can pose")
     program = PROGRAMS / "equal_to_one_device.py"
     result = mpiexec(2, program, "points", CLCOOP_TEST_POSE="no-sub-groups")
-    assert (result.returncode, result.stdout) == (0, "points agrees\n"), result.stderr
+    assert (result.returncode, result.stdout) == (0, f"{queue.device.name}\npoints agrees\n"), (
+        result.stderr
+    )
 
 
 @needs_mpi

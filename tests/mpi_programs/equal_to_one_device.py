@@ -134,6 +134,9 @@ def random_cases(count):
         compare(staged, fields, boundary=sides, steps=7, lengths=lengths, depth=depth)
 
 
+device = clcoop.Partition(RANKS).queue.device
+if MPI.COMM_WORLD.rank == 0:
+    print(device.name)
 for name in sys.argv[1:]:
     random_cases(int(name)) if name.isdigit() else globals()[name]()
     if MPI.COMM_WORLD.rank == 0:

@@ -63,6 +63,9 @@ def default_device() -> cl.Device:
 
 def all_devices() -> dict[cl.Device, str]:
     """Each device once, with the value of ``PYOPENCL_CTX`` that chooses it."""
+    # Khronos's loader cuts this list short in place, and MPI's start may have run a copy of it.
+    if runtimes := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", runtimes)
     try:
         platforms = cl.get_platforms()
     except cl.Error:
