@@ -59,7 +59,7 @@ class Team:
         node = self.comm.Split_type(mpi().COMM_TYPE_SHARED)
         self.rank_on_node: int = node.Get_rank()
         node.Free()
-        self._left_rank = np.zeros(1, np.int32)  # plus one, once a rank's program has ended
+        self._answers = np.full(2, -1, np.int32)  # a rank that is leaving, and one that is staying
         _teams.append(self)
 
     def together(
@@ -73,7 +73,8 @@ class Team:
             note, failure = None, error
         kind = next((each for each in _SHARED_KINDS if isinstance(failure, each)), Error)
         complaint = None if failure is None else (kind, str(failure) or repr(failure))
-        self._meet()
+        wait_for_all([self.answer_roll_call(is_leaving=False)])
+        self.end_job_if_deserted()
         answers = self.comm.allgather((action, complaint, note))
         if failure is not None:
             raise failure
@@ -97,15 +98,17 @@ class Team:
                 raise
             _abort(type(error), error, error.__traceback__)
 
-    def _meet(self) -> None:
-        if not self._left_rank[0]:
-            wait_for_all([self._roll_call(0)])
-        if self._left_rank[0]:
-            raise Error(f"rank {self._left_rank[0] - 1} has ended its program, and is waited for")
+    def answer_roll_call(self, is_leaving: bool) -> Any:
+        self._answers[:] = (self.rank, -1) if is_leaving else (-1, self.rank)
+        return self.comm.Iallreduce(mpi().IN_PLACE, self._answers, mpi().MAX)
 
-    def _roll_call(self, own_answer: int) -> Any:
-        self._left_rank[0] = own_answer
-        return self.comm.Iallreduce(mpi().IN_PLACE, self._left_rank, mpi().MAX)
+    def end_job_if_deserted(self) -> None:
+        """After a roll call. The rank that leaves does so too, since Open MPI's launcher can hang
+        if one rank aborts while another is in MPI_Finalize."""
+        leaving, staying = self._answers
+        if leaving >= 0 and staying >= 0:
+            error = Error(f"rank {leaving} has ended its program, and rank {staying} waits for it")
+            _abort(Error, error, None)
 
 
 def check_alike(notes: Sequence[dict[str, object]]) -> None:
@@ -148,7 +151,9 @@ def _end_job_on_errors() -> None:
 def _leave() -> None:
     """Answer the next roll call of each team, which may be the others' own leaving."""
     if not mpi().Is_finalized():
-        wait_for_all([team._roll_call(team.rank + 1) for team in _teams if not team._left_rank[0]])
+        wait_for_all([team.answer_roll_call(is_leaving=True) for team in _teams])
+        while _teams:
+            _teams.pop().end_job_if_deserted()
 
 
 def _abort(
