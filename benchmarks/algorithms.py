@@ -8,10 +8,10 @@ from cub_peer import Cub, find_cub
 from python_peers import cupy_peers, pyopencl_peers
 
 import clcoop
-from clcoop.algorithms.workspace import workspace_of
-from clcoop.cli.algorithms import ALGORITHMS, Contest
-from clcoop.cli.contest import Contender, Job
-from clcoop.runtime import paths, probes
+from clcoop.dispatch.workspace import workspace_of
+from clcoop.measure.contest import Contender, Job
+from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
+from clcoop.runtime.device import paths, probes
 
 DTYPES = ("int32", "uint8", "int64", "float32")
 

@@ -16,8 +16,8 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.cli.contest import spoil
-from clcoop.runtime import paths
+from clcoop.measure.contest import spoil
+from clcoop.runtime.device import paths
 
 Sizes = npt.NDArray[np.uint32]
 Refs = npt.NDArray[np.uint64]

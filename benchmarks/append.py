@@ -15,9 +15,9 @@ import report
 from cub_peer import find_cub
 
 import clcoop
-from clcoop.cli.algorithms import Contest
-from clcoop.cli.append import Appenders, Way
-from clcoop.cli.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contests.algorithms import Contest
+from clcoop.measure.contests.append import Appenders, Way
 
 FACTOR = 2654435761
 

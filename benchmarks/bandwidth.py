@@ -18,10 +18,10 @@ import pyopencl.tools
 import report
 
 import clcoop
-from clcoop.algorithms.limits import Copier
-from clcoop.algorithms.workspace import workspace_of
-from clcoop.cli.contest import Contender, Items, spoil
-from clcoop.runtime import paths, probes
+from clcoop.dispatch.workspace import workspace_of
+from clcoop.measure.contest import Contender, Items, spoil
+from clcoop.measure.limits import Copier
+from clcoop.runtime.device import paths, probes
 
 CALLS = 10
 S = np.float32(0.3)

@@ -13,9 +13,9 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.cli.contest import Contender
-from clcoop.runtime import paths
-from clcoop.structures.grid_storage import NEVER, GridStorage
+from clcoop.measure.contest import Contender
+from clcoop.runtime.device import paths
+from clcoop.structures.grid.storage import NEVER, GridStorage
 
 
 class Bench:

@@ -6,8 +6,8 @@ import numpy as np
 import nvcc
 import pyopencl as cl
 
-from clcoop.cli.algorithms import ALGORITHMS, Contest
-from clcoop.cli.contest import Contender
+from clcoop.measure.contest import Contender
+from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
 
 
 class Cub:

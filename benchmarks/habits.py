@@ -14,8 +14,8 @@ import report
 import scipy.ndimage
 
 import clcoop
-from clcoop.cli.contest import Contender, Items, spoil
-from clcoop.runtime import paths
+from clcoop.measure.contest import Contender, Items, spoil
+from clcoop.runtime.device import paths
 
 GROUP = 256
 ROUNDS = 64

@@ -11,7 +11,7 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.cli.contest import Contender
+from clcoop.measure.contest import Contender
 
 BATCH = 200  # launches between waits
 SIZE = (32,)

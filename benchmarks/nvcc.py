@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clcoop.runtime import paths
+from clcoop.runtime.device import paths
 
 
 def load(device: cl.Device, name: str) -> ctypes.CDLL | None:

@@ -10,9 +10,9 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pyopencl.tools
 
-from clcoop.cli.algorithms import Contest
-from clcoop.cli.contest import Contender
-from clcoop.runtime import paths
+from clcoop.measure.contest import Contender
+from clcoop.measure.contests.algorithms import Contest
+from clcoop.runtime.device import paths
 
 
 def cupy_peers(contest: Contest) -> list[Contender]:

@@ -11,8 +11,8 @@ from typing import Any
 import pyopencl as cl
 
 import clcoop
-from clcoop.cli.contest import Contender, median_seconds
-from clcoop.runtime import paths, probes
+from clcoop.measure.contest import Contender, median_seconds
+from clcoop.runtime.device import paths, probes
 
 
 def example(name: str) -> Any:

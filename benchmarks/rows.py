@@ -12,7 +12,7 @@ import report
 from pyopencl import cltypes
 
 import clcoop
-from clcoop.cli.contest import Contender
+from clcoop.measure.contest import Contender
 
 
 def two_passes(example: Any, cloud: Any) -> Any:

@@ -20,7 +20,7 @@ from report import print_device, print_heading, print_row
 
 import clcoop
 from clcoop.cli.workloads import flat_heat, solid_heat
-from clcoop.runtime import paths
+from clcoop.runtime.device import paths
 
 _ROUNDS = 5
 

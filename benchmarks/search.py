@@ -13,8 +13,8 @@ import scipy.sparse.csgraph
 from pyopencl import cltypes
 
 import clcoop
-from clcoop.cli.contest import Contender, Items, spoil
-from clcoop.runtime import paths
+from clcoop.measure.contest import Contender, Items, spoil
+from clcoop.runtime.device import paths
 
 bfs, matrices = report.example("bfs"), report.example("matrices")
 

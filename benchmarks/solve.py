@@ -19,8 +19,8 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 import clcoop
-from clcoop.cli.contest import Contender, Items
-from clcoop.runtime import paths
+from clcoop.measure.contest import Contender, Items
+from clcoop.runtime.device import paths
 
 example = report.example("conjugate_gradients")
 TOLERANCE = 1e-8

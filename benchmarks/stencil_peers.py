@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clcoop.cli.contest import Contender, Items
+from clcoop.measure.contest import Contender, Items
 
 Check = Callable[[Items], bool]
 

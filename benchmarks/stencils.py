@@ -18,10 +18,10 @@ import report
 import stencil_peers
 
 import clcoop
-from clcoop.algorithms.limits import limits_of
-from clcoop.algorithms.workspace import workspace_of
-from clcoop.cli.contest import Contender
-from clcoop.runtime import paths, probes
+from clcoop.dispatch.workspace import workspace_of
+from clcoop.measure.contest import Contender
+from clcoop.measure.limits import limits_of
+from clcoop.runtime.device import paths, probes
 
 K = 0.1
 Fields = Sequence[cla.Array]

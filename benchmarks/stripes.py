@@ -9,7 +9,7 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.cli.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, Job, spoil
 
 # The name, what picks the stripe, the number of stripes, and the words from counter to counter.
 CANDIDATES = [

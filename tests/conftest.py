@@ -10,10 +10,11 @@ import pytest
 from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
-from clcoop.runtime import paths, probes
-from clcoop.stencils import cells, choice
-from clcoop.structures import grid_probe
-from clcoop.structures.grid_storage import NEVER, GridStorage
+from clcoop.runtime.device import paths, probes
+from clcoop.stencils.kernels import cells
+from clcoop.stencils.planning import choice
+from clcoop.structures.grid import probe as grid_probe
+from clcoop.structures.grid.storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
 LACKS_DOUBLE = pytest.StashKey[bool]()

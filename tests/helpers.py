@@ -13,7 +13,7 @@ import pyopencl.array as cla
 import pytest
 
 import clcoop
-from clcoop.runtime import intel_wheel, paths, quirks
+from clcoop.runtime.device import intel_wheel, paths, workarounds
 
 ROOT = Path(__file__).resolve().parent.parent
 GROUP = 64  # PoCL builds a kernel again for each size of group
@@ -96,7 +96,7 @@ needs_c = needs(_has_c_compiler(), "a C compiler and OpenCL's headers")
 def c_settings(queue):
     """Have the system's OpenCL loader show a C program the runtime of the cpu extra."""
     library = intel_wheel.find_library()
-    is_needed = library and quirks.is_intel_cpu(queue.device)
+    is_needed = library and workarounds.is_intel_cpu(queue.device)
     return {"OCL_ICD_VENDORS": os.fspath(library)} if is_needed else {}
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from helpers import zeros
 
 import clcoop
-from clcoop.cli import duel
-from clcoop.cli.trials.common import expect
-from clcoop.runtime import probes
+from clcoop.cli import ab_timing
+from clcoop.runtime.device import probes
+from clcoop.selftest.trials.common import expect
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SCAN_POLICIES
 
@@ -38,13 +38,13 @@ def unbuildable(queue):
 
 def duel_with_a_cheat(family, incumbent, candidate):
     """Every candidate is twice as fast, and the scan's trial fails with any but the first."""
-    duel._gain = lambda old, new: 2.0
-    duel.size_for = lambda device: 2**16
+    ab_timing._gain = lambda old, new: 2.0
+    ab_timing.size_for = lambda device: 2**16
 
     def trial(queue):
         policy = look_up(SCAN_POLICIES, queue.device)
         used = {knob: getattr(policy, knob) for knob in candidate}
         expect("the trial", repr(used), os.environ["RIGHT_SETTINGS"])
 
-    duel.TRIALS[family] = trial
-    return duel.duel(family, incumbent, candidate)
+    ab_timing.TRIALS[family] = trial
+    return ab_timing.duel(family, incumbent, candidate)

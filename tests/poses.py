@@ -10,7 +10,8 @@ import re
 
 import pyopencl as cl
 
-from clcoop.runtime import cache, compiler, paths
+from clcoop.runtime.build import compiler
+from clcoop.runtime.device import disk_cache, paths
 from clcoop.tuning import look_up
 
 
@@ -45,7 +46,9 @@ def strike(name):
     os.environ["CL_CONFIG_CPU_FORCE_MAX_WORK_GROUP_SIZE"] = str(pose.largest_group)
     if pose.lanes:
         os.environ["CL_CONFIG_CPU_VECTORIZER_MODE"] = str(pose.lanes)
-    os.environ["CLCOOP_CACHE_DIR"] = os.fspath(cache.cache_folder() / name)  # for its own probes
+    os.environ["CLCOOP_CACHE_DIR"] = os.fspath(
+        disk_cache.cache_folder() / name
+    )  # for its own probes
     paths.is_cpu = lambda device: False
     look_up.vendor_of = lambda device: pose.vendor
 

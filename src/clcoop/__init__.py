@@ -3,35 +3,35 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
-from clcoop.algorithms.fuse import Fused, fuse
-from clcoop.algorithms.loop import Loop
-from clcoop.algorithms.loop_run import LoopResult
-from clcoop.algorithms.ragged import Ragged
-from clcoop.algorithms.reduce import reduce
-from clcoop.algorithms.roofline import Roofline, roofline
-from clcoop.algorithms.scan import scan
-from clcoop.algorithms.select import select
+from clcoop.algorithms.fuse.fuse import Fused, fuse
+from clcoop.algorithms.loop.loop import Loop
+from clcoop.algorithms.loop.run import LoopResult
+from clcoop.algorithms.reduce.reduce import reduce
+from clcoop.algorithms.scan.scan import scan
+from clcoop.algorithms.select.select import select
+from clcoop.containers.ragged.ragged import Ragged
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, Interrupted, SyncTimeout
 from clcoop.expr.operators import Op
 from clcoop.expr.phases import Phase
-from clcoop.runtime import intel_wheel as _intel_wheel
-from clcoop.runtime.devices import default_queue
-from clcoop.runtime.kernel import Kernel
-from clcoop.runtime.memory import free_held
-from clcoop.runtime.program import Program, build
-from clcoop.runtime.source import get_include
-from clcoop.stencils.partition import Partition
+from clcoop.measure.roofline import Roofline, roofline
+from clcoop.rings.plan import RingPlan
+from clcoop.rings.planner import plan_ring
+from clcoop.runtime.build.source import get_include
+from clcoop.runtime.device import intel_wheel as _intel_wheel
+from clcoop.runtime.device.devices import default_queue
+from clcoop.runtime.launch.kernel import Kernel
+from clcoop.runtime.launch.program import Program, build
+from clcoop.runtime.memory.pools import free_held
+from clcoop.stencils.mpi.partition import Partition
 from clcoop.stencils.points import Probe, Source
-from clcoop.stencils.ring_plan import RingPlan
-from clcoop.stencils.ring_planner import plan_ring
 from clcoop.stencils.stencil import Stencil, stencil
-from clcoop.structures.arena import Arena, ArenaMark
-from clcoop.structures.collect import collect
-from clcoop.structures.grid import Grid
-from clcoop.structures.heap import Heap
-from clcoop.structures.heap_statistics import HeapStatistics
-from clcoop.structures.list import List
-from clcoop.structures.worklist import Worklist
+from clcoop.structures.arena.arena import Arena, ArenaMark
+from clcoop.structures.grid.grid import Grid
+from clcoop.structures.heap.heap import Heap
+from clcoop.structures.heap.statistics import HeapStatistics
+from clcoop.structures.list.collect import collect
+from clcoop.structures.list.list import List
+from clcoop.structures.worklist.worklist import Worklist
 from clcoop.version import VERSION as _VERSION
 
 __version__ = _VERSION

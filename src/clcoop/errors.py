@@ -6,8 +6,6 @@ from typing import Any
 class Error(Exception):
     """The base of clcoop's exceptions."""
 
-    __module__ = "clcoop"
-
 
 class BuildError(Error):
     """Kernel source did not build.
@@ -15,8 +13,6 @@ class BuildError(Error):
     ``line`` is the first error's line in your source, or None if it has none. ``log`` is all that
     the compiler said.
     """
-
-    __module__ = "clcoop"
 
     def __init__(self, message: str, line: int | None = None, log: str = "") -> None:
         super().__init__(message)
@@ -27,8 +23,6 @@ class BuildError(Error):
 class CapacityError(Error):
     """Something was too small. A capacity of ``needed`` would have been enough."""
 
-    __module__ = "clcoop"
-
     def __init__(self, message: str, needed: int = 0) -> None:
         super().__init__(message)
         self.needed = needed
@@ -37,13 +31,9 @@ class CapacityError(Error):
 class SyncTimeout(Error):
     """A barrier across work-groups could not complete."""
 
-    __module__ = "clcoop"
-
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a stencil. ``result`` is what a call for only ``steps`` would have given."""
-
-    __module__ = "clcoop"
 
     def __init__(self, message: str, steps: int = 0, result: Any = None) -> None:
         super().__init__(message)
@@ -53,5 +43,3 @@ class Interrupted(KeyboardInterrupt):
 
 class DeviceError(Error):
     """No device works, the driver refused a command, or a kernel misused a structure."""
-
-    __module__ = "clcoop"

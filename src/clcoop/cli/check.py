@@ -16,12 +16,12 @@ from rich.console import Console
 
 from clcoop.cli import devices
 from clcoop.cli.devices import Fact
-from clcoop.cli.faults import Fault, faults_of
-from clcoop.cli.isolation import Outcome, isolated
-from clcoop.cli.trials import TRIALS, Trial
-from clcoop.runtime import probes
-from clcoop.runtime.devices import all_devices, chosen_device, default_device, default_queue
-from clcoop.runtime.paths import PORTABLE
+from clcoop.runtime.device import probes
+from clcoop.runtime.device.devices import all_devices, chosen_device, default_device, default_queue
+from clcoop.runtime.device.paths import PORTABLE
+from clcoop.selftest.faults import Fault, faults_of
+from clcoop.selftest.isolation import Outcome, isolated
+from clcoop.selftest.trials import TRIALS, Trial
 from clcoop.version import VERSION
 
 _VARIABLES = ("PYOPENCL_CTX", "PYOPENCL_BUILD_OPTIONS", "CLCOOP_PORTABLE")

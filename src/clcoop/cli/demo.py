@@ -7,13 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from clcoop.cli.algorithms import ALGORITHMS, Contest
-from clcoop.cli.append import Appenders
-from clcoop.cli.contest import Contender, Job, median_seconds
-from clcoop.cli.factors import Factors
-from clcoop.cli.spreading import CELLS, Spreading
-from clcoop.runtime import paths, probes
-from clcoop.runtime.devices import default_queue
+from clcoop.measure.contest import Contender, Job, median_seconds
+from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
+from clcoop.measure.contests.append import Appenders
+from clcoop.measure.contests.factors import Factors
+from clcoop.measure.contests.spreading import CELLS, Spreading
+from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device.devices import default_queue
 
 
 def _contests(queue: cl.CommandQueue) -> Iterator[tuple[str, list[Contender]]]:

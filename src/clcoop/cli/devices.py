@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pyopencl as cl
 from rich.console import Console
 
-from clcoop.runtime import paths, probes
-from clcoop.runtime.devices import all_devices, default_device
-from clcoop.structures.grid_probe import profile_of
-from clcoop.structures.grid_storage import NEVER
+from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device.devices import all_devices, default_device
+from clcoop.structures.grid.probe import profile_of
+from clcoop.structures.grid.storage import NEVER
 from clcoop.tuning.saved import tuning_of
 
 Fact = tuple[str, str]  # a label and its text

@@ -11,9 +11,9 @@ from rich.console import Console
 from clcoop.cli.check import check
 from clcoop.cli.demo import demo
 from clcoop.cli.devices import devices
-from clcoop.cli.trials import TRIALS
 from clcoop.cli.tune import tune
 from clcoop.errors import Error
+from clcoop.selftest.trials import TRIALS
 from clcoop.tuning.knobs import FAMILIES
 from clcoop.version import VERSION
 

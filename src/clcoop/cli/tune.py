@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from clcoop.cli.duel import GAIN, duel
-from clcoop.cli.isolation import Outcome, isolated
+from clcoop.cli.ab_timing import GAIN, duel
 from clcoop.errors import DeviceError, Error
-from clcoop.runtime import probes
-from clcoop.runtime.devices import default_device
+from clcoop.runtime.device import probes
+from clcoop.runtime.device.devices import default_device
+from clcoop.selftest.isolation import Outcome, isolated
 from clcoop.tuning import saved
 from clcoop.tuning.knobs import FAMILIES, Knobs, Settings, knobs_of
 from clcoop.tuning.look_up import shipped

@@ -8,11 +8,11 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
-from clcoop.cli.algorithms import Contest
-from clcoop.cli.append import Appenders
-from clcoop.cli.contest import Contender, Job, spoil
-from clcoop.cli.trials.common import numbers, program_for, zeros
-from clcoop.runtime import paths
+from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contests.algorithms import Contest
+from clcoop.measure.contests.append import Appenders
+from clcoop.runtime.device import paths
+from clcoop.selftest.trials.common import numbers, program_for, zeros
 
 
 def size_for(device: cl.Device) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clcoop.expr.c_types import HALF
 from clcoop.runtime import dtypes
-from clcoop.runtime.defines import integer_literal, real_literal
+from clcoop.runtime.build.defines import integer_literal, real_literal
 from clcoop.runtime.dtypes import DType, members
 
 Plain = int | float | complex | tuple["Plain", ...]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from clcoop.expr.c_types import scalars_in
+from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType, members
-from clcoop.runtime.source import blank_comments
 
 
 class NumberType(NamedTuple):

@@ -9,7 +9,7 @@ from pyopencl import cltypes
 
 from clcoop.expr import literals
 from clcoop.expr.c_types import HALF, Declarations, loading, storing
-from clcoop.expr.slips import refuse_floor_division
+from clcoop.expr.lint import refuse_floor_division
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 
@@ -25,7 +25,6 @@ class Op:
     ahead of the expression, such as functions on ``T``.
     """
 
-    __module__ = "clcoop"
     __slots__ = ("_expression", "_identity", "_key", "_preamble")
 
     def __init__(self, expression: str, identity: Any, *, preamble: str = "") -> None:

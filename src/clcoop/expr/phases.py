@@ -8,12 +8,12 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcoop.expr.c_types import Declarations
+from clcoop.expr.lint import refuse_slips
 from clcoop.expr.operators import Op, check_op, checked_code, operator_functions
 from clcoop.expr.predicates import check_name
-from clcoop.expr.slips import refuse_slips
 from clcoop.runtime import dtypes
+from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.source import blank_comments
 
 TAKEN_NAMES = ("i", "iteration")
 _BARRIER = re.compile(r"\b(work_group_)?barrier\s*\(")
@@ -34,7 +34,6 @@ class Phase:
     state holds the total. `then` is code that follows, and may assign to the state.
     """
 
-    __module__ = "clcoop"
     __slots__ = ("_body", "_reduce", "_then")
 
     def __init__(

@@ -8,12 +8,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
-from clcoop.expr.slips import refuse_slips
+from clcoop.expr.lint import refuse_slips
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import Source, needed_for
 from clcoop.expr.tracer.tracer import Formula
+from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.source import blank_comments
 
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse import Out
-from clcoop.algorithms.operands import Operand, check_fits
-from clcoop.algorithms.workspace import Workspace
+from clcoop.algorithms.fuse.fuse import Out
+from clcoop.dispatch.operands import Operand, check_fits
+from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import AXES
-from clcoop.runtime import dtypes, strides
+from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
-from clcoop.stencils.program import argument_room
+from clcoop.runtime.memory import strides
+from clcoop.stencils.kernels.program import argument_room
 
 _MOST_ARRAYS = 32
 Shape = tuple[int, ...]

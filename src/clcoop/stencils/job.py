@@ -6,14 +6,15 @@ from typing import NamedTuple
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.workspace import Target, Workspace
+from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import Stage, on_three_axes
-from clcoop.runtime.memory import Allocator
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
-from clcoop.stencils.boundaries import Sides
+from clcoop.stencils.planning.boundaries import Sides
+from clcoop.stencils.planning.scheme import scheme_of
+from clcoop.stencils.planning.tiling import Problem
 from clcoop.stencils.points import Points, PointTable
-from clcoop.stencils.scheme import scheme_of
-from clcoop.stencils.tiling import Problem
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import STENCIL_POLICIES
 

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl.array as cla
 
-from clcoop.algorithms.operands import check_fits
+from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime.dtypes import DType
 
@@ -76,8 +76,6 @@ class Source(_Points):
     point, or one for all. `field` is the name or the position of a parameter.
     """
 
-    __module__ = "clcoop"
-
     def __init__(self, points: npt.ArrayLike, values: Any, *, field: int | str = 0) -> None:
         super().__init__(points, field)
         self._values = _on_host("values", values)
@@ -95,8 +93,6 @@ class Source(_Points):
 
 class Probe(_Points):
     """Records a field's cells at `points`, after each step of a stencil and its sources."""
-
-    __module__ = "clcoop"
 
     def __init__(self, points: npt.ArrayLike, *, field: int | str = 0) -> None:
         super().__init__(points, field)

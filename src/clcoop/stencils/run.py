@@ -4,18 +4,19 @@ from typing import Any, Protocol
 
 import pyopencl as cl
 
-from clcoop.algorithms.call import Call
-from clcoop.algorithms.fuse import fuse
-from clcoop.algorithms.verdicts import give_verdict
-from clcoop.algorithms.workspace import Workspace
+from clcoop.algorithms.fuse.fuse import fuse
+from clcoop.dispatch.call import Call
+from clcoop.dispatch.deferred import give_verdict
+from clcoop.dispatch.workspace import Workspace
 from clcoop.errors import Interrupted
-from clcoop.runtime import paths, strides
-from clcoop.runtime.memory import Allocator
+from clcoop.runtime.device import paths
+from clcoop.runtime.memory import strides
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
 from clcoop.stencils.job import Fields, Job
 from clcoop.stencils.pace import Pace, Report
+from clcoop.stencils.planning.tiling import Tiling
 from clcoop.stencils.stepper import Stepper, new_array
-from clcoop.stencils.tiling import Tiling
 
 copy_array = fuse(lambda field: field)
 

@@ -8,17 +8,22 @@ from typing import Any, overload
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.call import Call
-from clcoop.algorithms.fuse import Out, on_device
-from clcoop.algorithms.workspace import Workspace
+from clcoop.algorithms.fuse.fuse import Out, on_device
+from clcoop.dispatch.call import Call
+from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.refusals import is_tracing, refusal
 from clcoop.expr.tracer.stages import Stage, stages_of
 from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
+from clcoop.runtime.counts import whole_number
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.events import event_list
-from clcoop.runtime.memory import Allocator
+from clcoop.runtime.launch.events import event_list
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
-from clcoop.stencils.boundaries import (
+from clcoop.stencils.job import Job, Request, problem_of
+from clcoop.stencils.mpi.partition import Partition
+from clcoop.stencils.mpi.partition_run import run_on_parts
+from clcoop.stencils.pace import Report, reporter
+from clcoop.stencils.planning.boundaries import (
     Boundary,
     Fill,
     check_lengths,
@@ -27,12 +32,7 @@ from clcoop.stencils.boundaries import (
     parse_fill,
     sides_of_three_axes,
 )
-from clcoop.stencils.choice import MOST_DEPTH, choose
-from clcoop.stencils.job import Job, Request, problem_of
-from clcoop.stencils.numbers import whole_number
-from clcoop.stencils.pace import Report, reporter
-from clcoop.stencils.partition import Partition
-from clcoop.stencils.partition_run import run_on_parts
+from clcoop.stencils.planning.choice import MOST_DEPTH, choose
 from clcoop.stencils.points import Points, Probe, Source, listed, table_of
 from clcoop.stencils.run import Run
 
@@ -43,7 +43,6 @@ _MOST_STEPS = 2**40
 class Stencil:
     """What `stencil` returns. ``__wrapped__`` is the function as it was written."""
 
-    __module__ = "clcoop"
     __wrapped__: Function
 
     def __init__(self, function: Function, *, boundary: Boundary = "fixed", fill: Fill = 0) -> None:

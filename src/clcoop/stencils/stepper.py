@@ -9,16 +9,17 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.call import Call, result_array
-from clcoop.algorithms.workspace import Workspace
+from clcoop.dispatch.call import Call, result_array
+from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import on_three_axes
-from clcoop.runtime import memory
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory import Allocator
-from clcoop.stencils import arrays, program
-from clcoop.stencils.choice import passes_of
+from clcoop.runtime.memory import pools
+from clcoop.runtime.memory.pools import Allocator
+from clcoop.stencils import arrays
 from clcoop.stencils.job import Fields, Job
-from clcoop.stencils.tiling import Tiling
+from clcoop.stencils.kernels import program
+from clcoop.stencils.planning.choice import passes_of
+from clcoop.stencils.planning.tiling import Tiling
 
 
 def new_array(
@@ -27,7 +28,7 @@ def new_array(
     steps = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     origin, nbytes, data = workspace.exact_origin, dtype.itemsize * math.prod(shape), None
     if nbytes and allocator is not None:
-        data = memory.allocate(workspace.context, allocator, nbytes)
+        data = pools.allocate(workspace.context, allocator, nbytes)
     elif nbytes:
         data = origin.pool.take(nbytes)
         origin.pool.trim()

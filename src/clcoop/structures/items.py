@@ -10,7 +10,7 @@ import pyopencl.array as cla
 
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
-from clcoop.runtime.memory import verdict_of
+from clcoop.runtime.memory.pools import verdict_of
 
 
 def device_items(

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.runtime.events import (
+from clcoop.runtime.launch.events import (
     ENQUEUE_LOCK,
     attach,
     check_queue,
@@ -16,8 +16,8 @@ from clcoop.runtime.events import (
     keep_until,
     waits_for,
 )
-from clcoop.runtime.launch import Structure
-from clcoop.runtime.memory import Memory
+from clcoop.runtime.launch.structure import Structure
+from clcoop.runtime.memory.pools import Memory
 
 _LONGEST_FILL = 2**30  # NVIDIA's hangs on 2^31 bytes
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcoop.runtime import paths, probes
+from clcoop.runtime.device import paths, probes
 from clcoop.tuning import saved
 from clcoop.tuning.knobs import Settings
 from clcoop.tuning.policies import Family, Policy

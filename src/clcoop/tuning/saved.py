@@ -21,8 +21,8 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from clcoop.runtime import cache, paths
-from clcoop.runtime.paths import DevicePath
+from clcoop.runtime.device import disk_cache, paths
+from clcoop.runtime.device.paths import DevicePath
 from clcoop.tuning.knobs import FAMILIES, Settings, knobs_of
 
 FORMAT = 1
@@ -45,12 +45,12 @@ class Subject(NamedTuple):
 
     @property
     def file(self) -> Path:
-        return cache.file_for(self.prefix, self.driver)
+        return disk_cache.file_for(self.prefix, self.driver)
 
     @property
     def prefix(self) -> str:
         """Of its files' names. Each driver has its own, since machines may share a cache."""
-        return cache.file_for("tuning", f"{self.name}\n{self.runtime}\n{self.path}").stem
+        return disk_cache.file_for("tuning", f"{self.name}\n{self.runtime}\n{self.path}").stem
 
     def record(self) -> dict[str, str]:
         return {key: getattr(self, key) for key in ("name", "runtime", "driver", "path")}
@@ -74,7 +74,7 @@ def tuning_of(device: cl.Device, path: DevicePath) -> Tuning:
 
 def load(subject: Subject) -> Tuning:
     try:
-        record: Any = cache.read(subject.file)
+        record: Any = disk_cache.read(subject.file)
         if (version := record["format"]) != FORMAT:
             return Tuning({}, f"the tuning file has format {version!r:.20}, not {FORMAT}")
         if record["checksum"] != _checksum(record["device"], record["settings"]):
@@ -98,7 +98,7 @@ def store(subject: Subject, family: str, settings: Settings | None) -> None:
     kept = {name: each for name, each in merged.items() if each is not None}
     record = {"format": FORMAT, "device": subject.record(), "settings": kept}
     record["checksum"] = _checksum(record["device"], kept)
-    cache.replace(subject.file, json.dumps(record, indent=2) + "\n")
+    disk_cache.replace(subject.file, json.dumps(record, indent=2) + "\n")
 
 
 def _parsed(family: str, given: Mapping[str, object], subject: Subject) -> Settings:

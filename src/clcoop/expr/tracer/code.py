@@ -13,7 +13,7 @@ from clcoop.expr.tracer.primitives import PREDICATES, PRIMITIVES
 from clcoop.expr.tracer.scalars import as_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.values import STRUCT_CODES
+from clcoop.runtime.launch.values import STRUCT_CODES
 
 _SINGLE, _BITS_OF_HALF = np.dtype(np.float32), np.dtype(np.uint16)
 

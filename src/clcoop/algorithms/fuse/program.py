@@ -1,0 +1,165 @@
+"""The program of one fused kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pyopencl import cltypes
+
+from clcoop.algorithms.fuse.layout import Form, Moves
+from clcoop.dispatch import programs
+from clcoop.dispatch.programs import Blueprint, Tiled, Tiling
+from clcoop.expr.c_types import HALF
+from clcoop.expr.operators import operator_functions
+from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
+from clcoop.expr.tracer.graph import Source, Step
+from clcoop.runtime import dtypes
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device import workarounds
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.dtypes import WORDS, DType
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import FUSE_POLICIES, FUSED_TOTAL_POLICIES, TilePolicy
+
+_MOST_BATCH_ROWS = 4  # each is one more copy of the function's code
+
+
+class Work(NamedTuple):
+    """What one kernel computes."""
+
+    steps: tuple[tuple[int, Step], ...]
+    sources: tuple[Source, ...]
+    outputs: tuple[int, ...]
+    totals: tuple[tuple[int, str], ...]  # each one's step and operator
+
+
+def policy_for(target: Target, work: Work) -> TilePolicy:
+    return look_up(FUSED_TOTAL_POLICIES if work.totals else FUSE_POLICIES, target.device)
+
+
+def suits_vectors(target: Target, work: Work) -> bool:
+    """Whether the CPU shape may compute many items at once. A complex one is a vector already."""
+    wrong = workarounds.wrong_on_vectors(target.device)
+    return not any(
+        step.dtype.kind == "c" or (step.dtype.kind == "f" and step.op in wrong)
+        for _, step in work.steps
+    )
+
+
+@cached
+def fused_program(target: Target, work: Work, form: Form) -> Tiled:
+    policy, arrays = policy_for(target, work), (*form.inputs, *form.outputs, *form.totals)
+    tiling = _tiling(policy, target, form)
+    is_serial = tiling.shape == "cpu"
+    lanes = form.chunk_items if is_serial else 1
+    scalars = ScalarStruct(dict(work.steps), longs=len(arrays))
+    settings = {
+        "RANK": form.rank,
+        "ARRAY_COUNT": len(arrays),
+        "ANCHOR": form.anchor,
+        "ANCHOR_ITEM_BYTES": arrays[form.anchor].dtype.itemsize,
+        "MARGIN": form.chunk_items * any(each.access == "shifted" for each in form.inputs),
+        "LANES": lanes,
+        "BATCH_ROWS": 1 if is_serial else tiling.rows,
+        "HAS_TOTALS": bool(work.totals),
+        "REDUCES_IN_ONE_LAUNCH": target.path.has_fence,
+        "OP_COMMUTES": True,
+        "OP_IS_EXACT": False,
+    }
+    files = ["fuse_chunks.cl", "fuse_tile.cl"]
+    if work.totals:
+        files += ["fuse_totals.cl", "spans.cl", "span_totals.cl", "reduce.cl"]
+    generated = _Generator(work, form, lanes, scalars).text()
+    blueprint = Blueprint(generated, settings, files, 1)
+    value_bytes = 16 * len(work.totals)
+    return programs.build_tiled(target, blueprint, policy, tiling, value_bytes, 1)
+
+
+def _tiling(policy: TilePolicy, target: Target, form: Form) -> Tiling:
+    moving = [each.dtype.itemsize for each in form.inputs if each.access != "repeated"]
+    item_bytes = sum(moving) or max(each.dtype.itemsize for each in form.outputs + form.totals)
+    if policy.group_size == 1:
+        return Tiling(1, max(policy.serial_bytes // (4 * form.chunk_items), 1), form.chunk_items)
+    items = min(policy.most_items, policy.held_bytes // item_bytes)
+    rows = min(max(items // form.chunk_items, 1), _MOST_BATCH_ROWS)
+    return Tiling(programs.group_size_for(policy, target), rows, form.chunk_items)
+
+
+class _Generator:
+    """The code that fuse_chunks.cl lists."""
+
+    def __init__(self, work: Work, form: Form, lanes: int, scalars: ScalarStruct) -> None:
+        self._work, self._form, self._lanes, self._scalars = work, form, lanes, scalars
+        self._code, self._item_code = Code(dict(work.steps), lanes), Code({})
+        self._inputs = {f"input{n}": each for n, each in enumerate(form.inputs)}
+        self._outputs = {f"output{n}": each for n, each in enumerate(form.outputs)}
+        self._totals = {f"total{n}": each for n, each in enumerate(form.totals)}
+
+    def text(self) -> str:
+        arrays = self._inputs | self._outputs | self._totals
+        parts = [self._types(array, moves) for array, moves in arrays.items()]
+        entries = {
+            array: f"DO({array}, {number}, {moves.access})"
+            for number, (array, moves) in enumerate(arrays.items())
+        }
+        roles = {"INPUT": self._inputs, "OUTPUT": self._outputs, "TOTAL": self._totals}
+        for role, names in roles.items():
+            parts.append(f"#define FOR_EACH_{role}(DO) {' '.join(entries[n] for n in names)}")
+        fields = f"long offsets[{len(arrays)}]; {self._scalars.fields()}"
+        parts.append(f"typedef struct {{ {fields} }} call_values;")
+        for total, (_, op) in zip(self._totals, self._work.totals, strict=True):
+            parts.append(self._operator(total, op, self._totals[total].dtype))
+        parts.append(self._compute())
+        helpers = self._code.helpers | self._item_code.helpers
+        return "\n".join([*helpers.values(), *parts])
+
+    def _types(self, array: str, moves: Moves) -> str:
+        """A total's items are the values that it combines."""
+        dtype, count = moves.dtype, self._form.chunk_items
+        stored, aligned = self._item_code.stored_type(dtype), f"aligned({moves.alignment})"
+        held = Code.value_type if array in self._totals else Code.stored_type
+        item, lanes = held(self._item_code, dtype), held(self._code, dtype)
+        if self._lanes == count:
+            word = f"{lanes} __attribute__(({aligned}))"
+        else:
+            word = WORDS.get(count * dtype.itemsize, "uchar")  # unused where there is none
+        return (
+            f"typedef {stored} __attribute__(({aligned})) {array}_stored;"
+            f" typedef {item} {array}_item; typedef {lanes} {array}_lanes;"
+            f" typedef {word} {array}_word;"
+        )
+
+    def _operator(self, total: str, op: str, dtype: DType) -> str:
+        item = np.dtype(np.float32) if dtype == HALF else dtype
+        if dtype.kind == "b":
+            item, op = np.dtype(np.uint8), "max" if op in ("add", "max") else "min"
+        vector = item if self._lanes == 1 else getattr(cltypes, self._code.value_type(item))
+        functions = "".join(
+            f"#define T {dtypes.c_name(each)}\n{operator_functions(prefix, op, each)}\n#undef T\n"
+            for prefix, each in ((total, item), (f"{total}_lanes", vector))
+        )
+        stored = "value != 0" if dtype.kind == "b" else self._item_code.stored("value", dtype)
+        signature = f"{self._item_code.stored_type(dtype)} {total}_store({total}_item value)"
+        return f"{functions}static inline {signature} {{ return {stored}; }}"
+
+    def _compute(self) -> str:
+        work, code = self._work, self._code
+
+        def given(step: Step) -> str:
+            if isinstance(step.detail, Source):
+                return f"input{work.sources.index(step.detail)}"
+            return f"values->{self._scalars.field(step)}"
+
+        parameters = [f", {array}_lanes {array}" for array in self._inputs]
+        parameters += [f", {array}_lanes *{array}" for array in self._outputs | self._totals]
+        results = [
+            f"*{array} = {code.stored(value_of(step), moves.dtype)};"
+            for (array, moves), step in zip(self._outputs.items(), work.outputs, strict=True)
+        ]
+        results += [
+            f"*{total} = {value_of(step)};"
+            for total, (step, _) in zip(self._totals, work.totals, strict=True)
+        ]
+        return f"""
+static inline void compute(const call_values *values{"".join(parameters)}) {{
+{code.statements(given)}    {" ".join(results)}
+}}"""

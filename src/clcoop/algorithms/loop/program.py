@@ -1,0 +1,123 @@
+"""Builds a Loop's kernel for one set of variables."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from clcoop.dispatch import programs
+from clcoop.errors import BuildError
+from clcoop.expr.c_types import value_layout
+from clcoop.expr.phases import LoopCode, LoopText, Variable
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.prepared import BareKernel
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import GRID_POLICIES
+
+TOTALS_BYTES = 128  # COOP__GRID_SLOT_BYTES
+# As in loop_record.cl.
+_HEADER = [
+    ("iteration", "i8"),
+    ("reason", "u4"),
+    *((name, "u4") for name in ("phase", "is_unsettled", "partial_set")),
+]
+
+
+@dataclass(frozen=True)
+class LoopProgram:
+    kernels: tuple[BareKernel, ...]  # one for each turn, so that each keeps its arguments
+    record: DType
+    group_size: int
+    span_items: int
+    most_spans: int
+
+    def spans(self, size: int) -> int:
+        """As in loop_record.cl, but at least one."""
+        return min(-(-size // self.span_items), self.most_spans) or 1
+
+
+@cached
+def loop_program(
+    target: Target, text: LoopText, state: tuple[Variable, ...], args: tuple[Variable, ...]
+) -> LoopProgram:
+    state_types = {variable.name: variable.dtype for variable in state}
+    for number, phase in enumerate(text.phases):
+        _check_totals(number, list(phase._reduce), state_types)
+    policy = look_up(GRID_POLICIES, target.device)
+    group_size = min(policy.group_size, target.device.max_work_group_size)
+    span_items = group_size * policy.loop_span_items
+    most_spans = policy.loop_spans_per_unit * target.device.max_compute_units
+    settings = {
+        "GROUP_SIZE": group_size,
+        "SPAN_ITEMS": span_items,
+        "MOST_SPANS": most_spans,
+        "PHASE_COUNT": len(text.phases),
+    }
+    generated = f"{programs.PROLOGUE}#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
+    fixed = programs.as_macros(settings) + _kernel_code(text)
+    try:
+        built = programs.compile_generated(target, generated, fixed, "Loop", group_size == 1)
+    except BuildError as error:
+        raise BuildError(_reworded(str(error), state, args), None, error.log) from None
+    kernels = (first := built["loop_run"]), BareKernel(first.program, first.name)
+
+    own_state = _as_in_c(state_types or {"coop__unused": np.dtype(np.int8)})
+    record = _as_in_c({**{name: np.dtype(code) for name, code in _HEADER}, "state": own_state})
+    return LoopProgram(kernels, record, group_size, span_items, most_spans)
+
+
+def _reworded(message: str, state: tuple[Variable, ...], args: tuple[Variable, ...]) -> str:
+    """Put what a compiler says of the generated code in terms of the user's."""
+    of_state = "|".join(variable.name for variable in state)
+    arrays = "|".join(variable.name for variable in args if variable.alignment)
+    rewordings = {
+        rf"cannot assign to variable '({of_state})' ": (
+            r"'\1' is state, which only a phase that reduces it, or a `then`, can assign to"
+        ),
+        rf"cannot assign to variable '({arrays})' ": (
+            r"'\1' is read-only: an array that a phase writes must be a pyopencl.array.Array"
+        ),
+        rf"use of undeclared identifier '({arrays})'": (
+            r"'\1' is an array, which `then` and `until` cannot use: reduce it into the state"
+        ),
+        "non-void function 'phase": "a phase cannot return: `continue` skips the rest of it",
+        "declaration shadows": "a name of the state or args, or i, cannot be declared again",
+    }
+    for said, meant in rewordings.items():
+        message = re.sub(f"^Loop: {said}.*", f"Loop: {meant}", message)
+    return message
+
+
+def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) -> None:
+    for name in names:
+        if name not in state_types:
+            raise ValueError(
+                f"phases[{number}] reduces {name!r}, which is not in state: add it there, with a"
+                " value of its type"
+            )
+    if names and _as_in_c({name: state_types[name] for name in names}).itemsize > TOTALS_BYTES:
+        raise ValueError(f"phases[{number}] reduces more than {TOTALS_BYTES} bytes of state")
+
+
+def _kernel_code(text: LoopText) -> str:
+    parts = [programs.kernel_file("loop_record.cl")]
+    for number, phase in enumerate(text.phases):
+        parts.append(f"#undef PHASE\n#define PHASE(name) phase{number}##name\n")
+        parts.append(programs.as_macros({"PHASE_REDUCES": bool(phase._reduce)}))
+        parts.append(programs.kernel_file("loop_phase.cl"))
+    each = " ".join(f"STEP({number})" for number in range(len(text.phases)))
+    return "".join([*parts, f"#define EACH_PHASE(STEP) {each}\n", programs.kernel_file("loop.cl")])
+
+
+def _as_in_c(fields: dict[str, DType]) -> DType:
+    """A structured dtype with OpenCL C's layout, where a vector is aligned to its size."""
+    offsets, end = [], 0
+    for dtype in fields.values():
+        size, alignment = value_layout(dtype)
+        offsets.append(end + -end % alignment)
+        end = offsets[-1] + size
+    itemsize = value_layout(np.dtype(list(fields.items()))).size
+    names, formats = list(fields), list(fields.values())
+    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": itemsize})

@@ -1,0 +1,1 @@
+"""Private: structures that need algorithms."""

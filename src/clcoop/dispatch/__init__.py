@@ -1,0 +1,1 @@
+"""Private: what all array algorithms share: operands, results, scratch and tiles."""

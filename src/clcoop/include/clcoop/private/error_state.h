@@ -1,0 +1,25 @@
+// Deferred errors: what the device knows of some items that the host has not read yet.
+#ifndef COOP__ERROR_STATE_H
+#define COOP__ERROR_STATE_H
+
+#define COOP__ERROR_FULL 1u         // there were more items than room
+#define COOP__ERROR_INHERITED 64u   // computed from something that had failed
+#define COOP__ERROR_TOO_LONG 128u   // made from a list that was longer than an array beside it
+#define COOP__ERROR_NO_ITEMS 256u   // stands for the least or greatest item of an empty list
+#define COOP__ERROR_TIMED_OUT 512u  // filled by a launch whose grid could not synchronise
+#define COOP__ERROR_BAD_POWER 1024u // holds an integer to a negative power
+
+typedef struct {
+    ulong needed; // the capacity that the cause of COOP__ERROR_INHERITED needed, or 0
+    uint faults;
+    uint padding;
+} coop__error_state;
+
+// The state of a buffer whose length is on the device begins with this. So does an array's error
+// state, where `total` is unused.
+typedef struct {
+    ulong total; // the length, or after COOP__ERROR_FULL the capacity needed
+    coop__error_state error;
+} coop__length;
+
+#endif

@@ -1,0 +1,1 @@
+"""Private: ``roofline``, and the timing that the commands and benchmarks share."""

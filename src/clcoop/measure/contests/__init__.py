@@ -1,0 +1,1 @@
+"""Private: jobs that are timed beside their baselines."""

@@ -1,0 +1,87 @@
+"""The contests of select, scan and reduce. Each keeps the items' own type."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+
+from clcoop.algorithms.reduce.reduce import reduce
+from clcoop.algorithms.scan.scan import scan
+from clcoop.algorithms.select.select import select
+from clcoop.measure.contest import Contender, Items, Job, spoil
+from clcoop.structures.list.list import List
+
+ALGORITHMS = ("select", "scan", "reduce")
+
+
+class Contest:
+    def __init__(self, algorithm: str, job: Job) -> None:
+        self.algorithm, self.job = algorithm, job
+        host = job.host
+        if algorithm == "select":
+            self._expected = job.kept
+        else:
+            exact = np.float64 if host.dtype.kind == "f" else host.dtype
+            self._expected = (
+                host.cumsum(dtype=exact) if algorithm == "scan" else host.sum(dtype=exact)
+            )
+
+    def is_answer(self, result: Items) -> bool:
+        if self.job.host.dtype.kind == "f" and self.algorithm != "select":
+            return np.shape(result) == np.shape(self._expected) and np.allclose(
+                result, self._expected, rtol=1e-3
+            )
+        return np.array_equal(result, self._expected)
+
+    def on_device(
+        self, name: str, call: Callable[[], Any], is_answer: Callable[[Items], bool] | None = None
+    ) -> Contender:
+        """For a `call` that enqueues work on the job's queue, and returns an Array or a List."""
+        queue = self.job.queue
+
+        def run() -> None:
+            call()
+            queue.finish()
+
+        def is_right() -> bool:
+            earlier = call()
+            spoil(earlier.array() if isinstance(earlier, List) else earlier)
+            del earlier  # so the next call gets the same memory, if it comes from a pool
+            return (is_answer or self.is_answer)(call().get())
+
+        return Contender(name, run, is_right)
+
+    def plain(self, name: str) -> Contender:
+        """The call with no `out`."""
+        x, args, dtype = self.job.device, {"t": self.job.limit}, self.job.host.dtype
+        calls: dict[str, Callable[[], Any]] = {
+            "select": lambda: select(x, "x < t", args=args),
+            "scan": lambda: scan(x, dtype=dtype),
+            "reduce": lambda: reduce(x, dtype=dtype),
+        }
+        return self.on_device(name, calls[self.algorithm])
+
+    def with_out(self, name: str, *, ordered: bool = True) -> Contender:
+        job, x, args = self.job, self.job.device, {"t": self.job.limit}
+        if self.algorithm == "scan":
+            totals = cla.empty_like(x)
+            return self.on_device(name, lambda: scan(x, out=totals))
+        kept = List(job.queue, x.dtype, x.size)
+        return self.on_device(
+            name,
+            lambda: select(x, "x < t", args=args, ordered=ordered, out=kept),
+            None if ordered else job.is_answer,
+        )
+
+    def numpy(self) -> Contender:
+        """On the host's copy. np.compress gets its mask for nothing, and np.cumsum its output."""
+        host = self.job.host
+        mask, totals = host < self.job.limit, np.empty_like(host)
+        calls: dict[str, Callable[[], Any]] = {
+            "np.compress": lambda: np.compress(mask, host),
+            "np.cumsum": lambda: np.cumsum(host, dtype=host.dtype, out=totals),
+            "np.sum": lambda: np.sum(host, dtype=host.dtype),
+        }
+        name, call = list(calls.items())[ALGORITHMS.index(self.algorithm)]
+        return Contender(name, call, lambda: self.is_answer(call()))

@@ -1,0 +1,92 @@
+"""The appending contest: list the 32-bit items that are below a limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.runtime.device import paths
+from clcoop.runtime.launch.program import build
+from clcoop.structures.list.list import List
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way to do a job."""
+
+    name: str
+    job: Job
+    enqueue: Callable[[], object]  # all of the work, every clear included
+    out: List | tuple[cla.Array, cla.Array]  # or the items and their count
+
+    def contender(self) -> Contender:
+        queue = self.job.queue
+
+        def run() -> None:
+            self.enqueue()
+            queue.finish()
+
+        def is_right() -> bool:
+            out = self.out
+            spoil(out.array() if isinstance(out, List) else out[0])
+            run()
+            items = out.get() if isinstance(out, List) else out[0].get()[: out[1].get()[0]]
+            return self.job.is_answer(items)
+
+        return Contender(self.name, run, is_right)
+
+
+class Appenders:
+    """The kernels of append.cl, built on the path that is in force."""
+
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+        # A CPU's work-items take turns, so there one of them does a whole tile.
+        on_cpu = paths.is_cpu(queue.device)
+        self.group = 1 if on_cpu else min(256, queue.device.max_work_group_size)
+        self.tile = 4096
+        defines = {"GROUP": self.group, "TILE": self.tile}
+        source = Path(__file__).with_name("append.cl").read_text(encoding="utf-8")
+        self._program = build(queue, source, defines=defines)
+
+    def atomic_inc(self, job: Job) -> Way:
+        """Launched through bare PyOpenCL, in its fastest form."""
+        queue = self._queue
+        kernel = cl.Kernel(self._program.by_atomic_inc._program, "by_atomic_inc")
+        kernel.set_scalar_arg_dtypes([None, np.int32, None, None])
+        out, count = cla.empty(queue, job.size, np.int32), cla.empty(queue, 1, np.uint32)
+        arguments: tuple[Any, ...] = (job.device.data, job.limit, out.data, count.data)
+        zero = np.zeros(1, np.uint32)
+
+        def enqueue() -> None:
+            cl.enqueue_fill_buffer(queue, arguments[3], zero, 0, 4)
+            kernel(queue, (job.size,), None, *arguments)
+
+        return Way("atomic_inc", job, enqueue, (out, count))
+
+    def push(self, job: Job, name: str = "coop_push") -> Way:
+        kernel, queue, size = self._program.by_push, self._queue, (job.size,)
+        return self._on_list(
+            name, job, lambda out: kernel(queue, size, None, job.device, job.limit, out)
+        )
+
+    def staged(self, job: Job, name: str = "staged") -> Way:
+        kernel, queue = self._program.by_stage, self._queue
+        sizes = (-(-job.size // self.tile) * self.group,), (self.group,)
+        return self._on_list(
+            name, job, lambda out: kernel(queue, *sizes, job.device, job.size, job.limit, out)
+        )
+
+    def _on_list(self, name: str, job: Job, launch: Callable[[List], object]) -> Way:
+        out = List(self._queue, np.int32, job.size)
+
+        def enqueue() -> None:
+            out.clear()
+            launch(out)
+
+        return Way(name, job, enqueue, out)

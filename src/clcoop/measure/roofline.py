@@ -1,0 +1,193 @@
+"""``roofline``: how near a kernel comes to what its device's memory and launches allow."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.algorithms.fuse.fuse import Fused, Out
+from clcoop.dispatch.workspace import workspace_of
+from clcoop.errors import CapacityError
+from clcoop.measure.limits import limits_of, seconds_per_call
+from clcoop.runtime.device.probes import portable_is_forced
+from clcoop.runtime.launch.events import check_queue
+from clcoop.runtime.launch.structure import Structure
+
+_NEAR, _BEYOND = 0.85, 1.15  # shares of the memory's limit
+_FEW_LAUNCHES = 4  # what a call that checks its arguments may cost
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """What `roofline` found. ``print`` it for the verdict in words."""
+
+    seconds: float  # of one call
+    nbytes: int  # that it reads and writes
+    copy_bandwidth: float  # the device's, in bytes read and written a second
+    launch_seconds: float  # of an empty kernel, among others back to back
+    nbytes_is_guessed: bool = False
+
+    @property
+    def bandwidth(self) -> float:
+        return self.nbytes / self.seconds
+
+    @property
+    def limit_seconds(self) -> float:
+        """The time of a copy of as many bytes, or of a launch if that is longer."""
+        return max(self.nbytes / self.copy_bandwidth, self.launch_seconds)
+
+    @property
+    def share(self) -> float:
+        """Of that limit. At 1 there is nothing left to gain."""
+        return self.limit_seconds / self.seconds
+
+    @property
+    def bound(self) -> Literal["memory", "launch"]:
+        """Which of the two sets the limit."""
+        return "launch" if self.limit_seconds == self.launch_seconds else "memory"
+
+    def __str__(self) -> str:
+        lines = [
+            f"A call takes {_time(self.seconds)} and moves {_size(self.nbytes)}, at"
+            f" {_size(self.bandwidth)}/s.",
+            f"This device copies at {_size(self.copy_bandwidth)}/s, and a launch costs"
+            f" {_time(self.launch_seconds)}.",
+            f"It reaches {self.share:.0%} of the limit, which is {_time(self.limit_seconds)}.",
+            self._verdict(),
+        ]
+        if self.nbytes_is_guessed:
+            lines.append(
+                "Each array was counted once. If one is both read and written, or only partly"
+                " used, pass nbytes=."
+            )
+        return "\n".join(lines)
+
+    def _verdict(self) -> str:
+        if self.bound == "launch" and self.share * _FEW_LAUNCHES >= 1:
+            return "It is bound by launches: give each more work, or fuse several into one."
+        if self.bound == "launch":
+            return (
+                "Launches set the limit, but one does not explain this time: look for several"
+                " launches, reads by the host, or long work in few work-items."
+            )
+        if self.share > _BEYOND:
+            return (
+                "It is bound by memory, and beats a copy: its data fits a cache, it mostly reads or"
+                " works in place, or it moves fewer bytes than were counted."
+            )
+        if self.share >= _NEAR:
+            return "It is bound by memory, with little left to gain but by moving fewer bytes."
+        return (
+            "Memory sets the limit, but the kernel falls short of it: look for narrow or scattered"
+            " loads and stores, bytes that move twice, or heavy arithmetic."
+        )
+
+
+def roofline(
+    kernel: Callable[..., Any],
+    *args: Any,
+    out: Out = None,
+    nbytes: int | None = None,
+    queue: cl.CommandQueue | None = None,
+) -> Roofline:
+    """Time ``kernel(*args)`` against the device's measured copy bandwidth and launch cost.
+
+    `kernel` is one from `build` or PyOpenCL, a fused function, or any function that enqueues work.
+    It runs many times, so it must be safe to repeat. `out`, if given, is passed on to it. `nbytes`
+    is what one call must read and write. By default it is what a fused function loads and stores,
+    and otherwise counts once each Array that is given or returned. `queue` is the one that the work
+    goes to, if the arguments and results do not show that. A fused function is run on it.
+    """
+    if not callable(kernel):
+        raise TypeError(f"roofline takes a kernel or a function, not {type(kernel).__name__}")
+    if nbytes is not None:
+        if not isinstance(nbytes, numbers.Integral) or isinstance(nbytes, bool):
+            raise TypeError(f"nbytes must be an integer, not {type(nbytes).__name__}")
+        if nbytes < 0:
+            raise ValueError(f"nbytes must not be negative, and is {nbytes}")
+    if queue is not None:
+        check_queue(queue)
+    if any(isinstance(arg, np.ndarray) and arg.ndim for arg in args):
+        raise TypeError("a NumPy array's upload would be timed too: pass a pyopencl.array.Array")
+
+    options: dict[str, object] = {} if out is None else {"out": out}
+    if queue is not None and isinstance(kernel, Fused):
+        options["queue"] = queue
+    call = functools.partial(kernel, *args, **options)
+    touched = [*_each(call()), *_each(out), *args]
+    queues = _queues_of(queue, touched)
+    is_guessed = nbytes is None and not isinstance(kernel, Fused)
+    if nbytes is None and isinstance(kernel, Fused):
+        nbytes = kernel._traffic(args, out, queues[0])
+    elif nbytes is None:
+        nbytes = _bytes_among(touched)
+    del touched  # so that a pool can give the next call the same memory
+    seconds = seconds_per_call(call, *queues)
+    _check_structures(args)
+    limits = limits_of(workspace_of(queues[0], portable_is_forced()).target)
+    return Roofline(seconds, int(nbytes), *limits, is_guessed)
+
+
+def _each(given: object) -> list[Any]:
+    return list(given) if isinstance(given, (tuple, list)) else [given]
+
+
+def _queues_of(given: cl.CommandQueue | None, touched: list[Any]) -> list[cl.CommandQueue]:
+    """All that the work may have gone to, the likeliest first. Waiting for any other than its own
+    would time only the enqueueing."""
+    arrays = [each for each in touched if isinstance(each, cla.Array)]
+    named = [each.command_queue for each in touched if isinstance(each, cl.Event)]
+    named += [each for each in touched if isinstance(each, cl.CommandQueue)]
+    if given is not None and named and named[0] != given:
+        raise ValueError("the kernel runs on another queue than queue=")
+    latest = [array.events[-1].command_queue for array in arrays if array.events]
+    found = (*named, given, *latest, *(array.queue for array in arrays))
+    if queues := list(dict.fromkeys(queue for queue in found if queue is not None)):
+        return queues
+    raise ValueError("no argument shows which queue the work goes to: pass queue=")
+
+
+def _check_structures(args: Iterable[object]) -> None:
+    """A kernel that gave up early would seem fast."""
+    try:
+        for structure in args:
+            if isinstance(structure, Structure):
+                getattr(structure, "check")()  # noqa: B009 (each kind has its own)
+    except CapacityError as error:
+        error.add_note(
+            "roofline made many calls: time a function that clears it and then launches."
+        )
+        raise
+
+
+def _bytes_among(touched: Iterable[object]) -> int:
+    sizes = {}
+    for each in touched:
+        if isinstance(each, cla.Array):
+            sizes[id(each)] = each.nbytes
+        elif isinstance(each, cl.MemoryObjectHolder):
+            sizes[id(each)] = each.size
+    if not sizes:
+        raise ValueError("there are no arrays among the arguments to count: pass nbytes=")
+    return sum(sizes.values())
+
+
+def _size(nbytes: float) -> str:
+    unit, scale = next(
+        (u for u in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if nbytes >= u[1]), ("B", 1)
+    )
+    return f"{_figure(nbytes / scale)} {unit}"
+
+
+def _time(seconds: float) -> str:
+    unit, scale = next((u for u in (("s", 1), ("ms", 1e-3)) if seconds >= u[1]), ("us", 1e-6))
+    return f"{_figure(seconds / scale)} {unit}"
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"

@@ -1,0 +1,1 @@
+"""Private: the planner for ``ring.h``."""

@@ -1,0 +1,1 @@
+"""Private: turning source into programs."""

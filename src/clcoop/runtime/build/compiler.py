@@ -1,0 +1,50 @@
+"""The one place that calls the device's compiler."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pyopencl as cl
+
+from clcoop.errors import DeviceError
+from clcoop.runtime.build import diagnostics
+from clcoop.runtime.build.source import splice
+from clcoop.runtime.device import workarounds
+from clcoop.runtime.device.paths import DevicePath
+from clcoop.runtime.pyopencl_compat import build_program
+
+_NO_BARRIERS = {"barrier(fences)": "((void)0)"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a build needs."""
+
+    context: cl.Context
+    device: cl.Device
+    path: DevicePath
+    source: str
+    defines: Mapping[str, str]
+    is_solo: bool = False  # for groups of one work-item only, which need no barriers
+
+    def __hash__(self) -> int:
+        return hash((self.context, self.path, self.source, *self.defines.items()))
+
+
+def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
+    """Build, and return the program with the compiler's warnings. Raises BuildError."""
+    switches = dict.fromkeys(recipe.path.switches, "1")
+    cures = workarounds.cure(recipe.device, recipe.source)
+    defines = {**switches, **cures.defines, **recipe.defines}
+    if recipe.is_solo:
+        defines |= _NO_BARRIERS
+    source = splice(cures.source, defines, inline_all=cures.inline_all)
+    source = replace(source, user_lines=tuple(map(workarounds.as_written, source.user_lines)))
+    wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
+    program, log, failure = build_program(recipe.context, recipe.device, source.text, wanted)
+    if failure is not None and failure.code != cl.status_code.BUILD_PROGRAM_FAILURE:
+        message = f"{recipe.device.name} could not build: {failure}\n{log}"
+        raise DeviceError(message.strip()) from failure
+    found = diagnostics.parse(log, source)
+    if failure is not None or any(entry.is_error(source) for entry in found):
+        raise diagnostics.build_error(log, source)
+    return program, [entry.render(source) for entry in found]

@@ -1,0 +1,138 @@
+"""Splices clcoop's headers into kernel source, and remembers where each line came from.
+
+Compilers cannot be left to do this: some fail on include paths with spaces, some caches miss a
+changed header, and NVIDIA's ignores ``#line``.
+"""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from clcoop.errors import BuildError
+
+_INCLUDE_FOLDER = Path(__file__).resolve().parents[2] / "include"
+_INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
+_OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
+_EXPANDS_USERS_CODE = re.compile(
+    r"[^#/]*(\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b| \(?COOP_TILE_\w+)"
+)
+_LITERAL_OR_COMMENT = re.compile(
+    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(//(?:\\\n|[^\n])*|/\*.*?\*/)""", re.DOTALL
+)
+
+# Without this, older compilers only warn, and then fail at link time with no line number.
+_PRELUDE = '#pragma clang diagnostic error "-Wimplicit-function-declaration"'
+_QUIET_IF_NO_FUNCTION = '#pragma clang diagnostic ignored "-Wpragma-clang-attribute"'
+_INLINE_FROM_HERE = (
+    "#pragma clang attribute push(__attribute__((always_inline)), apply_to=function)"
+)
+_INLINE_TO_HERE = "#pragma clang attribute pop"
+
+
+def get_include() -> str:
+    """The folder that holds ``clcoop/list.h`` and the rest, for hosts that build for themselves."""
+    return str(_INCLUDE_FOLDER)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where one line of spliced source came from."""
+
+    user_line: int | None  # the user's line, or the one whose #include brought this in
+    elsewhere: str = ""  # the header and line, or the define, unless the line is the user's
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    origins: tuple[Origin, ...]
+    user_lines: tuple[str, ...]
+
+
+def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = False) -> Source:
+    """One self-contained source, with `defines` ahead of the user's code."""
+    user_source = re.sub(r"\r\n?", "\n", user_source.removeprefix("\ufeff"))
+    prelude = [_PRELUDE, _QUIET_IF_NO_FUNCTION, _INLINE_FROM_HERE] if inline_all else [_PRELUDE]
+    lines = [(text, Origin(None, "clcoop's prelude")) for text in prelude]
+    for name, value in defines.items():
+        lines.append((f"#define {name} {value}", Origin(None, f"defines[{name!r}]")))
+    user_macros = {*defines, *_OBJECT_MACRO.findall(blank_comments(user_source))}
+    clashes = sorted(user_macros & _header_variables())
+    for number, (line, header) in enumerate(_find_includes(user_source), start=1):
+        if header is not None:
+            lines += _included_lines(header, number, clashes)
+        lines.append((line, Origin(number)))
+    if inline_all:
+        lines += [(text, Origin(number)) for text in ("", _INLINE_TO_HERE)]
+    return Source(
+        "".join(f"{text}\n" for text, _ in lines),
+        tuple(origin for _, origin in lines),
+        tuple(user_source.split("\n")),
+    )
+
+
+def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[str, Origin]]:
+    """The lines for an include on line `number`, with the user's clashing macros hidden."""
+    if header not in headers():
+        public = ", ".join(name for name in headers() if "/private/" not in name)
+        raise BuildError(f"line {number}: there is no header {header}; clcoop has {public}", number)
+    origin = Origin(number, header)
+    hide = [(f'#pragma push_macro("{name}")', origin) for name in clashes]
+    hide += [(f"#undef {name}", origin) for name in clashes]
+    restore = [(f'#pragma pop_macro("{name}")', origin) for name in clashes]
+    lines = list(hide)
+    for text, place in _expand(header):
+        line = (text, Origin(number, place))
+        lines += [*restore, line, *hide] if clashes and _EXPANDS_USERS_CODE.match(text) else [line]
+    return lines + restore
+
+
+@functools.cache
+def headers() -> dict[str, str]:
+    """Each header's text, by the name that includes it."""
+    return {
+        file.relative_to(_INCLUDE_FOLDER).as_posix(): file.read_text(encoding="utf-8")
+        for file in sorted(_INCLUDE_FOLDER.rglob("*.h"))
+        if file.name != "host.h"  # which is for C programs
+    }
+
+
+def private_kernels(name: str) -> str:
+    """A file of kernels that lies among the headers, so that C hosts have it too."""
+    return (_INCLUDE_FOLDER / "clcoop" / "private" / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def _header_variables() -> frozenset[str]:
+    """Lower-case words in the headers' code. A user's macro of such a name is hidden from them."""
+    code = blank_comments("".join(headers().values()))
+    code = re.sub(r"^#define(.*\\\n)*.*", "", code, flags=re.MULTILINE)
+    return frozenset(re.findall(r"\b(?!coop_)[a-z][a-z0-9_]*\b(?!\()", code))
+
+
+def blank_comments(code: str) -> str:
+    """`code` with spaces for its comments, and every other character in its place."""
+    return _LITERAL_OR_COMMENT.sub(
+        lambda match: re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0], code
+    )
+
+
+def _find_includes(code: str) -> Iterator[tuple[str, str | None]]:
+    """Each line and the clcoop header that it includes, with that directive taken out."""
+    for line, bare in zip(code.split("\n"), blank_comments(code).split("\n"), strict=True):
+        match = _INCLUDE.fullmatch(bare)
+        if match is None:
+            yield line, None
+        else:
+            yield line[len(bare.rstrip()) :], match[1]
+
+
+@functools.cache
+def _expand(header: str) -> tuple[tuple[str, str], ...]:
+    """A header's lines, with those that it includes, each beside its place."""
+    lines: list[tuple[str, str]] = []
+    for number, (line, inner) in enumerate(_find_includes(headers()[header]), start=1):
+        lines.extend([(line, f"{header}:{number}")] if inner is None else _expand(inner))
+    return tuple(lines)

@@ -1,0 +1,1 @@
+"""Private: finding devices, and choosing the path that each takes."""

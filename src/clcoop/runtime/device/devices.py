@@ -1,0 +1,121 @@
+"""Finding devices and choosing the best."""
+
+import functools
+import os
+import platform
+import sys
+
+import pyopencl as cl
+
+from clcoop.errors import DeviceError
+from clcoop.runtime.device import intel_wheel, paths, probes, workarounds
+
+
+def default_queue() -> cl.CommandQueue:
+    """An in-order queue on the best device that works, the same one at each call.
+
+    ``PYOPENCL_CTX`` chooses the device instead, as in PyOpenCL. Raises DeviceError, saying what
+    to install, if there is none.
+    """
+    return queue_on(default_device())
+
+
+def queue_on(device: cl.Device) -> cl.CommandQueue:
+    return _open(device)[1]
+
+
+@functools.cache
+def _open(device: cl.Device) -> tuple[cl.Context, cl.CommandQueue]:
+    """The context is kept too: on Intel's runtime, a queue does not keep it alive."""
+    context = cl.Context([device])
+    return context, cl.CommandQueue(context)
+
+
+def chosen_device() -> cl.Device | None:
+    """The one that ``PYOPENCL_CTX`` names, whether or not it works."""
+    choice = os.environ.get("PYOPENCL_CTX")
+    if not choice or not (devices := all_devices()):
+        return None
+    try:
+        return cl.choose_devices(interactive=False, answers=choice.split(":"))[0]
+    except (cl.Error, RuntimeError) as error:
+        found = "; ".join(f"{device.platform.name}: {device.name}" for device in devices)
+        raise DeviceError(
+            f"PYOPENCL_CTX={choice} matches no device ({error}). Found {found}."
+        ) from error
+
+
+def default_device() -> cl.Device:
+    if (chosen := chosen_device()) is not None:
+        probes.path_of(chosen)
+        return chosen
+
+    devices = all_devices()
+    problems = []
+    for device in sorted(devices, key=_preference, reverse=True):
+        verdict = probes.examine(device)
+        if verdict.path is not None:
+            return device
+        problems.append(f"  {device.name} ({device.platform.name}): {verdict.failures[-1]}")
+    headline = "No OpenCL device works:" if problems else "No OpenCL device was found."
+    raise DeviceError("\n".join([headline, *problems, _advice(devices)]))
+
+
+def all_devices() -> dict[cl.Device, str]:
+    """Each device once, with the value of ``PYOPENCL_CTX`` that chooses it."""
+    # Khronos's loader cuts this list short in place, and MPI's start may have run a copy of it.
+    if runtimes := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", runtimes)
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return {}
+    found: dict[cl.Device, str] = {}
+    for platform_index, runtime in enumerate(platforms):
+        try:
+            devices = runtime.get_devices()
+        except cl.Error:
+            continue
+        for device_index, device in enumerate(devices):
+            found.setdefault(device, f"{platform_index}:{device_index}")
+    return found
+
+
+def _preference(device: cl.Device) -> tuple[int, ...]:
+    """GPUs first, and those with their own memory before the rest. PoCL yields to other runtimes
+    for the same processor, since it miscompiles some barrier code."""
+    return (
+        not paths.is_cpu(device),
+        not device.host_unified_memory,
+        not workarounds.is_pocl(device),
+        device.max_compute_units * device.max_clock_frequency,
+    )
+
+
+def _advice(devices: dict[cl.Device, str]) -> str:
+    sees_intel = any("Intel" in device.platform.name for device in devices)
+    if intel_wheel.find_library() is not None and not sees_intel:
+        return (
+            "Intel's CPU runtime is installed but was not loaded. Import clcoop before anything"
+            " calls pyopencl.get_platforms() or creates a context: the first such call, even a"
+            " failed one, fixes the list of runtimes."
+        )
+    return installation_advice(sys.platform, platform.machine())
+
+
+def installation_advice(system: str, machine: str) -> str:
+    """What to install on `system`, which is a value of ``sys.platform``."""
+    if system == "darwin":
+        return "macOS includes OpenCL, but not in virtual machines. Install PoCL from conda-forge."
+    advice = ["For a GPU, install its vendor's driver with OpenCL support."]
+    if machine.lower() in ("x86_64", "amd64") and system in ("linux", "win32"):
+        advice.append(
+            "For the CPU, install clcoop's cpu extra, which is Intel's runtime:\n"
+            "    pip install intel-opencl-rt intel-cmplr-lib-rt"
+        )
+    if system != "win32":
+        advice.append(
+            "The open CPU runtime is PoCL: pocl-opencl-icd on Debian and Ubuntu, pocl on Fedora,"
+            " Arch and conda-forge."
+        )
+    return "\n".join(advice)

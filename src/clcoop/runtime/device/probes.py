@@ -1,0 +1,118 @@
+"""Chooses a device's path by trying it, and remembers the answer."""
+
+import functools
+import hashlib
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.errors import BuildError, DeviceError
+from clcoop.runtime.build.compiler import Recipe, compile_recipe
+from clcoop.runtime.build.source import headers, private_kernels
+from clcoop.runtime.device import disk_cache, paths
+from clcoop.runtime.device.paths import PORTABLE, DevicePath
+from clcoop.version import VERSION
+
+_GROUPS = 8
+_GROUP_SIZE = 100  # several waves and a short one
+
+
+@dataclass(frozen=True)
+class Verdict:
+    path: DevicePath | None  # None if the device does not work at all
+    failures: tuple[str, ...]  # why faster paths were passed over
+
+
+# Looking up a variable that is not set takes os.environ a microsecond, and each call of an
+# algorithm asks. The dict behind it is quicker.
+_ENVIRONMENT = getattr(os.environ, "_data", None)
+_PORTABLE_KEY = os.environ.encodekey("CLCOOP_PORTABLE")
+
+
+def portable_is_forced() -> bool:
+    if _ENVIRONMENT is not None and _PORTABLE_KEY not in _ENVIRONMENT:
+        return False
+    setting = os.environ.get("CLCOOP_PORTABLE", "")
+    if setting not in ("", "0", "1"):
+        raise ValueError(f"CLCOOP_PORTABLE must be 0 or 1, not {setting!r}")
+    return setting == "1"
+
+
+def examine(device: cl.Device) -> Verdict:
+    """The fastest path that passes its probe."""
+    candidates = [PORTABLE] if portable_is_forced() else paths.candidates(device)
+    return _examine(device, tuple(candidates))
+
+
+def path_of(device: cl.Device) -> DevicePath:
+    verdict = examine(device)
+    if verdict.path is None:
+        raise DeviceError(
+            f"{device.name} ({device.platform.name}) does not work: {verdict.failures[-1]}\n"
+            "Run `clcoop devices` to look for one that does."
+        )
+    return verdict.path
+
+
+@functools.cache
+def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Verdict:
+    key = cache_key(device, _probe_source(), candidates)
+    # The record is the failures ahead of the path that passed, so its length finds that path.
+    known = disk_cache.load("probe", key)
+    if isinstance(known, list) and len(known) < len(candidates):
+        return Verdict(candidates[len(known)], tuple(map(str, known)))
+
+    failures: list[str] = []
+    lasting = True
+    for path in candidates:
+        try:
+            if _passes(device, path):
+                if lasting:
+                    disk_cache.store("probe", key, failures)
+                return Verdict(path, tuple(failures))
+            failures.append(f"{path} gave wrong results")
+        except BuildError as error:
+            failures.append(f"{path} did not build: {str(error).splitlines()[0]}")
+        except (cl.Error, DeviceError) as error:
+            failures.append(f"{path} did not run: {error}")
+            lasting = False  # the device may only be short of memory today
+    return Verdict(None, tuple(failures))
+
+
+def _probe_source() -> str:
+    return private_kernels("probe.cl")
+
+
+def cache_key(device: cl.Device, source: str, settings: object) -> str:
+    """For what a probe with this source and these settings finds."""
+    code = hashlib.sha256("".join([source, *headers().values()]).encode()).hexdigest()
+    driver = (device.platform.name, device.platform.version, device.driver_version)
+    return repr((device.name, driver, VERSION, code, settings))
+
+
+def _passes(device: cl.Device, path: DevicePath) -> bool:
+    context = cl.Context([device])
+    queue = cl.CommandQueue(context)
+    program, _ = compile_recipe(Recipe(context, device, path, _probe_source(), {}))
+    kernel = cl.Kernel(program, "probe")
+    most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    group_size = min(_GROUP_SIZE, most)
+
+    ids = np.arange(_GROUPS * group_size).reshape(_GROUPS, group_size)
+    kept = ids % 3 == 0
+    expected = [
+        ids.cumsum(axis=1).astype(np.uint32),
+        (kept.cumsum(axis=1) - kept).astype(np.uint32),
+        ids.sum(axis=1).astype(np.uint32),
+        np.array([ids.size, _GROUPS, ids.sum()], np.uint32),
+        np.array([(2**32 - 1) * ids.size - int(ids.sum())], np.uint64),
+    ]
+    results = [np.zeros_like(array) for array in expected]
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    buffers = [cl.Buffer(context, flags, hostbuf=array) for array in results]
+    kernel(queue, (ids.size,), (group_size,), *buffers)
+    for result, buffer in zip(results, buffers, strict=True):
+        cl.enqueue_copy(queue, result, buffer)
+    return all(map(np.array_equal, results, expected))

@@ -1,0 +1,129 @@
+"""Faults of particular runtimes' compilers, and the cure for each."""
+
+import dataclasses
+import os
+import re
+
+import pyopencl as cl
+
+from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.device import paths
+
+PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
+_TEMPLATE_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID|TILE)_NAME\s+(\w+)")
+_TEMPLATE_PARTS = (
+    *("scratch", "prefix", "broadcast", "compact", "reduce", "scan"),
+    *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
+    *("tile", "at", "load", "store", "store_transposed"),
+    *("load_striped", "load_blocked", "store_striped", "store_blocked"),
+)
+_KERNEL_OR_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*|\b(?:__)?kernel\b", re.MULTILINE)
+_NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
+_SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
+_TAKES_A_HEAP = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_HEAP\b[^;{}"]*\{')
+_MAY_ALLOCATE = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG)\b")
+_CHOOSES_A_WIDTH = re.compile(r"vec_(len|type)_hint|reqd_sub_group_size")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cures:
+    """What one build must do differently."""
+
+    source: str
+    options: tuple[str, ...] = ()
+    defines: dict[str, str] = dataclasses.field(default_factory=dict)
+    inline_all: bool = False
+
+
+def is_pocl(device: cl.Device) -> bool:
+    return device.platform.name == "Portable Computing Language"
+
+
+def is_intel_cpu(device: cl.Device) -> bool:
+    return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
+
+
+def wrong_on_vectors(device: cl.Device) -> frozenset[str]:
+    """Built-ins on floats, by NumPy's names, that only their scalar forms can be trusted for.
+
+    In PoCL, one lane's huge angle spoils the others' results, pow underflows too early, and fmod
+    can loop for ever.
+    """
+    return frozenset(("sin", "cos", "tan", "power", "fmod") if is_pocl(device) else ())
+
+
+def cure(device: cl.Device, source: str) -> Cures:
+    """Apply the cures that live in the environment, and return the rest."""
+    if device.platform.name == "Oclgrind":
+        # It cannot run what inlining leaves of a function that returns a struct.
+        return Cures(source, options=("-cl-opt-disable",), defines={"COOP__NO_INLINING": "1"})
+    if paths.compute_capability(device) is not None:
+        # Asked to describe a kernel with no parameters, NVIDIA's compiler writes broken PTX.
+        return Cures(add_placeholders(source))
+    if is_pocl(device):
+        # Version 7's default method miscompiles barriers under nested conditions. It reads this
+        # at each kernel's first launch, so the setting has to stay.
+        major = re.match(r"\d+", device.driver_version)
+        if major and int(major[0]) >= 7:
+            os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+            # It also crashes on some kernels, scan's among them, when it recomputes values.
+            os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+        # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
+        defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__KEEP_CALLS": "1"}
+        # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
+        for name in _TEMPLATE_NAME.findall(source):
+            defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _TEMPLATE_PARTS}
+        # All groups share a local variable that is used by a function which was not inlined.
+        return Cures(source, defines=defines, inline_all=True)
+    if is_intel_cpu(device):
+        defines = {"COOP__SOUND_BARRIERS": "1"}
+        if os.environ.get("CL_CONFIG_CPU_VECTORIZER_MODE", "0") != "0":  # it then refuses any hint
+            return Cures(source, defines=defines)
+        defines["COOP__SERIAL_KERNEL"] = _SCALAR_HINT
+        return Cures(keep_allocators_scalar(source), defines=defines)
+    return Cures(source)
+
+
+def _heads(pattern: re.Pattern[str], code: str) -> list[re.Match[str]]:
+    """The kernels' heads that match, last first. One that begins in a macro must end there."""
+    heads: dict[int, re.Match[str]] = {}  # by their ends, which two branches of an #if may share
+    for start in _KERNEL_OR_DIRECTIVE.finditer(code):
+        if "#" in start[0]:
+            found = list(pattern.finditer(code, *start.span()))
+        else:
+            found = [head] if (head := pattern.match(code, start.start())) else []
+        heads |= {head.end(): head for head in found}
+    return [heads[end] for end in sorted(heads, reverse=True)]
+
+
+def add_placeholders(source: str) -> str:
+    """Give one parameter to each kernel that has none."""
+    for match in _heads(_NO_PARAMETERS, blank_comments(source)):
+        source = f"{source[: match.start(1)]}global void *{PLACEHOLDER}{source[match.end(1) :]}"
+    return source
+
+
+def keep_allocators_scalar(source: str) -> str:
+    """Intel's compiler spends seconds on vectorising each kernel that allocates, and gains nothing.
+    It is left alone if the source says anything about widths."""
+    code = blank_comments(source)
+    if _CHOOSES_A_WIDTH.search(code):
+        return source
+    for match in _heads(_TAKES_A_HEAP, code):
+        if _MAY_ALLOCATE.search(_rest_of_block(code[match.end() :])):
+            source = source[: match.start()] + _SCALAR_HINT + source[match.start() :]
+    return source
+
+
+def _rest_of_block(code: str) -> str:
+    depth = 1
+    for brace in re.finditer(r"[{}]", code):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return code[: brace.start()]
+    return code
+
+
+def as_written(line: str) -> str:
+    """A line of a cured source, for messages."""
+    return line.replace(_SCALAR_HINT, "")

@@ -1,0 +1,1 @@
+"""Private: checking arguments, ordering commands and enqueueing kernels."""

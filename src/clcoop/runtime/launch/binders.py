@@ -1,0 +1,176 @@
+"""Binders: one for each parameter, which checks its argument and adds it to a launch.
+
+Each remembers the last dtype and context that it accepted, so a warm launch only compares.
+"""
+
+import struct
+from collections.abc import Callable
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.runtime import dtypes
+from clcoop.runtime.build.compiler import Recipe
+from clcoop.runtime.build.type_check import TypeChecker
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.signature import Parameter, Passing
+from clcoop.runtime.launch.structure import Launch, Structure
+from clcoop.runtime.launch.values import pack_value, scalar_packer
+from clcoop.runtime.launch.views import view_memory
+
+
+class Binder:
+    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
+        self._parameter = parameter
+        self._index = parameter.index
+        self._recipe = recipe
+        self._types = types
+        self._accepted_dtype: DType | None = None
+        self._accepted_context: cl.Context | None = None
+
+    def bind(self, argument: object, launch: Launch) -> None:
+        raise NotImplementedError
+
+    def _accept_dtype(self, dtype: DType, holder: str, *, any_width: bool) -> None:
+        c_type = self._parameter.c_type
+        if c_type != "void" and (
+            reason := self._types.mismatch(c_type, dtype, any_width=any_width)
+        ):
+            raise self._parameter.refuse(f"{holder} of {dtypes.describe(dtype)}", reason)
+        self._accepted_dtype = dtype
+
+    def _accept_context(self, context: cl.Context | None) -> None:
+        if context != self._recipe.context:
+            raise ValueError(
+                f"{self._parameter.label} belongs to another OpenCL context than the program"
+            )
+        self._accepted_context = context
+
+
+class ValueBinder(Binder):
+    _quick_pack: Callable[[object], bytes] | None = None
+
+    def bind(self, argument: object, launch: Launch) -> None:
+        is_python_number = type(argument) is int or type(argument) is float
+        if is_python_number and self._quick_pack is not None:
+            try:
+                launch.values[self._index] = self._quick_pack(argument)
+                return
+            except (struct.error, OverflowError):
+                pass  # pack_value says why
+        launch.values[self._index] = pack_value(self._parameter, self._types, argument)
+        if is_python_number and (scalar := self._types.builtin(self._parameter.c_type)):
+            self._quick_pack = scalar_packer(scalar.scalar)
+
+
+class PointerBinder(Binder):
+    def bind(self, argument: object, launch: Launch) -> None:
+        if not isinstance(argument, cla.Array):
+            launch.values[self._index] = self._other_memory(argument)
+            return
+        if argument.dtype is not self._accepted_dtype:
+            self._accept_array(argument)
+        if argument.context is not self._accepted_context:
+            self._accept_context(argument.context)
+        if argument.offset or not argument.flags.forc:
+            launch.values[self._index] = view_memory(self._parameter, self._recipe.device, argument)
+        else:
+            launch.values[self._index] = argument.base_data
+        launch.event_lists.append(argument.events)
+        if argument.allocator is not None and not (
+            launch.in_order and argument.queue is launch.queue
+        ):
+            launch.pooled.append(argument.base_data)
+
+    def _accept_array(self, array: cla.Array | np.ndarray) -> None:
+        self._accept_dtype(array.dtype, "an array", any_width=True)
+        c_type, given = self._parameter.c_type, dtypes.builtin_of(array.dtype)
+        wanted = (
+            self._types.builtin(c_type) if given and given.width == 1 and c_type != "void" else None
+        )
+        if wanted and wanted.stored_width == 4:
+            self._accepted_dtype = None  # the shape matters too, so check each time
+            row = array.shape[-1] if array.ndim > 1 else None
+            if row == 3 or (wanted.width == 3 and row != 4):
+                advice = "vectors of three or four take four slots each, so the last axis must be 4"
+                raise self._parameter.refuse(f"an array of shape {array.shape}", advice)
+
+    def _other_memory(self, argument: object) -> object:
+        if isinstance(argument, np.ndarray):
+            return self._upload(argument)
+        if isinstance(argument, cl.MemoryObjectHolder):
+            self._accept_context(argument.context)
+        elif argument is not None and not isinstance(argument, cl.SVMPointer):
+            advice = (
+                "pass its array()"
+                if isinstance(argument, Structure) and argument._kind == "LIST"
+                else "pass a pyopencl.array.Array"
+            )
+            raise self._parameter.refuse(type(argument).__name__, advice)
+        return argument
+
+    def _upload(self, array: np.ndarray) -> cl.Buffer | None:
+        if self._parameter.writable:
+            raise self._parameter.refuse(
+                "a NumPy array",
+                "the kernel's writes would be lost; pass a pyopencl.array.Array, or declare the"
+                " pointer const",
+            )
+        self._accept_array(array)
+        if array.size == 0:
+            return None
+        dense = array if array.flags.forc else np.ascontiguousarray(array)
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self._recipe.context, flags, hostbuf=dense)
+
+
+class LocalBinder(Binder):
+    def bind(self, argument: object, launch: Launch) -> None:
+        if not isinstance(argument, cl.LocalMemory):
+            raise self._parameter.refuse(type(argument).__name__, "pass a pyopencl.LocalMemory")
+        launch.values[self._index] = argument
+
+
+class OpaqueBinder(Binder):
+    def bind(self, argument: object, launch: Launch) -> None:
+        wanted = cl.Sampler if self._parameter.c_type == "sampler_t" else cl.Image
+        if not isinstance(argument, wanted):
+            raise self._parameter.refuse(
+                type(argument).__name__, f"pass a pyopencl.{wanted.__name__}"
+            )
+        launch.values[self._index] = argument
+
+
+def structure_for(parameter: Parameter, argument: object) -> Structure:
+    if not isinstance(argument, Structure) or argument._kind != parameter.structure:
+        advice = f"pass a clcoop.{parameter.structure.title()}"
+        raise parameter.refuse(type(argument).__name__, advice)
+    return argument
+
+
+class StructureBinder(Binder):
+    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
+        super().__init__(parameter, recipe, types)
+        self._places = slice(parameter.index, parameter.index + len(parameter.by_value))
+
+    def bind(self, argument: object, launch: Launch) -> None:
+        parameter = self._parameter
+        argument = structure_for(parameter, argument)
+        if argument._dtype is not self._accepted_dtype and argument._dtype is not None:
+            self._accept_dtype(argument._dtype, f"a {type(argument).__name__}", any_width=False)
+        if argument._context is not self._accepted_context:
+            self._accept_context(argument._context)
+        launch.values[self._places] = argument._bind(launch, parameter.writable)
+        launch.event_lists.append(argument._events)
+        if parameter.writable and argument not in launch.written:
+            launch.written.append(argument)
+
+
+BINDERS: dict[Passing, type[Binder]] = {
+    Passing.VALUE: ValueBinder,
+    Passing.POINTER: PointerBinder,
+    Passing.LOCAL: LocalBinder,
+    Passing.OPAQUE: OpaqueBinder,
+    Passing.STRUCTURE: StructureBinder,
+}

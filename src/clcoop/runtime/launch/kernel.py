@@ -1,0 +1,204 @@
+"""Checked launches."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable
+
+import pyopencl as cl
+
+from clcoop.errors import DeviceError
+from clcoop.runtime.build.compiler import Recipe, compile_recipe
+from clcoop.runtime.build.type_check import TypeChecker
+from clcoop.runtime.device import paths, workarounds
+from clcoop.runtime.dtypes import PACKED
+from clcoop.runtime.launch.binders import BINDERS, structure_for
+from clcoop.runtime.launch.events import (
+    ENQUEUE_LOCK,
+    attach,
+    check_queue,
+    event_list,
+    is_in_order,
+    keep_until,
+    waits_for,
+)
+from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
+from clcoop.runtime.launch.signature import Passing, read_signature
+from clcoop.runtime.launch.structure import Launch
+
+_GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
+
+
+class Kernel:
+    """A kernel of a program from `build`. Threads may share it."""
+
+    def __init__(
+        self, program: cl.Program, kernel: cl.Kernel, recipe: Recipe, types: TypeChecker
+    ) -> None:
+        self._program = program  # on Intel's runtime, a kernel does not keep it alive
+        self._kernel = kernel
+        self._name: str = kernel.function_name
+        self._recipe, self._types = recipe, types
+        self._limits = SizeLimits(kernel, recipe.device)
+        self._parameters = read_signature(kernel)
+        by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
+        by_value = by_value or [False] * kernel.num_args  # a placeholder, if anything
+        self._value_count = len(by_value)
+        kernel.set_arg_types([PACKED if flag else None for flag in by_value])
+
+        in_turn = sorted(enumerate(self._parameters), key=lambda entry: entry[1].turn)
+        self._binders = [
+            (position, BINDERS[parameter.passing](parameter, recipe, types).bind)
+            for position, parameter in in_turn
+        ]
+        self._grid_position = next(
+            (position for position, parameter in in_turn if parameter.is_grid), None
+        )
+        self._has_solo_form = workarounds.is_pocl(recipe.device) and not recipe.is_solo
+        self._own_local_bytes = kernel.get_work_group_info(
+            cl.kernel_work_group_info.LOCAL_MEM_SIZE, recipe.device
+        )
+        # NVIDIA's compiler makes its own check, against more memory than the device reports.
+        is_nvidia = paths.compute_capability(recipe.device) is not None
+        too_large = self._own_local_bytes > recipe.device.local_mem_size and not is_nvidia
+        adds_more = any(
+            parameter.passing is Passing.LOCAL or (parameter.is_grid and not is_nvidia)
+            for parameter in self._parameters
+        )
+        self._checks_local_memory = too_large or adds_more
+
+        self._accepted_queue = (object(), False)
+        self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
+
+    def __repr__(self) -> str:
+        return f"<clcoop.Kernel {self._signature()}>"
+
+    def __call__(
+        self,
+        queue: cl.CommandQueue,
+        global_size: Size | None,
+        local_size: Size | None,
+        *args: object,
+        wait_for: Iterable[cl.Event] | None = None,
+    ) -> cl.Event:
+        """Check the arguments, enqueue the kernel once, and return its event.
+
+        It runs after `wait_for` and the events of every array and structure among `args`, and later
+        uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
+        """
+        accepted_queue, in_order = self._accepted_queue
+        if queue is not accepted_queue:
+            in_order = self._accept_queue(queue)
+        if len(args) != len(self._binders):
+            wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
+            raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
+        if global_size is None or self._grid_position is not None:
+            ndrange = self._grid_range(global_size, local_size, args)
+            if self._has_solo_form and ndrange.groups == ndrange.work_items:
+                return self._solo_form(queue, None, local_size, *args, wait_for=wait_for)
+        else:
+            try:
+                ndrange = self._check_known_sizes(global_size, local_size)
+            except TypeError:  # perhaps only unhashable
+                ndrange = self._limits.check(global_size, local_size)
+        launch = Launch(self._name, queue, in_order, ndrange, self._value_count)
+        if wait_for is not None:
+            launch.event_lists.append(event_list(wait_for))
+
+        with ENQUEUE_LOCK:
+            for position, bind in self._binders:
+                bind(args[position], launch)
+            if self._checks_local_memory:
+                self._check_local_memory(launch)
+            waits = waits_for(queue, in_order, launch.event_lists)
+            if ndrange.work_items == 0:
+                return cl.enqueue_marker(queue, wait_for=waits)
+            event = last = None
+            try:
+                # Two calls with positional arguments are quicker than calling the kernel.
+                self._kernel.set_args(*launch.values)
+                event = last = cl.enqueue_nd_range_kernel(
+                    queue,
+                    self._kernel,
+                    ndrange.global_size,
+                    ndrange.local_size,
+                    None,
+                    waits or None,
+                )
+                for structure in launch.written:
+                    last = structure._finish(launch, last)
+            except BaseException as error:
+                if event is None and isinstance(error, cl.Error):
+                    raise self._explain(error, ndrange) from error
+                for structure in launch.written:
+                    structure._abandon()
+                if isinstance(error, cl.Error):
+                    message = f"the driver refused the work that follows '{self._name}': {error}"
+                    raise DeviceError(message) from error
+                raise
+            finally:
+                if last is not None:
+                    attach(queue, last, launch.event_lists)
+                    if launch.pooled:
+                        keep_until([last], launch.pooled)
+        return event
+
+    def _signature(self) -> str:
+        return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
+
+    def _grid_range(
+        self, global_size: Size | None, local_size: Size | None, args: tuple[object, ...]
+    ) -> NDRange:
+        if self._grid_position is None:
+            raise TypeError(
+                f"global_size must be an integer or a tuple of them: {self._signature()} takes no"
+                " grid, so it cannot be None"
+            )
+        parameter = self._parameters[self._grid_position]
+        if global_size is not None:
+            raise ValueError(
+                f"{parameter.label} is `{parameter.declaration}`, which chooses the number of"
+                f" groups: pass global_size=None, not {global_size}"
+            )
+        grid = structure_for(parameter, args[self._grid_position])
+        return grid._ndrange(self._limits, local_size)
+
+    @functools.cached_property
+    def _solo_form(self) -> "Kernel":
+        """A grid's kernel built again without barriers, for its usual groups of one work-item.
+        PoCL can miscompile many barriers in branches, or take hours over them."""
+        recipe = dataclasses.replace(self._recipe, is_solo=True)
+        program, _ = compile_recipe(recipe)
+        return Kernel(program, cl.Kernel(program, self._name), recipe, self._types)
+
+    def _accept_queue(self, queue: cl.CommandQueue) -> bool:
+        """Check `queue`, and return whether it runs in order."""
+        check_queue(queue, self._recipe.context, "the program")
+        if queue.device != self._recipe.device:
+            raise ValueError(
+                f"the program was built for {self._recipe.device.name}, and the queue is on another"
+                " device: build it for that queue too"
+            )
+        in_order = is_in_order(queue)
+        self._accepted_queue = (queue, in_order)
+        return in_order
+
+    def _check_local_memory(self, launch: Launch) -> None:
+        """Some runtimes abort the process instead of refusing."""
+        wanted = self._own_local_bytes
+        wanted += sum(value.size for value in launch.values if isinstance(value, cl.LocalMemory))
+        if wanted > (available := self._recipe.device.local_mem_size):
+            raise ValueError(
+                f"kernel '{self._name}' needs {wanted} bytes of local memory, and the device has"
+                f" {available}: use smaller local arrays or stages"
+            )
+
+    def _explain(self, error: cl.Error, ndrange: NDRange) -> Exception:
+        sure = self._limits.sure_group_size
+        too_large = ndrange.local_size and math.prod(ndrange.local_size) > sure
+        if too_large and error.code in _GROUP_SIZE_ERRORS:
+            return ValueError(
+                f"the driver refused kernel '{self._name}' with local_size {ndrange.local_size}"
+                f" ({error}): use at most {sure} work-items a group"
+            )
+        return DeviceError(f"the driver refused to launch kernel '{self._name}': {error}")

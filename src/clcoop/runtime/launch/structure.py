@@ -1,0 +1,65 @@
+"""One launch as it is put together, and what a structure must do to take part."""
+
+from typing import Any, ClassVar
+
+import pyopencl as cl
+
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
+
+
+class Launch:
+    __slots__ = (
+        "event_lists",
+        "in_order",
+        "kernel_name",
+        "ndrange",
+        "pooled",
+        "queue",
+        "values",
+        "witness",
+        "written",
+    )
+
+    def __init__(
+        self,
+        kernel_name: str,
+        queue: cl.CommandQueue,
+        in_order: bool,
+        ndrange: NDRange,
+        value_count: int,
+    ) -> None:
+        self.kernel_name = kernel_name
+        self.queue = queue
+        self.in_order = in_order
+        self.ndrange = ndrange
+        self.values: list[Any] = [None] * value_count  # the kernel's real arguments
+        self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
+        self.pooled: list[object] = []  # memory that its pool could hand out too early
+        self.written: list[Structure] = []  # each needs its finish kernel
+        self.witness: Any = None  # where the kernel notes that it read a failed structure
+
+
+class Structure:
+    """The host side of a ``COOP_X(name)`` parameter."""
+
+    _kind: ClassVar[str]
+    _context: cl.Context
+    _dtype: DType | None  # of its items
+    _events: list[cl.Event]
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        """The kernel's real arguments. Structures are asked in their parameters' `turn`."""
+        raise NotImplementedError
+
+    def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:
+        """For a grid: the size of a launch that takes it."""
+        raise NotImplementedError
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Enqueue the work that must follow a kernel that may have written this structure."""
+        raise NotImplementedError
+
+    def _abandon(self) -> None:
+        """Note that a kernel may have been enqueued without that work."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Private: pools, views and the errors that memory carries."""

@@ -1,0 +1,81 @@
+"""The only use of PyOpenCL's private names. tests/runtime/test_pyopencl_compat.py is the contract.
+
+Each is here because the public way loses information, or costs more than a launch.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.runtime.dtypes import DType
+
+Setter = Callable[[tuple[Any, ...]], None]
+
+_NO_MEMORY: Any = object()  # given None, an Array would allocate
+
+
+def build_program(
+    context: cl.Context, device: cl.Device, source: str, options: Sequence[str]
+) -> tuple[cl.Program, str, cl.Error | None]:
+    """The program, the compiler's log, and the failure if there was one.
+
+    ``Program.build`` would warn of any log, though Intel's and NVIDIA's are never empty, and would
+    use a binary cache that loses the argument information.
+    """
+    all_options, _ = cl.Program._process_build_options(context, options)
+    program, failure = cl._cl._Program(context, source), None
+    try:
+        program._build(options=all_options, devices=[device])
+    except cl.Error as error:
+        failure = error
+    return (
+        cl.Program(program),
+        str(program.get_build_info(device, cl.program_build_info.LOG)),
+        failure,
+    )
+
+
+class Setters(NamedTuple):
+    """Each sets several arguments from one flat tuple. ``set_arg`` takes microseconds to find out
+    that it has bytes, and ``set_args`` runs Python that is generated for each signature."""
+
+    objects: Setter  # index, then memory, None, a LocalMemory or a sampler
+    packed: Setter  # index, then bytes
+    numbers: Setter  # index, then a code of the struct module as bytes, then an integer
+
+
+def setters_of(kernel: Any) -> Setters:
+    return Setters(kernel._set_arg_multi, kernel._set_arg_buf_multi, kernel._set_arg_buf_pack_multi)
+
+
+def array_attributes(
+    queue: cl.CommandQueue, shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]
+) -> dict[str, Any]:
+    """The ``__dict__`` of such an Array, but for its `base_data` and `events`. Copying that is
+    several times quicker than the constructor, whose checks take longer than a launch."""
+    model = cla.Array(
+        None,
+        shape,
+        dtype,
+        data=_NO_MEMORY,
+        strides=strides,
+        _fast=True,
+        _size=math.prod(shape),
+        _context=queue.context,
+        _queue=queue,
+    )
+    return vars(model)
+
+
+class FillableArray(cla.Array):
+    """An Array whose `zeros` and `zeros_like` go through `fill`, for subclasses that watch that."""
+
+    def _zero_fill(self, queue: cl.CommandQueue | None = None, wait_for: Any = None) -> None:
+        super()._zero_fill(queue, wait_for)
+        self._was_filled()
+
+    def _was_filled(self) -> None:
+        raise NotImplementedError

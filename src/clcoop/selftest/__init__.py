@@ -1,0 +1,1 @@
+"""Private: the trials of ``clcoop check``."""

@@ -1,0 +1,141 @@
+"""Trials of the headers, each with the kernels in the file of its name."""
+
+import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
+
+import clcoop
+from clcoop.selftest.trials.common import expect, expect_error, numbers, program_for, zeros
+
+_GROUPS = 512
+
+
+def _sizes(queue: cl.CommandQueue, group: int = 64) -> tuple[int, int]:
+    group = min(group, queue.device.max_work_group_size)
+    return _GROUPS * group, group
+
+
+def group(queue: cl.CommandQueue) -> None:
+    size, items = _sizes(queue, 52)  # ends on a short wave
+    x, out = numbers(size, 100, np.uint32), zeros(queue, 4 * size, np.uint32)
+    program_for(queue, "group").collectives(queue, size, items, x, out)
+    rows, results = x.reshape(_GROUPS, items), out.get().reshape(_GROUPS, items, 4)
+    expect("scan", results[..., 0], rows.cumsum(axis=1))
+    expect("reduce", results[..., 1], rows.sum(axis=1, keepdims=True).repeat(items, axis=1))
+    expect("broadcast", results[..., 2], rows[:, -1:].repeat(items, axis=1))
+    expect("rank", results[..., 3], (rows % 2).cumsum(axis=1) - rows % 2)
+
+
+def lists(queue: cl.CommandQueue) -> None:
+    program, sizes = program_for(queue, "list"), _sizes(queue)
+    counts = numbers(sizes[0], 4)
+    expected = np.arange(sizes[0]).repeat(counts)
+    pushed, staged, doubled = (clcoop.List(queue, np.int32, n * len(expected)) for n in (1, 1, 2))
+    program.push(queue, *sizes, counts, pushed)
+    expect("coop_push", np.sort(pushed.get()), expected)
+    program.stage(queue, *sizes, counts, staged)
+    expect("staged pushes", np.sort(staged.get()), expected)
+    program.pop_and_reserve(queue, *sizes, staged, doubled)
+    expect("coop_pop and coop_reserve", np.sort(doubled.get()), expected.repeat(2))
+    program.push(queue, *sizes, counts, pushed)
+    error = expect_error("a full list", clcoop.CapacityError, pushed.check)
+    expect("the capacity needed", error.needed, 2 * len(expected))
+
+
+def sparse(queue: cl.CommandQueue) -> None:
+    x, out = numbers(100_003, 3), zeros(queue, 100_003)
+    program_for(queue, "sparse").add_kept(queue, *_sizes(queue), x, x.size, out)
+    expect("COOP_FOR_SPARSE", out, x)
+
+
+def grid(queue: cl.CommandQueue) -> None:
+    start, steps = numbers(100_003, 1000, np.uint32), 50
+    x, y, total = (
+        cla.to_device(queue, start),
+        cla.to_device(queue, start),
+        zeros(queue, 1, np.uint32),
+    )
+    barrier = clcoop.Grid(queue)
+    program_for(queue, "grid").turn(queue, None, None, barrier, x, y, start.size, steps, total)
+    barrier.check()
+    expect("writes before a sync", x, np.roll(start, 7919 * steps) + steps)
+    expect("a grid's reduce", total, [start.sum() + steps * start.size])
+
+
+def worklist(queue: cl.CommandQueue) -> None:
+    program, size = program_for(queue, "worklist"), 100_000
+    levels, frontier = zeros(queue, size), clcoop.Worklist(queue, np.int32, size)
+    frontier.extend([1])
+    program.descend(queue, None, None, frontier, size, levels)
+    frontier.check()
+    expect(
+        "levels of a tree", levels, [0, *(len(str(n)) * (str(n)[0] == "1") for n in range(1, size))]
+    )
+    frontier = clcoop.Worklist(queue, np.int32, 50)
+    frontier.extend([1])
+    program.descend(queue, None, None, frontier, size, levels)
+    expect_error("a full worklist", clcoop.CapacityError, frontier.check)
+
+
+def arena(queue: cl.CommandQueue) -> None:
+    program, sizes = program_for(queue, "arena"), _sizes(queue)
+    lengths, refs = 1 + numbers(sizes[0], 30), zeros(queue, sizes[0], np.uint64)
+    nbytes = int((-(-lengths // 4) * 16).sum())
+    blocks, sums = clcoop.Arena(queue, nbytes), zeros(queue, sizes[0])
+    program.take(queue, *sizes, blocks, lengths, refs)
+    program.add_up(queue, *sizes, blocks, lengths, refs, sums)
+    blocks.check()
+    expect("the blocks' contents", sums, lengths * np.arange(sizes[0]))
+    expect("bytes in use", blocks.used, nbytes)
+    program.take(queue, *sizes, blocks, lengths, refs)
+    expect_error("a full arena", clcoop.CapacityError, blocks.check)
+
+
+def heap(queue: cl.CommandQueue) -> None:
+    program, sizes = program_for(queue, "heap"), _sizes(queue)
+    refs, sums = zeros(queue, sizes[0], np.uint64), zeros(queue, sizes[0])
+    blocks, lengths = clcoop.Heap(queue, 2**26), 1 + numbers(sizes[0], 100)
+    lengths[:8] = 20_000  # these take runs of pages
+    for turn in range(3):
+        lengths = np.roll(lengths, turn)
+        program.renew(queue, *sizes, blocks, lengths, refs)
+        program.add_up(queue, *sizes, blocks, lengths, refs, sums)
+        blocks.check()
+        expect("the blocks' contents", sums, lengths * np.arange(sizes[0]))
+    program.give_back(queue, *sizes, blocks, refs)
+    blocks.check()
+    expect("bytes in use at the end", blocks.used, 0)
+    program.give_back(queue, *sizes, blocks, refs)
+    expect_error("a second free", clcoop.DeviceError, blocks.check)
+
+
+def ragged(queue: cl.CommandQueue) -> None:
+    sizes = _sizes(queue)
+    lengths = numbers(sizes[0], 8) ** 2
+    rows = clcoop.Ragged(queue, np.int32, sizes[0], int(lengths.sum()))
+    program_for(queue, "ragged").count_up(queue, *sizes, lengths, rows)
+    offsets, values = rows.get()
+    expect("offsets", offsets, [0, *lengths.cumsum()])
+    expect(
+        "values",
+        values,
+        np.arange(len(values)) - (offsets[:-1] - np.arange(sizes[0])).repeat(lengths),
+    )
+
+
+def tile(queue: cl.CommandQueue) -> None:
+    image, (_, items) = numbers(70 * 201, 1000).reshape(70, 201), _sizes(queue)
+    out = zeros(queue, image.size)
+    program_for(queue, "tile").slope(queue, (7 * items, 9), (items, 1), image, 201, 70, out)
+    expect("a tile's halo", out, (np.roll(image, -1, axis=1) - np.roll(image, 1, axis=0)).ravel())
+
+
+def ring(queue: cl.CommandQueue) -> None:
+    needs = [[cell - move for move in (1, 16) if cell // move % 16] for cell in range(256)]
+    expected = [1]
+    for cells in needs[1:]:
+        expected.append(sum(expected[cell] for cell in cells))
+    code = clcoop.plan_ring(needs, batch=8).code("board")
+    paths, (_, items) = zeros(queue, 256), _sizes(queue, 8)
+    program_for(queue, "ring", code).count_paths(queue, items, items, paths)
+    expect("paths on a board", paths, expected)

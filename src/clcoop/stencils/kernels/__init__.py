@@ -1,0 +1,1 @@
+"""Private: a stencil's kernels, each beside its host side."""

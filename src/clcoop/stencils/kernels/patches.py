@@ -1,0 +1,158 @@
+"""The host side of the GPU shape: patches.cl and patch_stream.cl."""
+
+import functools
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from clcoop.dispatch import programs
+from clcoop.expr.tracer.code import Code
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device.target import Target
+from clcoop.stencils.kernels import program
+from clcoop.stencils.kernels.program import Built
+from clcoop.stencils.planning.schedule import Node, Schedule, schedule_of
+from clcoop.stencils.planning.scheme import Scheme
+from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes
+
+
+class Layout(NamedTuple):
+    """How a group's work-items cover a plane of its tile, halo included."""
+
+    group_height: int
+    group_width: int
+    rows: int
+    columns: int
+    word_items: int  # that one load or store moves
+    unrolled_turns: int
+    has_plain_turns: bool  # or else all are careful, which halves the code
+
+    @property
+    def group_size(self) -> int:
+        return self.group_height * self.group_width
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
+
+    def halo_left(self, schedule: Schedule) -> int:
+        return -(-schedule.halo[2][0] // self.word_items) * self.word_items
+
+    def owned(self, schedule: Schedule) -> tuple[int, int]:
+        """The rows and columns within the halo."""
+        columns = self.group_width * self.columns - self.halo_left(schedule) - schedule.halo[2][1]
+        rows = self.group_height * self.rows - sum(schedule.halo[1])
+        return rows, columns - columns % self.word_items
+
+
+class Ring(NamedTuple):
+    """What other work-items read of a node."""
+
+    slots: int
+    cells: int  # a bit for each that is shared
+    reach: int  # the most work-items from a reader to a writer
+    reads: int  # by each work-item in a turn
+
+
+class Patches(NamedTuple):
+    cost: float
+    depth: int
+    tile: Sizes
+    layout: Layout
+    registers: int  # the most with which as many groups fit as were counted on
+
+    def make_pass(self, problem: Problem, steps: int) -> Pass:
+        ahead = problem.policy.prefetch_planes[problem.scheme.rank - 1]
+        built = _build(
+            problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead
+        )
+        groups = math.prod(problem.tiles(self.tile))
+        launch = Launch(built["stream"], groups, self.layout.group_size)
+        return Pass(self.tile, [launch])
+
+
+def ring_of(node: Node, layout: Layout) -> Ring:
+    uses = frozenset((use.age, use.row, use.column) for use in node.uses if use.row or use.column)
+    return _ring_for(uses, layout.rows, layout.columns, layout.group_width)
+
+
+@functools.lru_cache(maxsize=4096)
+def _ring_for(uses: frozenset[tuple[int, int, int]], rows: int, columns: int, width: int) -> Ring:
+    wanted = {
+        (age, row + down, column + across)
+        for age, down, across in uses
+        for row in range(rows)
+        for column in range(columns)
+        if not (0 <= row + down < rows and 0 <= column + across < columns)
+    }
+    slots = 1 + max((age for age, _, _ in wanted), default=0)
+    cells = sum({1 << row % rows * columns + column % columns for _, row, column in wanted})
+    reaches = (abs(row // rows * width + column // columns) for _, row, column in wanted)
+    return Ring(slots, cells, max(reaches, default=0), len(wanted))
+
+
+def waiting_nodes(schedule: Schedule) -> list[int]:
+    """Those before which the group must meet, as they read what others made in the same turn."""
+    made_by: dict[int, int] = {}  # the latest such node for each reader
+    for number, node in enumerate(schedule.nodes):
+        made_by |= {use.reader: number for use in node.uses if not use.age and any(use[2:])}
+    waiting = [0]
+    for reader, source in sorted(made_by.items()):
+        if source >= waiting[-1]:
+            waiting.append(reader)
+    return waiting[1:]
+
+
+@cached
+def _build(
+    target: Target, scheme: Scheme, depth: int, layout: Layout, registers: int, ahead: int
+) -> Built:
+    if target.path.name == "nvidia":
+        options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")
+        target = replace(target, path=replace(target.path, options=options))
+    schedule = schedule_of(scheme, depth)
+    rings = [ring_of(node, layout) for node in schedule.nodes]
+    settings = {
+        "DEPTH": depth,
+        "GROUP_HEIGHT": layout.group_height,
+        "GROUP_WIDTH": layout.group_width,
+        "ROWS": layout.rows,
+        "COLUMNS": layout.columns,
+        "ROW_CELLS": f"{2**layout.columns - 1}u",
+        "COLUMN_CELLS": f"{sum(1 << row * layout.columns for row in range(layout.rows))}u",
+        "WORD_ITEMS": layout.word_items,
+        "WORD_TYPE": Code({}, layout.word_items).value_type(scheme.dtype),
+        "HALO_TOP": schedule.halo[1][0],
+        "HALO_LEFT": layout.halo_left(schedule),
+        "WARM_UP": schedule.warm_up,
+        "MOST_LEAD": schedule.halo[0][1],
+        "RING_PAD": max(ring.reach for ring in rings),
+        "UNROLLED_TURNS": layout.unrolled_turns,
+        "PREFETCH_PLANES": ahead,
+        "HAS_PLAIN_TURNS": layout.has_plain_turns,
+    }
+    more = programs.as_macros(settings) + _schedule_code(schedule, rings)
+    files = ["patches.cl", "patch_stream.cl"]
+    return program.build(target, scheme, scheme.streamed_stages, files, more=more)
+
+
+def _schedule_code(schedule: Schedule, rings: list[Ring]) -> str:
+    nodes, waiting = list(enumerate(schedule.nodes)), waiting_nodes(schedule)
+    names = {f"LEAD{number}": node.lead for number, node in nodes}
+    names |= {f"SOURCE{n}_{array}": at for n, node in nodes for array, at in node.sources.items()}
+    entries = [
+        (number, node.array, node.oldest + 1, ring.slots, f"{ring.cells}u")
+        for (number, node), ring in zip(nodes, rings, strict=True)
+    ]
+    turn = " ".join(
+        "WAIT " * (number in waiting)
+        + f"COMPUTE({number}, {node.stage}, {node.array}, {node.step}, {int(node.ends_step)})"
+        for number, node in nodes
+        if node.sources
+    )
+    return (
+        programs.as_macros(names)
+        + program.for_each("NODE", entries)
+        + program.for_each("LOAD", [(n, node.array) for n, node in nodes if not node.sources])
+        + f"#define TURN(COMPUTE, WAIT) {turn}\n"
+    )

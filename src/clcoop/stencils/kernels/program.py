@@ -1,0 +1,123 @@
+"""Generates the code that grid.cl lists, and builds a stencil's kernels."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from clcoop.dispatch import programs
+from clcoop.expr.tracer.code import Code, value_of
+from clcoop.expr.tracer.graph import Step
+from clcoop.expr.tracer.stages import LARGEST_RADIUS, Read, Stage
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.launch.prepared import BareKernel
+from clcoop.stencils.planning.boundaries import RULES
+from clcoop.stencils.planning.scheme import Scheme
+
+_OWN_BYTES, _ARRAY_BYTES = 256, 48  # of a kernel's arguments, at most
+
+
+Built = Mapping[str, BareKernel]
+
+
+def argument_room(target: Target, arrays: int) -> int:
+    """The bytes that are left of a kernel's arguments, for scalars."""
+    return int(target.device.max_parameter_size) - _OWN_BYTES - _ARRAY_BYTES * arrays
+
+
+def buffers_scalars(target: Target, scheme: Scheme) -> bool:
+    return scheme.scalars.size > argument_room(target, scheme.inputs)
+
+
+def for_each(name: str, entries: Iterable[Iterable[object]]) -> str:
+    calls = " ".join(f"DO({', '.join(map(str, entry))})" for entry in entries)
+    return f"#define FOR_EACH_{name}(DO) {calls}\n"
+
+
+def build(
+    target: Target,
+    scheme: Scheme,
+    stages: tuple[Stage, ...],
+    files: Iterable[str],
+    *,
+    coordinate: str = "int",
+    lanes: int = 1,
+    more: str = "",
+) -> Built:
+    """`more` is generated code."""
+    is_buffered = buffers_scalars(target, scheme)
+    own = {"LANES": lanes, "coordinate": coordinate, "SCALARS_ARE_BUFFERED": is_buffered}
+    settings = programs.as_macros(_settings(scheme) | own)
+    generated = programs.PROLOGUE + settings + _code(scheme, stages, lanes) + more
+    fixed = "".join(map(_kernel_file, ["grid.cl", *files]))
+    return programs.compile_generated(target, generated, fixed, "")
+
+
+@functools.cache
+def _kernel_file(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _settings(scheme: Scheme) -> dict[str, object]:
+    rules = [RULES.index(rule) for sides in scheme.sides for rule in sides]
+    return {
+        "RANK": scheme.rank,
+        "FIELD_COUNT": scheme.fields,
+        "INPUT_COUNT": scheme.inputs,
+        "RULES": hex(sum(rule << 4 * place for place, rule in enumerate(rules))),
+        "LARGEST_RADIUS": LARGEST_RADIUS,
+        **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},
+        "STRIDED_INPUTS": f"{sum(1 << array for array in scheme.strided)}UL",
+        "POINTED_FIELDS": f"{sum(1 << field for field in scheme.pointed)}UL",
+    }
+
+
+def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
+    one, many = Code({}), Code({}, lanes)
+    parts = [f"typedef {one.stored_type(scheme.dtype)} item;\n"]
+    parts += [
+        f"typedef {one.stored_type(dtype)} array{number}_item;"
+        f" typedef {many.stored_type(dtype)} array{number}_lanes;\n"
+        for number, dtype in enumerate(scheme.array_dtypes)
+    ]
+    parts.append(f"typedef struct {{ {scheme.scalars.fields()} }} scalar_values;\n")
+    helpers: dict[str, str] = {}
+    macros = [_stage(scheme, n, stage, lanes, helpers) for n, stage in enumerate(stages)]
+    fields, inputs = range(scheme.fields), range(scheme.inputs)
+    arrays = [(n, f"input{n}", n if n in fields else -1) for n in inputs]
+    arrays += [(scheme.inputs + field, f"outputs[{field}]", field) for field in fields]
+    lists = [
+        for_each("INPUT", zip(inputs)),
+        for_each("FIELD", zip(fields)),
+        for_each("ARRAY", arrays),
+        for_each("STAGE", enumerate(stage.field for stage in stages)),
+    ]
+    return "".join([*parts, *helpers.values(), "\n", *macros, *lists, _kept(scheme)])
+
+
+def _stage(scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[str, str]) -> str:
+    """A macro, so that each read stands where it is needed, and not all before the first sum."""
+    code = Code(dict(enumerate(stage.steps)), lanes)
+
+    def given(step: Step) -> str:
+        if isinstance(step.detail, Read):
+            return "READ(reader, {}, {}, {}, {})".format(step.detail.array, *step.detail.offset)
+        return f"(scalars)->{scheme.scalars.field(step)}"
+
+    body = f"{code.statements(given)}    result = {value_of(stage.result)};"
+    helpers |= code.helpers
+    lines = [
+        f"#define STAGE{number}(result, scalars, reader) do {{",
+        *body.splitlines(),
+        "} while (0)\n",
+    ]
+    return " \\\n".join(lines)
+
+
+def _kept(scheme: Scheme) -> str:
+    """An expression, since a table would not fold into the kernels."""
+    counts = np.array(scheme.kept).reshape(-1)
+    index = "(6 * (field) + 2 * (axis) + (side))"
+    cases = "".join(f"{index} == {n} ? {count} : " for n, count in enumerate(counts) if count)
+    return f"#define KEPT(field, axis, side) ({cases}0)\n"

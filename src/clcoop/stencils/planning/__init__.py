@@ -1,0 +1,1 @@
+"""Private: choosing a stencil's depth and tiling."""

@@ -1,0 +1,36 @@
+"""How much local memory a kernel may declare. NVIDIA's devices have more than they report."""
+
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from clcoop.dispatch import programs
+from clcoop.errors import Error
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device.target import Target
+
+_GROUP_SIZE = 64
+
+
+@cached
+def local_room(target: Target, wanted: int) -> int:
+    """`wanted` bytes if the device reports as many or proves to have them, else what it reports."""
+    reported = target.device.local_mem_size
+    may_try = target.path.name == "nvidia"
+    return wanted if wanted <= reported or (may_try and _works(target, wanted)) else reported
+
+
+def _works(target: Target, nbytes: int) -> bool:
+    words = nbytes // 4
+    source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
+    sums = np.zeros(_GROUP_SIZE, np.uint32)
+    try:
+        kernels, _ = programs.compile_source(target, programs.as_macros({"WORDS": words}) + source)
+        queue = cl.CommandQueue(target.context, target.device)
+        buffer = cl.Buffer(target.context, cl.mem_flags.WRITE_ONLY, sums.nbytes)
+        kernels["fill_and_sum"](queue, (_GROUP_SIZE,), (_GROUP_SIZE,), buffer)
+        cl.enqueue_copy(queue, sums, buffer)
+    except (Error, cl.Error):
+        return False
+    return bool(sums.sum(dtype=np.uint64) == words * (words - 1) // 2)

@@ -1,0 +1,139 @@
+"""Which layouts of the GPU shape fit a device, and about how long each would take.
+
+The constants were fitted to timings on NVIDIA's H100 and H200.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.stencils.kernels.patches import Layout, Patches, Ring, ring_of, waiting_nodes
+from clcoop.stencils.planning.boundaries import MIRRORS
+from clcoop.stencils.planning.local_room import local_room
+from clcoop.stencils.planning.schedule import Schedule, schedule_of
+from clcoop.stencils.planning.scheme import Scheme, words_of
+from clcoop.stencils.planning.tiling import Problem, best_chunk
+
+Rings = list[tuple[Ring, DType]]
+
+_MOST_LEAD = 31  # planes in flight have a bit each
+_FLAT_PATCHES = ((1, 1), (1, 2), (1, 4), (1, 8))
+_SOLID_PATCHES = ((1, 1), (1, 2), (2, 2), (4, 2), (1, 4), (2, 4), (4, 4))
+_GROUP_WIDTHS = (4, 8, 16, 32)
+# Operations and reads in the kernel, and in one of its turns, so that it builds within seconds.
+_MOST_CODE, _MOST_TURN_CODE = 8000, 3000
+_MOST_PATCH_READS = 1024  # and for one step, since compilers slow down most on one long sum
+_ITEMS_PER_UNIT = 2048
+
+_OWN_REGISTERS = 24  # for addresses and masks
+_FREE_READS, _MOST_WAITING_READS = 12, 48  # of a ring, which take registers as they arrive
+_MARGIN = 16  # below the most registers, since a kernel that needs more spills
+_SPARE_PLANE = 0.3  # that a node takes on average, while its newest and oldest are both alive
+_SHARING_COST = 2  # operations, for a word that goes through local memory
+_TURN_COST = 40  # for each work-item
+_BARRIER_COST = 16
+_MOVE_COST = 4  # for a load or a store
+_POINT_COST = 30
+_HALO_MISSES = 0.5  # the share of a halo that no neighbouring tile has left in the cache
+_IDLE_ITEMS = 128  # a compute unit with so many is busy for half of the time
+
+
+def tilings_of(problem: Problem, depth: int) -> Iterator[Patches]:
+    schedule = schedule_of(problem.scheme, depth)
+    if schedule.halo[0][1] <= _MOST_LEAD:
+        for layout in _layouts(problem, depth):
+            if (tiling := estimate(problem, schedule, layout)) is not None:
+                yield tiling
+
+
+def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
+    scheme, policy = problem.scheme, problem.policy
+    largest = problem.target.device.max_work_group_size
+    word = WORD_BYTES // scheme.dtype.itemsize if problem.is_aligned else 1
+    sizes = sorted({min(size, largest) for size in policy.group_sizes[scheme.rank - 1]})
+    patches = _SOLID_PATCHES if scheme.rank == 3 else _FLAT_PATCHES
+    most_cells = min(policy.patch_cells[scheme.rank - 1], _MOST_PATCH_READS // max(scheme.reads, 1))
+    for size, (rows, columns) in itertools.product(sizes, patches):
+        code = rows * columns * depth * _code_size(scheme)
+        copies = _MOST_CODE // code if 2 * code <= _MOST_TURN_CODE else 1  # of a turn
+        if rows * columns > most_cells or code > _MOST_TURN_CODE:
+            continue
+        is_unrolled = scheme.rank > 1 and copies >= 2 * policy.unrolled_turns
+        turns = policy.unrolled_turns if is_unrolled else 1
+        widths = [each for each in _GROUP_WIDTHS if size % each == 0]
+        for width in widths if scheme.rank == 3 else [size]:
+            yield Layout(size // width, width, rows, columns, min(word, columns), turns, copies > 1)
+
+
+def _code_size(scheme: Scheme) -> float:
+    """For one cell's step. Each axis with a mirror doubles the reads that are written out."""
+    mirrors = sum(bool(set(sides) & set(MIRRORS)) for sides in scheme.sides)
+    reads = (read.offset for stage in scheme.stages for read in stage.reads)
+    return 1 + scheme.operations() + sum(2.0 ** min(mirrors, 3 - each.count(0)) for each in reads)
+
+
+def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | None:
+    """None if it does not fit."""
+    policy, (rows, columns) = problem.policy, layout.owned(schedule)
+    rings = [(ring_of(node, layout), problem.scheme.dtypes[node.array]) for node in schedule.nodes]
+    registers = _registers(problem.scheme, schedule, layout, rings)
+    if min(rows, columns) < 1 or registers > policy.registers - _MARGIN:
+        return None
+    groups_per_unit = min(
+        policy.registers_per_unit // (registers * layout.group_size),
+        _ITEMS_PER_UNIT // layout.group_size,
+        local_room(problem.target, policy.ring_bytes) // _local_bytes(rings, layout),
+    )
+    if not groups_per_unit:
+        return None
+
+    items = groups_per_unit * layout.group_size
+    held, owned = layout.cells * layout.group_size, rows * columns
+    moved = (owned + _HALO_MISSES * (held - owned)) * problem.scheme.bytes_read
+    moved += owned * problem.scheme.bytes_written
+    operations = _operations(problem, schedule, layout, rings) * layout.group_size
+    turn = math.hypot(moved, operations * (1 + _IDLE_ITEMS / items) / policy.operations_per_byte)
+    at_once = groups_per_unit * problem.target.device.max_compute_units
+    across = math.prod(problem.tiles((problem.size[0], rows, columns)))
+    planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, at_once)
+    most_registers = min(policy.registers_per_unit // items // 8 * 8, policy.registers)
+    tile = (planes, rows, columns)
+    return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
+
+
+def _registers(scheme: Scheme, schedule: Schedule, layout: Layout, rings: Rings) -> int:
+    """For the planes that outlive a turn, those on their way from memory, and a step's new ones."""
+    planes = sum(
+        (node.oldest + (_SPARE_PLANE * bool(node.oldest)) + (not node.sources))
+        * words_of(scheme.dtypes[node.array])
+        for node in schedule.nodes
+    )
+    planes += (scheme.fields + 1) * words_of(scheme.dtype)
+    reads = max(ring.reads * words_of(dtype) for ring, dtype in rings)
+    waiting = min(max(reads - _FREE_READS, 0), _MOST_WAITING_READS)
+    return math.ceil(planes * layout.cells) + waiting + _OWN_REGISTERS + schedule.depth
+
+
+def _local_bytes(rings: Rings, layout: Layout) -> int:
+    """At least the size of `rings` in patches.cl."""
+    pad = 2 * max(ring.reach for ring, _ in rings)
+    cells = [ring.cells.bit_count() * layout.group_size + pad for ring, _ in rings]
+    pairs = zip(rings, cells, strict=True)
+    return sum(ring.slots * count * dtype.itemsize + 16 for (ring, dtype), count in pairs)
+
+
+def _operations(problem: Problem, schedule: Schedule, layout: Layout, rings: Rings) -> float:
+    """Of a work-item in a turn."""
+    scheme = problem.scheme
+    shared = sum((ring.cells.bit_count() + ring.reads) * words_of(dtype) for ring, dtype in rings)
+    points = len(scheme.pointed) * problem.points / problem.size[0]
+    return (
+        schedule.depth * layout.cells * scheme.operations(problem.policy.double_cost)
+        + _SHARING_COST * shared
+        + _TURN_COST
+        + _BARRIER_COST * len(waiting_nodes(schedule))
+        + _MOVE_COST * layout.cells / layout.word_items * (scheme.inputs + scheme.fields)
+        + _POINT_COST * schedule.depth * points
+    )

@@ -1,0 +1,85 @@
+"""What the three kinds of kernel have in common, on the host."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.launch.prepared import BareKernel
+from clcoop.stencils.planning.scheme import Scheme
+from clcoop.tuning.policies import StencilPolicy
+
+Sizes = tuple[int, ...]  # of planes, rows and columns
+_UNEVENNESS = 0.3  # of a tile's time, by which the last one ends later than others
+
+
+class Trim(NamedTuple):
+    """Planes that nobody will read, at both ends of each `period`. A kernel may leave them out."""
+
+    period: int
+    low: int = 0
+    high: int = 0
+
+
+class Problem(NamedTuple):
+    """All that the choice of a tiling depends on."""
+
+    target: Target
+    policy: StencilPolicy
+    scheme: Scheme
+    size: Sizes
+    is_aligned: bool  # each row of each dense array starts on a word
+    points: int
+    trim: Trim | None = None
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.size)
+
+    def tiles(self, tile: Sizes) -> Sizes:
+        return tuple(-(-side // each) for side, each in zip(self.size, tile, strict=True))
+
+
+class Launch(NamedTuple):
+    kernel: BareKernel
+    groups: int
+    group_size: int
+    own_args: Sequence[Any] = ()
+
+
+class Pass(NamedTuple):
+    """The launches that take all fields some steps on."""
+
+    tile: Sizes
+    launches: Sequence[Launch]
+    scratch_bytes: int = (
+        0  # if any, the last argument is so large a buffer, which begins with a zero
+    )
+
+
+class Tiling(Hashable, Protocol):
+    @property
+    def depth(self) -> int: ...
+
+    @property
+    def cost(self) -> float:
+        """Of a pass, estimated as the bytes that the device could move in that time."""
+
+    def make_pass(self, problem: Problem, steps: int) -> Pass:
+        """For `depth` steps or fewer."""
+
+
+def best_chunk(planes: int, warm_up: int, across: int, at_once: int) -> tuple[int, float]:
+    """The planes for each tile, and the turns until all tiles are done.
+
+    `across` tiles cover a plane, and `at_once` run together. Shorter tiles end more evenly, and
+    each pays for warming up.
+    """
+    fewest = -(-across // at_once)
+    options = []
+    for rounds in range(fewest, fewest * 24 + 1, -(-fewest // 2)):
+        chunk = -(-planes // min(rounds * at_once // across, planes))
+        tiles = -(-planes // chunk) * across
+        options.append(((-(-tiles // at_once) + _UNEVENNESS) * (chunk + warm_up), chunk))
+    turns, chunk = min(options)
+    return chunk, turns

@@ -1,0 +1,1 @@
+"""Private: what arenas and heaps share."""

@@ -1,0 +1,44 @@
+"""The host side of ``grid.h``."""
+
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+import pyopencl as cl
+
+from clcoop.runtime.launch.events import check_queue
+from clcoop.runtime.memory.pools import Allocator, check_allocator
+from clcoop.structures.grid.probe import profile_of
+from clcoop.structures.grid.storage import GridStorage
+
+
+class Grid(GridStorage):
+    """Lets a kernel's work-groups wait for one another, through a ``COOP_GRID(name)`` parameter.
+
+    Launch the kernel with ``global_size=None``, and `check` the grid before you use the results.
+    As many groups take part as run together, up to `max_groups`. A sync that cannot complete
+    gives up after `timeout` seconds or more.
+    """
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        *,
+        timeout: float = 10.0,
+        max_groups: SupportsIndex | None = None,
+        allocator: Allocator | None = None,
+    ) -> None:
+        check_queue(queue)
+        check_allocator(allocator)
+        super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
+
+    def __repr__(self) -> str:
+        return f"<clcoop.Grid of up to {self._most_groups} groups, timeout {self._timeout:g} s>"
+
+    def check(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> None:
+        """Wait for the grid's launches, and raise SyncTimeout or DeviceError if one has failed.
+
+        Launches after a failed one do nothing. Once this has raised, the grid works again.
+        """
+        self._checked_status(self._prepare(queue, wait_for))

@@ -1,0 +1,214 @@
+"""A grid's device memory, and its part in launches. Grid and Worklist add the users' calls."""
+
+import itertools
+import math
+import numbers
+import secrets
+from typing import Any, NamedTuple, SupportsIndex
+
+import pyopencl as cl
+
+from clcoop.runtime.device import paths
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
+from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.memory.pools import Allocator, allocate
+from clcoop.structures.grid import state as grid_state
+from clcoop.structures.grid.state import Status
+from clcoop.structures.items import as_integer
+from clcoop.structures.storage import Storage
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import GRID_POLICIES
+
+NEVER = 2**32 - 1  # as a number of groups
+_MOST_TICKS = 2**62
+_DEFERRED_PER_GROUP = 256  # at most; few groups may be large ones
+# A stamp must differ from what earlier launches, of any process, left in local memory.
+_launch_numbers = itertools.count(secrets.randbits(30))
+
+
+class Profile(NamedTuple):
+    """What the probe found out about a device."""
+
+    groups: int  # of the usual size, that ran together
+    ticks_per_second: float = 0  # or more than that, but never less
+    flags_from: int = NEVER  # the fewest groups for which flags are faster than a counter
+    obstacle: str = ""  # why a grid is one group, if it is
+
+
+def groups_that_may_fit(device: cl.Device, group_size: int) -> int:
+    """At least as many as can run together. On a CPU, threads without a core do not count."""
+    if device.type & cl.device_type.CPU:
+        return min(device.max_compute_units, paths.usable_cores())
+    policy = look_up(GRID_POLICIES, device)
+    per_unit = min(policy.groups_per_unit, max(1, policy.items_per_unit // group_size))
+    return device.max_compute_units * per_unit
+
+
+def checked_timeout(timeout: object) -> float:
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real):
+        raise TypeError(f"timeout must be a number of seconds, not {type(timeout).__name__}")
+    if not 0 < float(timeout) < math.inf:
+        raise ValueError(f"timeout must be a positive, finite number of seconds, not {timeout}")
+    return float(timeout)
+
+
+def checked_count(name: str, count: SupportsIndex, fewest: int) -> int:
+    value = as_integer(name, count)
+    if not fewest <= value < 2**62:
+        raise ValueError(f"{name} must be at least {fewest} and below 2^62, not {value}")
+    return value
+
+
+class GridStorage(Storage):
+    _kind = "GRID"
+    _dtype: DType | None = None
+    _capacity = _stage_slots = 0  # a worklist's
+
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        profile: Profile,
+        timeout: float,
+        max_groups: SupportsIndex | None = None,
+        allocator: Allocator | None = None,
+    ) -> None:
+        self._queue, self._context, self._device = queue, queue.context, queue.device
+        self._profile, self._timeout = profile, checked_timeout(timeout)
+        self._policy = policy = look_up(GRID_POLICIES, self._device)
+        self._most_groups = 1 if profile.obstacle else groups_that_may_fit(self._device, 1)
+        if max_groups is not None:
+            self._most_groups = min(self._most_groups, checked_count("max_groups", max_groups, 1))
+        self._groups = min(profile.groups, self._most_groups)
+
+        on_cpu = self._device.type & cl.device_type.CPU  # whichever shape its kernels have
+        quiet_seconds = (GRID_POLICIES["cpu"] if on_cpu else policy).quiet_seconds
+        self._ticks = [
+            math.ceil(min(seconds * profile.ticks_per_second, _MOST_TICKS))
+            for seconds in (self._timeout, quiet_seconds)
+        ]
+        most_deferred = min(
+            _DEFERRED_PER_GROUP * self._most_groups,
+            policy.deferred_per_unit * self._device.max_compute_units,
+        )
+        self._limits = (self._most_groups, profile.flags_from, policy.longest_range, most_deferred)
+        self._group_memory = cl.LocalMemory(grid_state.GROUP_BYTES)
+        self._known_range: tuple[object, object, NDRange] | None = None
+
+        self._events = []
+        self._launch_queue = queue  # the latest launch's
+        self._allocator = allocator
+        self._zeroed_bytes = grid_state.MEETINGS_OFFSET + grid_state.MEETINGS_BYTES
+        self._zeroed_bytes += grid_state.FLAG_BYTES * self._most_groups
+        scratch = grid_state.SLOT_BYTES * self._most_groups
+        scratch += grid_state.DEFERRED_BYTES * most_deferred
+        self._state = allocate(self._context, allocator, self._zeroed_bytes + scratch)
+        self._memory = [self._state]
+        self._reset(queue)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_memory") and self._allocator is not None:
+            keep_until(self._events, self._memory)
+
+    @property
+    def timeout(self) -> float:
+        """The seconds that one sync waits, at least, before it gives up."""
+        return self._timeout
+
+    @property
+    def max_groups(self) -> int:
+        """No launch has more groups than this, whatever their size."""
+        return self._most_groups
+
+    @property
+    def groups(self) -> int:
+        """Wait, raise any failure, and return how many groups took part in the latest launch.
+
+        Before the first, it is how many of the usual size the device can run together.
+        """
+        self._checked_status(self._queue)
+        return self._groups
+
+    # ---- Launches
+
+    def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:
+        known = self._known_range
+        is_constant = local_size is None or isinstance(local_size, int | tuple)
+        if known and known[0] is limits and is_constant and known[1] is local_size:
+            return known[2]
+        if limits.device != self._device:
+            raise ValueError(
+                f"the {self._kind.lower()} was made for {self._device.name}, and the kernel was"
+                " built for another device"
+            )
+        ndrange = limits.grid(local_size, self._policy.group_size, self._groups_to_launch)
+        self._known_range = (limits, local_size, ndrange)
+        return ndrange
+
+    def _groups_to_launch(self, group_size: int) -> int:
+        return min(self._most_groups, groups_that_may_fit(self._device, group_size))
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        lists_witness, launch.witness = launch.witness, launch.witness or self._state
+        return *self._next_arguments(launch.queue), lists_witness
+
+    def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
+        """For one launch, but for the witness. The caller holds ENQUEUE_LOCK."""
+        if self._meetings_used == grid_state.MEETINGS:
+            self._renew(queue, grid_state.MEETINGS_OFFSET, grid_state.MEETINGS_BYTES)
+        stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
+        shape = grid_state.SHAPE.pack(
+            *self._ticks,
+            self._capacity,
+            stamp,
+            self._meetings_used,
+            *self._limits,
+            self._stage_slots,
+        )
+        self._meetings_used += 1
+        self._launch_queue = queue
+        return self._state, self._group_memory, shape
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Learn from the lists' witness, if that was another, whether a failed list was read."""
+        if launch.witness is self._state:
+            return after
+        offset, size = grid_state.WITNESS_OFFSET, grid_state.WITNESS_BYTES
+        places: dict[str, Any] = {"src_offset": offset, "dst_offset": offset, "byte_count": size}
+        return cl.enqueue_copy(
+            launch.queue, self._state, launch.witness, wait_for=[after], **places
+        )
+
+    def _abandon(self) -> None:
+        """If that copy is missing, the launch's lists have failed already."""
+
+    # ---- Reading and resetting
+
+    def _renew(self, queue: cl.CommandQueue, offset: int, size: int) -> None:
+        """Zero a part of the state that holds the meetings. The caller holds ENQUEUE_LOCK."""
+        self._zero(queue, self._state, offset, size)
+        self._meetings_used = 0
+
+    def _reset(self, queue: cl.CommandQueue) -> None:
+        with ENQUEUE_LOCK:
+            self._renew(queue, 0, self._zeroed_bytes)
+
+    def _read_status(self, queue: cl.CommandQueue) -> Status:
+        if self._launch_queue is not queue:
+            # Intel's CPU runtime counts the host's thread among its own, and has its help only
+            # while the host waits for that queue. A join would wait for it in vain.
+            for event in list(self._events):
+                event.wait()
+        status = Status.parse(self._download(queue, self._state, 0, grid_state.STATUS.size))
+        self._groups = status.groups or self._groups
+        return status
+
+    def _checked_status(self, queue: cl.CommandQueue) -> Status:
+        """Wait for the grid. If it has failed, make it usable again, and raise."""
+        status = self._read_status(queue)
+        recovery = "Launches since then did nothing; the grid works again from here on."
+        if error := status.error(self._timeout, 0, recovery):
+            self._reset(queue)
+            raise error
+        return status

@@ -1,0 +1,66 @@
+"""What a heap's pages hold, summed by size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clcoop.structures.heap.layout import (
+    CLASS_BYTES,
+    IS_RUN,
+    IS_SLAB,
+    RUN_PAGES,
+    SLAB_CLASS,
+    Layout,
+)
+
+_SIZE = np.dtype(
+    [(name, np.int64) for name in ("size", "blocks", "used", "held")] + [("fragmentation", float)]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class HeapStatistics:
+    """What `Heap.statistics` gives. All figures but `blocks` and `fragmentation` are bytes.
+
+    `sizes` has a record for each size that live blocks were rounded up to: that `size`, how many
+    `blocks` have it, what they have `used`, what the pages that they lie in have `held`, and the
+    unused share of those as `fragmentation`.
+    """
+
+    used: int  # by live blocks
+    free: int  # in pages that any size can have
+    largest_free: int  # the longest stretch of those
+    sizes: npt.NDArray[Any]
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.used:,} bytes used, {self.free:,} free, {self.largest_free:,} in one piece"
+        ]
+        lines.append("".join(f"{name:>16}" for name in _SIZE.names or ()))
+        for *counts, share in self.sizes.tolist():
+            lines.append("".join(f"{count:>16,}" for count in counts) + f"{share:>16.1%}")
+        return "\n".join(lines)
+
+
+def summarise(
+    layout: Layout, owners: npt.NDArray[np.uint32], live_slots: npt.NDArray[np.uint32]
+) -> HeapStatistics:
+    firsts = np.flatnonzero(owners & (IS_RUN | IS_SLAB))  # each slab's page, and each run's first
+    owners = owners[firsts]
+    is_slab = owners & IS_SLAB != 0
+    pages = np.where(is_slab, 1, owners & RUN_PAGES).astype(np.int64)
+    held = pages * layout.page_bytes
+    block_bytes = np.where(is_slab, CLASS_BYTES[(owners & SLAB_CLASS) * is_slab], held)
+
+    distinct, rows = np.unique(block_bytes, return_inverse=True)
+    sizes = np.zeros(len(distinct), _SIZE)
+    sizes["size"] = distinct
+    sizes["blocks"] = np.bincount(rows, np.where(is_slab, live_slots[firsts], 1))
+    sizes["held"] = np.bincount(rows, held)
+    sizes["used"] = sizes["size"] * sizes["blocks"]
+    sizes["fragmentation"] = 1 - sizes["used"] / sizes["held"]
+
+    gaps = (np.append(firsts, layout.pages) - np.append(0, firsts + pages)) * layout.page_bytes
+    return HeapStatistics(int(sizes["used"].sum()), int(gaps.sum()), int(gaps.max()), sizes)

@@ -1,0 +1,184 @@
+"""Rows that grow in one pass."""
+
+import numpy as np
+import pytest
+from helpers import GROUP, build_file, many, release, upload
+from pyopencl import cltypes
+
+import clcoop
+from clcoop.containers.ragged import ragged
+
+
+@pytest.fixture(scope="session")
+def program(queue):
+    return build_file(queue, "ragged.cl")
+
+
+@pytest.fixture
+def new_ragged(queue, guarded):
+    def make(rows, capacity, dtype=np.int32):
+        return clcoop.Ragged(queue, dtype, rows, capacity, allocator=guarded)
+
+    return make
+
+
+@pytest.fixture(params=["count_up", "count_up_open"])
+def count_up(request, queue, program):
+    kernel = getattr(program, request.param)
+
+    def push(rows, lengths, first=0):
+        lengths = np.asarray(lengths, np.int32)
+        kernel(
+            queue,
+            GROUP * (len(lengths) // (2 * GROUP) + 1),
+            GROUP,
+            lengths,
+            len(lengths),
+            first,
+            rows,
+        )
+
+    return push
+
+
+def as_lists(rows):
+    offsets, values = rows.get()
+    return [row.tolist() for row in np.split(values, offsets[1:-1])]
+
+
+def places(lengths):
+    """Each item's place in its row."""
+    return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+
+
+@pytest.mark.parametrize("kind", ["even", "one long", "just past a chunk", "mostly empty"])
+def test_any_lengths_fit_a_capacity_of_their_sum(queue, count_up, new_ragged, kind):
+    random, count = np.random.default_rng(0), many(queue) // 17
+    lengths = {
+        "even": random.integers(0, 34, count),
+        "one long": np.where(np.arange(count) == 3, many(queue), 0),
+        "just past a chunk": np.full(count, 17),
+        "mostly empty": (random.random(count) < 0.1) * 5,
+    }[kind]
+    rows = new_ragged(count, lengths.sum())
+    count_up(rows, lengths)
+    offsets, values = rows.get()
+    np.testing.assert_array_equal(offsets, np.append(0, lengths.cumsum()), strict=True)
+    np.testing.assert_array_equal(values, places(lengths).astype(np.int32), strict=True)
+
+
+def test_pushes_add_up_over_launches_until_a_clear(count_up, new_ragged):
+    rows = new_ragged(3, 20)
+    count_up(rows, [2, 0, 7])
+    earlier = rows.arrays()
+    count_up(rows, [3, 1, 2], first=50)
+    assert as_lists(rows) == [[0, 1, 50, 51, 52], [50], [*range(7), 50, 51]]
+    rows.clear()
+    count_up(rows, [0, 1, 0], first=9)
+    assert as_lists(rows) == [[], [9], []]
+    assert [each.get().tolist() for each in earlier] == [[0, 2, 2, 9], [0, 1, *range(7)]]
+
+
+@pytest.mark.parametrize("count", [0, 4])
+def test_nothing_pushed(new_ragged, count):
+    offsets, values = new_ragged(count, 0).get()
+    assert (offsets.tolist(), values.shape, values.dtype) == ([0] * (count + 1), (0,), np.int32)
+
+
+@pytest.mark.parametrize("length", [3, 900])
+def test_an_overflow_says_what_was_needed_until_a_clear(count_up, new_ragged, length):
+    rows = new_ragged(4, 11)
+    count_up(rows, [length] * 4)
+    for read in (rows.check, rows.get, rows.arrays):
+        with pytest.raises(clcoop.CapacityError, match="Ragged of capacity 11") as caught:
+            read()
+        assert caught.value.needed == 4 * length
+    rows.clear()
+    count_up(rows, [0, 11, 0, 0])
+    assert as_lists(rows)[1] == list(range(11))
+
+
+@pytest.mark.parametrize("row", [5, -1, 2**32 - 1, 2**32 + 1])
+def test_a_row_that_is_not_there(queue, program, new_ragged, row):
+    rows = new_ragged(5, 100)
+    program.push_to(queue, 2, None, np.array([1, row]), rows)
+    with pytest.raises(clcoop.DeviceError, match=f"row {row} of a Ragged with 5"):
+        rows.get()
+
+
+def test_a_row_has_one_owner_in_each_launch(queue, program, new_ragged, monkeypatch):
+    monkeypatch.setattr(ragged, "_LAST_TOKEN", 7)  # so the tokens start over
+    rows = new_ragged(3, 100)
+    for shift in range(6):
+        program.push_to(queue, 3, None, (np.arange(3) + shift) % 3, rows)
+    assert as_lists(rows) == [[0, 2, 1] * 2, [1, 0, 2] * 2, [2, 1, 0] * 2]
+    with pytest.raises(ValueError, match="7 work-items at most"):
+        program.push_to(queue, 8, None, np.arange(8), rows)
+    program.push_to(queue, 4, None, np.array([0, 2, 1, 2]), rows)
+    with pytest.raises(clcoop.DeviceError, match="two work-items of one launch used row 2"):
+        rows.check()
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    list(
+        enumerate(["row 2 .* left open", "row 2 .* left open", "after coop_row_close", "row 9 of"])
+    ),
+)
+def test_a_misused_open_row(queue, program, new_ragged, how, message):
+    rows = new_ragged(5, 100)
+    for _ in range(2):
+        program.misuse(queue, 1, None, rows, how)
+        with pytest.raises(clcoop.DeviceError, match=message):
+            rows.get()
+
+
+@pytest.mark.variety
+def test_other_types_side_by_side(queue, program, new_ragged):
+    lengths = np.arange(100) % 41
+    colours = new_ragged(100, lengths.sum(), [("bytes", np.uint8, 3)])
+    vectors = new_ragged(100, 5000, cltypes.float2)
+    small = new_ragged(100, lengths.sum(), np.uint8)
+    program.other_types(queue, 100, None, colours, vectors, small)
+    expected = np.column_stack([np.repeat(np.arange(100), lengths), places(lengths)])
+    assert np.array_equal(colours.get()[1]["bytes"], np.insert(expected, 2, 9, axis=1))
+    assert np.array_equal(vectors.get()[1].view(np.float32).reshape(-1, 2), expected)
+    assert np.array_equal(small.get()[1], places(lengths))
+
+
+def test_rows_from_a_failed_list_fail_too(queue, program, new_ragged, new_list):
+    good, failed = new_list(2), new_list(0)
+    good.extend([4, 5])
+    program.beside_list(queue, 1, None, good, new_ragged(1, 1), failed)
+    one, other, third = (new_ragged(1, 9) for _ in range(3))
+    program.from_list(queue, 1, None, good, one, other)
+    assert as_lists(one) == [[4, 5]]
+    program.from_list(queue, 1, None, failed, one, other)
+    program.beside_list(queue, 1, None, failed, third, new_list(1))
+    for rows in (one, other, third):
+        with pytest.raises(clcoop.CapacityError, match="this Ragged is incomplete"):
+            rows.get()
+
+
+@pytest.mark.large
+def test_an_out_of_order_queue(unordered_queue, program, gate):
+    queue, rows = unordered_queue, clcoop.Ragged(unordered_queue, np.int32, 2, 10)
+    program.push_to(queue, 2, None, upload(queue, [0, 1]), rows, wait_for=[gate])
+    rows.clear()
+    for order in ([1, 0], [0, 1]):
+        program.push_to(queue, 2, None, np.array(order), rows)
+    release(gate)
+    assert as_lists(rows) == [[1, 0], [0, 1]]
+
+
+@pytest.mark.host
+def test_wrong_arguments(queue, program, new_ragged):
+    for rows, capacity, message in ((-1, 1, "rows must"), (1, 2**32, "capacity must")):
+        with pytest.raises(ValueError, match=message):
+            new_ragged(rows, capacity)
+    with pytest.raises(ValueError, match="use fewer of either"):
+        new_ragged(2**31 - 1, 1, [("bytes", np.uint8, 4096)])
+    with pytest.raises(TypeError, match="but got a Ragged of float32"):
+        program.push_to(queue, 1, None, np.array([0]), new_ragged(1, 1, np.float32))
+    with pytest.raises(TypeError, match="collect cannot undo"):
+        clcoop.collect(program.push_to, queue, 1, None, np.array([0]), new_ragged(1, 1))

@@ -1,0 +1,84 @@
+"""One pass must not rely on any group to start or to go on. These make some tiles late."""
+
+import numpy as np
+import pytest
+from helpers import (
+    COMPOSE,
+    ROOT,
+    affine_maps,
+    composed,
+    is_gpu_shape_on_cpu,
+    random_items,
+    same,
+    upload,
+)
+
+import clcoop
+from clcoop.dispatch import programs, workspace
+from clcoop.runtime.build.cache import forget_programs
+from clcoop.runtime.device import probes
+
+pytestmark = pytest.mark.large
+SIZE = 2**20 + 11
+# Each is a line of one_pass.cl, and what goes ahead of it.
+HOLD_UPS = {
+    "before it starts": ("    held_tile held;\n", "stall(records, own, own == 1 || own == 5);\n"),
+    "after it reads": (
+        "        in_place_barrier();",
+        "stall(records, own, own == 3 && tile == own);\n",
+    ),
+    "in reverse order": ("    begin_job(&job);\n", "own = get_num_groups(0) - 1 - own;\n"),
+}
+
+
+@pytest.fixture(params=HOLD_UPS)
+def hold_up(request, queue, monkeypatch):
+    """Call it to have later builds hold tiles up."""
+    path = probes.path_of(queue.device)
+    if not (path.has_fence and path.has_atomic64) or queue.device.max_compute_units < 2:
+        pytest.skip("no tile looks back here, or no other can run meanwhile")
+    if is_gpu_shape_on_cpu(queue.device) and request.param != "in reverse order":
+        pytest.skip("in the GPU shape on a CPU, a stalled thread holds the later tiles too")
+    line, insertion = HOLD_UPS[request.param]
+    read = programs.kernel_file
+    assert read("one_pass.cl").count(line) == 1
+    changed = read("one_pass.cl").replace(line, insertion + line)
+    changed = (ROOT / "tests/kernels/stall.cl").read_text() + changed
+
+    def begin():
+        forget_programs()
+        monkeypatch.setattr(
+            programs, "kernel_file", lambda name: changed if name == "one_pass.cl" else read(name)
+        )
+
+    yield begin
+    forget_programs()
+
+
+def test_select(queue, hold_up):
+    hold_up()
+    x = random_items(SIZE)
+    same(clcoop.select(upload(queue, x), "x > 3"), x[x > 3])
+
+
+def test_scan_in_place(queue, hold_up):
+    hold_up()
+    maps = affine_maps(SIZE)
+    x = upload(queue, maps)
+    same(clcoop.scan(x, COMPOSE, out=x), composed(maps))
+
+
+def test_floats_round_the_same(queue, hold_up):
+    x = upload(queue, np.random.default_rng(0).standard_normal(SIZE, np.float32))
+    unhindered = clcoop.scan(x).get()
+    hold_up()
+    same(clcoop.scan(x), unhindered)
+
+
+def test_stamps_run_out_and_start_again(queue):
+    x = random_items(SIZE)
+    records = workspace.workspace_of(queue, probes.portable_is_forced()).records
+    clcoop.scan(x)
+    records._stamp = workspace._LAST_STAMP - 2
+    for step in range(5):
+        same(clcoop.scan(x + step), (x + step).cumsum())
