@@ -199,7 +199,7 @@ def test_a_device_without_float64(queue, monkeypatch):
 @pytest.mark.host
 def test_pythons_floor_division_is_not_taken_for_a_comment(queue):
     x = upload(queue, np.arange(10))
-    for slip in (
+    for mistake in (
         lambda: select(x, "i // w == 1", args={"w": 5}),
         lambda: select(x, "x > (w)//2", args={"w": 10}),
         lambda: clcoop.Op("a + b // 2", 0),
@@ -208,6 +208,6 @@ def test_pythons_floor_division_is_not_taken_for_a_comment(queue):
         lambda: clcoop.Loop(queue, ["a[i] = 0;"], until="iteration // n"),
     ):
         with pytest.raises(ValueError, match="begins a comment"):
-            slip()
+            mistake()
     assert len(select(x, "/* not x // 2 */ x > 6 // the last three")) == 3
     clcoop.Phase("a[i] = 1; // one")

@@ -54,9 +54,9 @@ def test_a_path_that_does_not_build_falls_back(queue, own_cache, monkeypatch):
     broken = DevicePath("broken", options=("-Dcoop_group_size=1",))
     monkeypatch.setattr(paths, "candidates", lambda device: [broken, PORTABLE])
     for _ in range(2):  # the second answer comes from disk
-        verdict = examine_afresh(queue.device)
-        assert verdict.path == PORTABLE
-        assert verdict.failures[0].startswith("broken did not build")
+        probed = examine_afresh(queue.device)
+        assert probed.path == PORTABLE
+        assert probed.failures[0].startswith("broken did not build")
 
 
 def test_a_device_that_computes_wrongly_is_passed_over(queue, own_cache, monkeypatch):

@@ -23,12 +23,12 @@ def hardware_of(device: cl.Device) -> Iterator[Fact]:
 
 
 def path_of(device: cl.Device) -> Iterator[Fact]:
-    verdict = probes.examine(device)
+    probed = probes.examine(device)
     forced = ", forced by CLCOOP_PORTABLE" if probes.portable_is_forced() else ""
-    yield "path", f"{verdict.path or 'none: it does not work'}{forced}"
-    yield from (("", failure) for failure in verdict.failures)
-    if verdict.path is not None:
-        yield "tuning", str(tuning_of(device, verdict.path))
+    yield "path", f"{probed.path or 'none: it does not work'}{forced}"
+    yield from (("", failure) for failure in probed.failures)
+    if probed.path is not None:
+        yield "tuning", str(tuning_of(device, probed.path))
 
 
 def grid_of(device: cl.Device) -> str:

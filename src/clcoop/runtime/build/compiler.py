@@ -33,13 +33,13 @@ class Recipe:
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
     switches = dict.fromkeys(recipe.path.switches, "1")
-    cures = workarounds.cure(recipe.device, recipe.source)
-    defines = {**switches, **cures.defines, **recipe.defines}
+    changes = workarounds.for_build(recipe.device, recipe.source)
+    defines = {**switches, **changes.defines, **recipe.defines}
     if recipe.is_solo:
         defines |= _NO_BARRIERS
-    source = splice(cures.source, defines, inline_all=cures.inline_all)
+    source = splice(changes.source, defines, inline_all=changes.inline_all)
     source = replace(source, user_lines=tuple(map(workarounds.as_written, source.user_lines)))
-    wanted = ["-cl-kernel-arg-info", *recipe.path.options, *cures.options]
+    wanted = ["-cl-kernel-arg-info", *recipe.path.options, *changes.options]
     program, log, failure = build_program(recipe.context, recipe.device, source.text, wanted)
     if failure is not None and failure.code != cl.status_code.BUILD_PROGRAM_FAILURE:
         message = f"{recipe.device.name} could not build: {failure}\n{log}"

@@ -53,10 +53,10 @@ def default_device() -> cl.Device:
     devices = all_devices()
     problems = []
     for device in sorted(devices, key=_preference, reverse=True):
-        verdict = probes.examine(device)
-        if verdict.path is not None:
+        probed = probes.examine(device)
+        if probed.path is not None:
             return device
-        problems.append(f"  {device.name} ({device.platform.name}): {verdict.failures[-1]}")
+        problems.append(f"  {device.name} ({device.platform.name}): {probed.failures[-1]}")
     headline = "No OpenCL device works:" if problems else "No OpenCL device was found."
     raise DeviceError("\n".join([headline, *problems, _advice(devices)]))
 

@@ -20,7 +20,7 @@ _GROUP_SIZE = 100  # several waves and a short one
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Probed:
     path: DevicePath | None  # None if the device does not work at all
     failures: tuple[str, ...]  # why faster paths were passed over
 
@@ -40,29 +40,29 @@ def portable_is_forced() -> bool:
     return setting == "1"
 
 
-def examine(device: cl.Device) -> Verdict:
+def examine(device: cl.Device) -> Probed:
     """The fastest path that passes its probe."""
     candidates = [PORTABLE] if portable_is_forced() else paths.candidates(device)
     return _examine(device, tuple(candidates))
 
 
 def path_of(device: cl.Device) -> DevicePath:
-    verdict = examine(device)
-    if verdict.path is None:
+    probed = examine(device)
+    if probed.path is None:
         raise DeviceError(
-            f"{device.name} ({device.platform.name}) does not work: {verdict.failures[-1]}\n"
+            f"{device.name} ({device.platform.name}) does not work: {probed.failures[-1]}\n"
             "Run `clcoop devices` to look for one that does."
         )
-    return verdict.path
+    return probed.path
 
 
 @functools.cache
-def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Verdict:
+def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Probed:
     key = cache_key(device, _probe_source(), candidates)
     # The record is the failures ahead of the path that passed, so its length finds that path.
     known = disk_cache.load("probe", key)
     if isinstance(known, list) and len(known) < len(candidates):
-        return Verdict(candidates[len(known)], tuple(map(str, known)))
+        return Probed(candidates[len(known)], tuple(map(str, known)))
 
     failures: list[str] = []
     lasting = True
@@ -71,14 +71,14 @@ def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Verdict:
             if _passes(device, path):
                 if lasting:
                     disk_cache.store("probe", key, failures)
-                return Verdict(path, tuple(failures))
+                return Probed(path, tuple(failures))
             failures.append(f"{path} gave wrong results")
         except BuildError as error:
             failures.append(f"{path} did not build: {str(error).splitlines()[0]}")
         except (cl.Error, DeviceError) as error:
             failures.append(f"{path} did not run: {error}")
             lasting = False  # the device may only be short of memory today
-    return Verdict(None, tuple(failures))
+    return Probed(None, tuple(failures))
 
 
 def _probe_source() -> str:

@@ -1,4 +1,4 @@
-"""Faults of particular runtimes' compilers, and the cure for each."""
+"""Faults of particular runtimes' compilers, and the workaround for each."""
 
 import dataclasses
 import os
@@ -26,7 +26,7 @@ _CHOOSES_A_WIDTH = re.compile(r"vec_(len|type)_hint|reqd_sub_group_size")
 
 
 @dataclasses.dataclass(frozen=True)
-class Cures:
+class Workarounds:
     """What one build must do differently."""
 
     source: str
@@ -52,14 +52,14 @@ def wrong_on_vectors(device: cl.Device) -> frozenset[str]:
     return frozenset(("sin", "cos", "tan", "power", "fmod") if is_pocl(device) else ())
 
 
-def cure(device: cl.Device, source: str) -> Cures:
-    """Apply the cures that live in the environment, and return the rest."""
+def for_build(device: cl.Device, source: str) -> Workarounds:
+    """Apply the workarounds that live in the environment, and return the rest."""
     if device.platform.name == "Oclgrind":
         # It cannot run what inlining leaves of a function that returns a struct.
-        return Cures(source, options=("-cl-opt-disable",), defines={"COOP__NO_INLINING": "1"})
+        return Workarounds(source, options=("-cl-opt-disable",), defines={"COOP__NO_INLINING": "1"})
     if paths.compute_capability(device) is not None:
         # Asked to describe a kernel with no parameters, NVIDIA's compiler writes broken PTX.
-        return Cures(add_placeholders(source))
+        return Workarounds(add_placeholders(source))
     if is_pocl(device):
         # Version 7's default method miscompiles barriers under nested conditions. It reads this
         # at each kernel's first launch, so the setting has to stay.
@@ -74,14 +74,14 @@ def cure(device: cl.Device, source: str) -> Cures:
         for name in _TEMPLATE_NAME.findall(source):
             defines |= {f"_cl_{name}_{part}": f"{name}_{part}" for part in _TEMPLATE_PARTS}
         # All groups share a local variable that is used by a function which was not inlined.
-        return Cures(source, defines=defines, inline_all=True)
+        return Workarounds(source, defines=defines, inline_all=True)
     if is_intel_cpu(device):
         defines = {"COOP__SOUND_BARRIERS": "1"}
         if os.environ.get("CL_CONFIG_CPU_VECTORIZER_MODE", "0") != "0":  # it then refuses any hint
-            return Cures(source, defines=defines)
+            return Workarounds(source, defines=defines)
         defines["COOP__SERIAL_KERNEL"] = _SCALAR_HINT
-        return Cures(keep_allocators_scalar(source), defines=defines)
-    return Cures(source)
+        return Workarounds(keep_allocators_scalar(source), defines=defines)
+    return Workarounds(source)
 
 
 def _heads(pattern: re.Pattern[str], code: str) -> list[re.Match[str]]:
@@ -125,5 +125,5 @@ def _rest_of_block(code: str) -> str:
 
 
 def as_written(line: str) -> str:
-    """A line of a cured source, for messages."""
+    """A line of a source that was changed here, for messages."""
     return line.replace(_SCALAR_HINT, "")
