@@ -11,7 +11,7 @@ import clcoop
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.measure.contest import Contender, Job
 from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
-from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device import paths
 
 DTYPES = ("int32", "uint8", "int64", "float32")
 
@@ -40,7 +40,7 @@ def scratch_share(contest: Contest) -> str:
     else:
         clcoop.reduce(x, dtype=x.dtype, queue=queue)
     queue.finish()
-    return f"{workspace_of(queue, probes.portable_is_forced()).held_bytes / x.nbytes:.2%}"
+    return f"{workspace_of(queue).held_bytes / x.nbytes:.2%}"
 
 
 def main() -> None:

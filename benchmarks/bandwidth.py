@@ -21,7 +21,7 @@ import clcoop
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.measure.contest import Contender, Items, spoil
 from clcoop.measure.limits import Copier
-from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device import paths
 
 CALLS = 10
 S = np.float32(0.3)
@@ -101,7 +101,7 @@ class Bench:
         self.hosts = [random.random(size, np.float32) for _ in range(3)]
         self._spoiled, self._found = np.full((2, size), np.nan, np.float32)
         self._buffers = [cla.empty(queue, size + 1, np.float32) for _ in range(4)]
-        target = workspace_of(queue, probes.portable_is_forced()).target
+        target = workspace_of(queue).target
         self._copier = Copier(target, queue, 4 * size)
         self._scrambled = cla.Array(queue, size, np.uint32, data=self._copier.source).get()
 

@@ -28,7 +28,7 @@ def main() -> None:
     pushed = clcoop.List(queue, np.int32, BATCH * SIZE[0])
 
     # PyOpenCL at its fastest: one kernel object, scalar types declared, bare buffers.
-    raw = cl.Kernel(program.add._program, "add")
+    raw = cl.Kernel(program.add._bare.program, "add")
     raw.set_scalar_arg_dtypes([None, np.int32, None])
 
     def contender(name: str, kernel: Callable[..., object], x: object, y: object) -> Contender:

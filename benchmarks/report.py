@@ -23,7 +23,7 @@ def example(name: str) -> Any:
 
 def plain_kernel(kernel: clcoop.Kernel) -> Any:
     """PyOpenCL's own kernel, for a peer that must not pay for clcoop's checks."""
-    return kernel._kernel
+    return kernel._bare.kernel
 
 
 def print_device(queue: cl.CommandQueue) -> None:

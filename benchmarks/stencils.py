@@ -21,7 +21,7 @@ import clcoop
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.measure.contest import Contender
 from clcoop.measure.limits import limits_of
-from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device import paths
 
 K = 0.1
 Fields = Sequence[cla.Array]
@@ -117,7 +117,7 @@ class Job:
         self.copies = (self._held_bytes() - held) / (work.fields * self.arrays[0].nbytes)
 
     def _held_bytes(self) -> int:
-        return workspace_of(self.queue, probes.portable_is_forced()).held_bytes
+        return workspace_of(self.queue).held_bytes
 
     def run(self, depth: int | None) -> Fields:
         result = self.stencil(*self.arrays, K, steps=self.steps, depth=depth)
@@ -142,7 +142,7 @@ class Job:
     @property
     def limit(self) -> float:
         """The copy's bandwidth over the bytes that one step must read and write."""
-        target = workspace_of(self.queue, probes.portable_is_forced()).target
+        target = workspace_of(self.queue).target
         moved = (2 * self.work.fields + self.work.coefficients) * self.arrays[0].dtype.itemsize
         return limits_of(target).copy_bandwidth / moved / 1e9
 

@@ -11,7 +11,6 @@ from pyopencl import cltypes
 import clcoop
 from clcoop import Op, reduce, scan, select
 from clcoop.dispatch.workspace import workspace_of
-from clcoop.runtime.device import probes
 
 pytestmark = [pytest.mark.host, pytest.mark.large]
 
@@ -157,7 +156,7 @@ def test_a_launch_that_is_interrupted_spoils_out_loudly(queue, monkeypatch):
 
 def test_idle_memory_is_given_up_when_a_launch_finds_no_room(queue, monkeypatch):
     home = cl.CommandQueue(queue.context, queue.device)
-    blocks = workspace_of(home, probes.portable_is_forced()).pool.blocks
+    blocks = workspace_of(home).pool.blocks
     scan(zeros(home, 5000)).get()
     launch = cl.enqueue_nd_range_kernel
 
@@ -171,7 +170,7 @@ def test_idle_memory_is_given_up_when_a_launch_finds_no_room(queue, monkeypatch)
     assert scan(upload(home, np.ones(3, np.int32))).get().tolist() == [1, 2, 3]
 
 
-def test_valid_c_that_resembles_a_slip(queue):
+def test_valid_c_that_resembles_a_mistake(queue):
     x = np.arange(10, dtype=np.int32)
     keep = "(~x & 1) && x & ~(w[i < 3] + 1) && vload2(0, w).y == *w + 1"
     assert select(x, keep, args={"w": x}).get().tolist() == [4, 6, 8]
@@ -187,7 +186,7 @@ def test_the_compilers_warnings_are_passed_on(queue):
 
 
 def test_a_device_without_float64(queue, monkeypatch):
-    workspace = workspace_of(queue, probes.portable_is_forced())
+    workspace = workspace_of(queue)
     monkeypatch.setattr(
         workspace, "target", dataclasses.replace(workspace.target, has_double=False)
     )

@@ -10,7 +10,6 @@ from helpers import many, random_items, release, same, upload
 
 import clcoop
 from clcoop.dispatch.workspace import workspace_of
-from clcoop.runtime.device import probes
 
 pytestmark = pytest.mark.large
 
@@ -24,7 +23,7 @@ def new_queue(queue):
 
 
 def pool_of(queue):
-    return workspace_of(queue, probes.portable_is_forced()).pool
+    return workspace_of(queue).pool
 
 
 def test_a_chain_on_an_out_of_order_queue(unordered_queue):

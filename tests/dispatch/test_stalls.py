@@ -15,6 +15,7 @@ from helpers import (
 
 import clcoop
 from clcoop.dispatch import programs, workspace
+from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.runtime.build.cache import forget_programs
 from clcoop.runtime.device import probes
 
@@ -47,12 +48,14 @@ def hold_up(request, queue, monkeypatch):
 
     def begin():
         forget_programs()
+        SHARED_PLANS.clear()
         monkeypatch.setattr(
             programs, "kernel_file", lambda name: changed if name == "one_pass.cl" else read(name)
         )
 
     yield begin
     forget_programs()
+    SHARED_PLANS.clear()
 
 
 def test_select(queue, hold_up):
@@ -77,7 +80,7 @@ def test_floats_round_the_same(queue, hold_up):
 
 def test_stamps_run_out_and_start_again(queue):
     x = random_items(SIZE)
-    records = workspace.workspace_of(queue, probes.portable_is_forced()).records
+    records = workspace.workspace_of(queue).records
     clcoop.scan(x)
     records._stamp = workspace._LAST_STAMP - 2
     for step in range(5):

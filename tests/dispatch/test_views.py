@@ -7,6 +7,7 @@ import pytest
 from helpers import is_gpu_shape_on_cpu, many, random_items, same, upload
 
 import clcoop
+from clcoop.structures.list.stripes import setup_for
 
 VIEWS = {
     "offset": lambda a: a[3:],
@@ -155,7 +156,7 @@ def test_counts_past_32_bits(queue, is_ordered):
     with pytest.raises(clcoop.CapacityError) as caught:
         short.check()
     assert caught.value.needed == size - 1
-    if short._limit >= size:
+    if setup_for(queue, short.dtype).limit >= size:
         kept = clcoop.select(x, "i != 7", ordered=is_ordered)
         assert clcoop.reduce(kept).get() == 3 * (size - 2) + 9
         assert not is_ordered or kept.array()[-2:].get().tolist() == [3, 9]

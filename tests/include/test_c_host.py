@@ -341,11 +341,11 @@ def test_its_buffers_are_those_of_python(host):
     assert nbytes("list", 6, 1000) == 2 * 6000 + 26_112  # as the manual says
     assert nbytes("arena", 1001) == 1008 + 8192
     for size in (1024, 70_000, 10**6, 2**24, 3 * 10**8):
-        layout = heap_layout.Layout.of(size)
+        layout = heap_layout.HeapLayout.of(size)
         whole = blocks.buffer_bytes(layout.state_bytes, layout.pages * layout.page_bytes)
         assert nbytes("heap", size) == whole
     for item, rows, capacity in [(4, 0, 0), (1, 100, 7), (24, 10, 10**5), (2000, 3, 50)]:
-        layout = ragged_layout.Layout.of(rows, capacity, item)
+        layout = ragged_layout.RaggedLayout.of(rows, capacity, item)
         items = (layout.chunks << layout.chunk_shift) * item
         assert nbytes("ragged", item, rows, capacity) == layout.state_bytes + items
 

@@ -70,7 +70,7 @@ def test_it_waits_for_the_queue_that_has_the_work(queue, monkeypatch):
 
 
 def test_each_way_of_copying_copies(queue):
-    copier = Copier(workspace_of(queue, False).target, queue, 2**16)
+    copier = Copier(workspace_of(queue).target, queue, 2**16)
     source, copy = np.zeros((2, 2**14), np.uint32)
     cl.enqueue_copy(queue, source, copier.source)
     for way in copier.ways.values():

@@ -11,6 +11,7 @@ import pytest
 from helpers import ordered, release, zeros
 
 import clcoop
+from clcoop.structures.list.storage import ListStorage
 
 pytestmark = [pytest.mark.host, pytest.mark.large]
 ONES = np.ones(64, np.int32)
@@ -110,17 +111,17 @@ def test_a_copy_of_the_view_is_made_before_the_list_is_refilled(unordered_queue,
 
 
 def test_get_is_whole_if_the_list_changes_after_its_length_is_read(queue, monkeypatch):
-    out, read_length = clcoop.List(queue, np.int32, 64), clcoop.List._length
+    out, read_length = clcoop.List(queue, np.int32, 64), ListStorage.length
     out.extend(ONES)
 
-    def read_then_change(items, queue):
-        length = read_length(items, queue)
+    def read_then_change(storage, queue):
+        length = read_length(storage, queue)
         monkeypatch.undo()
-        items.clear()
-        items.extend([2, 2])
+        out.clear()
+        out.extend([2, 2])
         return length
 
-    monkeypatch.setattr(clcoop.List, "_length", read_then_change)
+    monkeypatch.setattr(ListStorage, "length", read_then_change)
     assert out.get().tolist() == [2, 2]
 
 

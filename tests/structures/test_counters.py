@@ -13,7 +13,9 @@ APPENDED, POPS, FIRST_STRIPE = 256, 384, 512  # byte offsets in coop__list_state
 
 def plant(items, offset, count):
     items.queue.finish()
-    cl.enqueue_copy(items.queue, items._state, np.array([count], np.uint64), dst_offset=offset)
+    cl.enqueue_copy(
+        items.queue, items._storage.state, np.array([count], np.uint64), dst_offset=offset
+    )
 
 
 def needed(items):

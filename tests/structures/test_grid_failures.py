@@ -119,7 +119,7 @@ def weak_fences(queue, monkeypatch):
     """Headers whose releases and acquires reach only their own group, as mem_fence does."""
     if probes.path_of(queue.device).name != "nvidia":
         pytest.skip("a CPU orders these accesses by itself")
-    name = "clcoop/private/atomics.h"
+    name = "clcoop/private/platform/atomics.h"
     text = source.headers()[name]
     for strong, opcode in [("ld.acquire", "ld"), ("st.release", "st"), ("atom.acq_rel", "atom")]:
         assert f"{strong}.gpu" in text

@@ -1,196 +1,225 @@
-"""One call of an algorithm: its queue, its memory, and the order of its launches."""
+"""Calls an algorithm: finds the plan for such arguments, making it the first time, and runs it.
 
-import math
-from collections.abc import Iterable
-from types import TracebackType
+This is every call's only path, and a small call costs little more than its launch. So what can be
+known from the arguments' kinds is left to the planner, and each loop here is usually empty.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
-import pyopencl.array as cla
+from pyopencl.array import Array
 
-from clcoop.dispatch.operands import Operand, queue_among
-from clcoop.dispatch.workspace import KeptScratch, Workspace, workspace_of
-from clcoop.errors import DeviceError
-from clcoop.runtime.device.probes import portable_is_forced
-from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch.events import (
-    ENQUEUE_LOCK,
-    attach,
-    check_queue,
-    event_list,
-    keep_until,
-    waits_for,
+from clcoop.dispatch import deferred, lists
+from clcoop.dispatch.operands import (
+    MOST_ITEMS,
+    OBJECT,
+    PLACES,
+    START,
+    Kind,
+    Operand,
+    Value,
+    check_view,
+    dense_array,
+    foreign,
+    kind_of,
+    queue_among,
+    upload,
 )
-from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch
-from clcoop.runtime.launch.structure import Structure
-from clcoop.runtime.memory import pools
-from clcoop.runtime.memory.pools import Allocator, Memory, Origin, ResultArray
-from clcoop.structures.list.list import List
+from clcoop.dispatch.plan import Argument, Plan
+from clcoop.dispatch.workspace import Workspace, workspace_of
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, event_list
+from clcoop.runtime.launch.prepared import enqueue_in_turn
+from clcoop.runtime.memory.allocation import allocation_of
+from clcoop.runtime.memory.pools import Allocator, check_allocator
+from clcoop.runtime.memory.results import result_array, result_memory
+from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.structures.list.list import List, storage_of
+
+# Takes a Plan, the options, and an Operand, a Value or None for each argument. It returns what the
+# call does: an Operand, a tuple of them, or any constant.
+Planner = Callable[..., Any]
+
+_MOST_PLANS = 512
 
 
-class Call:
-    """Launch within ``with call:``. Each launch follows the last, and all earlier work on every
-    operand. At the end, the operands' later work is made to follow them."""
+class Plans:
+    """A bounded set of plans. They hold no memory, and serve any queue."""
 
-    _awaited = 0  # how many of `_event_lists` the launches so far have followed
-    _last: cl.Event | None = None
-    _written: List | None = None
+    def __init__(self) -> None:
+        self._plans: dict[Hashable, Plan] = {}
 
-    def __init__(
+    def call(
         self,
+        planner: Planner,
+        options: tuple[Any, ...],
+        labels: tuple[str, ...],
+        args: Sequence[Any],
         queue: cl.CommandQueue | None,
         allocator: Allocator | None,
         wait_for: Iterable[cl.Event] | None,
-        x: object,
-        *others: object,
-    ) -> None:
-        if queue is not None:
-            check_queue(queue)
-        elif not isinstance(x, cla.Array) or (queue := x.queue) is None:
-            queue = queue_among((x, *others))
+        *,
+        only_plans: bool = False,
+    ) -> Any:
+        """The plan may depend on the `options`, and on the kinds of the `args`, which `labels`
+        names. The launches follow all earlier work on those, and later work follows them."""
+        if queue is None and (
+            not args or not isinstance(args[0], Array) or not (queue := args[0].queue)
+        ):
+            queue = queue_among(args)
+        workspace = workspace_of(queue)
+        queue, in_order = workspace.queue, workspace.in_order
         if allocator is not None:
-            pools.check_allocator(allocator)
-        self.workspace = workspace = workspace_of(queue, portable_is_forced())
-        self.target = workspace.target
-        self._queue, self._in_order = workspace.queue, workspace.in_order
-        self._allocator = allocator
-        self._event_lists = [] if wait_for is None else [event_list(wait_for)]
-        self._held: list[Memory] = []  # what a pool could hand out too early
+            check_allocator(allocator)
+        event_lists = [] if wait_for is None else [event_list(wait_for)]
+        kinds: list[Any] = []
+        values: list[Any] = []
+        roots: list[int] = []
+        held: list[Any] = []  # what a pool could hand out too early
+        may_fail = has_lists = False
+        for arg in args:
+            if isinstance(arg, Array):
+                offset, allocation = arg.offset, allocation_of(arg.base_data)
+                kind = kind_of(arg.dtype, arg.shape, arg.strides, offset % WORD_BYTES)
+                is_inside = -kind.low <= offset <= allocation.size - kind.high
+                if arg.queue is not queue or not (in_order and is_inside) or kind.size > MOST_ITEMS:
+                    check_view(labels[len(kinds)], arg, workspace.context)
+                    if type(arg.base_data) is not cl.Buffer:
+                        held.append(arg.base_data)
+                if allocation.suspects:
+                    may_fail = True
+                kinds.append(kind)
+                values += (arg.base_data, offset, arg)
+                roots.append(allocation.root)
+                event_lists.append(arg.events)
+            elif isinstance(arg, List):
+                storage, has_lists = storage_of(arg), True
+                if storage.queue is not queue and storage.queue.context != workspace.context:
+                    raise foreign(labels[len(kinds)])
+                dtype = storage.dtype
+                kinds.append(kind_of(dtype, (storage.capacity,), (dtype.itemsize,), 0, True))
+                values += (storage.items, 0, arg)
+                roots.append(allocation_of(storage.items).root)
+                event_lists.append(storage.events)
+            elif isinstance(arg, np.ndarray):
+                array = upload(labels[len(kinds)], arg, workspace)
+                kinds.append((type(arg), kind_of(array.dtype, array.shape, array.strides, 0)))
+                values += (array.base_data, 0, array)
+            else:
+                kinds.append(arg.dtype if type(arg) is np.void else type(arg))
+                values += (None, None, arg)
 
-    def __enter__(self) -> None:
-        ENQUEUE_LOCK.acquire()
+        overlaps = len(roots) > 1 and len(set(roots)) < len(roots) and _overlaps(kinds, values)
+        key = (planner, workspace.target, options, labels, overlaps, *kinds)
+        plan, scalars = self._plans.get(key), None
+        if plan is None or (plan.read_scalars and (scalars := plan.read_scalars(args)) is None):
+            plan = _make_plan(workspace, planner, options, labels, args, kinds, values)
+            scalars, plan.first_scalars = plan.first_scalars, None
+            self._keep(key, plan)
+        if only_plans:
+            return plan
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        try:
-            if error is not None and self._written is not None:
-                self._written._abandon()
-            if self._last is not None:
-                attach(self._queue, self._last, self._event_lists[: self._awaited])
-                if self._held:
-                    keep_until([self._last], self._held)
-        finally:
-            ENQUEUE_LOCK.release()
-        self.workspace.pool.trim()
-        if isinstance(error, cl.Error):
-            raise DeviceError(f"the driver refused a launch: {error}") from error
+        values += plan.blank_values
+        errors = None
+        if may_fail or has_lists or plan.faults_place is not None:
+            errors = deferred.errors_of(plan, workspace, values, held)
+        pool = workspace.pool
+        for place, compute in plan.computed:
+            values[place] = compute(scalars, values)
+        for place, nbytes, _ in plan.new_arrays:
+            if nbytes or errors:  # errors belong to memory, so then even no items need some
+                values[place] = result_memory(pool, allocator, nbytes or 1)
+        for place, nbytes in plan.pooled_scratch:
+            values[place] = pool.take(nbytes)
+        if not in_order:
+            held += values[len(args) * PLACES :]
+        events: list[cl.Event] = []  # of the results
+        event_lists.append(events)
 
-    # ---- Operands and results
+        with ENQUEUE_LOCK:
+            for place, nbytes, is_stamped in plan.kept_scratch:
+                kept = workspace.records if is_stamped else workspace.totals
+                values[place], values[place + 1] = kept.take(nbytes, event_lists, held)
+            if has_lists or plan.lists_written:
+                lists.begin(plan, workspace, allocator, values, event_lists, held)
+            launches = errors.add_launches(event_lists) if errors else plan.launches
+            if launches:
+                enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
+            else:
+                events.clear()
+            if plan.lists_written:
+                lists.end(plan, pool, values)
 
-    def operand(self, label: str, given: object) -> Operand:
-        operand = Operand(label, given, self.workspace)
-        if (array := operand.array) is not None:
-            self.use(array)
-        elif operand.items is not None:
-            self._event_lists.append(operand.items._events)
-        return operand
+        for place, _, attributes in plan.new_arrays:
+            values[place + OBJECT] = result_array(
+                attributes, queue, allocator, values[place], events[:]
+            )
+        if errors or may_fail:
+            deferred.hand_over(plan, errors, values)
+        if plan.blank_values:
+            pool.trim()
+        return plan.returned(values)
 
-    def use(self, array: cla.Array) -> None:
-        """Order the launches with the work on an array that the caller has checked."""
-        self._event_lists.append(array.events)
-        is_ahead_of_reuse = self._in_order and array.queue is self._queue
-        if not is_ahead_of_reuse and type(array.base_data) is not cl.Buffer:
-            self._held.append(array.base_data)
+    def _keep(self, key: Hashable, plan: Plan) -> None:
+        with ENQUEUE_LOCK:
+            if len(self._plans) >= _MOST_PLANS:
+                del self._plans[next(iter(self._plans))]
+            self._plans[key] = plan
 
-    def scratch(self, nbytes: int) -> Memory:
-        block = self.workspace.pool.take(nbytes)
-        if not self._in_order:
-            self._held.append(block)
-        return block
-
-    def kept_scratch(self, scratch: KeptScratch, nbytes: int) -> tuple[Memory, int]:
-        """The memory and its stamp."""
-        block, stamp, zeroed = scratch.take(nbytes)
-        if zeroed is not None:
-            self._event_lists.append([zeroed])
-            self._held.append(block)
-        return block, stamp
-
-    def result_memory(self, nbytes: int) -> Memory:
-        if nbytes == 0:
-            return None
-        if self._allocator is None:
-            return self.workspace.pool.take(nbytes)
-        block = pools.allocate(self.workspace.context, self._allocator, nbytes)
-        if not self._in_order:
-            self._held.append(block)
-        return block
-
-    def result_array(
-        self,
-        data: Memory,
-        shape: tuple[int, ...],
-        dtype: DType,
-        verdict: List | None,
-        strides: tuple[int, ...] | None = None,
-    ) -> cla.Array:
-        """An array in memory that the launches have written. Several axes need `strides`."""
-        workspace, allocator = self.workspace, self._allocator
-        if verdict is not None:
-            allocator = Origin(workspace.pool, allocator, verdict)
-        events = [] if self._last is None else [self._last]
-        allocator = workspace.origin if allocator is None else allocator
-        return result_array(workspace, allocator, data, shape, dtype, events, strides)
-
-    def result_list(self, dtype: DType, capacity: int) -> List:
-        """A list that must be restarted before any other use."""
-        return List._unstarted(self.workspace.pool, dtype, capacity, self._allocator)
-
-    def move(self, items: List) -> None:
-        """Give a list new memory ahead of a restart, and leave the old to its readers."""
-        pool = self.workspace.pool
-        earlier = items._move(pool)
-        is_own = items._pool is pool if items._allocator is None else items._queue is self._queue
-        if not (is_own and self._in_order):
-            self._held.append(earlier)
-
-    def restart(self, items: List) -> None:
-        """Empty a list that the next launches will fill. Should one fail, so does the list."""
-        self._written = items
-        items._restart(self._queue)
-        self.follow(items)
-
-    # ---- Launches
-
-    def launch(self, kernel: BareKernel, groups: int, group_size: int, *args: Any) -> None:
-        unawaited = self._event_lists[self._awaited :] if self._awaited else self._event_lists
-        waits = waits_for(self._queue, self._in_order, unawaited)
-        if self._last is not None and not self._in_order:
-            waits.append(self._last)
-        sizes = (groups * group_size,), (group_size,)
-        self._last = PreparedLaunch(kernel, args).enqueue(self._queue, *sizes, [], waits or None)
-        self._awaited = len(self._event_lists)
-
-    @property
-    def last_event(self) -> cl.Event:
-        assert self._last is not None
-        return self._last
-
-    def follow(self, structure: Structure) -> None:
-        """Order the next launches with the work on a structure that is no operand."""
-        self._event_lists.append(structure._events)
+    def clear(self) -> None:
+        self._plans.clear()
 
 
-def result_array(
-    workspace: Workspace,
-    allocator: Allocator,
-    data: Memory,
-    shape: tuple[int, ...],
-    dtype: DType,
-    events: list[cl.Event],
-    strides: tuple[int, ...] | None = None,
-) -> cla.Array:
-    return (ResultArray if type(allocator) is Origin else cla.Array)(
-        None,
-        shape,
-        dtype,
-        allocator=allocator,
-        data=data,
-        strides=strides or (dtype.itemsize,) * len(shape),
-        events=events,
-        _fast=True,  # PyOpenCL's checks of a shape take longer than a launch
-        _size=math.prod(shape),
-        _context=workspace.context,
-        _queue=workspace.queue,
+SHARED_PLANS = Plans()  # for all planners whose options hold nothing of a user's but code
+call = SHARED_PLANS.call
+
+
+def _overlaps(kinds: list[Any], values: list[Any]) -> tuple[tuple[int, int, int], ...]:
+    """Each two arguments whose ranges of bytes meet, and how far apart they start."""
+    reaches = []
+    for position, kind in enumerate(kinds):
+        if type(kind) is Kind and kind.size:
+            allocation = allocation_of(values[position * PLACES])
+            start = allocation.start + values[position * PLACES + START]
+            reaches.append((position, allocation.root, start, start + kind.low, start + kind.high))
+    return tuple(
+        (one[0], other[0], other[2] - one[2])
+        for one, other in itertools.combinations(reaches, 2)
+        if one[1] == other[1] and one[3] < other[4] and other[3] < one[4]
     )
+
+
+def _make_plan(
+    workspace: Workspace,
+    planner: Planner,
+    options: tuple[Any, ...],
+    labels: tuple[str, ...],
+    args: Sequence[Any],
+    kinds: list[Any],
+    values: list[Any],
+) -> Plan:
+    arguments: list[Argument] = []
+    for place, label, kind, given in zip(itertools.count(0, PLACES), labels, kinds, args):
+        memory, _, array = values[place : place + PLACES]
+        if type(kind) is tuple:  # it was uploaded
+            kind = kind[1]
+        if type(kind) is not Kind:
+            arguments.append(None if given is None else Value(label, given, place))
+            continue
+        if kind.is_list:
+            array = dense_array(workspace, kind.shape, kind.dtype, memory)
+        arguments.append(operand := Operand(label, kind, place, array))
+        operand.given = given
+    plan = Plan(workspace.target, len(arguments))
+    answer = planner(plan, *options, *arguments)
+    if isinstance(answer, Operand):
+        plan.returned = operator.itemgetter(answer.place + OBJECT)
+    elif isinstance(answer, tuple):
+        places = [each.place + OBJECT for each in answer]
+        plan.returned = lambda values: tuple(map(values.__getitem__, places))
+    else:
+        plan.returned = lambda values: answer
+    return plan

@@ -1,20 +1,27 @@
-// Follows an algorithm that read a list, and tells the list that stands for its result how it went.
-#include <clcoop/private/list_state.h>
+// Follows an algorithm, and passes the errors of one of its inputs on to one of its outputs.
+#include <clcoop/private/error_state.h>
 
-// `source` may hold from `fewest` to `most` items. If `capacity` is not negative, `target` has an
-// item for each of them, and room for that many.
-kernel void pass_on(global const coop__list_state *source, global coop__list_state *target,
-                    ulong fewest, ulong most, long capacity) {
-    if (source->faults) {
-        ulong needed = source->faults & COOP__LIST_FULL ? source->total : source->inherited_needed;
-        target->faults |= COOP__LIST_INHERITED | (source->faults & COOP__LIST_BAD_POWER);
-        target->inherited_needed = max(target->inherited_needed, needed);
-    } else if (capacity >= 0) {
-        target->total = source->total;
-        target->faults |= source->total > (ulong)capacity ? COOP__LIST_FULL : 0;
-    } else if (source->total > most) {
-        target->faults |= COOP__LIST_TOO_LONG;
-    } else if (source->total < fewest) {
-        target->faults |= COOP__LIST_NO_ITEMS;
+typedef struct {
+    ulong fewest, most; // the items that the input may hold
+    long capacity;      // if not negative, the output has an item for each, and room for so many
+    uchar is_dirty;     // whether the output's state has yet to be zeroed
+} passing_rule;
+
+kernel void pass_on(global const coop__length *input, global coop__length *output,
+                    passing_rule rule) {
+    if (rule.is_dirty)
+        *output = (coop__length){0, {0, 0, 0}};
+    uint faults = input->error.faults;
+    if (faults) {
+        ulong needed = faults & COOP__ERROR_FULL ? input->total : input->error.needed;
+        output->error.faults |= COOP__ERROR_INHERITED | (faults & COOP__ERROR_BAD_POWER);
+        output->error.needed = max(output->error.needed, needed);
+    } else if (rule.capacity >= 0) {
+        output->total = input->total;
+        output->error.faults |= input->total > (ulong)rule.capacity ? COOP__ERROR_FULL : 0;
+    } else if (input->total > rule.most) {
+        output->error.faults |= COOP__ERROR_TOO_LONG;
+    } else if (input->total < rule.fewest) {
+        output->error.faults |= COOP__ERROR_NO_ITEMS;
     }
 }

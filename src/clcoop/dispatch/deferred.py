@@ -1,69 +1,125 @@
-"""Carries a list's failure on to what is computed from it, without a visit to the host.
+"""Passes the errors of a call's inputs on to its outputs, without a visit to the host.
 
-A List holds its own failures. An Array cannot, so it gets a verdict: a list without items, which
-its reads check first.
+A list holds its own error state. The arrays that one call writes share an ErrorState.
 """
 
-import numpy as np
-import pyopencl.array as cla
+import struct
+from pathlib import Path
+from typing import Any
 
-from clcoop.dispatch import programs
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.operands import MOST_ITEMS, Operand
+import pyopencl as cl
+
+from clcoop.dispatch.operands import MOST_ITEMS, OBJECT, START
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device.target import Target
-from clcoop.runtime.launch.prepared import BareKernel
-from clcoop.runtime.memory.pools import Memory, Origin, ResultArray, verdict_of
-from clcoop.structures.list.list import List
+from clcoop.runtime.launch import commands
+from clcoop.runtime.launch.own_kernels import built
+from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, Slot
+from clcoop.runtime.memory.allocation import allocation_of, error_states_of, note_written
+from clcoop.runtime.memory.error_state import LENGTH, ErrorState
+from clcoop.runtime.memory.results import note_made, try_to_watch
+
+_RULE = struct.Struct("=2Qq?7x")  # as in deferred.cl
+_NO_LENGTH = -1
+_MOST_SUSPECTS = 64  # in one buffer; then they are merged into one
 
 
-def pass_on(
-    call: Call,
-    source: List,
-    state: Memory,
-    target: List,
-    *,
-    fewest: int = 0,
-    most: int = MOST_ITEMS,
-    copies_length: bool = False,
-) -> None:
-    """Make `target` fail if `source` had, in `state`, a fault or a length out of bounds."""
-    call.follow(source)
-    capacity = target._capacity if copies_length else -1
-    call.launch(_kernel(call.target), 1, 1, state, target._state, fewest, most, capacity)
+class Errors:
+    """Those of one call that may fail."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        workspace: Workspace,
+        values: list[Any],
+        held: list[Any],
+        inherited: list[ErrorState],
+    ) -> None:
+        self._plan, self._workspace, self._values, self._held = plan, workspace, values, held
+        self._inherited = inherited
+        outs = [values[place + OBJECT] for place in plan.arrays_written]
+        # Of `outs`, those whose other views would not check. The call itself must, for them.
+        self.unwatched = [out for out in outs if not self._try_to_watch(out)]
+        self.merged = [
+            out for out in outs if len(allocation_of(out.base_data).suspects) >= _MOST_SUSPECTS
+        ]
+        for out in self.merged:
+            inherited += [each.state for each in allocation_of(out.base_data).suspects]
+        self.state: ErrorState | None = None  # the arrays'
+        self._is_shared = len(inherited) == 1 and not plan.lists_read and plan.faults_place is None
+        if outs or plan.new_arrays:
+            self.state = inherited[0] if self._is_shared else ErrorState(workspace.pool)
+
+    def _try_to_watch(self, out: Any) -> bool:
+        references = sum(each is out.base_data for each in (*self._values, *self._held))
+        return try_to_watch(out, references)
+
+    def add_launches(self, event_lists: list[list[cl.Event]]) -> list[SizedLaunch]:
+        """The plan's, and one for each input and output. The caller holds ENQUEUE_LOCK."""
+        plan, values, workspace = self._plan, self._values, self._workspace
+        launches = list(plan.launches)
+        targets = [(values[each.place + START], each) for each in plan.lists_written]
+        is_dirty = False
+        if self.state is not None and not self._is_shared:
+            memory, is_dirty = self.state.memory, plan.faults_place is None
+            targets.insert(0, (memory, None))  # type: ignore[arg-type]
+            event_lists.append(self.state.events)
+            self._held += [memory] * (not workspace.in_order)
+            if plan.faults_place is not None:
+                commands.zero(workspace.queue, self.state.events, memory, 0, LENGTH.itemsize)
+                values[plan.faults_place] = memory
+        sources = [(values[each.place + START], *each) for each in plan.lists_read]
+        for state in self._inherited if targets else ():
+            sources.append((state.memory, -1, 0, MOST_ITEMS))
+            event_lists.append(list(state.events))  # a copy, since others need not wait for this
+            self._held += [state.memory] * (
+                state.queue is not workspace.queue or not workspace.in_order
+            )
+        for target, output in targets:
+            for source, place, fewest, most in sources:
+                capacity = (
+                    output.capacity if output and output.length_place == place else _NO_LENGTH
+                )
+                launch = _pass_on(workspace.target, len(values))
+                values += (source, target, _RULE.pack(fewest, most, capacity, is_dirty))
+                launches.append((launch, (1,), (1,)))
+                is_dirty = False
+        return launches
 
 
-def new_verdict(call: Call) -> List:
-    verdict = List._unstarted(call.workspace.pool, np.dtype(np.uint8), 0, None)
-    call.restart(verdict)
-    return verdict
+def errors_of(
+    plan: Plan, workspace: Workspace, values: list[Any], held: list[Any]
+) -> Errors | None:
+    """None if nothing that the call reads can have failed."""
+    arrays = [values[place + OBJECT] for place in sorted(plan.arrays_read)]
+    inherited = list(dict.fromkeys(state for each in arrays for state in error_states_of(each)))
+    while inherited and plan.checks_at_once:
+        inherited.pop(0).check()
+    if inherited or plan.lists_read or plan.faults_place is not None:
+        return Errors(plan, workspace, values, held, inherited)
+    return None
 
 
-def verdict_for(call: Call, x: Operand, *, fewest: int = 0, most: int = MOST_ITEMS) -> List | None:
-    """For an array that was computed from `x`. None if `x` cannot have failed."""
-    if x.verdict is None:
-        return None
-    state = x.verdict._state_to_read()
-    verdict = new_verdict(call)
-    pass_on(call, x.verdict, state, verdict, fewest=0 if x.items is None else fewest, most=most)
-    return verdict
-
-
-def give_verdict(call: Call, out: cla.Array, verdict: List | None) -> None:
-    """Have reads of the user's `out` check `verdict`, in place of any earlier one."""
-    if verdict is None and verdict_of(out) is None:
-        return
-    if type(out) is cla.Array:
-        out.__class__ = ResultArray
-    if not isinstance(out, ResultArray):  # a subclass of the user's own
-        if verdict is not None:
-            verdict.check()
-    elif type(out.allocator) is Origin:
-        out.allocator = Origin(out.allocator.pool, out.allocator.allocator, verdict)
-    else:
-        out.allocator = Origin(call.workspace.pool, out.allocator, verdict)
+def hand_over(plan: Plan, errors: Errors | None, values: list[Any]) -> None:
+    """Give the arrays that were written the call's error state, in place of any earlier one."""
+    states = [errors.state] if errors and errors.state else []
+    for place, _, _ in plan.new_arrays if states else ():
+        note_made(values[place], states)
+    for place in plan.arrays_written:
+        out = values[place + OBJECT]
+        is_unwatched = errors and any(each is out for each in errors.unwatched)
+        note_written(out, [] if is_unwatched else states)
+    for out in errors.merged if errors else ():
+        note_made(out.base_data, states)
+    if errors and errors.unwatched:
+        states[0].check()
 
 
 @cached
-def _kernel(target: Target) -> BareKernel:
-    return programs.compile_source(target, programs.kernel_file("deferred.cl")).kernels["pass_on"]
+def _pass_on(target: Target, first_place: int) -> PreparedLaunch:
+    source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
+    kernels = built(Recipe(target.context, target.device, target.path, source, {})).kernels
+    return PreparedLaunch(kernels["pass_on"], [Slot(first_place + each) for each in range(3)])

@@ -1,8 +1,10 @@
-"""The arrays and lists that an algorithm is given, checked and in one form."""
+"""The arguments and results of an algorithm, as its planner sees them."""
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -13,97 +15,125 @@ from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import check_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.device.devices import default_queue
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory import strides
-from clcoop.runtime.memory.pools import Memory, verdict_of
+from clcoop.runtime.memory.allocation import allocation_of
+from clcoop.runtime.memory.results import result_array
+from clcoop.runtime.memory.strides import Form
+from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.list.list import List
 
 ArrayInput = cla.Array | npt.NDArray[np.generic]
-_ON_DEVICE = (cla.Array, List)
-MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in records.cl
+Shape = tuple[int, ...]
+
+MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in a tile's records
+
+# Each argument and result has three places among a call's values.
+MEMORY, START, OBJECT = range(3)  # START holds an array's offset, or a list's state
+PLACES = 3
 
 
 class Side(NamedTuple):
     """An input or an output, as far as a program depends on it."""
 
-    dtype: dtypes.DType
-    form: strides.Form
+    dtype: DType
+    form: Form
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kind:
+    """All that a plan may depend on about an array or a list. It hashes quickly, by identity."""
+
+    dtype: DType
+    shape: Shape  # a list's is its capacity
+    strides: Shape
+    misalignment: int  # its first byte's place in a word
+    is_list: bool
+    size: int
+    form: Form
+    axes: bytes
+    low: int
+    high: int
+
+
+@functools.lru_cache(maxsize=4096)
+def kind_of(
+    dtype: DType, shape: Shape, steps: Shape, misalignment: int, is_list: bool = False
+) -> Kind:
+    shape, steps, misalignment = tuple(map(int, shape)), tuple(map(int, steps)), int(misalignment)
+    placement = strides.place(shape, steps, misalignment, dtype.itemsize)
+    return Kind(dtype, shape, steps, misalignment, is_list, math.prod(shape), *placement)
 
 
 class Operand:
-    """An array, or a list. For a list, `size` is the capacity."""
+    """An array or a list. As a kernel's argument it is a view: its memory, offset and axes."""
 
-    __slots__ = ("array", "dtype", "items", "layout", "side", "size", "verdict")
-
-    array: cla.Array | None
-    items: List | None
-    verdict: List | None  # fails if the items cannot be trusted
-
-    def __init__(self, label: str, given: object, workspace: Workspace) -> None:
-        if isinstance(given, List):
-            self.array, self.items, self.verdict = None, given, given
-            self.dtype, self.size = given._dtype, given._capacity
-            self.layout, self.side = dense(self.dtype)
-            context: cl.Context | None = given._context
-        else:
-            array = given if isinstance(given, cla.Array) else upload(label, given, workspace)
-            self.array, self.items = array, None
-            self.verdict = None if array.allocator is None else verdict_of(array)
-            self.dtype, self.size, context = array.dtype, array.size, array.context
-            self.layout, self.side = _view(
-                label, array.dtype, array.shape, array.strides, array.offset
-            )
-            base = array.base_data
-            if base is not None and self.layout.high > (base.size or self.layout.high):
-                raise outside(label, self.layout.low, self.layout.high)
-        if context is not workspace.accepted_context:
-            workspace.check_context(label, context)
-
-    def reading(self) -> tuple[Memory, bytes, Memory]:
-        """Its memory, its view, and a list's state. Call it under ENQUEUE_LOCK."""
-        if self.items is not None:
-            return self.items._items, self.layout.words, self.items._state_to_read()
-        assert self.array is not None
-        return self.array.base_data, self.layout.words, None
-
-    def whole_array(self) -> cla.Array:
-        """The array, or all the room that the list has."""
-        if self.items is not None:
-            return self.items._whole_array()
-        assert self.array is not None
-        return self.array
+    def __init__(self, label: str, kind: Kind, place: int, array: Any = None) -> None:
+        self.label, self.kind, self.place = label, kind, place
+        self.dtype, self.shape, self.size, self.is_list = (
+            kind.dtype,
+            kind.shape,
+            kind.size,
+            kind.is_list,
+        )
+        self.side = Side(kind.dtype, kind.form)
+        # The argument of the call at hand, or all the room of its list. It shows which arguments
+        # overlap, which is the same at each call of one plan. A plan must not keep it.
+        self.array: cla.Array = array
+        self.given: Any = array  # the same, as the user gave it
+        self.memory = Slot(place + MEMORY)
+        self.offset = 0 if kind.is_list else Slot(place + START, is_integer=True)
+        self.length = Slot(place + START) if kind.is_list else None  # a list's coop__length
 
 
-@functools.lru_cache(maxsize=256)
-def dense(dtype: dtypes.DType) -> tuple[strides.Layout, Side]:
+class Value(NamedTuple):
+    """Any other argument but None. A plan may depend on its type, and gets its value at each call.
+
+    As a kernel's argument it must be an integer, a NumPy scalar, bytes or memory.
+    """
+
+    label: str
+    given: Any  # in the call at hand
+    place: int
+
+
+def dense_side(dtype: DType) -> Side:
     """For items from the start of a buffer."""
-    layout = strides.dense_layout(dtype.itemsize)
-    return layout, Side(dtype, layout.form)
+    return Side(dtype, strides.place((), (), 0, dtype.itemsize).form)
 
 
-@functools.lru_cache(maxsize=1024)
-def _view(
-    label: str, dtype: dtypes.DType, shape: tuple[int, ...], steps: tuple[int, ...], offset: int
-) -> tuple[strides.Layout, Side]:
-    if (size := math.prod(map(int, shape))) > MOST_ITEMS:
-        raise ValueError(f"{label} has {size} items, and the most is 2^40 - 1")
-    layout = strides.layout_of(shape, steps, offset, dtype.itemsize)
-    if layout.low < 0:
-        raise outside(label, layout.low, layout.high)
-    return layout, Side(dtype, layout.form)
-
-
-def outside(label: str, low: int, high: int) -> ValueError:
-    return ValueError(
-        f"{label} reaches from byte {low} to {high}, which is outside its buffer:"
-        " check its shape, strides and offset"
+def not_an_array(label: str, given: object) -> TypeError:
+    return TypeError(
+        f"{label} must be a pyopencl.array.Array, a NumPy array or a clcoop.List,"
+        f" not {type(given).__name__}"
+        + (": a queue is passed as queue=" if isinstance(given, cl.CommandQueue) else "")
     )
 
 
-def queue_among(operands: tuple[object, ...]) -> cl.CommandQueue:
+def check_view(label: str, array: cla.Array, context: cl.Context) -> None:
+    """Refuse one that no kernel could take."""
+    if array.context != context:
+        raise foreign(label)
+    if (size := math.prod(map(int, array.shape))) > MOST_ITEMS:
+        raise ValueError(f"{label} has {size} items, and the most is 2^40 - 1")
+    low, high = strides.reach_of(array)
+    if size and (low < 0 or high > allocation_of(array.base_data).size):
+        raise ValueError(
+            f"{label} reaches from byte {low} to {high}, which is outside its buffer:"
+            " check its shape, strides and offset"
+        )
+
+
+def foreign(label: str) -> ValueError:
+    return ValueError(f"{label} belongs to another OpenCL context than the queue")
+
+
+def queue_among(operands: Sequence[object]) -> cl.CommandQueue:
     """That of the first operand with one. NumPy arrays alone go to the default queue."""
     on_device = False
     for operand in operands:
-        if isinstance(operand, _ON_DEVICE):
+        if isinstance(operand, (cla.Array, List)):
             if operand.queue is not None:
                 return operand.queue
             on_device = True
@@ -112,23 +142,27 @@ def queue_among(operands: tuple[object, ...]) -> cl.CommandQueue:
     return default_queue()
 
 
-def upload(label: str, given: object, workspace: Workspace) -> cla.Array:
-    if not isinstance(given, np.ndarray) or isinstance(given, np.ma.MaskedArray):
-        raise TypeError(
-            f"{label} must be a pyopencl.array.Array, a NumPy array or a clcoop.List,"
-            f" not {type(given).__name__}"
-            + (": a queue is passed as queue=" if isinstance(given, cl.CommandQueue) else "")
-        )
+def upload(label: str, given: npt.NDArray[Any], workspace: Workspace) -> cla.Array:
+    if isinstance(given, np.ma.MaskedArray):
+        raise not_an_array(label, given)
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)
     check_fits(label, given.size, dtype, workspace.largest_buffer)
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
     packed = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
-    data = cl.Buffer(workspace.context, flags, hostbuf=packed) if given.size else None
-    return cla.Array(workspace.queue, given.shape, dtype, data=data)
+    memory = cl.Buffer(workspace.context, flags, hostbuf=packed) if given.size else None
+    return dense_array(workspace, given.shape, dtype, memory)
 
 
-def check_fits(label: str, size: int, dtype: dtypes.DType, largest_buffer: int) -> None:
+def dense_array(
+    workspace: Workspace, shape: Shape, dtype: DType, memory: Any, allocator: Any = None
+) -> cla.Array:
+    steps = strides.dense_strides(shape, dtype.itemsize)
+    attributes = array_attributes(workspace.context, shape, dtype, steps)
+    return result_array(attributes, workspace.queue, allocator, memory, [])
+
+
+def check_fits(label: str, size: int, dtype: DType, largest_buffer: int) -> None:
     if size * dtype.itemsize > largest_buffer:
         raise ValueError(
             f"{label} needs {size * dtype.itemsize} bytes for {size} items of"

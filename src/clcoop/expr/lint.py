@@ -25,7 +25,7 @@ def refuse_floor_division(label: str, code: str) -> None:
             )
 
 
-def refuse_slips(
+def lint_expression(
     label: str, expression: str, arrays: Collection[str], flags: Collection[str]
 ) -> None:
     """`arrays` are the names that are pointers, and `flags` those that hold truth values."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcoop.expr.c_types import Declarations
-from clcoop.expr.lint import refuse_slips
+from clcoop.expr.lint import lint_expression
 from clcoop.expr.operators import Op, check_op, checked_code, operator_functions
 from clcoop.expr.predicates import check_name
 from clcoop.runtime import dtypes
@@ -191,7 +191,7 @@ COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
         """loop_is_finite and loop_is_done."""
         until = self._text.until or "false"
         flags = [name for name, dtype in self._state.items() if dtype.kind == "b"]
-        refuse_slips("until", until, [], flags)
+        lint_expression("until", until, [], flags)
         finite = [
             f"{'all' if builtin.width > 1 else ''}(isfinite(state->{name}))"
             for name, dtype in self._state.items()

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
-from clcoop.expr.lint import refuse_slips
+from clcoop.expr.lint import lint_expression
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import Source, needed_for
 from clcoop.expr.tracer.tracer import Formula
@@ -88,7 +88,7 @@ def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
     arrays = [each for each in named if each.passing is Passing.ARRAY]
     flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
     flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
-    refuse_slips("keep", expression, [each.name for each in arrays], flags)
+    lint_expression("keep", expression, [each.name for each in arrays], flags)
     parameters, initializers, fields, variables = [], [], [], []
     for number, (name, own_dtype, passing, alignment) in enumerate(named):
         field, stored = f"coop__arg{number}", f"coop__arg{number}_stored"

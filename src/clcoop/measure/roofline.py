@@ -10,11 +10,10 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.fuse import Fused, Out
-from clcoop.dispatch.workspace import workspace_of
+from clcoop.algorithms.fuse.fuse import Fused, Out, traffic_of
 from clcoop.errors import CapacityError
 from clcoop.measure.limits import limits_of, seconds_per_call
-from clcoop.runtime.device.probes import portable_is_forced
+from clcoop.runtime.device.target import target_of
 from clcoop.runtime.launch.events import check_queue
 from clcoop.runtime.launch.structure import Structure
 
@@ -24,7 +23,7 @@ _FEW_LAUNCHES = 4  # what a call that checks its arguments may cost
 
 @dataclass(frozen=True)
 class Roofline:
-    """What `roofline` found. ``print`` it for the verdict in words."""
+    """What `roofline` found. ``print`` it for the conclusion in words."""
 
     seconds: float  # of one call
     nbytes: int  # that it reads and writes
@@ -58,7 +57,7 @@ class Roofline:
             f"This device copies at {_size(self.copy_bandwidth)}/s, and a launch costs"
             f" {_time(self.launch_seconds)}.",
             f"It reaches {self.share:.0%} of the limit, which is {_time(self.limit_seconds)}.",
-            self._verdict(),
+            self._conclusion(),
         ]
         if self.nbytes_is_guessed:
             lines.append(
@@ -67,7 +66,7 @@ class Roofline:
             )
         return "\n".join(lines)
 
-    def _verdict(self) -> str:
+    def _conclusion(self) -> str:
         if self.bound == "launch" and self.share * _FEW_LAUNCHES >= 1:
             return "It is bound by launches: give each more work, or fuse several into one."
         if self.bound == "launch":
@@ -123,13 +122,13 @@ def roofline(
     queues = _queues_of(queue, touched)
     is_guessed = nbytes is None and not isinstance(kernel, Fused)
     if nbytes is None and isinstance(kernel, Fused):
-        nbytes = kernel._traffic(args, out, queues[0])
+        nbytes = traffic_of(kernel, args, out, queues[0])
     elif nbytes is None:
         nbytes = _bytes_among(touched)
     del touched  # so that a pool can give the next call the same memory
     seconds = seconds_per_call(call, *queues)
     _check_structures(args)
-    limits = limits_of(workspace_of(queues[0], portable_is_forced()).target)
+    limits = limits_of(target_of(queues[0]))
     return Roofline(seconds, int(nbytes), *limits, is_guessed)
 
 

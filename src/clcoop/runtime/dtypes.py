@@ -1,5 +1,7 @@
 """OpenCL C's built-in types as NumPy dtypes."""
 
+import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +23,6 @@ SCALARS: dict[str, DType] = {
     "double": np.dtype(np.float64),
 }
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}  # to move so many bytes
-PACKED = np.dtype("V1")  # tells PyOpenCL that an argument is bytes, of any length
 _WIDTHS = (2, 3, 4, 8, 16)
 
 
@@ -52,6 +53,17 @@ _NAMES: dict[DType, str] = {
     np.dtype(np.complex64): "float2",
     np.dtype(np.complex128): "double2",
 }
+
+
+STRUCT_CODES = {
+    **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
+    **{"f2": "e", "f4": "f", "f8": "d", "b1": "?"},
+}
+
+
+def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
+    """Packs a Python number, and raises struct.error or OverflowError if it does not fit."""
+    return struct.Struct("=" + STRUCT_CODES[dtype.str[1:]]).pack
 
 
 def c_name(dtype: DType) -> str | None:

@@ -44,17 +44,16 @@ class Setters(NamedTuple):
 
     objects: Setter  # index, then memory, None, a LocalMemory or a sampler
     packed: Setter  # index, then bytes
-    numbers: Setter  # index, then a code of the struct module as bytes, then an integer
 
 
 def setters_of(kernel: Any) -> Setters:
-    return Setters(kernel._set_arg_multi, kernel._set_arg_buf_multi, kernel._set_arg_buf_pack_multi)
+    return Setters(kernel._set_arg_multi, kernel._set_arg_buf_multi)
 
 
 def array_attributes(
-    queue: cl.CommandQueue, shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]
+    context: cl.Context, shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]
 ) -> dict[str, Any]:
-    """The ``__dict__`` of such an Array, but for its `base_data` and `events`. Copying that is
+    """The ``__dict__`` of such an Array, but for its queue, memory and events. Copying that is
     several times quicker than the constructor, whose checks take longer than a launch."""
     model = cla.Array(
         None,
@@ -64,18 +63,17 @@ def array_attributes(
         strides=strides,
         _fast=True,
         _size=math.prod(shape),
-        _context=queue.context,
-        _queue=queue,
+        _context=context,
     )
     return vars(model)
 
 
 class FillableArray(cla.Array):
-    """An Array whose `zeros` and `zeros_like` go through `fill`, for subclasses that watch that."""
+    """An Array that learns when `zeros_like` fills it, which does not go through `fill`."""
 
     def _zero_fill(self, queue: cl.CommandQueue | None = None, wait_for: Any = None) -> None:
         super()._zero_fill(queue, wait_for)
-        self._was_filled()
+        self._was_replaced()
 
-    def _was_filled(self) -> None:
+    def _was_replaced(self) -> None:
         raise NotImplementedError

@@ -9,12 +9,13 @@ import numpy as np
 import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import Out
-from clcoop.dispatch.operands import Operand, check_fits
-from clcoop.dispatch.workspace import Workspace
+from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime import dtypes
+from clcoop.runtime.device.target import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import strides
+from clcoop.runtime.memory.allocation import may_overlap
 from clcoop.stencils.kernels.program import argument_room
 
 _MOST_ARRAYS = 32
@@ -39,9 +40,7 @@ def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
     return tuple(map(int, field.shape)), field.dtype
 
 
-def check_inputs(
-    names: Sequence[str], args: Sequence[Any], count: int, workspace: Workspace
-) -> None:
+def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, target: Target) -> None:
     """The first `count` are fields."""
     shape, dtype = args[0].shape, args[0].dtype
     if count > len(args) or not all(isinstance(arg, cla.Array) for arg in args[:count]):
@@ -60,11 +59,9 @@ def check_inputs(
             )
         elif array.size and not _has_whole_items(array):
             raise ValueError(f"{name} has items that are not aligned: pass a copy of it")
-        if (verdict := Operand(name, array, workspace).verdict) is not None:
-            verdict.check()
-    check_fits(names[0], args[0].size, dtype, workspace.largest_buffer)
-    if len(arrays) > _MOST_ARRAYS or argument_room(workspace.target, len(arrays)) < 0:
-        most = max(n for n in range(_MOST_ARRAYS + 1) if argument_room(workspace.target, n) >= 0)
+    check_fits(names[0], args[0].size, dtype, target.device.max_mem_alloc_size)
+    if len(arrays) > _MOST_ARRAYS or argument_room(target, len(arrays)) < 0:
+        most = max(n for n in range(_MOST_ARRAYS + 1) if argument_room(target, n) >= 0)
         raise ValueError(f"the stencil has {len(arrays)} arrays, and this device takes {most}")
 
 
@@ -80,21 +77,23 @@ def check_outs(
     names: Sequence[str],
     args: Sequence[Any],
     count: int,
-    workspace: Workspace,
 ) -> None:
     """They may lie over the fields, which the first pass reads whole."""
     if outs and len(outs) != count:
         raise ValueError(f"the stencil has {count} fields, and out has {len(outs)}")
     for out in outs:
         _check_like("out", out, names[0], args[0])
-        Operand("out", out, workspace)
         if strides.may_repeat_places(strides.spread_of(out)):
             raise ValueError("out has items that share memory")
         for name, arg in zip(names[count:], args[count:], strict=True):
-            if isinstance(arg, cla.Array) and strides.may_overlap(out, arg):
+            if isinstance(arg, cla.Array) and may_overlap(out, arg):
                 raise ValueError(f"out overlaps {name}, which every step reads")
-    if any(itertools.starmap(strides.may_overlap, itertools.combinations(outs, 2))):
+    if any(itertools.starmap(may_overlap, itertools.combinations(outs, 2))):
         raise ValueError("two arrays of out overlap")
+
+
+def any_overlap(some: Sequence[cla.Array], others: Sequence[cla.Array]) -> bool:
+    return any(itertools.starmap(may_overlap, itertools.product(some, others)))
 
 
 def _check_like(name: str, array: cla.Array, first_name: str, first: cla.Array) -> None:
@@ -118,7 +117,7 @@ def _has_whole_items(array: cla.Array) -> bool:
 
 
 def _form(array: cla.Array) -> strides.Form:
-    return strides.layout_of(array.shape, array.strides, array.offset, array.dtype.itemsize).form
+    return strides.placement_of(array).form
 
 
 def is_dense(array: cla.Array, shape: Shape) -> bool:

@@ -1,13 +1,14 @@
 """A stencil's call, once its arguments are checked."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import Stage, on_three_axes
+from clcoop.expr.tracer.tracer import Trace
 from clcoop.runtime.device.target import Target
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
@@ -32,7 +33,8 @@ class Job(NamedTuple):
     fills: bytes
     table: PointTable
     field_names: Sequence[str]
-    is_tuple: bool
+    trace: Trace
+    tape: list[Any]
 
 
 class Request(NamedTuple):

@@ -5,12 +5,10 @@ from typing import Any, Protocol
 import pyopencl as cl
 
 from clcoop.algorithms.fuse.fuse import fuse
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.deferred import give_verdict
 from clcoop.dispatch.workspace import Workspace
 from clcoop.errors import Interrupted
 from clcoop.runtime.device import paths
-from clcoop.runtime.memory import strides
+from clcoop.runtime.memory.allocation import note_written
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
 from clcoop.stencils.job import Fields, Job
@@ -21,7 +19,7 @@ from clcoop.stencils.stepper import Stepper, new_array
 copy_array = fuse(lambda field: field)
 
 
-class Mender(Protocol):
+class FixUps(Protocol):
     """Puts right, in each pass, the cells that depend on another device's."""
 
     def before_pass(self, old: Fields) -> None: ...
@@ -46,7 +44,11 @@ class Run:
         self._stepper = Stepper(workspace, job, allocator, wait_for)
 
     def take(
-        self, tiling: Tiling | None, steps: int, report: Report | None, mender: Mender | None = None
+        self,
+        tiling: Tiling | None,
+        steps: int,
+        report: Report | None,
+        fix_ups: FixUps | None = None,
     ) -> Any:
         """The result. Without a tiling there are no steps or no cells."""
         if tiling is None:
@@ -55,7 +57,7 @@ class Run:
                 report(steps, steps)
             return result
         try:
-            self._take_passes(tiling, steps, report, mender)
+            self._take_passes(tiling, steps, report, fix_ups)
             return self._result(steps)
         except KeyboardInterrupt as interrupt:
             done = self._reached[0]
@@ -63,7 +65,7 @@ class Run:
             raise Interrupted(message, done, self._result(done)) from interrupt
 
     def _take_passes(
-        self, tiling: Tiling, steps: int, report: Report | None, mender: Mender | None
+        self, tiling: Tiling, steps: int, report: Report | None, fix_ups: FixUps | None
     ) -> None:
         job, depth = self._job, tiling.depth
         self._stepper.prepare(tiling, steps)
@@ -75,11 +77,11 @@ class Run:
         pace = Pace(steps, report, tiling.cost, paths.is_cpu(job.problem.target.device))
         for done in range(0, steps, depth):
             count, old = min(depth, steps - done), self._reached[1]
-            if mender is not None:
-                mender.before_pass(old)
+            if fix_ups is not None:
+                fix_ups.before_pass(old)
             event = self._stepper.launch(done, count, old, target)
-            if mender is not None:
-                event = mender.after_pass(done, count, target)
+            if fix_ups is not None:
+                event = fix_ups.after_pass(done, count, target)
             self._reached = done + count, target
             target, other = other, target
             pace.after_pass(event, done + count)
@@ -90,15 +92,12 @@ class Run:
             for _ in self._job.fields
         ]
 
-    def _outs_meet(self, fields: Fields) -> bool:
-        return any(strides.may_overlap(out, field) for out in self._job.outs for field in fields)
-
     def _buffers(self, writes: int) -> tuple[Fields, Fields]:
         """For the first of `writes` and for the second. Where it can, the last goes to `out`."""
         outs = self._job.outs
         if not outs or not all(arrays.is_dense(out, self._shape) for out in outs):
             return self._new_fields(), self._new_fields() if writes > 1 else []
-        if writes % 2 == 0 or self._outs_meet(self._job.fields):
+        if writes % 2 == 0 or arrays.any_overlap(outs, self._job.fields):
             return self._new_fields(), outs
         return outs, self._new_fields() if writes > 1 else []
 
@@ -109,11 +108,11 @@ class Run:
 
     def _result(self, done: int) -> Any:
         job, fields = self._job, self._reached[1]
-        if fields is job.fields and (not job.outs or self._outs_meet(fields)):
+        if fields is job.fields and (not job.outs or arrays.any_overlap(job.outs, fields)):
             fields = self._copied(fields, self._new_fields())
         if job.outs and fields is not job.outs:
             fields = self._copied(fields, job.outs)
         for out in job.outs:
-            give_verdict(Call(self._workspace.queue, None, None, None), out, None)
+            note_written(out, ())
         self._stepper.hand_over_records(done)
-        return tuple(fields) if job.is_tuple else fields[0]
+        return tuple(fields) if job.trace.formula.is_tuple else fields[0]

@@ -1,39 +1,37 @@
 """``stencil``. expr/tracer traces the function, choice.py picks a tiling, and run.py runs it."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.fuse import Out, on_device
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.workspace import Workspace
+from clcoop.algorithms.fuse.fuse import Out
+from clcoop.dispatch.call import Plans
+from clcoop.dispatch.operands import check_view, queue_among, upload
+from clcoop.dispatch.tracing import traceable
+from clcoop.dispatch.workspace import Workspace, workspace_of
 from clcoop.expr.tracer.refusals import is_tracing, refusal
-from clcoop.expr.tracer.stages import Stage, stages_of
-from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
 from clcoop.runtime.counts import whole_number
-from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.events import event_list
-from clcoop.runtime.memory.pools import Allocator
+from clcoop.runtime.memory.allocation import check_array
+from clcoop.runtime.memory.pools import Allocator, check_allocator
 from clcoop.stencils import arrays
-from clcoop.stencils.job import Job, Request, problem_of
+from clcoop.stencils.definition import Definition, plan_one_pass
+from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi.partition import Partition
 from clcoop.stencils.mpi.partition_run import run_on_parts
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.planning.boundaries import (
     Boundary,
     Fill,
-    check_lengths,
-    fills_of,
     parse_boundary,
     parse_fill,
-    sides_of_three_axes,
 )
 from clcoop.stencils.planning.choice import MOST_DEPTH, choose
-from clcoop.stencils.points import Points, Probe, Source, listed, table_of
+from clcoop.stencils.points import Points, Probe, Source, listed
 from clcoop.stencils.run import Run
 
 Function = Callable[..., Any]
@@ -51,9 +49,7 @@ class Stencil:
             raise TypeError(f"stencil takes a function, not {type(function).__name__}{advice}")
         functools.update_wrapper(self, function, updated=())
         self._options: dict[str, Any] = {"boundary": boundary, "fill": fill}
-        self._sides = parse_boundary(boundary)
-        self._fill = parse_fill(fill, self._sides)
-        self._tracer = Tracer(function)
+        self._definition, self._plans = Definition(function, boundary, fill, _OPTIONS), Plans()
         self._name = str(getattr(function, "__qualname__", function))
 
     def __repr__(self) -> str:
@@ -86,6 +82,17 @@ class Stencil:
         Ctrl-C raises `Interrupted`, which holds the fields so far.
         With a `partition`, all ranks make the call, each with its own part of the arrays.
         """
+        is_plain = sources is None and probes is None and partition is None and progress is False
+        if is_plain and _may_be_one_pass(args, steps, depth):
+            wait_for = None if wait_for is None else event_list(wait_for)
+            given = args if out is None else (*args, *arrays.outs_of(out))
+            options = (self._definition, len(args), steps, depth)
+            labels = self._definition.labels(len(args), len(given) - len(args))
+            answer = self._plans.call(
+                plan_one_pass, options, labels, given, queue, allocator, wait_for
+            )
+            if answer is not NotImplemented:
+                return answer
         if partition is not None and not isinstance(partition, Partition):
             raise TypeError(f"partition must be a clcoop.Partition, not {type(partition).__name__}")
 
@@ -97,7 +104,10 @@ class Stencil:
             waits = None if wait_for is None else event_list(wait_for)
             outs = arrays.outs_of(out)
             own_queue = queue if partition is None else partition._queue_for(queue, *args, *outs)
-            workspace = Call(own_queue, allocator, None, None, *args, *outs).workspace
+            workspace = workspace_of(
+                queue_among((*args, *outs)) if own_queue is None else own_queue
+            )
+            check_allocator(allocator)
             points = listed("sources", sources, Source), listed("probes", probes, Probe)
             # A partition's points are cells of the whole grid.
             job = self._job(workspace, args, outs, count, points if partition is None else ([], []))
@@ -113,7 +123,7 @@ class Stencil:
     def depth_for(self, *args: Any, steps: int, queue: cl.CommandQueue | None = None) -> int:
         """The depth that such a call would choose, without sources, probes or a partition."""
         steps = whole_number("steps", steps, 0, _MOST_STEPS)
-        workspace = Call(queue, None, None, None, *args).workspace
+        workspace = workspace_of(queue_among(args) if queue is None else queue)
         problem = self._job(workspace, args, [], steps, ([], [])).problem
         return choose(problem, None, steps).depth if steps and problem.cells else 1
 
@@ -130,46 +140,25 @@ class Stencil:
             raise refusal(
                 "a stencil cannot be called within a traced function: call its __wrapped__"
             )
-        names = self._names(len(args))
-        ready = [on_device(name, arg, workspace) for name, arg in zip(names, args, strict=True)]
-        inputs = {n: arg for n, arg in enumerate(ready) if isinstance(arg, cla.Array)}
-        shape, dtype = arrays.grid_of(names, ready)
-        kinds = tuple(
-            ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready)
-        )
-        signature = Signature(kinds, workspace.target.has_double, stencil_rank=len(shape))
-        trace, values = self._tracer.trace(signature, ready)
-        count = len(trace.formula.returned)
-        arrays.check_inputs(names, ready, count, workspace)
-        arrays.check_outs(outs, names, ready, count, workspace)
-        stages = _stages(trace.formula, tuple(inputs), dtype, tuple(names))
+        names = self._definition.labels(len(args), len(outs))
+        ready = list(map(traceable, names, args))
+        for number, (name, each) in enumerate(zip(names, (*ready, *outs), strict=True)):
+            if isinstance(each, np.ndarray):
+                ready[number] = upload(name, each, workspace)
+            elif isinstance(each, cla.Array):
+                check_view(name, each, workspace.context)
+        job = self._definition.job(workspace.target, ready, outs, steps, points)
+        for each in (*job.fields, *job.coefficients):
+            check_array(each)
+        return job
 
-        fields, coefficients = ready[:count], list(inputs.values())[count:]
-        table = table_of(*points, names[:count], shape, dtype, steps, workspace.largest_buffer)
-        sides = sides_of_three_axes(self._sides, len(shape))
-        problem = problem_of(workspace.target, stages, sides, fields, coefficients, outs, table)
-        check_lengths(sides, problem.size, problem.scheme.radii)
-        constants = problem.scheme.scalars.pack([], values), fills_of(self._fill, count, dtype)
-        labels = names[:count], trace.formula.is_tuple
-        return Job(problem, fields, coefficients, outs, *constants, table, *labels)
 
-    @functools.cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        try:
-            return list(inspect.signature(self.__wrapped__).parameters.values())
-        except ValueError:  # as for a ufunc
-            return []
-
-    def _names(self, count: int) -> list[str]:
-        """Of a call's `count` arguments."""
-        given = [each.name for each in self._parameters[:count] if each.kind < each.VAR_POSITIONAL]
-        for each in self._parameters:
-            if each.name in _OPTIONS and each.name not in given:
-                raise TypeError(
-                    f"{each.name}= is an option of every stencil's call, and cannot reach the"
-                    " function's parameter of that name: pass that by position, or rename it"
-                )
-        return given + [f"argument {number + 1}" for number in range(len(given), count)]
+def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bool:
+    is_short = type(steps) is int and 0 < steps <= MOST_DEPTH
+    is_valid = depth is None or (type(depth) is int and 0 < depth <= MOST_DEPTH)
+    return (
+        is_short and is_valid and bool(args) and isinstance(args[0], cla.Array) and not is_tracing()
+    )
 
 
 _OPTIONS = frozenset(Stencil.__call__.__kwdefaults__ or ())
@@ -194,23 +183,3 @@ def stencil(
         return Stencil(function, boundary=boundary, fill=fill)
     parse_fill(fill, parse_boundary(boundary))
     return functools.partial(Stencil, boundary=boundary, fill=fill)
-
-
-@functools.lru_cache(maxsize=256)
-def _stages(
-    formula: Formula, positions: tuple[int, ...], dtype: DType, names: tuple[str, ...]
-) -> tuple[Stage, ...]:
-    if any(result.total for result in formula.returned):
-        raise TypeError("a stencil cannot return a total: apply clcoop.reduce to its result")
-    if formula.faults is not None:
-        raise TypeError("a stencil cannot raise integers to an array's power: cast them to floats")
-    if any(formula.steps[result.step].dtype.kind == "c" for result in formula.returned):
-        raise TypeError("a field cannot be complex: keep its two parts in two fields")
-    returned = {result.step for result in formula.returned}
-    for result in formula.assigned:
-        if result.argument and result.step not in returned:
-            raise TypeError(
-                f"the stencil changes {names[result.argument.position]} in place, and does not"
-                " return it: only the fields, which come first and are returned, may change"
-            )
-    return stages_of(formula, positions, dtype)

@@ -10,7 +10,7 @@ import pyopencl.array as cla
 
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
-from clcoop.runtime.memory.pools import verdict_of
+from clcoop.runtime.memory.allocation import check_array
 
 
 def device_items(
@@ -26,8 +26,7 @@ def device_items(
         return cla.to_device(queue, np.ascontiguousarray(array))
     if array.context != queue.context or not array.flags.forc:
         raise ValueError("items on the device must be contiguous, and in the list's context")
-    if (verdict := verdict_of(array)) is not None:
-        verdict.check()
+    check_array(array)
     return array
 
 

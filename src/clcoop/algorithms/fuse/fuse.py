@@ -1,52 +1,29 @@
-"""``fuse``. expr/tracer traces the function, fuse_plan.py plans a call, and this makes it."""
+"""``fuse``. expr/tracer traces the function, and schedule.py lays its kernels out."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.fuse_again import MISS, Shortcut, no_shortcut, shortcut_for
 from clcoop.algorithms.fuse.overlap import check_hazards
-from clcoop.algorithms.fuse.plan import Plan, plan_for
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.deferred import give_verdict, new_verdict, pass_on
-from clcoop.dispatch.operands import outside, upload
+from clcoop.algorithms.fuse.schedule import Pass, schedule_for
+from clcoop.dispatch.call import Plans
+from clcoop.dispatch.operands import START, Operand
 from clcoop.dispatch.passes import reducing_passes
-from clcoop.dispatch.workspace import Workspace
+from clcoop.dispatch.plan import Argument, Plan
+from clcoop.dispatch.tracing import trace_call
 from clcoop.expr.tracer.outer_state import Wrapper
 from clcoop.expr.tracer.refusals import is_tracing, refusal
-from clcoop.expr.tracer.tracer import (
-    NUMBER_CODES,
-    ArrayKind,
-    Signature,
-    Trace,
-    Tracer,
-    plain_scalar,
-)
-from clcoop.runtime.launch.events import ENQUEUE_LOCK
-from clcoop.runtime.memory.pools import Allocator, Memory, Origin, verdict_of
-from clcoop.runtime.memory.strides import WORD_BYTES
-from clcoop.structures.list.list import List
-from clcoop.structures.list.state import FAULTS_OFFSET
+from clcoop.expr.tracer.scalars import NUMBERS
+from clcoop.expr.tracer.tracer import Tracer
+from clcoop.runtime.memory.error_state import FAULTS_OFFSET
+from clcoop.runtime.memory.pools import Allocator
 
 Out = cla.Array | Sequence[cla.Array | None] | None
-_NUMBER_TYPES = frozenset(
-    {bool, int, float, complex, *(np.dtype(code).type for code in NUMBER_CODES)}
-)
-_MOST_CALLS = 256
-_RUNS_BEFORE_SHORTCUT = 2  # making one costs more than it saves on a single repeat
-
-
-@dataclass(slots=True)
-class _Known:
-    trace: Trace
-    plan: Plan
-    runs: int = 0
-    shortcut: Shortcut = no_shortcut
 
 
 class Fused(Wrapper):
@@ -56,9 +33,7 @@ class Fused(Wrapper):
         if not callable(function):
             raise TypeError(f"fuse takes a function, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
-        self._tracer = Tracer(function)
-        self._calls: dict[Hashable, _Known] = {}
-        self._latest: Shortcut = no_shortcut
+        self._tracer, self._plans = Tracer(function), Plans()
 
     def __repr__(self) -> str:
         return f"<clcoop.Fused {getattr(self, '__qualname__', self.__wrapped__)}>"
@@ -81,90 +56,15 @@ class Fused(Wrapper):
 
         `out` is an Array, or one or None for each result. It may be the very same view as an input.
         """
-        is_plain = allocator is None and wait_for is None
-        if is_plain and (answer := self._latest(args, out, queue)) is not MISS:
-            return answer
-
-        arrays, kinds = _sorted_out(args)
-        if (kinds is None or not arrays) and is_tracing():
+        if is_tracing() and not _are_real(args):
             if out is not None:
                 raise refusal("within a fused function, write y[...] = f(x) for out=y")
             return self.__wrapped__(*args)  # it becomes part of the function that calls it
-        if kinds is None:
-            return self._call_with_uploads(args, out, queue, allocator, wait_for)
-        out_kinds = () if out is None else _out_kinds(out, arrays)
-        call = Call(queue, allocator, wait_for, *(arrays or (None,)))
-        known, values = self._prepare(call.workspace, args, kinds, out_kinds)
-        plan, again = known.plan, known.shortcut
-        if is_plain and again is not self._latest and again is not no_shortcut:
-            self._latest = again
-            if (answer := again(args, out, queue)) is not MISS:
-                return answer
-        results = _run(call, plan, arrays, values)
-        known.runs += 1
-        if known.runs == _RUNS_BEFORE_SHORTCUT:
-            with ENQUEUE_LOCK:
-                known.shortcut = shortcut_for(call.workspace, known.trace, plan, kinds, out_kinds)
-        return tuple(results) if plan.is_tuple else results[0] if results else None
-
-    def _prepare(
-        self,
-        workspace: Workspace,
-        args: Sequence[object],
-        kinds: tuple[Any, ...],
-        outs: tuple[Any, ...],
-    ) -> tuple[_Known, list[Any]]:
-        """The plan for these arguments, and the values of its scalars."""
-        key, target = (workspace, kinds, outs), workspace.target
-        known = self._calls.get(key)
-        if known is not None and (values := known.trace.replay(args)) is not None:
-            return known, values
-        signature = Signature(
-            tuple(ArrayKind(k[0], not k[1]) if isinstance(k, tuple) else k for k in kinds),
-            target.has_double,
-            out_dtypes=tuple(kind and kind[0] for kind in outs),
+        given = args if out is None else (*args, *_outs(out))
+        labels = _labels(len(args), len(given))
+        return self._plans.call(
+            _plan, (self._tracer, len(args)), labels, given, queue, allocator, wait_for
         )
-        trace, values = self._tracer.trace(signature, args)
-        plan = plan_for(target, trace.formula, kinds, outs)
-        if len(self._calls) >= _MOST_CALLS:
-            self._calls.clear()
-        known = self._calls[key] = _Known(trace, plan)
-        return known, values
-
-    def _traffic(self, args: Sequence[object], out: Out, queue: cl.CommandQueue) -> int:
-        """The bytes that such a call reads and writes."""
-        out_kinds = () if out is None else _out_kinds(out, [])
-        return self._plan_with_uploads(Call(queue, None, None, None), args, out_kinds)[0].traffic
-
-    def _plan_with_uploads(
-        self, call: Call, args: Sequence[object], outs: tuple[Any, ...]
-    ) -> tuple[Plan, list[object]]:
-        ready = [on_device(f"argument {n + 1}", arg, call.workspace) for n, arg in enumerate(args)]
-        arrays, kinds = _sorted_out(ready)
-        assert kinds is not None
-        plan = self._prepare(call.workspace, ready, kinds, outs)[0].plan
-        for number in plan.written:
-            if number < len(arrays) and not any(arrays[number] is arg for arg in args):
-                raise TypeError(
-                    f"the function changes {plan.extents[number][0]} in place, so that must be a"
-                    " pyopencl.array.Array, not a NumPy array"
-                )
-        return plan, ready
-
-    def _call_with_uploads(
-        self,
-        args: Sequence[object],
-        out: Out,
-        queue: cl.CommandQueue | None,
-        allocator: Allocator | None,
-        wait_for: Iterable[cl.Event] | None,
-    ) -> Any:
-        outs: list[cla.Array] = []
-        out_kinds = () if out is None else _out_kinds(out, outs)
-        call = Call(queue, None, None, None, *args, *outs)
-        _, ready = self._plan_with_uploads(call, args, out_kinds)
-        queue = call.workspace.queue
-        return self(*ready, out=out, queue=queue, allocator=allocator, wait_for=wait_for)
 
 
 def fuse(function: Callable[..., Any]) -> Fused:
@@ -176,95 +76,89 @@ def fuse(function: Callable[..., Any]) -> Fused:
     return function if isinstance(function, Fused) else Fused(function)
 
 
-def _sorted_out(args: Sequence[Any]) -> tuple[list[cla.Array], tuple[Any, ...] | None]:
-    """The arrays, and each argument's kind. That is None if any needs a closer look."""
-    arrays = []
-    kinds: list[Any] = []
-    for arg in args:
-        if (kind := type(arg)) in _NUMBER_TYPES:
-            kinds.append(kind)
-        elif isinstance(arg, cla.Array):
-            arrays.append(arg)
-            kinds.append((arg.dtype, arg.shape, arg.strides, arg.offset % WORD_BYTES))
-        else:
-            return arrays, None
-    return arrays, tuple(kinds)
+def traced(function: Callable[..., Any]) -> tuple[Tracer, Plans]:
+    """The traces and plans of a fused function. Any other starts anew, so that none keeps it."""
+    fused = fuse(function)
+    return fused._tracer, fused._plans
 
 
-def _out_kinds(out: Out, arrays: list[cla.Array]) -> tuple[Any, ...]:
-    """It also adds the outs to `arrays`."""
-    kinds: list[Any] = []
-    for each in out if isinstance(out, (tuple, list)) and out else (out,):
-        if isinstance(each, cla.Array):
-            arrays.append(each)
-            kinds.append((each.dtype, each.shape, each.strides, each.offset % WORD_BYTES))
-        elif each is None:
-            kinds.append(None)
-        else:
+def traffic_of(fused: Fused, args: Sequence[object], out: Out, queue: cl.CommandQueue) -> int:
+    """The bytes that such a call reads and writes."""
+    given = args if out is None else (*args, *_outs(out))
+    options, labels = (fused._tracer, len(args)), _labels(len(args), len(given))
+    return int(
+        fused._plans.call(_plan, options, labels, given, queue, None, None, only_plans=True).traffic
+    )
+
+
+def _are_real(args: Sequence[object]) -> bool:
+    """Whether they are arrays on the device and numbers, and none is a stand-in."""
+    is_array = [issubclass(type(arg), cla.Array) for arg in args]
+    pairs = zip(args, is_array, strict=True)
+    return any(is_array) and all(flag or issubclass(type(arg), NUMBERS) for arg, flag in pairs)
+
+
+def _outs(out: Any) -> Sequence[cla.Array | None]:
+    outs = out if isinstance(out, (tuple, list)) and out else (out,)
+    for each in outs:
+        if each is not None and not isinstance(each, cla.Array):
             raise TypeError(
                 f"out must be a pyopencl.array.Array, or a tuple of them, not {type(each).__name__}"
             )
-    return tuple(kinds)
+    return outs
 
 
-def on_device(label: str, given: object, workspace: Workspace) -> Any:
-    """An Array, or a plain number."""
-    if isinstance(given, cla.Array):
-        return given
-    if isinstance(given, List):
-        raise TypeError(f"{label} is a List, whose length is on the device: pass its array()")
-    if isinstance(given, np.ndarray) and not isinstance(given, (np.ma.MaskedArray, np.matrix)):
-        return upload(label, given, workspace)
-    return plain_scalar(label, given)
+@functools.lru_cache(maxsize=256)
+def _labels(args: int, with_outs: int) -> tuple[str, ...]:
+    outs = ["out"] if with_outs == args + 1 else [f"out[{n}]" for n in range(with_outs - args)]
+    return *(f"argument {n + 1}" for n in range(args)), *outs
 
 
-def _run(call: Call, plan: Plan, arrays: list[cla.Array], values: list[Any]) -> list[cla.Array]:
-    memories, offsets, verdicts = _checked_memory(call, plan, arrays)
-    if plan.hazards:
-        check_hazards(plan.hazards, memories, offsets)
-    for _, nbytes in plan.new:
-        memories.append(call.result_memory(nbytes))
-        offsets.append(0)
+def _plan(plan: Plan, tracer: Tracer, count: int, *given: Argument) -> Any:
+    args, outs = (
+        given[:count],
+        [each if isinstance(each, Operand) else None for each in given[count:]],
+    )
+    out_dtypes = tuple(out and out.dtype for out in outs)
+    formula = trace_call(plan, tracer, _labels(count, count), args, out_dtypes=out_dtypes)
+    kinds = [each.kind if isinstance(each, Operand) else None for each in given]
+    schedule = schedule_for(plan.target, formula, tuple(kinds[:count]), tuple(kinds[count:]))
 
-    with call:
-        verdict = new_verdict(call) if verdicts or plan.has_faults else None
-        if verdict is not None:
-            memories.append(verdict._state)
-            offsets.append(FAULTS_OFFSET)
-        for tiled, scalars, words, size, has_totals, views in plan.passes:
-            packed = scalars.pack([offsets[array] + more for array, more in views], values)
-            job = (words, packed, *[memories[array] for array, _ in views])
-            if has_totals:
-                reducing_passes(call, tiled, size, job)
-            else:
-                call.launch(tiled.kernels["map_tiles"], tiled.tiles(size), tiled.group_size, *job)
-        for source in verdicts:
-            assert verdict is not None
-            pass_on(call, source, source._state_to_read(), verdict)
-        for view, _ in plan.new:
-            data = memories[view.array]
-            arrays.append(call.result_array(data, view.shape, view.dtype, verdict, view.strides))
-    for number in plan.written:
-        give_verdict(call, arrays[number], verdict)
-    return [arrays[number] for number in plan.returned]
+    arrays = [each for each in given if isinstance(each, Operand)]
+    for number in schedule.written:
+        if isinstance(plan.write(arrays[number]).given, np.ndarray):
+            raise TypeError(
+                f"the function changes {arrays[number].label} in place, so that must be a"
+                " pyopencl.array.Array, not a NumPy array"
+            )
+    for number in schedule.read:
+        plan.read(arrays[number])
+    check_hazards(schedule.hazards, [each.array for each in arrays])
+    arrays += [plan.new_array(view.shape, view.dtype, view.strides) for view in schedule.new]
+    plan.traffic = schedule.traffic
+    for each in schedule.passes:
+        _launch(plan, each, arrays)
+    results = tuple(arrays[number] for number in schedule.returned)
+    return results if formula.is_tuple else results[0] if results else None
 
 
-def _checked_memory(
-    call: Call, plan: Plan, arrays: list[cla.Array]
-) -> tuple[list[Memory], list[int], list[List]]:
-    """Each array's memory and offset, and the verdicts of those that are read."""
-    workspace, offsets, verdicts = call.workspace, [], []
-    memories: list[Memory] = []
-    for array, (label, low, high) in zip(arrays, plan.extents, strict=True):
-        memory: Memory = array.base_data
-        offset = array.offset
-        if array.context is not workspace.accepted_context:
-            workspace.check_context(label, array.context)
-        if high and (offset + low < 0 or offset + high > (memory.size or offset + high)):
-            raise outside(label, offset + low, offset + high)
-        if type(array.allocator) is Origin and (verdict := verdict_of(array)) is not None:
-            verdicts += [verdict] * (len(memories) in plan.read)
-        call.use(array)
-        memories.append(memory)
-        offsets.append(offset)
-    return memories, offsets, verdicts
+def _launch(plan: Plan, each: Pass, arrays: list[Operand]) -> None:
+    """A view beyond `arrays` is the word of faults, which has no offset but its own."""
+    tiled, pack = each.tiled, each.scalars.pack
+    memories = [arrays[n].memory if n < len(arrays) else plan.faults() for n, _ in each.views]
+    starts = [
+        (arrays[n].place + START, more) if n < len(arrays) else (0, FAULTS_OFFSET)
+        for n, more in each.views
+    ]
+    if any(more for _, more in starts) or len(starts) < 2:
+        packed = plan.compute(
+            lambda tape, values: pack([(at and values[at]) + more for at, more in starts], tape)
+        )
+    else:
+        offsets = operator.itemgetter(*(at for at, _ in starts))
+        packed = plan.compute(lambda tape, values: pack(offsets(values), tape))
+    job = (each.words, packed, *memories)
+    if each.has_totals:
+        reducing_passes(plan, tiled, each.size, *job)
+    else:
+        plan.launch(tiled.kernels["map_tiles"], tiled.tiles(each.size), tiled.group_size, *job)

@@ -53,7 +53,7 @@ class Form(NamedTuple):
     anchor: int
 
 
-class Layout(NamedTuple):
+class Chunking(NamedTuple):
     form: Form
     words: bytes  # a tiled_arrays
     chunk_count: int
@@ -90,7 +90,7 @@ def lay_out(
     *,
     is_serial: bool,
     has_vectors: bool,
-) -> Layout:
+) -> Chunking:
     """`is_serial` chooses the CPU shape, which computes with vectors if the types have any."""
     lengths, placed = _merge_axes(shape, [*inputs, *outputs], len(inputs))
     chunk_items = _chunk_items(lengths, placed, is_serial, has_vectors)
@@ -127,7 +127,7 @@ def lay_out(
     numbers += [(2**64 - 1) // max(count, 1) for count in counts]
     strides = [stride for each in (*placed, *ends) for stride in each.strides]
     words = struct.pack(f"={len(numbers)}Q{len(strides)}q", *numbers, *strides)
-    return Layout(form, words, math.prod(counts))
+    return Chunking(form, words, math.prod(counts))
 
 
 def _merge_axes(shape: Shape, views: list[View], input_count: int) -> tuple[Shape, list[_Placed]]:

@@ -14,7 +14,6 @@ from clcoop.algorithms.loop.values import LoopValues, Sizes
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.expr.operators import checked_code
 from clcoop.expr.phases import LoopText, Phase
-from clcoop.runtime.device import probes
 from clcoop.runtime.launch.events import check_queue, event_list
 from clcoop.structures.grid.grid import Grid
 from clcoop.structures.grid.storage import checked_count
@@ -49,7 +48,6 @@ class Loop:
             until if until is None else checked_code("until", until),
             preamble if preamble == "" else checked_code("preamble", preamble),
         )
-        self._workspace = workspace_of(queue, probes.portable_is_forced())
         self._grid = Grid(queue, timeout=timeout)
         self._batch_lock = threading.Lock()  # so that a failure goes to the run that caused it
 
@@ -79,13 +77,14 @@ class Loop:
             raise ValueError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {type(callback).__name__}")
-        values = LoopValues(self._workspace, self._text.phases, size, state, args)
+        workspace = workspace_of(self._grid.queue)
+        values = LoopValues(workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
-        program = loop_program(self._workspace.target, self._text, *variables)
-        run = Run(self._grid, program, values, event_list(wait_for))
+        program = loop_program(workspace.target, self._text, *variables)
+        run = Run(workspace, self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)
-        quick_seconds = self._grid._policy.loop_quick_seconds if may_switch else None
+        quick_seconds = run.grid.policy.loop_quick_seconds if may_switch else None
         first_mode: Mode = "persistent" if mode == "persistent" else "launches"
         pace = Pace(first_mode, len(values.sizes), quick_seconds)
         result = run.result(pace.mode, limit)

@@ -10,8 +10,11 @@ import pyopencl.array as cla
 from clcoop.algorithms.loop.pace import Mode
 from clcoop.algorithms.loop.program import TOTALS_BYTES, LoopProgram
 from clcoop.algorithms.loop.values import LoopValues
-from clcoop.dispatch.call import Call
+from clcoop.dispatch.workspace import Workspace
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, enqueue_in_turn
 from clcoop.structures.grid.grid import Grid
+from clcoop.structures.grid.storage import GridLaunches
 
 Reason = Literal["condition", "not finite", "limit"]
 _REASONS: tuple[Reason | None, ...] = (None, "condition", "not finite")  # as in loop_record.cl
@@ -29,46 +32,56 @@ class LoopResult:
 
 class Run:
     def __init__(
-        self, grid: Grid, program: LoopProgram, values: LoopValues, wait_for: list[cl.Event]
+        self,
+        workspace: Workspace,
+        grid: Grid,
+        program: LoopProgram,
+        values: LoopValues,
+        wait_for: list[cl.Event],
     ) -> None:
-        self._queue, self._grid, self._program, self._values = grid.queue, grid, program, values
+        self._workspace, self._program, self._values = workspace, program, values
+        self.grid, self._check_grid = GridLaunches(grid), grid.check
         self._wait_for = wait_for
         self.spans = program.spans(max(values.sizes))
-        self._persistent_groups = min(self.spans, grid._groups_to_launch(program.group_size))
+        self._persistent_groups = min(self.spans, self.grid.groups(program.group_size))
         self._records = np.zeros(2, program.record)
         self._turn = 0
         for name, value in values.state.items():
             self._records["state"][name] = value
-        self._device_records = cla.to_device(self._queue, self._records.view(np.uint8))
+        self._device_records = cla.to_device(workspace.queue, self._records.view(np.uint8))
         self._partials_bytes = 2 * program.most_spans * TOTALS_BYTES
 
     def batch(self, mode: Mode, iterations: int) -> None:
         """Run up to so many iterations, and wait for them."""
-        call = Call(self._queue, None, self._wait_for, None)
-        for array in (self._device_records, *self._values.arrays):
-            call.operand("args", array)
-        phases = iterations * len(self._values.sizes)
-        with call:
-            grid_args = self._grid._next_arguments(self._queue)
-            call.follow(self._grid)
-            memory = (self._device_records.base_data, call.scratch(self._partials_bytes))
-            sizes = np.array(self._values.sizes, np.int64).tobytes()
-            constants = (*grid_args, None, *memory, sizes, *self._values.kernel_args)
+        workspace, values, records = self._workspace, self._values, self._device_records
+        phases = iterations * len(values.sizes)
+        sizes = np.array(values.sizes, np.int64).tobytes()
+        partials = workspace.pool.take(self._partials_bytes)
+        event_lists = [
+            self._wait_for,
+            self.grid.events,
+            *(x.events for x in (records, *values.arrays)),
+        ]
+        held = [partials, *(x.base_data for x in values.arrays)]
+        with ENQUEUE_LOCK:
+            grid_args = self.grid.next_arguments(workspace.queue)
+            args = (*grid_args, records.base_data, partials, sizes, *values.kernel_args)
             if mode == "persistent":
-                self._launch(call, self._persistent_groups, phases, True, *constants)
+                launches = [self._launch(self._turn, self._persistent_groups, phases, True, *args)]
             else:
-                for _ in range(phases):
-                    self._launch(call, self.spans, 1, False, *constants)
-                self._launch(call, 1, 0, False, *constants)  # only settles the last phase
-        self._device_records.get(ary=self._records.view(np.uint8))
+                turns = [self._launch(turn, self.spans, 1, False, *args) for turn in range(2)]
+                launches = [turns[(self._turn + phase) % 2] for phase in range(phases)]
+                last_turn = (self._turn + phases) % 2  # only settles the last phase
+                launches.append(self._launch(last_turn, 1, 0, False, *args))
+            enqueue_in_turn(workspace.queue, workspace.in_order, launches, [], event_lists, held)
+        self._turn = (self._turn + len(launches)) % 2
+        records.get(ary=self._records.view(np.uint8))
         if mode == "persistent":
-            self._grid.check()
+            self._check_grid()
 
-    def _launch(self, call: Call, groups: int, *args: Any) -> None:
-        """Without `args`, this turn's kernel keeps those it has, which take long to set."""
-        kernel = self._program.kernels[self._turn]
-        call.launch(kernel, groups, self._program.group_size, self._turn, *args)
-        self._turn = 1 - self._turn
+    def _launch(self, turn: int, groups: int, *args: Any) -> SizedLaunch:
+        size = self._program.group_size
+        return PreparedLaunch(self._program.kernels[turn], (turn, *args)), (groups * size,), (size,)
 
     def result(self, mode: Mode, limit: int) -> LoopResult:
         record = self._records.copy()[self._turn]

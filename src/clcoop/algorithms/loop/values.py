@@ -6,12 +6,14 @@ from typing import Any, SupportsIndex
 import numpy as np
 import pyopencl.array as cla
 
-from clcoop.dispatch.operands import Operand
+from clcoop.dispatch.operands import ArrayInput, check_view, upload
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import HALF, check_dtype, scalars_in
 from clcoop.expr.phases import TAKEN_NAMES, Phase, Variable
 from clcoop.expr.predicates import check_name, is_indexed_by_i
 from clcoop.runtime import dtypes
+from clcoop.runtime.memory.allocation import check_array
+from clcoop.runtime.memory.strides import placement_of
 from clcoop.structures.grid.storage import checked_count
 from clcoop.structures.list.list import List
 
@@ -58,9 +60,10 @@ class LoopValues:
         self.kernel_args.append(scalar.tobytes())
         return Variable(name, scalar.dtype)
 
-    def _add_array(self, label: str, name: str, value: object) -> Variable:
-        operand = Operand(label, value, self._workspace)
-        array, form = operand.whole_array(), operand.layout.form
+    def _add_array(self, label: str, name: str, value: ArrayInput) -> Variable:
+        array = value if isinstance(value, cla.Array) else upload(label, value, self._workspace)
+        check_view(label, array, self._workspace.context)
+        form = placement_of(array).form
         self._check_dtype(label, array.dtype)
         if form.rank:
             raise ValueError(
@@ -73,8 +76,7 @@ class LoopValues:
                     f"{label} has {array.size} items, but phases[{number}] uses {name}[i] for each"
                     f" i below {size}"
                 )
-        if operand.verdict is not None:
-            operand.verdict.check()
+        check_array(array)
         self.arrays.append(array)
         self.kernel_args += [array.base_data, array.offset]
         return Variable(name, array.dtype, form.alignment, is_writable=array is value)

@@ -6,15 +6,14 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.reduce.reduce_again import reduce_again, remember
 from clcoop.algorithms.scan.program import checked_choices, combining_program
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.deferred import verdict_for
-from clcoop.dispatch.operands import ArrayInput, dense
+from clcoop.dispatch.call import call
+from clcoop.dispatch.operands import ArrayInput, Operand
 from clcoop.dispatch.passes import reducing_passes
+from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr.operators import Op, default_dtype
+from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.runtime.memory.strides import AT_START
 from clcoop.structures.list.list import List
 
 
@@ -32,21 +31,17 @@ def reduce(
     `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
     NumPy, that is 64 bits wide by default for sums and products of integers.
     """
-    is_plain = queue is None and allocator is None and wait_for is None
-    if is_plain and isinstance(x, cla.Array) and (total := reduce_again(x, op, dtype)) is not None:
-        return total
+    options = op, checked_choices(x, op, dtype)
+    total: cla.Array = call(_plan, options, ("x",), (x,), queue, allocator, wait_for)
+    return total
 
-    call = Call(queue, allocator, wait_for, x)
-    source = call.operand("x", x)
-    wanted = checked_choices(op, dtype)
-    result = default_dtype(op, source.dtype) if wanted is None else wanted
-    tiled = combining_program(call.target, op, source.side, dense(result)[1], None)
+
+def _plan(plan: Plan, op: str | Op, dtype: DType | None, given: Argument) -> Operand:
     fewest = int(op in ("min", "max"))
-    if source.size < fewest and source.items is None:
+    x = plan.read(given, fewest=fewest)
+    total = plan.new_array((), default_dtype(op, x.dtype) if dtype is None else dtype)
+    tiled = combining_program(plan.target, op, x.side, total.side, None)
+    if x.size < fewest and not x.is_list:
         raise ValueError(f"x is empty, so it has no {op}")
-
-    data = call.result_memory(result.itemsize)
-    with call:
-        reducing_passes(call, tiled, source.size, (*source.reading(), source.size, data, AT_START))
-        remember(call.workspace, source, op, dtype, tiled, result)
-        return call.result_array(data, (), result, verdict_for(call, source, fewest=fewest))
+    reducing_passes(plan, tiled, x.size, x, x.length, x.size, total)
+    return total

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import pyopencl as cl
 
 from clcoop.dispatch import programs
-from clcoop.dispatch.operands import Side
+from clcoop.dispatch.operands import Side, not_an_array
 from clcoop.dispatch.programs import Blueprint, Tiled, Tiling
 from clcoop.expr.c_types import Declarations, check_dtype, value_layout
 from clcoop.expr.operators import Op, check_op, operator_code
@@ -25,8 +26,10 @@ class ScanMode(NamedTuple):
     is_in_place: bool
 
 
-def checked_choices(op: object, dtype: npt.DTypeLike | None) -> DType | None:
+def checked_choices(x: object, op: object, dtype: npt.DTypeLike | None) -> DType | None:
     """Refuse a bad `op`, and return `dtype` as one."""
+    if isinstance(x, cl.CommandQueue):  # then `op` is the array
+        raise not_an_array("x", x)
     check_op(op)
     try:
         return None if dtype is None else np.dtype(dtype)

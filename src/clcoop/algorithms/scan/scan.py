@@ -8,19 +8,17 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.scan.program import ScanMode, checked_choices, combining_program
-from clcoop.dispatch.call import Call
-from clcoop.dispatch.deferred import give_verdict, pass_on, verdict_for
-from clcoop.dispatch.operands import ArrayInput, Operand, check_fits, dense
+from clcoop.dispatch.call import call
+from clcoop.dispatch.operands import ArrayInput, Operand, check_fits
 from clcoop.dispatch.passes import ordered_passes
-from clcoop.dispatch.programs import Tiled
+from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import strides
+from clcoop.runtime.memory.allocation import may_overlap, same_places
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
-
-_MODES = {(one, other): ScanMode(one, other) for one in (False, True) for other in (False, True)}
 
 
 def scan(
@@ -44,30 +42,34 @@ def scan(
     """
     if out is not None and not isinstance(out, (cla.Array, List)):
         raise TypeError(f"out must be a pyopencl.array.Array, not {type(out).__name__}")
-    call = Call(queue, allocator, wait_for, x, out)
-    source = call.operand("x", x)
-    wanted = checked_choices(op, dtype)
-    if out is None:
-        result_dtype = default_dtype(op, source.dtype) if wanted is None else wanted
-        tiled = combining_program(
-            call.target, op, source.side, dense(result_dtype)[1], _MODES[bool(exclusive), False]
-        )
-        check_fits("the result", source.size, result_dtype, call.workspace.largest_buffer)
-        if source.items is not None:
-            return _into_list(call, tiled, source, call.result_list(result_dtype, source.size))
-        return _into_new_array(call, tiled, source, result_dtype)
+    options = op, checked_choices(x, op, dtype), bool(exclusive)
+    return call(_plan, options, ("x", "out"), (x, out), queue, allocator, wait_for)
 
-    target = call.operand("out", out)
-    _check_dtypes(source.dtype, target.dtype, wanted)
-    mode = _MODES[bool(exclusive), _check_places(source, target)]
-    tiled = combining_program(call.target, op, source.side, target.side, mode)
-    if isinstance(out, List):
-        return _into_list(call, tiled, source, out)
-    most = min(source.size, target.size)
-    with call:
-        ordered_passes(call, tiled, most, (*source.reading(), most, *target.reading()[:2]))
-        verdict = verdict_for(call, source, most=most)
-    give_verdict(call, out, verdict)
+
+def _plan(
+    plan: Plan,
+    op: str | Op,
+    dtype: DType | None,
+    exclusive: bool,
+    given: Argument,
+    out: Operand | None,
+) -> Operand:
+    x, is_in_place = as_operand(given), False
+    if out is None:
+        dtype = default_dtype(op, x.dtype) if dtype is None else dtype
+        check_fits("the result", x.size, dtype, plan.target.device.max_mem_alloc_size)
+        out = plan.new_list(dtype, x.size) if x.is_list else plan.new_array((x.size,), dtype)
+    else:
+        _check_dtypes(x.dtype, out.dtype, dtype)
+        is_in_place = _check_places(x, out)
+        if not out.is_list:
+            plan.write(out)
+    tiled = combining_program(plan.target, op, x.side, out.side, ScanMode(exclusive, is_in_place))
+    most = min(x.size, out.size)
+    plan.read(x, most=most)
+    if out.is_list:
+        plan.refill(out, length_of=x)
+    ordered_passes(plan, tiled, most, x, x.length, most, out)
     return out
 
 
@@ -88,44 +90,20 @@ def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
 
 def _check_places(x: Operand, out: Operand) -> bool:
     """Refuse an `out` that does not suit `x`, and return whether the scan is in place."""
-    if out.array is None:
-        if x.items is None:
-            raise TypeError("out may be a List only if x is one: pass an Array")
-        return out.items is x.items
-    if out.layout.form.rank and strides.may_repeat_places(strides.spread_of(out.array)):
+    if out.is_list and not x.is_list:
+        raise TypeError("out may be a List only if x is one: pass an Array")
+    if out.side.form.rank and strides.may_repeat_places(strides.spread_of(out.array)):
         raise ValueError(f"out has strides {out.array.strides}, so its items overlap one another")
-    if x.array is None:
-        if out.array.ndim != 1:
-            raise ValueError(f"out must have one dimension, as a List has, not {out.array.ndim}")
-    elif out.array.shape not in (x.array.shape, (x.size,)):
-        shapes = " or ".join(map(str, dict.fromkeys([x.array.shape, (x.size,)])))
-        raise ValueError(f"out must have shape {shapes}, not {out.array.shape}")
-    items = x.whole_array()
-    if items is out.array:
-        return True
-    if not strides.may_overlap(items, out.array):
+    if x.is_list and len(out.shape) != 1:
+        raise ValueError(f"out must have one dimension, as a List has, not {len(out.shape)}")
+    if not x.is_list and out.shape not in (x.shape, (x.size,)):
+        shapes = " or ".join(map(str, dict.fromkeys([x.shape, (x.size,)])))
+        raise ValueError(f"out must have shape {shapes}, not {out.shape}")
+    if not may_overlap(x.array, out.array):
         return False
-    if not strides.same_places(items, out.array):
+    if not same_places(x.array, out.array):
         raise ValueError(
             "out overlaps x without being the same view, so items would be overwritten before they"
             " are read: scan in place, or into other memory"
         )
     return True
-
-
-def _into_new_array(call: Call, tiled: Tiled, x: Operand, dtype: DType) -> cla.Array:
-    data = call.result_memory(x.size * dtype.itemsize)
-    with call:
-        ordered_passes(call, tiled, x.size, (*x.reading(), x.size, data, strides.AT_START))
-        return call.result_array(data, (x.size,), dtype, verdict_for(call, x))
-
-
-def _into_list(call: Call, tiled: Tiled, x: Operand, out: List) -> List:
-    assert x.items is not None
-    most = min(x.size, out._capacity)
-    with call:
-        items, view, state = x.reading()
-        call.restart(out)
-        ordered_passes(call, tiled, most, (items, view, state, most, out._items, strides.AT_START))
-        pass_on(call, x.items, state, out, copies_length=True)
-    return out

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from clcoop.dispatch import programs
-from clcoop.dispatch.operands import Side, dense
+from clcoop.dispatch.operands import Side, dense_side
 from clcoop.dispatch.programs import Blueprint, Tiled, Tiling
 from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
@@ -13,14 +13,14 @@ from clcoop.expr.predicates import Keep, Named, predicate_code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
 from clcoop.runtime.dtypes import WORDS
-from clcoop.runtime.memory.strides import dense_layout
+from clcoop.runtime.memory.strides import Form
 from clcoop.structures.list.stripes import state_bytes
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SELECT_POLICIES, TilePolicy
 
 INDEX = np.dtype(np.int64)
 MOST_ITEM_BYTES = 65536
-_NO_MASK = Side(np.dtype(np.uint8), dense_layout(1).form._replace(is_word_aligned=False))
+_NO_MASK = Side(np.dtype(np.uint8), Form(rank=0, alignment=1, is_word_aligned=False))
 _COUNTING = """
 typedef ulong op_value;
 #define op_combine(a, b) ((a) + (b))
@@ -41,7 +41,7 @@ def select_program(
     test = Keep("false", ()) if isinstance(keep, Side) else keep
     code, all_named = test.expression, test.named
     _check(target, mask, code, all_named)
-    _, out = dense(INDEX if gives_indices else x.dtype)
+    out = dense_side(INDEX if gives_indices else x.dtype)
 
     policy = look_up(SELECT_POLICIES, target.device)
     stages_items = not gives_indices and x.dtype.itemsize <= policy.largest_item

@@ -10,18 +10,18 @@ typedef struct {
     tiled_arrays arrays;
     global const char *mask;
     mask_view mask_places;
-    global coop__list_state *out_state; // an empty list's, when the launch begins
+    global coop__length *out_state; // an empty list's, when the launch begins
     ulong capacity;
     global ulong *blank_state; // to be zeroed, for the next time that the list is emptied
     keep_args args;
 } tiled_job;
 
 #define JOB_PARAMETERS                                                                             \
-    ARRAY_PARAMETERS, global const char *mask, mask_view mask_places,                              \
-        global coop__list_state *out_state, ulong capacity,                                        \
-        global ulong *blank_state KEEP_PARAMETERS
+    ARRAY_PARAMETERS, global const char *mask, long mask_offset, mask_view mask_places,            \
+        global coop__length *out_state, ulong capacity, global ulong *blank_state KEEP_PARAMETERS
 #define JOB_ARGUMENTS                                                                              \
-    {ARRAY_ARGUMENTS, mask, mask_places, out_state, capacity, blank_state, KEEP_ARGUMENTS}
+    {ARRAY_ARGUMENTS, mask + mask_offset, mask_places,   out_state,                                \
+     capacity,        blank_state,        KEEP_ARGUMENTS}
 
 COOP__INLINE void begin_job(const tiled_job *job) {
     if (get_group_id(0) == 0)
@@ -50,7 +50,7 @@ COOP__INLINE uint account_for_tile(const tiled_job *job, ulong tile, ulong first
         if (ends_list)
             job->out_state->total = first + count;
         if ((ends_list || !IS_ORDERED) && first + count > job->capacity)
-            atomic_or(&job->out_state->faults, COOP__LIST_FULL);
+            atomic_or(&job->out_state->error.faults, COOP__ERROR_FULL);
     }
     return (uint)min((ulong)count, sub_sat(job->capacity, first));
 }

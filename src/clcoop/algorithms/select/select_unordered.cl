@@ -14,7 +14,7 @@ TILE_KERNEL unordered_pass(JOB_PARAMETERS) {
     extra_barrier();
     ulong ticket = 0;
     if (get_local_id(0) == 0 && count > 0)
-        ticket = coop__tally_add((global coop__tally *)&out_state->total, count);
+        ticket = coop__counter_add((global coop__counter *)&out_state->total, count);
     stage_tile(&scratch, &held); // while the atomic is on its way
     if (get_local_id(0) == 0)
         place = ticket;

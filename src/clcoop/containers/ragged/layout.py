@@ -6,6 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clcoop.errors import CapacityError, DeviceError, Error
+from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.structures.list import state as list_state
 
 MOST_ROWS = 2**31 - 1
@@ -19,13 +20,13 @@ _SHORTEST_CHUNK_BYTES, _LONGEST_CHUNK_BYTES = 16, 1024
 _BAD_ROW, _SHARED_ROW, _OPEN_ROW, _CLOSED_ROW = 1, 2, 4, 8
 
 
-class Layout(NamedTuple):
+class RaggedLayout(NamedTuple):
     rows: int
     chunk_shift: int
     stripe_chunks: int
 
     @classmethod
-    def of(cls, rows: int, capacity: int, item_bytes: int) -> "Layout":
+    def of(cls, rows: int, capacity: int, item_bytes: int) -> "RaggedLayout":
         """The rows' own chunks hold under twice the capacity, unless they would be tiny."""
         shortest = max(_SHORTEST_CHUNK_BYTES // item_bytes, 2)
         items = max(
@@ -74,8 +75,8 @@ class Status(NamedTuple):
             if self.faults & fault:
                 return DeviceError(f"{text}. {RECOVERY}")
         if self.inherited_faults:
-            cause = list_state.Status(0, self.inherited_faults, self.inherited_needed)
-            return cause.error(capacity, "Ragged")
+            cause = DeferredError(self.inherited_faults, self.inherited_needed)
+            return cause.exception("Ragged", f" {RECOVERY}")
         if self.total > capacity:
             return CapacityError(
                 f"{self.total} items were pushed to a Ragged of capacity {capacity}. Give it a"

@@ -19,7 +19,7 @@
 #define COOP_GROUP_OP(a, b) op_combine(a, b)
 #define COOP_GROUP_IDENTITY op_identity()
 #include <clcoop/group.h>
-#include <clcoop/private/list_state.h>
+#include <clcoop/private/error_state.h>
 
 // GROUP_SIZE is a power of two, and so are waves: all of a group's are equally wide.
 #if GROUP_SIZE == 1
@@ -30,24 +30,24 @@
 #define WAVE_SIZE ((uint)(GROUP_SIZE < COOP_MAX_LANES ? GROUP_SIZE : COOP_MAX_LANES))
 #endif
 
-// A view is a byte offset, and then a length and a byte stride for each of `rank` axes, fastest
-// first. One of rank 0 is dense. runtime/strides.py makes them.
+// A view is its memory, a byte offset, and a length and a byte stride for each of `rank` axes,
+// fastest first. One of rank 0 is dense, and has an unused axis. strides.py makes them.
 #define VIEW_OF_RANK(rank)                                                                         \
     struct {                                                                                       \
-        long words[1 + 2 * (rank)];                                                                \
+        long words[2 * ((rank) ? (rank) : 1)];                                                     \
     }
 typedef VIEW_OF_RANK(X_RANK) x_view;
 typedef VIEW_OF_RANK(OUT_RANK) out_view;
 
 COOP__INLINE long byte_in_view(const long *view, int rank, long item_bytes, ulong index) {
-    long byte = view[0];
+    long byte = 0;
 #pragma unroll
     for (int axis = 1; axis < rank; axis++) {
-        ulong length = view[2 * axis - 1];
-        byte += (long)(index % length) * view[2 * axis];
+        ulong length = view[2 * axis - 2];
+        byte += (long)(index % length) * view[2 * axis - 1];
         index /= length;
     }
-    return byte + (long)index * (rank == 0 ? item_bytes : view[2 * rank]);
+    return byte + (long)index * (rank == 0 ? item_bytes : view[2 * rank - 1]);
 }
 
 typedef struct {
@@ -60,16 +60,17 @@ typedef struct {
 
 // The first parameters of every kernel. `x_state` is null unless x is a list.
 #define ARRAY_PARAMETERS                                                                           \
-    global const char *x, x_view x_places, global const coop__list_state *x_state, ulong most,     \
-        global char *out, out_view out_places
-#define ARRAY_ARGUMENTS {x, x_places, size_of_x(x_state, most), out, out_places}
+    global const char *x, long x_offset, x_view x_places, global const coop__length *x_state,      \
+        ulong most, global char *out, long out_offset, out_view out_places
+#define ARRAY_ARGUMENTS                                                                            \
+    {x + x_offset, x_places, size_of_x(x_state, most), out + out_offset, out_places}
 
-// A list that has failed, or is too long for the other arrays, counts as empty. verdicts.cl says
+// A list that has failed, or is too long for the other arrays, counts as empty. deferred.cl says
 // so.
-COOP__INLINE ulong size_of_x(global const coop__list_state *state, ulong most) {
+COOP__INLINE ulong size_of_x(global const coop__length *state, ulong most) {
     if (!state)
         return most;
-    return state->faults || state->total > most ? 0 : state->total;
+    return state->error.faults || state->total > most ? 0 : state->total;
 }
 
 COOP__INLINE global const x_stored *x_at(const tiled_arrays *arrays, ulong index) {

@@ -12,8 +12,7 @@ from clcoop.expr.tracer.graph import BOOL, Step
 from clcoop.expr.tracer.primitives import PREDICATES, PRIMITIVES
 from clcoop.expr.tracer.scalars import as_dtype
 from clcoop.runtime import dtypes
-from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch.values import STRUCT_CODES
+from clcoop.runtime.dtypes import STRUCT_CODES, DType
 
 _SINGLE, _BITS_OF_HALF = np.dtype(np.float32), np.dtype(np.uint16)
 

@@ -45,13 +45,15 @@ class Tape:
 
     def __init__(self, args: Sequence[object]) -> None:
         self.values: list[Any] = [arg if isinstance(arg, NUMBERS) else None for arg in args]
+        self._arguments = len(args)
         self._entries: list[_Entry] = []
         self._constants: dict[int, int] = {}  # the slots by id
         self.has_raised = False  # then the function may have taken a way that no entry shows
 
     def replay(self, args: Sequence[object]) -> list[Any] | None:
-        """Each slot's value for other arguments, or None if those need another trace."""
-        values = [*args, *self.values[len(args) :]]
+        """Each slot's value for other arguments, or None if those need another trace. More
+        arguments than the function's are passed over."""
+        values = [*args[: self._arguments], *self.values[self._arguments :]]
         try:
             for function, operands, slot, kind in self._entries:
                 values[slot] = value = function(*[values[operand] for operand in operands])

@@ -14,8 +14,8 @@ from clcoop.expr.tracer.refusals import tracing
 from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
 from clcoop.expr.tracer.stand_ins import Argument, Record, StandIn, argument, operand_of
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.error_state import ErrorBit
 
-BAD_POWER_FAULT = 1024  # COOP__LIST_BAD_POWER
 NUMBER_CODES = "?bBhHiIlLqQefdFD"
 _MOST_TRACES = 256
 
@@ -124,7 +124,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         raise TypeError("the function neither returns anything nor changes an argument in place")
     faults = None
     if (is_bad := run.has_negative_power) is not None:
-        bits = is_bad.term.cast(np.dtype(np.uint32)) * BAD_POWER_FAULT
+        bits = is_bad.term.cast(np.dtype(np.uint32)) * ErrorBit.BAD_POWER.value
         faults = Result(bits.number, is_bad.shape, "max")
     formula = Formula(run.graph.steps(), returned, is_tuple, assigned, tuple(run.fits), faults)
     return Trace(formula, run.tape, outer_state)

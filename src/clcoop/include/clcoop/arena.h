@@ -16,7 +16,7 @@
 #ifndef COOP__ARENA_H
 #define COOP__ARENA_H
 
-#include <clcoop/private/blocks.h>
+#include <clcoop/private/blocks/state.h>
 
 #define COOP__COMPARED_CALLS 32
 
@@ -32,14 +32,14 @@ typedef struct {
     ulong published_padding[13];
 
     // The rest belongs to the running launch, and counts from the head.
-    coop__tally claimed; // by single work-items, whether or not it fitted
-    uint granted;        // without 64-bit atomics: the same, but it stops short of wrapping
+    coop__counter claimed; // by single work-items, whether or not it fitted
+    uint granted;          // without 64-bit atomics: the same, but it stops short of wrapping
     uint claimed_padding[29];
 
-    coop__tally refused; // requests that alone exceed the room
-    ulong leader_cursor; // where the uniform blocks of the launch's first work-item end
-    uint fitted;         // where the blocks that fitted end: uniform ones, or if others did not fit
-    uint wanted;         // where all uniform blocks end
+    coop__counter refused; // requests that alone exceed the room
+    ulong leader_cursor;   // where the uniform blocks of the launch's first work-item end
+    uint fitted; // where the blocks that fitted end: uniform ones, or if others did not fit
+    uint wanted; // where all uniform blocks end
     uint uniform_padding[26];
 
     uint uniform_ends[COOP__COMPARED_CALLS]; // for each call, one more than where its block ends
@@ -96,7 +96,7 @@ static inline ulong coop__arena_claim(global coop__arena_state *state, uint grai
 #define COOP__SMALL_CLAIM 2048u
 
 static inline ulong coop__arena_claim(global coop__arena_state *state, uint grains, uint room) {
-    coop__tally_add(&state->claimed, grains);
+    coop__counter_add(&state->claimed, grains);
     uint first = coop_atomic_load(&state->granted);
     if (first <= room && grains <= COOP__SMALL_CLAIM)
         return atomic_add(&state->granted, grains);
@@ -119,7 +119,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
     uint head = (uint)state->head, room = capacity - head;
     ulong grains = coop__grains(bytes) + (align - 1) / COOP__GRAIN; // the gap may be this long
     if (grains > room) {
-        coop__tally_add(&state->refused, coop__saturated(grains));
+        coop__counter_add(&state->refused, coop__saturated(grains));
         return COOP_NULL;
     }
     ulong first = coop__arena_claim(state, (uint)grains, room);

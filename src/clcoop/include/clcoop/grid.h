@@ -18,7 +18,7 @@
 #ifndef COOP__GRID_H
 #define COOP__GRID_H
 
-#include <clcoop/private/grid_nested.h>
+#include <clcoop/private/grid/nested.h>
 
 // The parameters behind a grid, named as in list.h. The last has one name for all grids, so that a
 // kernel cannot have two, and sparse.h can tell that it has one.
@@ -114,5 +114,5 @@ COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {
 #endif
 
 #if defined(COOP_GRID_NAME) || defined(COOP_GRID_TYPE) || defined(COOP_GRID_OP)
-#include <clcoop/private/grid_typed.h>
+#include <clcoop/private/grid/typed.h>
 #endif

@@ -62,7 +62,7 @@
 #define COOP__SCAN_TYPE uint
 #define COOP__SCAN_OP(a, b) ((a) + (b))
 #define COOP__SCAN_IDENTITY 0u
-#include <clcoop/private/group_scan.h>
+#include <clcoop/private/group/scan.h>
 
 typedef struct {
     uint coop__slots[COOP__SCAN_SLOTS(uint)];
@@ -90,5 +90,5 @@ COOP__INLINE coop_rank coop_group_rank(COOP_LOCAL coop_rank_scratch *scratch, bo
 #endif
 
 #if defined(COOP_GROUP_NAME) || defined(COOP_GROUP_TYPE) || defined(COOP_GROUP_OP)
-#include <clcoop/private/group_typed.h>
+#include <clcoop/private/group/typed.h>
 #endif

@@ -12,10 +12,10 @@
 #ifndef COOP__HEAP_H
 #define COOP__HEAP_H
 
-#include <clcoop/private/heap_guards.h>
-#include <clcoop/private/heap_runs.h>
-#include <clcoop/private/heap_slabs.h>
-#include <clcoop/private/heap_spare.h>
+#include <clcoop/private/heap/guards.h>
+#include <clcoop/private/heap/runs.h>
+#include <clcoop/private/heap/slabs.h>
+#include <clcoop/private/heap/spare.h>
 
 #define COOP__HEAP_SHAPE(name) coop__HEAP__SHAPE__##name
 
@@ -64,7 +64,7 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route,
             coop__soil(heap, place.page, coop_atomic_load(coop__owner_word(heap, place.page)));
     }
     if (place.page == COOP__NONE) {
-        coop__tally_together(&heap.state->refused[size_class].count, 1);
+        coop__counter_together(&heap.state->refused[size_class].count, 1);
         return COOP__NO_BLOCK;
     }
     uint bit = 1u << place.slot % 32;
@@ -79,7 +79,7 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route,
 COOP__INLINE ulong coop__take_run(coop__heap heap, uint length, uint seed) {
     uint first = length <= COOP__PAGES(heap) ? coop__claim_run(heap, length, seed) : COOP__NONE;
     if (first == COOP__NONE) {
-        coop__tally_together(&heap.state->refused[COOP__CLASSES].count, length);
+        coop__counter_together(&heap.state->refused[COOP__CLASSES].count, length);
         return COOP__NO_BLOCK;
     }
     coop__hand_over(); // the last owner's accesses, to this word too, come before the caller's

@@ -10,7 +10,7 @@
 #define COOP__LIST_H
 
 #include <clcoop/group.h>
-#include <clcoop/private/list_state.h>
+#include <clcoop/private/list/state.h>
 
 // Names inside macros all begin with coop__, fields too, out of reach of a user's own macros.
 
@@ -98,6 +98,6 @@
      COOP__POPPED_INDEX(COOP__SHAPE(name)) != ULONG_MAX &&                                         \
          (*(destination) = COOP__ITEMS(name)[COOP__POPPED_INDEX(COOP__SHAPE(name))], true))
 
-#include <clcoop/private/list_stage.h>
+#include <clcoop/private/list/stage.h>
 
 #endif

@@ -164,9 +164,9 @@ static inline void coop_prefetch(const global void *address) {
 #endif
 }
 
-#include <clcoop/private/atomics.h>
-#include <clcoop/private/lanes.h>
-#include <clcoop/private/peers.h>
-#include <clcoop/private/waiting.h>
+#include <clcoop/private/platform/atomics.h>
+#include <clcoop/private/platform/lanes.h>
+#include <clcoop/private/platform/peers.h>
+#include <clcoop/private/grid/waiting.h>
 
 #endif

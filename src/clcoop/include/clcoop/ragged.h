@@ -10,7 +10,7 @@
 #ifndef COOP__RAGGED_H
 #define COOP__RAGGED_H
 
-#include <clcoop/private/ragged_rows.h>
+#include <clcoop/private/ragged/rows.h>
 
 // The parameters behind it, named as in list.h.
 #define COOP__RAGGED_ITEMS(name) coop__RAGGED__ITEMS__##name

@@ -19,7 +19,7 @@
 #ifndef COOP__RING_H
 #define COOP__RING_H
 
-#include <clcoop/private/group_loops.h>
+#include <clcoop/private/group/loops.h>
 
 // The table holds each step's first position, each position's block, each position's first need,
 // and each need's slot. The first and third parts have one more entry, for the end.

@@ -16,7 +16,7 @@
 #ifndef COOP__TILE_H
 #define COOP__TILE_H
 
-#include <clcoop/private/group_loops.h>
+#include <clcoop/private/group/loops.h>
 
 // An array's size, and how many items lie from row to row and from plane to plane.
 typedef struct {
@@ -145,10 +145,10 @@ typedef union {
 } COOP__TILE(__word);
 
 #ifdef COOP_TILE_WIDTH
-#include <clcoop/private/tile_local.h>
+#include <clcoop/private/tile/local.h>
 #endif
 #ifdef COOP_TILE_ITEMS
-#include <clcoop/private/tile_private.h>
+#include <clcoop/private/tile/private.h>
 #endif
 
 #ifdef __clang__

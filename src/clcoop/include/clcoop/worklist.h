@@ -15,7 +15,7 @@
 #define COOP__WORKLIST_H
 
 #include <clcoop/grid.h>
-#include <clcoop/private/worklist_rounds.h>
+#include <clcoop/private/worklist/rounds.h>
 
 #define COOP__PILES(name) coop__WORKLIST__PILES__##name
 #define COOP__WORK_STAGE(name) coop__WORKLIST__STAGE__##name

@@ -57,7 +57,7 @@ class Appenders:
     def atomic_inc(self, job: Job) -> Way:
         """Launched through bare PyOpenCL, in its fastest form."""
         queue = self._queue
-        kernel = cl.Kernel(self._program.by_atomic_inc._program, "by_atomic_inc")
+        kernel = cl.Kernel(self._program.by_atomic_inc._bare.program, "by_atomic_inc")
         kernel.set_scalar_arg_dtypes([None, np.int32, None, None])
         out, count = cla.empty(queue, job.size, np.int32), cla.empty(queue, 1, np.uint32)
         arguments: tuple[Any, ...] = (job.device.data, job.limit, out.data, count.data)

@@ -13,6 +13,7 @@ from clcoop.errors import BuildError
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.dtypes import Builtin, DType
+from clcoop.runtime.launch.prepared import BareKernel
 
 _LARGEST_BUILTIN = 128
 
@@ -155,7 +156,7 @@ class TypeChecker:
         size, items = np.zeros(1, np.uint64), np.zeros(2 * room, np.uint8)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffers = [cl.Buffer(context, flags, hostbuf=array) for array in (size, items)]
-        cl.Kernel(program, "coop__layout")(queue, (1,), (1,), *buffers, np.uint64(room))
+        BareKernel(program, "coop__layout")(queue, (1,), (1,), *buffers, room)
         cl.enqueue_copy(queue, size, buffers[0])
         cl.enqueue_copy(queue, items, buffers[1])
         return int(size[0]), items.tobytes()

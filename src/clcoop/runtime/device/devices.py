@@ -8,7 +8,7 @@ import sys
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
-from clcoop.runtime.device import intel_wheel, paths, probes, workarounds
+from clcoop.runtime.device import forks, intel_wheel, paths, probes, workarounds
 
 
 def default_queue() -> cl.CommandQueue:
@@ -77,6 +77,7 @@ def all_devices() -> dict[cl.Device, str]:
         except cl.Error:
             continue
         for device_index, device in enumerate(devices):
+            forks.note_started(device)
             found.setdefault(device, f"{platform_index}:{device_index}")
     return found
 

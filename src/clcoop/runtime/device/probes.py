@@ -11,8 +11,9 @@ import pyopencl as cl
 from clcoop.errors import BuildError, DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.source import headers, private_kernels
-from clcoop.runtime.device import disk_cache, paths
+from clcoop.runtime.device import disk_cache, forks, paths
 from clcoop.runtime.device.paths import PORTABLE, DevicePath
+from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.version import VERSION
 
 _GROUPS = 8
@@ -42,6 +43,7 @@ def portable_is_forced() -> bool:
 
 def examine(device: cl.Device) -> Probed:
     """The fastest path that passes its probe."""
+    forks.note_started(device)
     candidates = [PORTABLE] if portable_is_forced() else paths.candidates(device)
     return _examine(device, tuple(candidates))
 
@@ -64,6 +66,7 @@ def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Probed:
     if isinstance(known, list) and len(known) < len(candidates):
         return Probed(candidates[len(known)], tuple(map(str, known)))
 
+    forks.check(device)
     failures: list[str] = []
     lasting = True
     for path in candidates:
@@ -82,7 +85,7 @@ def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Probed:
 
 
 def _probe_source() -> str:
-    return private_kernels("probe.cl")
+    return private_kernels("platform/probe.cl")
 
 
 def cache_key(device: cl.Device, source: str, settings: object) -> str:
@@ -96,8 +99,8 @@ def _passes(device: cl.Device, path: DevicePath) -> bool:
     context = cl.Context([device])
     queue = cl.CommandQueue(context)
     program, _ = compile_recipe(Recipe(context, device, path, _probe_source(), {}))
-    kernel = cl.Kernel(program, "probe")
-    most = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    kernel = BareKernel(program, "probe")
+    most = kernel.kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
     group_size = min(_GROUP_SIZE, most)
 
     ids = np.arange(_GROUPS * group_size).reshape(_GROUPS, group_size)

@@ -39,6 +39,11 @@ def is_pocl(device: cl.Device) -> bool:
     return device.platform.name == "Portable Computing Language"
 
 
+def has_lasting_threads(device: cl.Device) -> bool:
+    """Whether it is PoCL's usual CPU driver, which starts its threads only once."""
+    return is_pocl(device) and bool(re.match(r"pthread|cpu(?!-minimal|-tbb)", device.name))
+
+
 def is_intel_cpu(device: cl.Device) -> bool:
     return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
 

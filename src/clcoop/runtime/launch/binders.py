@@ -13,10 +13,10 @@ import pyopencl.array as cla
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.type_check import TypeChecker
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
-from clcoop.runtime.launch.values import pack_value, scalar_packer
+from clcoop.runtime.launch.values import pack_value
 from clcoop.runtime.launch.views import view_memory
 
 
@@ -78,9 +78,8 @@ class PointerBinder(Binder):
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
-        if argument.allocator is not None and not (
-            launch.in_order and argument.queue is launch.queue
-        ):
+        is_ahead_of_reuse = launch.in_order and argument.queue is launch.queue
+        if not is_ahead_of_reuse and type(argument.base_data) is not cl.Buffer:
             launch.pooled.append(argument.base_data)
 
     def _accept_array(self, array: cla.Array | np.ndarray) -> None:
@@ -152,7 +151,7 @@ def structure_for(parameter: Parameter, argument: object) -> Structure:
 class StructureBinder(Binder):
     def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
         super().__init__(parameter, recipe, types)
-        self._places = slice(parameter.index, parameter.index + len(parameter.by_value))
+        self._places = slice(parameter.index, parameter.index + parameter.count)
 
     def bind(self, argument: object, launch: Launch) -> None:
         parameter = self._parameter

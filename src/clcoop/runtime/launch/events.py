@@ -4,15 +4,24 @@ Each array and structure has a list of the events that its next use must wait fo
 """
 
 import contextlib
+import os
 import threading
 from collections import deque
 from collections.abc import Iterable
 
 import pyopencl as cl
 
+from clcoop.runtime.device import forks
+
 # Held while enqueueing, not while waiting. It guards kernels' arguments, structures' buffers and
-# event lists, so threads may share all of these.
+# event lists, so threads may share all of these. Take it only by `with ENQUEUE_LOCK`, which Ctrl-C
+# cannot cut in two as it can a context manager that is written in Python.
 ENQUEUE_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):  # a child must not find it held by a thread that it lacks
+    _release = ENQUEUE_LOCK.release
+    os.register_at_fork(
+        before=ENQUEUE_LOCK.acquire, after_in_parent=_release, after_in_child=_release
+    )
 
 _REMEMBERED_EVENTS = 64
 _queue_of: dict[cl.Event, cl.CommandQueue] = {}  # for clcoop's recent commands
@@ -49,6 +58,8 @@ def waits_for(
 ) -> list[cl.Event]:
     """The events that a command on `queue` must name. Each costs drivers microseconds, so those
     that an in-order queue implies are left out."""
+    if forks.is_forked:
+        forks.check(queue.device)
     waits = []
     previous = None
     for events in event_lists:

@@ -11,7 +11,6 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import paths, workarounds
-from clcoop.runtime.dtypes import PACKED
 from clcoop.runtime.launch.binders import BINDERS, structure_for
 from clcoop.runtime.launch.events import (
     ENQUEUE_LOCK,
@@ -23,7 +22,8 @@ from clcoop.runtime.launch.events import (
     waits_for,
 )
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
-from clcoop.runtime.launch.signature import Passing, read_signature
+from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, Slot
+from clcoop.runtime.launch.signature import Passing, merge_structures
 from clcoop.runtime.launch.structure import Launch
 
 _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
@@ -32,19 +32,13 @@ _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT
 class Kernel:
     """A kernel of a program from `build`. Threads may share it."""
 
-    def __init__(
-        self, program: cl.Program, kernel: cl.Kernel, recipe: Recipe, types: TypeChecker
-    ) -> None:
-        self._program = program  # on Intel's runtime, a kernel does not keep it alive
-        self._kernel = kernel
-        self._name: str = kernel.function_name
+    def __init__(self, bare: BareKernel, recipe: Recipe, types: TypeChecker) -> None:
+        self._bare, self._name, kernel = bare, bare.name, bare.kernel
         self._recipe, self._types = recipe, types
         self._limits = SizeLimits(kernel, recipe.device)
-        self._parameters = read_signature(kernel)
-        by_value = [flag for parameter in self._parameters for flag in parameter.by_value]
-        by_value = by_value or [False] * kernel.num_args  # a placeholder, if anything
-        self._value_count = len(by_value)
-        kernel.set_arg_types([PACKED if flag else None for flag in by_value])
+        self._parameters = merge_structures(bare.parameters)
+        self._value_count = len(bare.parameters)
+        self._prepared = PreparedLaunch(bare, list(map(Slot, range(self._value_count))))
 
         in_turn = sorted(enumerate(self._parameters), key=lambda entry: entry[1].turn)
         self._binders = [
@@ -115,15 +109,8 @@ class Kernel:
                 return cl.enqueue_marker(queue, wait_for=waits)
             event = last = None
             try:
-                # Two calls with positional arguments are quicker than calling the kernel.
-                self._kernel.set_args(*launch.values)
-                event = last = cl.enqueue_nd_range_kernel(
-                    queue,
-                    self._kernel,
-                    ndrange.global_size,
-                    ndrange.local_size,
-                    None,
-                    waits or None,
+                event = last = self._prepared.enqueue(
+                    queue, ndrange.global_size, ndrange.local_size, launch.values, waits or None
                 )
                 for structure in launch.written:
                     last = structure._finish(launch, last)
@@ -169,7 +156,7 @@ class Kernel:
         PoCL can miscompile many barriers in branches, or take hours over them."""
         recipe = dataclasses.replace(self._recipe, is_solo=True)
         program, _ = compile_recipe(recipe)
-        return Kernel(program, cl.Kernel(program, self._name), recipe, self._types)
+        return Kernel(BareKernel(program, self._name), recipe, self._types)
 
     def _accept_queue(self, queue: cl.CommandQueue) -> bool:
         """Check `queue`, and return whether it runs in order."""

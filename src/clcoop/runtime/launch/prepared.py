@@ -1,16 +1,17 @@
 """The one way to set a kernel's arguments and enqueue it."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
+from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes, pyopencl_compat
-from clcoop.runtime.launch.events import ENQUEUE_LOCK
-from clcoop.runtime.launch.signature import Passing, read_parameter
-from clcoop.runtime.launch.values import STRUCT_CODES, scalar_packer
+from clcoop.runtime.dtypes import scalar_packer
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
+from clcoop.runtime.launch.signature import Parameter, Passing, read_parameter
 from clcoop.runtime.memory.pools import free_held
 from clcoop.runtime.pyopencl_compat import Setter
 
@@ -38,8 +39,9 @@ class BareKernel:
         self, queue: cl.CommandQueue, global_size: Sizes, local_size: Sizes | None, *args: object
     ) -> cl.Event:
         """Launch it once, after nothing but what the queue implies."""
+        launch = PreparedLaunch(self, args), global_size, local_size
         with ENQUEUE_LOCK:
-            return PreparedLaunch(self, args).enqueue(queue, global_size, local_size, [], None)
+            return enqueue_in_turn(queue, is_in_order(queue), [launch], [], [], [])
 
 
 def kernels_of(program: cl.Program) -> dict[str, BareKernel]:
@@ -50,35 +52,29 @@ def kernels_of(program: cl.Program) -> dict[str, BareKernel]:
 class PreparedLaunch:
     """A kernel with its arguments, each a constant or a `Slot`. Launches may share a kernel."""
 
-    __slots__ = ("_constants", "_extras", "_kernel", "_slots", "_token")
+    __slots__ = ("_constants", "_indices", "_integers", "_kernel", "_slots", "_token")
 
     def __init__(self, kernel: BareKernel, arguments: Sequence[object]) -> None:
         self._kernel, self._token = kernel, object()
-        self._extras: list[object] = []  # what the setters take between the values, last first
+        objects, packed = kernel.setters
         constants: dict[Setter, list[object]] = {}
         places: dict[Setter, list[int]] = {}
-        objects, packed, numbers = kernel.setters
+        self._integers: list[tuple[int, int, Callable[[object], bytes]]] = []
+        # A launch puts these after its values, so that one itemgetter makes each setter's tuple.
+        count = len(kernel.parameters)
+        self._indices = list(range(count))
         for index, (parameter, given) in enumerate(zip(kernel.parameters, arguments, strict=True)):
             setter = packed if parameter.passing is Passing.VALUE else objects
             if not isinstance(given, Slot):
-                if isinstance(given, (int, np.integer)):
-                    given = scalar_packer(dtypes.SCALARS[parameter.c_type])(given)
-                constants.setdefault(setter, []).extend((index, given))
+                is_integer = isinstance(given, (int, np.integer))
+                constant = _packer(parameter)(given) if is_integer else given
+                constants.setdefault(setter, []).extend((index, constant))
             elif given.is_integer:
-                code = STRUCT_CODES[dtypes.SCALARS[parameter.c_type].str[1:]].encode()
-                places.setdefault(numbers, []).extend((*self._extra(index, code), given.place))
+                self._integers.append((index, given.place, _packer(parameter)))
             else:
-                places.setdefault(setter, []).extend((*self._extra(index), given.place))
+                places.setdefault(setter, []).extend((index - count, given.place))
         self._constants = [(setter, tuple(each)) for setter, each in constants.items()]
-        self._slots: list[tuple[Setter, Callable[[list[Any]], Any]]] = [
-            (setter, operator.itemgetter(*each)) for setter, each in places.items()
-        ]
-
-    def _extra(self, *items: object) -> range:
-        """Their places from the end of a launch's values, once `_extras` has been added."""
-        known = len(self._extras)
-        self._extras[:0] = reversed(items)
-        return range(-known - 1, -len(self._extras) - 1, -1)
+        self._slots = [(setter, operator.itemgetter(*each)) for setter, each in places.items()]
 
     def enqueue(
         self,
@@ -95,12 +91,53 @@ class PreparedLaunch:
             for setter, constants in self._constants:
                 setter(constants)
             bare.constants_of = self._token
-        values = values + self._extras
+        values = values + self._indices
         for setter, pick in self._slots:
             setter(pick(values))
+        for index, place, pack in self._integers:
+            bare.setters.packed((index, pack(values[place])))
         kernel = bare.kernel
         try:
             return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
         except cl.MemoryError:  # a buffer may take its memory only now
             free_held()
             return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
+
+
+def _packer(parameter: Parameter) -> Callable[[object], bytes]:
+    return scalar_packer(dtypes.SCALARS[parameter.c_type])
+
+
+SizedLaunch = tuple[PreparedLaunch, Sizes, Sizes | None]  # with its global and local size
+
+
+def enqueue_in_turn(
+    queue: cl.CommandQueue,
+    in_order: bool,
+    launches: Iterable[SizedLaunch],
+    values: list[Any],
+    event_lists: list[list[cl.Event]],
+    held: list[Any],
+) -> cl.Event:
+    """Enqueue one or more launches, each after the last, and the first after all of `event_lists`.
+
+    Later users of those lists wait for the last launch, and `held` lives until that has ended.
+    The caller holds ENQUEUE_LOCK.
+    """
+    waits = waits_for(queue, in_order, event_lists) or None
+    last: Any = None
+    try:
+        for launch, global_size, local_size in launches:
+            last = launch.enqueue(queue, global_size, local_size, values, waits)
+            waits = None if in_order else [last]
+    except cl.Error as error:
+        raise DeviceError(f"the driver refused a launch: {error}") from error
+    except BaseException:  # such as Ctrl-C, which can come between a launch and its event's return
+        last = cl.enqueue_marker(queue, wait_for=[*(waits or ()), cl.enqueue_marker(queue)])
+        raise
+    finally:
+        if last is not None:
+            attach(queue, last, event_lists)
+            if held:
+                keep_until([last], held)
+    return last  # type: ignore[no-any-return]

@@ -11,15 +11,19 @@ from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import probes
 from clcoop.runtime.launch.events import check_queue
 from clcoop.runtime.launch.kernel import Kernel
+from clcoop.runtime.launch.prepared import kernels_of
 
 
 class Program:
     """What `build` returns. Each kernel is an attribute, and nothing else is."""
 
-    def __init__(self, program: cl.Program, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe) -> None:
+        program, complaints = compile_recipe(recipe)
+        for complaint in complaints:
+            warnings.warn(complaint, cl.CompilerWarning, stacklevel=3)
         types = TypeChecker(recipe)
-        for kernel in program.all_kernels():
-            vars(self)[kernel.function_name] = Kernel(program, kernel, recipe, types)
+        for name, bare in kernels_of(program).items():
+            vars(self)[name] = Kernel(bare, recipe, types)
 
     def __getattr__(self, name: str) -> Kernel:
         known = ", ".join(sorted(vars(self))) or "none"
@@ -43,8 +47,6 @@ def build(
     if "\0" in source:
         raise ValueError("source holds a NUL character, where the compiler would stop reading")
     macros = render_defines(defines)
-    recipe = Recipe(queue.context, queue.device, probes.path_of(queue.device), source, macros)
-    program, complaints = compile_recipe(recipe)
-    for complaint in complaints:
-        warnings.warn(complaint, cl.CompilerWarning, stacklevel=2)
-    return Program(program, recipe)
+    return Program(
+        Recipe(queue.context, queue.device, probes.path_of(queue.device), source, macros)
+    )

@@ -2,7 +2,8 @@
 
 import enum
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import cast
 
 import pyopencl as cl
@@ -31,7 +32,7 @@ class Parameter:
     c_type: str  # of the value, of what is pointed to, or of a structure's items
     writable: bool
     index: int  # its first place among the kernel's real parameters
-    by_value: list[bool]  # for each of those that it stands for
+    count: int = 1  # of those that it stands for
     structure: str = ""  # its kind, such as "LIST"
 
     @property
@@ -44,7 +45,7 @@ class Parameter:
 
     @property
     def turn(self) -> int:
-        """When its argument is bound. The first that can inherit a failure is the witness."""
+        """When its argument is bound. The first that can inherit a failure keeps the errors."""
         is_written_list = self.structure == "LIST" and self.writable
         may_inherit = self.structure in ("RAGGED", "ARENA", "HEAP")
         return [is_written_list, may_inherit, self.is_grid, True].index(True)
@@ -63,17 +64,16 @@ class Parameter:
         return TypeError(f"{self.label} is `{self.declaration}`, but got {given}: {advice}")
 
 
-def read_signature(kernel: cl.Kernel) -> list[Parameter]:
+def merge_structures(real: Iterable[Parameter]) -> list[Parameter]:
     parameters: list[Parameter] = []
-    for index in range(kernel.num_args):
-        parameter = read_parameter(kernel, index)
+    for parameter in map(replace, real):
         if parameter.name == PLACEHOLDER:
             continue
         if part := _STRUCTURE_PART.fullmatch(parameter.name):
             parameter.passing = Passing.STRUCTURE
             parameter.structure, parameter.name = part.groups()
         if parameters and _is_part_of(parameter, parameters[-1]):
-            parameters[-1].by_value += parameter.by_value
+            parameters[-1].count += 1
         else:
             parameters.append(parameter)
     return parameters
@@ -111,5 +111,4 @@ def read_parameter(kernel: cl.Kernel, index: int) -> Parameter:
         passing = Passing.VALUE
     read_only = space == spaces.CONSTANT or qualifiers & cl.kernel_arg_type_qualifier.CONST
     c_type = re.sub(r"\s*(\[\d*\])*\s*\*$", "", c_type)  # float[4]* points to floats
-    by_value = [passing is Passing.VALUE]
-    return Parameter(kernel.function_name, name, passing, c_type, not read_only, index, by_value)
+    return Parameter(kernel.function_name, name, passing, c_type, not read_only, index)

@@ -10,6 +10,7 @@ from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 
 class Launch:
     __slots__ = (
+        "errors",
         "event_lists",
         "in_order",
         "kernel_name",
@@ -17,7 +18,6 @@ class Launch:
         "pooled",
         "queue",
         "values",
-        "witness",
         "written",
     )
 
@@ -37,7 +37,7 @@ class Launch:
         self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
         self.pooled: list[object] = []  # memory that its pool could hand out too early
         self.written: list[Structure] = []  # each needs its finish kernel
-        self.witness: Any = None  # where the kernel notes that it read a failed structure
+        self.errors: Any = None  # the state where the kernel notes that it read a failed structure
 
 
 class Structure:

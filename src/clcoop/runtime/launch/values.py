@@ -2,25 +2,14 @@
 
 import numbers
 import struct
-from collections.abc import Callable
 
 import numpy as np
 import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.type_check import TypeChecker
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter
-
-STRUCT_CODES = {
-    **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
-    **{"f2": "e", "f4": "f", "f8": "d", "b1": "?"},
-}
-
-
-def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
-    """Packs a Python number, and raises struct.error or OverflowError if it does not fit."""
-    return struct.Struct("=" + STRUCT_CODES[dtype.str[1:]]).pack
 
 
 def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes:

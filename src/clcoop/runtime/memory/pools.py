@@ -8,11 +8,11 @@ every other case its user holds on to it until that work is done.
 import contextlib
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyopencl as cl
-import pyopencl.array as cla
 import pyopencl.tools
 
 from clcoop.errors import DeviceError
@@ -22,6 +22,8 @@ Memory = Any  # a buffer, pooled or not
 Allocator = Callable[[int], Memory]
 
 _IDLE_SHARE = 8  # pools are emptied when more than this part of a device's memory lies idle in them
+_SIZE_BITS = 6  # sizes are rounded up by at most one part in 64, so that near ones share blocks
+_MAP_COUNT = cl.mem_info.MAP_COUNT
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 
 
@@ -32,6 +34,9 @@ def _all_pools() -> list["Pool"]:
 
 def free_held() -> None:
     """Give the device back the memory that clcoop keeps idle for later results."""
+    for pool in _all_pools():
+        pool.blank_states.clear()
+        pool.take_back()
     keep_until([], None)  # lets go of blocks whose work has ended
     for pool in _all_pools():
         pool.blocks.free_held()
@@ -45,11 +50,11 @@ def check_allocator(allocator: object) -> None:
 def allocate(context: cl.Context, allocator: Allocator | None, nbytes: int) -> Memory:
     """A buffer from `allocator`, or else a plain one."""
     try:
-        memory = _allocate(context, allocator, nbytes)
+        memory = allocate_once(context, allocator, nbytes)
     except cl.Error:
         free_held()
         try:
-            memory = _allocate(context, allocator, nbytes)
+            memory = allocate_once(context, allocator, nbytes)
         except cl.Error as error:
             raise DeviceError(f"no room on the device for {nbytes} bytes: {error}") from error
     if allocator and (not isinstance(memory, cl.MemoryObjectHolder) or memory.size < nbytes):
@@ -60,22 +65,24 @@ def allocate(context: cl.Context, allocator: Allocator | None, nbytes: int) -> M
     return memory
 
 
-def _allocate(context: cl.Context, allocator: Allocator | None, nbytes: int) -> Memory:
+def allocate_once(context: cl.Context, allocator: Allocator | None, nbytes: int) -> Memory:
+    """The same, with PyOpenCL's own exceptions."""
     if allocator is None:
         return cl.Buffer(context, cl.mem_flags.READ_WRITE, nbytes)
     return allocator(nbytes)
 
 
 class Pool:
-    def __init__(self, queue: cl.CommandQueue, size_bits: int = 4) -> None:
-        """It rounds a size up by at most one part in 2 to the power `size_bits`."""
+    def __init__(self, queue: cl.CommandQueue) -> None:
         self.queue, self.context, self.in_order = queue, queue.context, is_in_order(queue)
         # An ImmediateAllocator would report a full device sooner. But it enqueues a migration, on
         # which NVIDIA's driver can crash if the queue is waiting for a user event.
         with ENQUEUE_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Memory pools expect non-deferred")
             allocator = pyopencl.tools.DeferredAllocator(self.context)
-            self.blocks = pyopencl.tools.MemoryPool(allocator, size_bits)
+            self.blocks = pyopencl.tools.MemoryPool(allocator, _SIZE_BITS)
+        self.blank_states: dict[int, Memory] = {}  # by size: zeroed by a launch for the next list
+        self.set_aside: deque[tuple[Memory, object]] = deque()  # mapped blocks, with their holders
         self._most_idle = queue.device.global_mem_size // _IDLE_SHARE
         self._largest = queue.device.max_mem_alloc_size * 7 // 8  # the pool rounds sizes up
         self._device, self._managed = queue.device, 0
@@ -86,10 +93,24 @@ class Pool:
         """A dirty block, whose first use must be on this pool's queue."""
         if nbytes > self._largest:
             return allocate(self.context, None, nbytes)
-        try:
-            return self.blocks.allocate(nbytes)
-        except cl.Error:
-            return allocate(self.context, self.blocks, nbytes)
+        if self.set_aside:
+            self.take_back()
+        while True:
+            try:
+                block = self.blocks.allocate(nbytes)
+            except cl.Error:
+                block = allocate(self.context, self.blocks, nbytes)
+            # A mapping keeps OpenCL's buffer alive, but not the pool's handle to it.
+            if not block.get_info(_MAP_COUNT):
+                return block
+            self.set_aside.append((block, None))
+
+    def take_back(self) -> None:
+        """Let go of what was set aside and is no longer mapped."""
+        with contextlib.suppress(IndexError):  # another thread was quicker
+            for _ in range(len(self.set_aside)):
+                if (entry := self.set_aside.popleft())[0].get_info(_MAP_COUNT):
+                    self.set_aside.append(entry)
 
     def trim(self) -> None:
         """Empty this pool if it has too much idle. If it has grown, count the others' in too."""
@@ -111,68 +132,3 @@ class Pool:
         """Hold `memory` through those of `events` that the queue's order does not cover."""
         if pending := not_implied(self.queue, events) if self.in_order else events:
             keep_until(pending, memory)
-
-
-class Origin:
-    """What a ResultArray knows of its making. It poses as the array's allocator, since PyOpenCL
-    passes that on to each view, and to each array that is computed from it."""
-
-    __slots__ = ("allocator", "pool", "verdict")
-
-    def __init__(self, pool: Pool, allocator: Allocator | None = None, verdict: Any = None) -> None:
-        self.pool = pool
-        self.allocator = allocator
-        self.verdict = verdict  # a list that fails if the array was made from one that had
-
-    def __call__(self, nbytes: int) -> Memory:
-        return _allocate(self.pool.context, self.allocator, nbytes)  # it may be for any queue
-
-
-def verdict_of(array: cla.Array) -> Any:
-    return array.allocator.verdict if type(array.allocator) is Origin else None
-
-
-class ResultArray(cla.Array):
-    """An Array that may lie in a pool's block, and may have been made from a list."""
-
-    def __del__(self) -> None:
-        origin = getattr(self, "allocator", None)
-        if type(origin) is not Origin or type(self.base_data) is cl.Buffer:
-            return
-        pool = origin.pool
-        if self.queue is None or (self.queue is pool.queue and pool.in_order):
-            pool.give_up(self.base_data, self.events)
-            return
-        # PyOpenCL leaves no event on an array that it only reads, so wait for the whole queue.
-        with contextlib.suppress(cl.Error):
-            keep_until([cl.enqueue_marker(self.queue), *self.events], self.base_data)
-            self.queue.flush()
-
-    def _check(self) -> None:
-        if (verdict := verdict_of(self)) is not None:
-            verdict.check()
-
-    def _lend(self, queue: object) -> None:
-        """Keep a view on `queue` for as long as this array lives, for the sake of its __del__."""
-        if isinstance(queue, cl.CommandQueue) and queue is not self.queue:
-            vars(self).setdefault("_lent", {})[queue] = self.with_queue(queue)
-
-    def copy(self, *args: Any, **options: Any) -> Any:
-        self._lend(args[0] if args else options.get("queue"))
-        return super().copy(*args, **options)
-
-    def astype(self, dtype: Any, queue: cl.CommandQueue | None = None) -> Any:
-        self._lend(queue)
-        return super().astype(dtype, queue)
-
-    def get(self, *args: Any, **options: Any) -> Any:
-        self._check()
-        return super().get(*args, **options)
-
-    def get_async(self, *args: Any, **options: Any) -> Any:
-        self._check()
-        return super().get_async(*args, **options)
-
-    def map_to_host(self, *args: Any, **options: Any) -> Any:
-        self._check()
-        return super().map_to_host(*args, **options)

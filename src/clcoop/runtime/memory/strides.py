@@ -1,18 +1,16 @@
 """Where the items of any view lie: as kernels are told it, and whether two views meet."""
 
 import functools
+import math
 import struct
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 
 WORD_BYTES = 16  # the widest load or store
-AT_START = bytes(8)  # the words of a dense view with no offset
 _OVERLAP_EFFORT = 10**5
 _MIDDLE_ADDRESS = 2**60
-_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
 
 class Form(NamedTuple):
@@ -35,80 +33,58 @@ def spread_of(array: cla.Array) -> Spread:
     return Spread(tuple(array.shape), tuple(array.strides), array.dtype.itemsize)
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
+    """Its bytes count from the view's offset."""
+
     form: Form
-    words: bytes  # the offset, then a length and a stride for each axis, fastest first
+    axes: bytes  # a length and a stride for each, fastest first; zeros for a dense view
     low: int  # the first byte that it covers
     high: int  # past the last
 
 
-@functools.lru_cache(maxsize=256)
-def layout_of(
-    shape: tuple[int, ...], strides: tuple[int, ...], offset: int, item_bytes: int
-) -> Layout:
-    """A view's items in C order, whatever its order in memory."""
+@functools.lru_cache(maxsize=1024)
+def place(
+    shape: tuple[int, ...], strides: tuple[int, ...], misalignment: int, item_bytes: int
+) -> Placement:
+    """A view's items in C order, whatever its order in memory. It starts `misalignment` bytes into
+    a word."""
     if 0 in shape:
-        return dense_layout(item_bytes)
+        return place((), (), 0, item_bytes)._replace(high=0)
     axes: list[tuple[int, int]] = []
     for length, stride in zip(map(int, shape[::-1]), map(int, strides[::-1]), strict=True):
         if axes and stride == axes[-1][0] * axes[-1][1]:
             axes[-1] = (axes[-1][0] * length, axes[-1][1])
         elif length > 1:
             axes.append((length, stride))
-    offset = int(offset)
     reaches = [(length - 1) * stride for length, stride in axes]
-    low = offset + sum(reach for reach in reaches if reach < 0)
-    high = offset + sum(reach for reach in reaches if reach > 0) + item_bytes
+    low = sum(reach for reach in reaches if reach < 0)
+    high = sum(reach for reach in reaches if reach > 0) + item_bytes
     if len(axes) == 1 and axes[0][1] == item_bytes:
         axes = []
-    bits = functools.reduce(int.__or__, (stride for _, stride in axes), offset | item_bytes)
-    form = Form(len(axes), min(bits & -bits, WORD_BYTES), not axes and offset % WORD_BYTES == 0)
-    numbers = [offset, *(number for axis in axes for number in axis)]
-    return Layout(form, struct.pack(f"={len(numbers)}q", *numbers), low, high)
+    bits = functools.reduce(int.__or__, (step for _, step in axes), int(misalignment) | item_bytes)
+    form = Form(len(axes), min(bits & -bits, WORD_BYTES), not axes and not misalignment)
+    numbers = [number for axis in axes or [(0, 0)] for number in axis]
+    return Placement(form, struct.pack(f"={len(numbers)}q", *numbers), low, high)
 
 
-@functools.cache
-def dense_layout(item_bytes: int) -> Layout:
-    """Of any number of items from the start of a buffer. It claims to cover no bytes."""
-    return layout_of((), (), 0, item_bytes)._replace(high=0)
+def placement_of(array: cla.Array) -> Placement:
+    return place(array.shape, array.strides, array.offset % WORD_BYTES, array.dtype.itemsize)
 
 
-def locate(memory: Any) -> tuple[int, int]:
-    """The allocation that `memory` is part of, as a number, and where in that it starts."""
-    if isinstance(memory, cl.SVMPointer):
-        return 0, memory.svm_ptr
-    parent = memory.get_info(_PARENT)
-    if parent is None:
-        return memory.int_ptr, 0
-    return parent.int_ptr, memory.get_info(cl.mem_info.OFFSET)
+def reach_of(array: cla.Array) -> tuple[int, int]:
+    """Its first byte in its buffer, and the one past its last."""
+    _, _, low, high = placement_of(array)
+    return array.offset + low, array.offset + high
 
 
-def share_allocation(first: Any, second: Any) -> bool:
-    return first is not None and second is not None and locate(first)[0] == locate(second)[0]
-
-
-def same_places(first: cla.Array, second: cla.Array) -> bool:
-    """Whether two arrays in one allocation have, item for item, the same bytes and type."""
-    places = []
-    for array in (first, second):
-        start = locate(array.base_data)[1] + array.offset
-        layout = layout_of(array.shape, array.strides, start, array.dtype.itemsize)
-        places.append((layout.words, array.dtype))
-    return places[0] == places[1]
-
-
-def may_overlap(first: cla.Array, second: cla.Array) -> bool:
-    """False only if they share no byte. Views such as ``a[::2]`` and ``a[1::2]`` share none."""
-    if not first.size or not second.size:
-        return False
-    (first_root, first_start), (root, start) = locate(first.base_data), locate(second.base_data)
-    distance = start + second.offset - first_start - first.offset
-    return first_root == root and spreads_meet(spread_of(first), spread_of(second), distance)
+def dense_strides(shape: tuple[int, ...], item_bytes: int, order: str = "C") -> tuple[int, ...]:
+    faster = [shape[:axis] if order == "F" else shape[axis + 1 :] for axis in range(len(shape))]
+    return tuple(item_bytes * math.prod(length or 1 for length in each) for each in faster)
 
 
 @functools.lru_cache(maxsize=1024)
 def spreads_meet(first: Spread, second: Spread, distance: int) -> bool:
-    """The same for two in one allocation, where `second` starts `distance` bytes after `first`."""
+    """False only if they share no byte, when `second` starts `distance` bytes after `first`."""
     try:
         shadows = _shadow(first, 0), _shadow(second, distance)
         return bool(np.shares_memory(*shadows, max_work=cast(Any, _OVERLAP_EFFORT)))

@@ -35,7 +35,7 @@ class Cells(NamedTuple):
             groups = -(-problem.points // group_size)
             kernel = built["serve_points"]
             launches.append(Launch(kernel, groups, group_size, (problem.points,)))
-        return Pass(tile, launches)
+        return Pass(problem, tile, launches)
 
 
 def tiling_of(problem: Problem) -> Cells:

@@ -16,7 +16,7 @@ from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes
 
 
-class Layout(NamedTuple):
+class PatchShape(NamedTuple):
     """How a group's work-items cover a plane of its tile, halo included."""
 
     group_height: int
@@ -58,7 +58,7 @@ class Patches(NamedTuple):
     cost: float
     depth: int
     tile: Sizes
-    layout: Layout
+    layout: PatchShape
     registers: int  # the most with which as many groups fit as were counted on
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
@@ -68,10 +68,10 @@ class Patches(NamedTuple):
         )
         groups = math.prod(problem.tiles(self.tile))
         launch = Launch(built["stream"], groups, self.layout.group_size)
-        return Pass(self.tile, [launch])
+        return Pass(problem, self.tile, [launch])
 
 
-def ring_of(node: Node, layout: Layout) -> Ring:
+def ring_of(node: Node, layout: PatchShape) -> Ring:
     uses = frozenset((use.age, use.row, use.column) for use in node.uses if use.row or use.column)
     return _ring_for(uses, layout.rows, layout.columns, layout.group_width)
 
@@ -105,7 +105,7 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 
 @cached
 def _build(
-    target: Target, scheme: Scheme, depth: int, layout: Layout, registers: int, ahead: int
+    target: Target, scheme: Scheme, depth: int, layout: PatchShape, registers: int, ahead: int
 ) -> Built:
     if target.path.name == "nvidia":
         options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")

@@ -21,7 +21,7 @@ _SHARED_KINDS = (TypeError, ValueError, BuildError, DeviceError)  # others are p
 _EAGER_SECONDS, _LONGEST_NAP = 2e-4, 1e-3
 _NAP_SHARE = 0.05  # of the wait so far
 _FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before it kills the ranks
-_teams: list["Team"] = []
+_communicators: list["Communicator"] = []
 
 
 def mpi() -> Any:
@@ -35,12 +35,12 @@ def mpi() -> Any:
     return MPI
 
 
-def team_of(comm: Any) -> "Team":
+def communicator_of(comm: Any) -> "Communicator":
     """The same for all partitions of a communicator."""
-    if (team := comm.Get_attr(_key())) is None:
-        comm.Set_attr(_key(), team := Team(comm))
-    assert isinstance(team, Team)
-    return team
+    if (communicator := comm.Get_attr(_key())) is None:
+        comm.Set_attr(_key(), communicator := Communicator(comm))
+    assert isinstance(communicator, Communicator)
+    return communicator
 
 
 @functools.cache
@@ -48,7 +48,7 @@ def _key() -> Any:
     return mpi().Comm.Create_keyval()
 
 
-class Team:
+class Communicator:
     def __init__(self, comm: Any) -> None:
         from mpi4py.util import pkl5
 
@@ -60,7 +60,7 @@ class Team:
         self.rank_on_node: int = node.Get_rank()
         node.Free()
         self._answers = np.full(2, -1, np.int32)  # a rank that is leaving, and one that is staying
-        _teams.append(self)
+        _communicators.append(self)
 
     def together(
         self, action: str, work: Callable[[], tuple[Result, Any]]
@@ -149,11 +149,13 @@ def _end_job_on_errors() -> None:
 
 
 def _leave() -> None:
-    """Answer the next roll call of each team, which may be the others' own leaving."""
+    """Answer the next roll call of each communicator, which may be the others' own leaving."""
     if not mpi().Is_finalized():
-        wait_for_all([team.answer_roll_call(is_leaving=True) for team in _teams])
-        while _teams:
-            _teams.pop().end_job_if_deserted()
+        wait_for_all(
+            [communicator.answer_roll_call(is_leaving=True) for communicator in _communicators]
+        )
+        while _communicators:
+            _communicators.pop().end_job_if_deserted()
 
 
 def _abort(

@@ -1,12 +1,12 @@
-"""Mends the cuts of one rank's part, pass by pass.
+"""The boundary fix-up: puts right the cuts of one rank's part, pass by pass.
 
 A pass first runs on the part alone, as if its cuts were fixed sides. That spoils `halo` planes at
 each: the steps of the pass times the reach of one. Meanwhile the neighbours' planes arrive in a
-small second grid, the seams, which has three halos' planes for each cut:
+small second grid, the strips, which has three halos' planes for each cut:
 
     the lower neighbour's | own, to mend | own || own | own, to mend | the upper neighbour's
 
-The same pass on the seams leaves the middle third of each right, and that is copied back.
+The same pass on the strips leaves the middle third of each right, and that is copied back.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.expr.tracer.stages import AXES
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, keep_until, waits_for
+from clcoop.runtime.launch import commands
 from clcoop.stencils.job import Fields, Job, Request, problem_of
 from clcoop.stencils.mpi.halo_exchange import Crossing
 from clcoop.stencils.mpi.partition import Partition
@@ -31,7 +31,7 @@ CUT = "fixed"
 
 class Cut(NamedTuple):
     crossing: Crossing
-    # The first plane of each stretch: in the part, and in the seams.
+    # The first plane of each stretch: in the part, and in the strips.
     own: tuple[int, int]  # two halos' planes
     mended: tuple[int, int]  # one's
 
@@ -75,26 +75,26 @@ def recast(request: Request, job: Job, sides: Sides, points: LocalPoints, trim: 
     return job._replace(problem=problem, table=table)
 
 
-class Seams:
+class FixUp:
     def __init__(self, partition: Partition, request: Request, cuts: list[Cut], halo: int) -> None:
         self._request, self._cuts, self._halo = request, cuts, halo
         self._workspace = workspace = request.workspace
-        self._courier = partition._courier_for(workspace.queue)
+        self._exchange = partition._exchange_for(workspace.queue)
         shape, start, job = (
             (3 * halo * len(cuts), *partition.shape[1:]),
             partition.slice.start,
             request.job,
         )
 
-        def seams_of(arrays: Fields) -> Fields:
+        def strips_of(arrays: Fields) -> Fields:
             return [new_array(workspace, request.allocator, shape, each.dtype) for each in arrays]
 
-        self._results = seams_of(job.fields)
+        self._results = strips_of(job.fields)
         mended = [Stretch(start + cut.mended[0], halo, cut.mended[1]) for cut in cuts]
         held = [Stretch(each.start - halo, 3 * halo, each.local_start - halo) for each in mended]
         self.points = LocalPoints(request.points, partition.shape, held, mended)
         job = job._replace(
-            fields=seams_of(job.fields), coefficients=seams_of(job.coefficients), outs=[]
+            fields=strips_of(job.fields), coefficients=strips_of(job.coefficients), outs=[]
         )
         self.job = recast(request, job, (CUT, CUT), self.points, Trim(3 * halo, halo, halo))
         self._stepper = Stepper(workspace, self.job, request.allocator, None)
@@ -107,52 +107,46 @@ class Seams:
             "wait_for": self._request.wait_for,
         }
         planes, rank = 2 * self._halo, self.job.problem.scheme.rank
-        for given, seams in zip(self._request.job.coefficients, self.job.coefficients, strict=True):
+        for given, strips in zip(
+            self._request.job.coefficients, self.job.coefficients, strict=True
+        ):
             for source, target in (cut.own for cut in self._cuts):
                 varies = given.ndim == rank and given.shape[0] > 1
                 edge = given[source : source + planes] if varies else given
-                copy_array(edge, out=seams[target : target + planes], **options)
+                copy_array(edge, out=strips[target : target + planes], **options)
 
     def swap_coefficients(self) -> None:
         if self.job.coefficients:
             self._begin_swap(self.job.coefficients)
-            self._courier.end()
+            self._exchange.end()
 
     def before_pass(self, old: Fields) -> None:
-        for field, seams in zip(old, self.job.fields, strict=True):
+        for field, strips in zip(old, self.job.fields, strict=True):
             for source, target in (cut.own for cut in self._cuts):
-                self._copy_planes(seams, target, field, source, 2 * self._halo)
+                self._copy_planes(strips, target, field, source, 2 * self._halo)
         self._begin_swap(self.job.fields)
 
     def after_pass(self, done: int, count: int, new: Fields) -> cl.Event:
-        self._courier.end()
+        self._exchange.end()
         event = self._stepper.launch(done, count, self.job.fields, self._results)
-        for field, seams in zip(new, self._results, strict=True):
+        for field, strips in zip(new, self._results, strict=True):
             for target, source in (cut.mended for cut in self._cuts):
-                event = self._copy_planes(field, target, seams, source, self._halo)
+                event = self._copy_planes(field, target, strips, source, self._halo)
         if done + count == self._request.steps:
             self._stepper.hand_over_records(done + count)
         return event
 
     def _begin_swap(self, arrays: Fields) -> None:
-        self._courier.begin(arrays, [cut.crossing for cut in self._cuts], self._halo)
+        self._exchange.begin(arrays, [cut.crossing for cut in self._cuts], self._halo)
 
     def _copy_planes(
         self, target: cla.Array, to: int, source: cla.Array, start: int, planes: int
     ) -> cl.Event:
         """Both arrays are dense."""
-        queue, plane_bytes = self._workspace.queue, self._results[0].strides[0]
-        places: dict[str, Any] = {
-            "dst_offset": target.offset + to * plane_bytes,
-            "src_offset": source.offset + start * plane_bytes,
-            "byte_count": planes * plane_bytes,
-        }
-        buffers: tuple[Any, Any] = target.base_data, source.base_data
-        event_lists = [target.events, source.events]
-        with ENQUEUE_LOCK:
-            earlier = [*event_lists, self._request.wait_for or []]
-            waits = waits_for(queue, self._workspace.in_order, earlier)
-            event: cl.Event = cl.enqueue_copy(queue, *buffers, wait_for=waits, **places)
-            attach(queue, event, event_lists)
-        keep_until([event], buffers)
-        return event
+        plane_bytes = self._results[0].strides[0]
+        places = ((target, to), (source, start))
+        ends = [(each.base_data, each.offset + plane * plane_bytes) for each, plane in places]
+        event_lists = [target.events, source.events, list(self._request.wait_for or ())]
+        return commands.copy(
+            self._workspace.queue, event_lists, ends[0], ends[1], planes * plane_bytes
+        )

@@ -12,7 +12,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime.device import paths
-from clcoop.stencils.mpi.communicator import Team, mpi, wait_for_all
+from clcoop.stencils.mpi.communicator import Communicator, mpi, wait_for_all
 
 Bytes = Any  # a NumPy array of them, in mapped memory
 
@@ -35,11 +35,11 @@ class _Swap(NamedTuple):
         return int(self.array.offset + plane * self.array.strides[0])
 
 
-class Courier(abc.ABC):
+class HaloExchange(abc.ABC):
     _message_bytes: ClassVar[int]  # at most
 
-    def __init__(self, team: Team, queue: cl.CommandQueue) -> None:
-        self._team, self._main_queue = team, queue
+    def __init__(self, communicator: Communicator, queue: cl.CommandQueue) -> None:
+        self._communicator, self._main_queue = communicator, queue
         self._queue = cl.CommandQueue(queue.context, queue.device)
         self._swaps: list[_Swap] = []
         self._memory: list[tuple[Bytes, Bytes]] = []  # outgoing and incoming, for each swap
@@ -83,7 +83,7 @@ class Courier(abc.ABC):
         for event in self._ready:  # Intel's runtime would spin in finish(), beside the kernel
             event.wait()
         self._ready.clear()
-        comm = self._team.comm
+        comm = self._communicator.comm
         for swap, (outgoing, incoming) in zip(self._swaps, self._memory, strict=True):
             neighbour, side, _, _ = swap.crossing
             for start in range(0, swap.nbytes, self._message_bytes):
@@ -99,7 +99,7 @@ class Courier(abc.ABC):
         return mapped
 
 
-class _InPlace(Courier):
+class _InPlace(HaloExchange):
     """A CPU's arrays lie in the host's memory, so MPI can work on them."""
 
     _message_bytes = 2**17  # small, so that a wait can see that they are moving
@@ -125,7 +125,7 @@ class _InPlace(Courier):
         return [each.base.release(self._queue) for each in (outgoing, incoming)]
 
 
-class _Staged(Courier):
+class _Staged(HaloExchange):
     """A GPU copies to and from the memory of one mapped buffer, which drivers pin."""
 
     _message_bytes = 2**30  # since MPI counts in ints
@@ -161,5 +161,5 @@ class _Staged(Courier):
         )
 
 
-def courier_for(team: Team, queue: cl.CommandQueue) -> Courier:
-    return (_InPlace if paths.is_cpu(queue.device) else _Staged)(team, queue)
+def exchange_for(communicator: Communicator, queue: cl.CommandQueue) -> HaloExchange:
+    return (_InPlace if paths.is_cpu(queue.device) else _Staged)(communicator, queue)

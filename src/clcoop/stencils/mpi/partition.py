@@ -15,8 +15,8 @@ from clcoop.runtime.counts import whole_number
 from clcoop.runtime.device import probes
 from clcoop.runtime.device.devices import all_devices, chosen_device, default_device, queue_on
 from clcoop.runtime.launch.events import check_queue
-from clcoop.stencils.mpi.communicator import check_alike, mpi, team_of
-from clcoop.stencils.mpi.halo_exchange import courier_for
+from clcoop.stencils.mpi.communicator import check_alike, communicator_of, mpi
+from clcoop.stencils.mpi.halo_exchange import exchange_for
 from clcoop.stencils.run import copy_array
 
 Shape = tuple[int, ...]
@@ -44,20 +44,22 @@ class Partition:
         self._comm = mpi().COMM_WORLD if comm is None else comm
         if not isinstance(self._comm, mpi().Intracomm) or not self._comm:
             raise TypeError(f"comm must be an mpi4py communicator of this rank's, not {comm!r}")
-        self._team = team = team_of(self._comm)
+        self._communicator = communicator = communicator_of(self._comm)
 
         def checked() -> tuple[cl.CommandQueue, dict[str, object]]:
             self._shape = _checked_shape(shape)
-            self._lengths = _checked_lengths(lengths, self._shape[0], team.size)
+            self._lengths = _checked_lengths(lengths, self._shape[0], communicator.size)
             if queue is not None:
                 check_queue(queue)
-            own_queue = queue or queue_on(device_in_turn(team.rank_on_node))
+            own_queue = queue or queue_on(device_in_turn(communicator.rank_on_node))
             return own_queue, {"shape": self._shape, "lengths": self._lengths}
 
-        self._queue, notes = team.together("Partition", checked)
+        self._queue, notes = communicator.together("Partition", checked)
         check_alike(notes)
         self._starts = (0, *itertools.accumulate(self._lengths))
-        self._courier_for = functools.lru_cache(maxsize=2)(functools.partial(courier_for, team))
+        self._exchange_for = functools.lru_cache(maxsize=2)(
+            functools.partial(exchange_for, communicator)
+        )
 
     def __repr__(self) -> str:
         own = self.slice
@@ -85,7 +87,7 @@ class Partition:
 
     @property
     def rank(self) -> int:
-        return int(self._team.rank)
+        return int(self._communicator.rank)
 
     @property
     def comm(self) -> Any:
@@ -106,10 +108,10 @@ class Partition:
                 "root": root
             }
 
-        parts, notes = self._team.together("scatter", checked)
+        parts, notes = self._communicator.together("scatter", checked)
         check_alike(notes)
-        with self._team.or_abort():
-            return cla.to_device(self._queue, self._team.comm.scatter(parts, root))
+        with self._communicator.or_abort():
+            return cla.to_device(self._queue, self._communicator.comm.scatter(parts, root))
 
     def gather(self, part: npt.ArrayLike | cla.Array, *, root: int = 0) -> npt.NDArray[Any] | None:
         """The whole array as a NumPy array on `root`, and None on the other ranks."""
@@ -118,14 +120,14 @@ class Partition:
             own = _on_host("part", part, self.local_shape)
             return own, {"root": self._checked_root(root), "the dtype": own.dtype}
 
-        own, notes = self._team.together("gather", checked)
+        own, notes = self._communicator.together("gather", checked)
         check_alike(notes)
-        with self._team.or_abort():
-            parts = self._team.comm.gather(own, root)
+        with self._communicator.or_abort():
+            parts = self._communicator.comm.gather(own, root)
             return np.concatenate(parts) if self.rank == root else None
 
     def _checked_root(self, root: int) -> int:
-        return whole_number("root", root, 0, self._team.size - 1)
+        return whole_number("root", root, 0, self._communicator.size - 1)
 
     def _queue_for(self, queue: cl.CommandQueue | None, *args: object) -> cl.CommandQueue:
         """That of a stencil's call."""

@@ -1,4 +1,4 @@
-"""A stencil's call on a partition: the ranks agree on it, and each runs its part. See seams.py."""
+"""A stencil's call on a partition: the ranks agree on it, and each runs its part. See fix_up.py."""
 
 import hashlib
 import itertools
@@ -9,7 +9,7 @@ from clcoop.expr.tracer.stages import AXES
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi import partition_points
 from clcoop.stencils.mpi.communicator import check_alike
-from clcoop.stencils.mpi.fix_up import CUT, Seams, cuts_of, first_sides, neighbours_of, recast
+from clcoop.stencils.mpi.fix_up import CUT, FixUp, cuts_of, first_sides, neighbours_of, recast
 from clcoop.stencils.mpi.partition import Partition
 from clcoop.stencils.mpi.partition_points import LocalPoints, Stretch
 from clcoop.stencils.pace import Report, reporter
@@ -18,27 +18,27 @@ from clcoop.stencils.planning.tiling import Tiling, Trim
 from clcoop.stencils.run import Run, copy_array
 
 _ACTION = "a stencil's call"
-_SEAM_HALOS = 6  # the seams of two cuts, in halos
+_STRIP_HALOS = 6  # the strips of two cuts, in halos
 
 
 def run_on_parts(
     partition: Partition, checked: Callable[[], Request], progress: bool | Report, name: str
 ) -> Any:
-    team = partition._team
+    communicator = partition._communicator
 
     def propose() -> tuple[Request, tuple[dict[str, object], int]]:
         request = checked()
         _check_part(partition, request.job)
         return request, (_terms(partition, request), _best_depth(partition, request))
 
-    request, notes = team.together(_ACTION, propose)
+    request, notes = communicator.together(_ACTION, propose)
     check_alike([terms for terms, _ in notes])
     part = _agreed_part(partition, request, min(depth for _, depth in notes))
-    shown = progress if progress is not True else team.rank == 0
-    with team.or_abort(), reporter(shown, name, request.steps) as report:
+    shown = progress if progress is not True else communicator.rank == 0
+    with communicator.or_abort(), reporter(shown, name, request.steps) as report:
         result = part.run(report)
     if request.points[1]:
-        _, readings = team.together(_ACTION, lambda: (None, part.readings()))
+        _, readings = communicator.together(_ACTION, lambda: (None, part.readings()))
         partition_points.assemble(request, partition.shape, itertools.chain(*readings))
     return result
 
@@ -51,7 +51,7 @@ def _agreed_part(partition: Partition, request: Request, depth: int) -> "_Part":
         return part, part.prepare()
 
     while True:
-        part, fits = partition._team.together(_ACTION, prepared)
+        part, fits = partition._communicator.together(_ACTION, prepared)
         if all(fits):
             return part
         depth -= 1
@@ -64,7 +64,7 @@ class _Part:
         length, halo = own.stop - own.start, depth * _reach(job) * (request.steps > 0)
         neighbours = neighbours_of(partition, job)
         cuts = cuts_of(neighbours, length, halo)
-        self._seams = Seams(partition, request, cuts, halo) if cuts else None
+        self._fix_up = FixUp(partition, request, cuts, halo) if cuts else None
 
         low, high = (0 if each is None else halo for each in neighbours)
         held, owned = (
@@ -85,10 +85,10 @@ class _Part:
             return True
         if (tiling := self._tiling_of(self._job)) is None:
             return False
-        if self._seams is not None:
-            if (seams_tiling := self._tiling_of(self._seams.job)) is None:
+        if self._fix_up is not None:
+            if (strips_tiling := self._tiling_of(self._fix_up.job)) is None:
                 return False
-            self._seams.prepare(seams_tiling)
+            self._fix_up.prepare(strips_tiling)
         passes_of(self._job.problem, tiling, self._request.steps)
         self._tiling = tiling
         return True
@@ -101,13 +101,13 @@ class _Part:
 
     def run(self, report: Report | None) -> Any:
         request = self._request
-        if self._seams is not None:
-            self._seams.swap_coefficients()
+        if self._fix_up is not None:
+            self._fix_up.swap_coefficients()
         run = Run(request.workspace, self._job, request.allocator, request.wait_for)
-        return run.take(self._tiling, request.steps, report, self._seams)
+        return run.take(self._tiling, request.steps, report, self._fix_up)
 
     def readings(self) -> list[partition_points.Reading]:
-        return self._points.readings() + (self._seams.points.readings() if self._seams else [])
+        return self._points.readings() + (self._fix_up.points.readings() if self._fix_up else [])
 
 
 def _check_part(partition: Partition, job: Job) -> None:
@@ -153,7 +153,7 @@ def _reach(job: Job) -> int:
 
 
 def _best_depth(partition: Partition, request: Request) -> int:
-    """For this rank's device, with the seams' work counted in."""
+    """For this rank's device, with the strips' work counted in."""
     problem, shortest = request.job.problem, min(partition.lengths)
     if not request.steps:
         return 1
@@ -168,4 +168,4 @@ def _best_depth(partition: Partition, request: Request) -> int:
     if request.depth is not None:
         return request.depth
     most = (shortest - 1) // (2 * reach) if reach else MOST_DEPTH
-    return choose_within(problem, most, request.steps, _SEAM_HALOS * reach / shortest).depth
+    return choose_within(problem, most, request.steps, _STRIP_HALOS * reach / shortest).depth

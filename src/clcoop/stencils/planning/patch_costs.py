@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.strides import WORD_BYTES
-from clcoop.stencils.kernels.patches import Layout, Patches, Ring, ring_of, waiting_nodes
+from clcoop.stencils.kernels.patches import Patches, PatchShape, Ring, ring_of, waiting_nodes
 from clcoop.stencils.planning.boundaries import MIRRORS
 from clcoop.stencils.planning.local_room import local_room
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
@@ -48,7 +48,7 @@ def tilings_of(problem: Problem, depth: int) -> Iterator[Patches]:
                 yield tiling
 
 
-def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
+def _layouts(problem: Problem, depth: int) -> Iterator[PatchShape]:
     scheme, policy = problem.scheme, problem.policy
     largest = problem.target.device.max_work_group_size
     word = WORD_BYTES // scheme.dtype.itemsize if problem.is_aligned else 1
@@ -64,7 +64,9 @@ def _layouts(problem: Problem, depth: int) -> Iterator[Layout]:
         turns = policy.unrolled_turns if is_unrolled else 1
         widths = [each for each in _GROUP_WIDTHS if size % each == 0]
         for width in widths if scheme.rank == 3 else [size]:
-            yield Layout(size // width, width, rows, columns, min(word, columns), turns, copies > 1)
+            yield PatchShape(
+                size // width, width, rows, columns, min(word, columns), turns, copies > 1
+            )
 
 
 def _code_size(scheme: Scheme) -> float:
@@ -74,7 +76,7 @@ def _code_size(scheme: Scheme) -> float:
     return 1 + scheme.operations() + sum(2.0 ** min(mirrors, 3 - each.count(0)) for each in reads)
 
 
-def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | None:
+def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patches | None:
     """None if it does not fit."""
     policy, (rows, columns) = problem.policy, layout.owned(schedule)
     rings = [(ring_of(node, layout), problem.scheme.dtypes[node.array]) for node in schedule.nodes]
@@ -103,7 +105,7 @@ def estimate(problem: Problem, schedule: Schedule, layout: Layout) -> Patches | 
     return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
 
 
-def _registers(scheme: Scheme, schedule: Schedule, layout: Layout, rings: Rings) -> int:
+def _registers(scheme: Scheme, schedule: Schedule, layout: PatchShape, rings: Rings) -> int:
     """For the planes that outlive a turn, those on their way from memory, and a step's new ones."""
     planes = sum(
         (node.oldest + (_SPARE_PLANE * bool(node.oldest)) + (not node.sources))
@@ -116,7 +118,7 @@ def _registers(scheme: Scheme, schedule: Schedule, layout: Layout, rings: Rings)
     return math.ceil(planes * layout.cells) + waiting + _OWN_REGISTERS + schedule.depth
 
 
-def _local_bytes(rings: Rings, layout: Layout) -> int:
+def _local_bytes(rings: Rings, layout: PatchShape) -> int:
     """At least the size of `rings` in patches.cl."""
     pad = 2 * max(ring.reach for ring, _ in rings)
     cells = [ring.cells.bit_count() * layout.group_size + pad for ring, _ in rings]
@@ -124,7 +126,7 @@ def _local_bytes(rings: Rings, layout: Layout) -> int:
     return sum(ring.slots * count * dtype.itemsize + 16 for (ring, dtype), count in pairs)
 
 
-def _operations(problem: Problem, schedule: Schedule, layout: Layout, rings: Rings) -> float:
+def _operations(problem: Problem, schedule: Schedule, layout: PatchShape, rings: Rings) -> float:
     """Of a work-item in a turn."""
     scheme = problem.scheme
     shared = sum((ring.cells.bit_count() + ring.reads) * words_of(dtype) for ring, dtype in rings)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from clcoop.runtime.device.target import Target
@@ -47,14 +48,14 @@ class Launch(NamedTuple):
     own_args: Sequence[Any] = ()
 
 
-class Pass(NamedTuple):
-    """The launches that take all fields some steps on."""
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """The launches that take all fields some steps on. It hashes quickly, by identity."""
 
+    problem: Problem
     tile: Sizes
     launches: Sequence[Launch]
-    scratch_bytes: int = (
-        0  # if any, the last argument is so large a buffer, which begins with a zero
-    )
+    scratch_bytes: int = 0  # of the last argument, if any: a buffer that begins with a zero
 
 
 class Tiling(Hashable, Protocol):

@@ -7,8 +7,8 @@ from typing import SupportsIndex
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
-from clcoop.runtime.device import probes
-from clcoop.runtime.dtypes import PACKED
+from clcoop.runtime.device.target import target_of
+from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate
@@ -33,7 +33,7 @@ class ArenaMark:
 
     def __init__(self, depth: int, memory: Memory) -> None:
         self._depth = depth  # its place among the arena's marks
-        self._memory, self._offset = memory, depth % _MARKS_IN_A_BUFFER * _WORD.size
+        self._place = memory, depth % _MARKS_IN_A_BUFFER * _WORD.size
 
 
 class Arena(BlockStorage):
@@ -49,15 +49,13 @@ class Arena(BlockStorage):
     def __init__(
         self, queue: cl.CommandQueue, nbytes: SupportsIndex, *, allocator: Allocator | None = None
     ) -> None:
-        grains = -(-checked_nbytes(queue, allocator, nbytes, 0, 1) // GRAIN)
+        super().__init__(queue, allocator)
+        grains = -(-checked_nbytes(queue, nbytes, 0, 1) // GRAIN)
         self._shape = struct.pack("=I", grains)
         self._marks: list[ArenaMark] = []  # those that still hold, oldest first
         self._mark_buffers: list[Memory] = []
-        path = probes.path_of(queue.device)
-        self._finisher = finish_kernel(
-            queue.context, queue.device, path, "arena", (None, PACKED, None)
-        )
-        super().__init__(queue, _STATE_BYTES, grains * GRAIN, allocator)
+        self._finisher = finish_kernel(target_of(queue), "arena")
+        self._take_memory(_STATE_BYTES, grains * GRAIN)
 
     def __repr__(self) -> str:
         return f"<clcoop.Arena of {self._nbytes} bytes>"
@@ -82,7 +80,7 @@ class Arena(BlockStorage):
             if number == len(buffers):
                 buffers.append(allocate(self._context, None, _MARKS_IN_A_BUFFER * _WORD.size))
             mark = ArenaMark(len(self._marks), buffers[number])
-            self._copy_word(queue, mark._memory, mark._offset, self._memory, _HEAD)
+            commands.copy(queue, [self._events], mark._place, (self._memory, _HEAD), _WORD.size)
             self._marks.append(mark)
         return mark
 
@@ -103,15 +101,9 @@ class Arena(BlockStorage):
                     "this mark is another arena's, or the arena has since been reset or rewound to"
                     " an earlier mark"
                 )
-            self._await_views(None)
-            self._copy_word(queue, self._memory, _HEAD, mark._memory, mark._offset)
+            commands.await_views(self._view_queues, self._events)
+            commands.copy(queue, [self._events], (self._memory, _HEAD), mark._place, _WORD.size)
             del self._marks[mark._depth + 1 :]
-
-    def _copy_word(
-        self, queue: cl.CommandQueue, target: Memory, to: int, source: Memory, start: int
-    ) -> None:
-        places = {"dst_offset": to, "src_offset": start, "byte_count": _WORD.size}
-        self._enqueue(queue, cl.enqueue_copy, target, source, **places)
 
     def _bytes_at(self, queue: cl.CommandQueue, place: int) -> int:
         return GRAIN * int(_WORD.unpack(self._read(queue, place, _WORD.size))[0])
@@ -134,5 +126,5 @@ class Arena(BlockStorage):
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         return self._finisher.follow(
-            launch, after, (1,), (1,), self._memory, self._shape, launch.witness
+            launch, after, (1,), (1,), [self._memory, self._shape, launch.errors]
         )

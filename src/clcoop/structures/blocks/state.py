@@ -1,4 +1,4 @@
-"""An arena's or a heap's faults, as the host reads them. It mirrors ``private/blocks.h``."""
+"""An arena's or a heap's faults, as the host reads them. It mirrors ``private/blocks/state.h``."""
 
 import struct
 

@@ -12,12 +12,12 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.errors import CapacityError, DeviceError, Error
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, keep_until
+from clcoop.runtime.launch import commands
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
 from clcoop.runtime.launch.structure import Launch
-from clcoop.runtime.memory.pools import Allocator, allocate, check_allocator, free_held
+from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.structures.blocks import state as block_faults
 from clcoop.structures.items import as_integer, item_dtype
-from clcoop.structures.list import state as list_state
 from clcoop.structures.storage import Storage
 
 GRAIN = 16
@@ -33,12 +33,8 @@ def buffer_bytes(state_bytes: int, nbytes: int) -> int:
     return -(-state_bytes // _ALIGNMENT) * _ALIGNMENT + nbytes + _TRAP_BYTES
 
 
-def checked_nbytes(
-    queue: cl.CommandQueue, allocator: object, nbytes: SupportsIndex, fewest: int, share: float
-) -> int:
-    """Check a constructor's arguments. Blocks may take a `share` of the largest buffer."""
-    check_queue(queue)
-    check_allocator(allocator)
+def checked_nbytes(queue: cl.CommandQueue, nbytes: SupportsIndex, fewest: int, share: float) -> int:
+    """Blocks may take a `share` of the largest buffer."""
     size = as_integer("nbytes", nbytes)
     most = min(MOST_BYTES, int(queue.device.max_mem_alloc_size * share) - 2**20)
     if not fewest <= size <= most:
@@ -51,13 +47,9 @@ class BlockStorage(Storage):
     _failure_bytes: ClassVar[int]  # the start of the state, which is zero until something fails
     _shape: object  # the kernel's first argument
 
-    def __init__(
-        self, queue: cl.CommandQueue, state_bytes: int, nbytes: int, allocator: Allocator | None
-    ) -> None:
-        self._queue, self._context = queue, queue.context
+    def _take_memory(self, state_bytes: int, nbytes: int) -> None:
         self._nbytes, self._state_bytes = nbytes, state_bytes
-        self._events, self._view_queues = [], set()
-        self._allocator = allocator
+        self._view_queues: set[cl.CommandQueue] = set()  # where views of it may be in use
         self._unseen: list[tuple[cl.Event, npt.NDArray[np.uint8]]] = []  # records of failures
 
         whole = buffer_bytes(state_bytes, nbytes)
@@ -65,15 +57,11 @@ class BlockStorage(Storage):
         tag = 1 + next(_tag_numbers) * 0x4F1BBD % _TAGS  # neighbours differ in many bits
         self._first_ref = (tag << _TAG_SHIFT) + self._first_offset
         self._range = struct.pack("=4Q", self._first_ref, self._first_offset, nbytes, 0)
-        self._memory = allocate(self._context, allocator, whole)
+        self._memory = self._allocate(whole)
         try:
-            self._start(queue)
+            self._reset(self._queue)
         except cl.Error as error:
             raise DeviceError(f"no room on the device for {whole} bytes: {error}") from error
-
-    def __del__(self) -> None:
-        if hasattr(self, "_memory") and self._allocator is not None:
-            keep_until(self._events, self._memory)
 
     @property
     def nbytes(self) -> int:
@@ -145,9 +133,10 @@ class BlockStorage(Storage):
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         self._refuse_if_abandoned()
         if self._view_queues:
-            self._await_views(launch.queue if launch.in_order else None)
-        if launch.witness is None:
-            launch.witness = self._memory
+            implied = launch.queue if launch.in_order else None
+            commands.await_views(self._view_queues, self._events, implied)
+        if launch.errors is None:
+            launch.errors = self._memory
         return self._shape, self._memory, self._range
 
     def _abandon(self) -> None:
@@ -162,26 +151,21 @@ class BlockStorage(Storage):
 
     # ---- Reading and resetting
 
-    def _start(self, queue: cl.CommandQueue) -> None:
-        try:
-            self._reset(queue)
-        except cl.MemoryError:  # a buffer may take its memory only now
-            free_held()
-            self._reset(queue)
-
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
             for copy, _ in self._unseen:
                 keep_until([copy], None)  # dropping it would block until it ends
-            self._await_views(None)
+            commands.await_views(self._view_queues, self._events)
             self._view_queues.clear()
-            self._zero(queue, self._memory, 0, self._state_bytes)
+            commands.zero(queue, self._events, self._memory, 0, self._state_bytes)
             self._abandoned, self._lasting_faults = False, 0
             self._unseen = []
 
     def _read(self, queue: cl.CommandQueue, offset: int, size: int) -> bytes:
         self._refuse_if_abandoned()
-        return self._download(queue, self._memory, offset, size)
+        return commands.download(
+            queue, self._events, self._memory, np.empty(size, np.uint8), offset
+        ).tobytes()
 
     def _take_failures(self, queue: cl.CommandQueue) -> bytes:
         """Read the oldest record of failures that nobody has seen. No launch comes between a read
@@ -189,9 +173,9 @@ class BlockStorage(Storage):
         self._refuse_if_abandoned()
         record = np.empty(self._failure_bytes, np.uint8)
         with ENQUEUE_LOCK:
-            copy = self._enqueue(queue, cl.enqueue_copy, record, self._memory, is_blocking=False)
+            copy = commands.begin_download(queue, self._events, self._memory, record)
             self._unseen.append((copy, record))
-            self._zero(queue, self._memory, 0, self._failure_bytes)
+            commands.zero(queue, self._events, self._memory, 0, self._failure_bytes)
         copy.wait()
         with ENQUEUE_LOCK:
             while any(event is copy for event, _ in self._unseen):
@@ -206,7 +190,7 @@ class BlockStorage(Storage):
         self._lasting_faults = faults & block_faults.LASTING
         shortage: Error | None = self._shortage(record[block_faults.STATUS.size :])
         if inherited:  # the likelier cause of any shortage
-            shortage = list_state.Status(0, inherited, needed).error(0, self._kind.lower(), "")
+            shortage = DeferredError(inherited, needed).exception(self._kind.lower())
         if causes := block_faults.describe(faults, culprits, self._kind.lower()):
             raise DeviceError(". Also, ".join(map(str, filter(None, [*causes, shortage]))))
         if shortage:

@@ -6,7 +6,7 @@ from typing import SupportsIndex
 import pyopencl as cl
 
 from clcoop.runtime.launch.events import check_queue
-from clcoop.runtime.memory.pools import Allocator, check_allocator
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.grid.probe import profile_of
 from clcoop.structures.grid.storage import GridStorage
 
@@ -28,7 +28,6 @@ class Grid(GridStorage):
         allocator: Allocator | None = None,
     ) -> None:
         check_queue(queue)
-        check_allocator(allocator)
         super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
 
     def __repr__(self) -> str:

@@ -9,9 +9,9 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.errors import BuildError, DeviceError, SyncTimeout
-from clcoop.runtime.build.compiler import Recipe, compile_recipe
+from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.source import private_kernels
-from clcoop.runtime.device import disk_cache, probes
+from clcoop.runtime.device import disk_cache, forks, probes
 from clcoop.runtime.device.paths import DevicePath
 from clcoop.runtime.launch.program import Program
 from clcoop.structures.grid.storage import NEVER, GridStorage, Profile, groups_that_may_fit
@@ -27,6 +27,7 @@ _POLLS_MARGIN = 2  # a wait may be quicker in another kernel, or on a cooler pro
 
 
 def profile_of(device: cl.Device) -> Profile:
+    forks.check(device)
     path = probes.path_of(device)
     if not path.has_fence:
         return Profile(1, obstacle=f"the {path.name} path has no fence between groups")
@@ -62,15 +63,14 @@ def _profile(device: cl.Device, path: DevicePath, groups: int) -> Profile:
 
 
 def probe_source() -> str:
-    return private_kernels("grid_probe.cl")
+    return private_kernels("grid/probe.cl")
 
 
 class _Trial:
     def __init__(self, device: cl.Device, path: DevicePath, groups: int) -> None:
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
-        recipe = Recipe(self._context, device, path, probe_source(), {})
-        self._program = Program(compile_recipe(recipe)[0], recipe)
+        self._program = Program(Recipe(self._context, device, path, probe_source(), {}))
         self._groups = groups
         self._rate = self._clock_rate() if path.has_clock else self._polling_rate()
 

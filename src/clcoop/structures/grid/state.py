@@ -1,4 +1,4 @@
-"""A grid's state as the host reads it. It mirrors ``clcoop/private/grid_state.h``."""
+"""A grid's state as the host reads it. It mirrors ``clcoop/private/grid/state.h``."""
 
 import enum
 import struct

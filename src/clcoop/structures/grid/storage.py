@@ -6,14 +6,16 @@ import numbers
 import secrets
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime.device import paths
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch import commands
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.structure import Launch
-from clcoop.runtime.memory.pools import Allocator, allocate
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.grid import state as grid_state
 from clcoop.structures.grid.state import Status
 from clcoop.structures.items import as_integer
@@ -74,7 +76,8 @@ class GridStorage(Storage):
         max_groups: SupportsIndex | None = None,
         allocator: Allocator | None = None,
     ) -> None:
-        self._queue, self._context, self._device = queue, queue.context, queue.device
+        super().__init__(queue, allocator)
+        self._device = queue.device
         self._profile, self._timeout = profile, checked_timeout(timeout)
         self._policy = policy = look_up(GRID_POLICIES, self._device)
         self._most_groups = 1 if profile.obstacle else groups_that_may_fit(self._device, 1)
@@ -96,20 +99,13 @@ class GridStorage(Storage):
         self._group_memory = cl.LocalMemory(grid_state.GROUP_BYTES)
         self._known_range: tuple[object, object, NDRange] | None = None
 
-        self._events = []
         self._launch_queue = queue  # the latest launch's
-        self._allocator = allocator
         self._zeroed_bytes = grid_state.MEETINGS_OFFSET + grid_state.MEETINGS_BYTES
         self._zeroed_bytes += grid_state.FLAG_BYTES * self._most_groups
         scratch = grid_state.SLOT_BYTES * self._most_groups
         scratch += grid_state.DEFERRED_BYTES * most_deferred
-        self._state = allocate(self._context, allocator, self._zeroed_bytes + scratch)
-        self._memory = [self._state]
+        self._state = self._allocate(self._zeroed_bytes + scratch)
         self._reset(queue)
-
-    def __del__(self) -> None:
-        if hasattr(self, "_memory") and self._allocator is not None:
-            keep_until(self._events, self._memory)
 
     @property
     def timeout(self) -> float:
@@ -150,11 +146,11 @@ class GridStorage(Storage):
         return min(self._most_groups, groups_that_may_fit(self._device, group_size))
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        lists_witness, launch.witness = launch.witness, launch.witness or self._state
-        return *self._next_arguments(launch.queue), lists_witness
+        lists_errors, launch.errors = launch.errors, launch.errors or self._state
+        return *self._next_arguments(launch.queue), lists_errors
 
     def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
-        """For one launch, but for the witness. The caller holds ENQUEUE_LOCK."""
+        """For one launch, but for the error state. The caller holds ENQUEUE_LOCK."""
         if self._meetings_used == grid_state.MEETINGS:
             self._renew(queue, grid_state.MEETINGS_OFFSET, grid_state.MEETINGS_BYTES)
         stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
@@ -171,14 +167,12 @@ class GridStorage(Storage):
         return self._state, self._group_memory, shape
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        """Learn from the lists' witness, if that was another, whether a failed list was read."""
-        if launch.witness is self._state:
+        """Take over the launch's errors, if another structure has kept them."""
+        if launch.errors is self._state:
             return after
         offset, size = grid_state.WITNESS_OFFSET, grid_state.WITNESS_BYTES
         places: dict[str, Any] = {"src_offset": offset, "dst_offset": offset, "byte_count": size}
-        return cl.enqueue_copy(
-            launch.queue, self._state, launch.witness, wait_for=[after], **places
-        )
+        return cl.enqueue_copy(launch.queue, self._state, launch.errors, wait_for=[after], **places)
 
     def _abandon(self) -> None:
         """If that copy is missing, the launch's lists have failed already."""
@@ -187,7 +181,7 @@ class GridStorage(Storage):
 
     def _renew(self, queue: cl.CommandQueue, offset: int, size: int) -> None:
         """Zero a part of the state that holds the meetings. The caller holds ENQUEUE_LOCK."""
-        self._zero(queue, self._state, offset, size)
+        commands.zero(queue, self._events, self._state, offset, size)
         self._meetings_used = 0
 
     def _reset(self, queue: cl.CommandQueue) -> None:
@@ -200,7 +194,8 @@ class GridStorage(Storage):
             # while the host waits for that queue. A join would wait for it in vain.
             for event in list(self._events):
                 event.wait()
-        status = Status.parse(self._download(queue, self._state, 0, grid_state.STATUS.size))
+        record = np.empty(grid_state.STATUS.size, np.uint8)
+        status = Status.parse(commands.download(queue, self._events, self._state, record).tobytes())
         self._groups = status.groups or self._groups
         return status
 
@@ -212,3 +207,17 @@ class GridStorage(Storage):
             self._reset(queue)
             raise error
         return status
+
+
+class GridLaunches:
+    """A grid's part in launches that an algorithm enqueues itself."""
+
+    def __init__(self, grid: GridStorage) -> None:
+        self._grid, self.policy, self.events = grid, grid._policy, grid._events
+
+    def groups(self, group_size: int) -> int:
+        return self._grid._groups_to_launch(group_size)
+
+    def next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
+        """For a ``COOP_GRID`` that one launch joins. The caller holds ENQUEUE_LOCK."""
+        return *self._grid._next_arguments(queue), None

@@ -1,6 +1,5 @@
 """A heap's debug mode: the names of the kernels that allocate, and visits to each live block."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,12 @@ import numpy.typing as npt
 import pyopencl as cl
 from pyopencl import cltypes
 
-from clcoop.runtime.device import probes
-from clcoop.runtime.launch.program import Program, build
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe
+from clcoop.runtime.device.target import Target, target_of
+from clcoop.runtime.launch.program import Program
 from clcoop.runtime.launch.structure import Structure
-from clcoop.structures.heap.layout import Layout
+from clcoop.structures.heap.layout import HeapLayout
 from clcoop.structures.list.list import List
 
 _LEAK = np.dtype(
@@ -20,14 +21,15 @@ _LEAK = np.dtype(
 )
 
 
-@functools.lru_cache(maxsize=16)
-def _program(queue: cl.CommandQueue, is_portable: bool) -> Program:
-    return build(queue, Path(__file__).with_name("audit.cl").read_text(encoding="utf-8"))
+@cached
+def _program(target: Target) -> Program:
+    source = Path(__file__).with_name("audit.cl").read_text(encoding="utf-8")
+    return Program(Recipe(target.context, target.device, target.path, source, {}))
 
 
 class Debugger:
-    def __init__(self, queue: cl.CommandQueue, layout: Layout) -> None:
-        self._audit = _program(queue, probes.portable_is_forced()).audit
+    def __init__(self, queue: cl.CommandQueue, layout: HeapLayout) -> None:
+        self._audit = _program(target_of(queue)).audit
         self._size = (min(layout.slot_words, 32), layout.pages)
         self._kernel_numbers: dict[str, int] = {}
 

@@ -10,15 +10,14 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
-from clcoop.runtime.device import probes
-from clcoop.runtime.dtypes import PACKED
+from clcoop.runtime.device.target import target_of
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.blocks.storage import BEYOND_ANY, MOST_BYTES, BlockStorage, checked_nbytes
 from clcoop.structures.finish import finish_kernel
 from clcoop.structures.heap import layout as heap_layout
 from clcoop.structures.heap.debug import Debugger
-from clcoop.structures.heap.layout import CLASS_BYTES, LABEL_BYTES, MOST_PAGES, Layout
+from clcoop.structures.heap.layout import CLASS_BYTES, LABEL_BYTES, MOST_PAGES, HeapLayout
 from clcoop.structures.heap.statistics import HeapStatistics, summarise
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import HEAP_POLICIES
@@ -46,8 +45,9 @@ class Heap(BlockStorage):
         debug: bool = False,
         allocator: Allocator | None = None,
     ) -> None:
-        size = checked_nbytes(queue, allocator, nbytes, heap_layout.FEWEST_BYTES, _BLOCKS_SHARE)
-        self._layout = layout = Layout.of(size)
+        super().__init__(queue, allocator)
+        size = checked_nbytes(queue, nbytes, heap_layout.FEWEST_BYTES, _BLOCKS_SHARE)
+        self._layout = layout = HeapLayout.of(size)
         self._shape = _SHAPE.pack(*layout, layout.area_words, 0)
         self._debugger = Debugger(queue, layout) if debug else None
 
@@ -55,10 +55,8 @@ class Heap(BlockStorage):
         group = min(policy.finish_group, device.max_work_group_size)
         groups = min(policy.finish_groups_per_unit * device.max_compute_units, layout.pages)
         self._finish_sizes = (groups * group,), (group,)
-        self._finisher = finish_kernel(
-            queue.context, device, probes.path_of(device), "heap", (None, PACKED, None), group=group
-        )
-        super().__init__(queue, layout.state_bytes, layout.pages * layout.page_bytes, allocator)
+        self._finisher = finish_kernel(target_of(queue), "heap", group=group)
+        self._take_memory(layout.state_bytes, layout.pages * layout.page_bytes)
 
     def __repr__(self) -> str:
         return f"<clcoop.Heap of {self._nbytes} bytes{', debug' if self._debugger else ''}>"
@@ -143,5 +141,5 @@ class Heap(BlockStorage):
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         return self._finisher.follow(
-            launch, after, *self._finish_sizes, self._memory, self._shape, launch.witness
+            launch, after, *self._finish_sizes, [self._memory, self._shape, launch.errors]
         )

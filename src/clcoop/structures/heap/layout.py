@@ -33,12 +33,12 @@ def owner_index(page: Any) -> Any:
     return page % rows * 32 + page // rows
 
 
-class Layout(NamedTuple):
+class HeapLayout(NamedTuple):
     pages: int
     page_shift: int
 
     @classmethod
-    def of(cls, nbytes: int) -> "Layout":
+    def of(cls, nbytes: int) -> "HeapLayout":
         """Pages grow with the root of the heap, so that small heaps have enough of them and large
         ones have room for many blocks in each."""
         balanced = (nbytes.bit_length() - 1) // 2 + 2

@@ -12,7 +12,7 @@ from clcoop.structures.heap.layout import (
     IS_SLAB,
     RUN_PAGES,
     SLAB_CLASS,
-    Layout,
+    HeapLayout,
 )
 
 _SIZE = np.dtype(
@@ -45,7 +45,7 @@ class HeapStatistics:
 
 
 def summarise(
-    layout: Layout, owners: npt.NDArray[np.uint32], live_slots: npt.NDArray[np.uint32]
+    layout: HeapLayout, owners: npt.NDArray[np.uint32], live_slots: npt.NDArray[np.uint32]
 ) -> HeapStatistics:
     firsts = np.flatnonzero(owners & (IS_RUN | IS_SLAB))  # each slab's page, and each run's first
     owners = owners[firsts]

@@ -8,7 +8,10 @@ from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime.launch.events import event_list
 from clcoop.runtime.launch.kernel import Kernel
 from clcoop.runtime.launch.ndrange import Size
-from clcoop.structures.list.list import List
+from clcoop.runtime.memory.error_state import ErrorBit
+from clcoop.structures.list.list import List, storage_of
+from clcoop.structures.list.storage import ListStorage
+from clcoop.structures.list.stripes import setup_for
 
 _MOST_LAUNCHES = 8  # two are enough for a kernel that pushes the same each time
 
@@ -37,20 +40,20 @@ def collect(
                 f"collect cannot undo what a kernel does to `{parameter.declaration}`: launch"
                 f" '{kernel._name}' plainly, with lists that are large enough"
             )
-    lists = list(dict.fromkeys(arg for _, arg in pairs if isinstance(arg, List)))
-    written = {arg for parameter, arg in pairs if isinstance(arg, List) and parameter.writable}
+    lists = list(dict.fromkeys(storage_of(arg) for _, arg in pairs if isinstance(arg, List)))
+    written = {storage_of(arg) for each, arg in pairs if isinstance(arg, List) and each.writable}
     for each in lists:
-        each.check()  # an earlier failure must not pass for this launch's, and be undone
+        each.length(each.queue)  # an earlier failure must not pass for this launch's, and be undone
 
     totals = dict.fromkeys(lists, 0)
     launches_left = _MOST_LAUNCHES
     while True:
         launches_left -= 1
-        changes = {each: each._changes for each in written}
+        changes = {each: each.changes for each in written}
         event = kernel(queue, global_size, local_size, *args, wait_for=waits)
-        statuses = {each: each._read_status(queue) for each in lists}
+        statuses = {each: each.read_status(queue) for each in lists}
         for each, status in statuses.items():
-            if status.faults and not status.only_overflowed:
+            if status.faults & ~ErrorBit.FULL.value:
                 raise status.error(each.capacity)
         lost_items = any(statuses[each].total < totals[each] for each in lists)
         totals = {each: statuses[each].total for each in lists}
@@ -60,7 +63,7 @@ def collect(
             return event
 
         for each in written:
-            each._roll_back(queue, changes[each])
+            each.roll_back(queue, changes[each])
         if lost_items:
             raise DeviceError(
                 f"kernel '{kernel._name}' pushed fewer items when collect repeated it, so it is not"
@@ -70,11 +73,12 @@ def collect(
             _make_room(each, queue, totals[each], launches_left)
 
 
-def _make_room(items: List, queue: cl.CommandQueue, needed: int, launches_left: int) -> None:
-    if needed > items._limit:
+def _make_room(items: ListStorage, queue: cl.CommandQueue, needed: int, launches_left: int) -> None:
+    limit = setup_for(queue, items.dtype).limit
+    if needed > limit:
         raise CapacityError(
             f"the kernel pushes {needed} items in all, and a list on this device holds at most"
-            f" {items._limit}: launch it on part of the input at a time",
+            f" {limit}: launch it on part of the input at a time",
             needed,
         )
     if launches_left == 0:
@@ -83,4 +87,5 @@ def _make_room(items: List, queue: cl.CommandQueue, needed: int, launches_left: 
             " collect is only for kernels that are safe to repeat",
             needed,
         )
-    items._grow(queue, needed)
+    # At least double, so that many collects copy little.
+    items.grow(queue, max(needed, min(2 * items.capacity, limit)))

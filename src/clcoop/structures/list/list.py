@@ -1,6 +1,7 @@
 """The host side of ``list.h``."""
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -9,19 +10,28 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue
-from clcoop.runtime.memory.pools import Allocator, Origin, Pool, ResultArray, check_allocator
-from clcoop.structures.items import check_room, device_items, item_dtype
+from clcoop.runtime.launch import commands
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.memory.pools import Allocator
+from clcoop.runtime.memory.results import result_array
+from clcoop.runtime.pyopencl_compat import array_attributes
+from clcoop.structures.items import check_room, checked_capacity, device_items, item_dtype
 from clcoop.structures.list.storage import ListStorage
+from clcoop.structures.list.stripes import setup_for
+from clcoop.structures.storage import Storage
 
 
-class List(ListStorage):
+class List(Storage):
     """A list on the device that kernels append to, through a ``COOP_LIST(T, name)`` parameter.
 
     Pushes add up over launches, in no fixed order. If they exceed `capacity`, or a kernel misuses
     the list, every read raises until `clear`. It takes up to twice `capacity` items of memory,
     from `allocator` if one is given.
     """
+
+    _kind = "LIST"
+    _storage: ListStorage
 
     def __init__(
         self,
@@ -31,43 +41,38 @@ class List(ListStorage):
         *,
         allocator: Allocator | None = None,
     ) -> None:
-        check_queue(queue)
-        check_allocator(allocator)
-        super().__init__(queue, item_dtype("List", dtype), capacity, allocator)
-
-    @classmethod
-    def _unstarted(
-        cls, pool: Pool, dtype: dtypes.DType, capacity: int, allocator: Allocator | None
-    ) -> "List":
-        """For an algorithm's result: in a pool's memory, and not yet emptied."""
-        items = cls.__new__(cls)
-        ListStorage.__init__(items, pool.queue, dtype, capacity, allocator, pool)
-        return items
+        super().__init__(queue, allocator)
+        item = item_dtype("List", dtype)
+        _, limit, state_bytes = setup_for(queue, item)
+        count = checked_capacity(capacity, limit, item)
+        self._storage = storage = ListStorage(queue, item, count, state_bytes, allocator, None)
+        self._dtype, self._events = item, storage.events
+        storage.restart(queue)
 
     def __repr__(self) -> str:
-        return f"<clcoop.List of {dtypes.describe(self._dtype)}, capacity {self._capacity}>"
+        return f"<clcoop.List of {dtypes.describe(self.dtype)}, capacity {self.capacity}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a List cannot be copied or pickled: use its get() or array().copy()")
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._dtype
+        return self._storage.dtype
 
     @property
     def capacity(self) -> int:
         """How many items fit. `collect` may raise it."""
-        return self._capacity
+        return self._storage.capacity
 
     def __len__(self) -> int:
         """Wait for the list, raise any failure, and return the number of items."""
-        return self._length(self._queue)
+        return self._storage.length(self._queue)
 
     def check(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Wait for the list, and raise CapacityError or DeviceError if it has failed."""
-        self._length(self._prepare(queue, wait_for))
+        self._storage.length(self._prepare(queue, wait_for))
 
     def get(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -76,12 +81,12 @@ class List(ListStorage):
         queue = self._prepare(queue, wait_for)
 
         def download(length: int) -> tuple[npt.NDArray[Any], list[cl.Event]]:
-            items = np.empty(length, self._dtype)
+            items = np.empty(length, self._storage.dtype)
             if length:
-                self._enqueue(queue, cl.enqueue_copy, items, self._items, is_blocking=False)
+                commands.begin_download(queue, self._events, self._storage.items, items)
             return items, list(self._events)
 
-        items, events = self._at_length(queue, download)
+        items, events = self._storage.at_length(queue, download)
         for event in events:
             event.wait()
         return items
@@ -100,19 +105,14 @@ class List(ListStorage):
 
         The array is a view: copy it if it must outlast a `clear` or a pop.
         """
-        queue = self._prepare(queue, wait_for)
-        length = self._length(queue)
-        with ENQUEUE_LOCK:
-            self._view_queues.add(queue)
-        is_pooled = self._pool is not None and self._allocator is None
-        return (ResultArray if is_pooled else cla.Array)(
-            queue,
-            (length,),
-            self._dtype,
-            allocator=Origin(self._pool) if self._pool and is_pooled else self._allocator,
-            data=self._items,
-            events=self._events,
+        queue, storage = self._prepare(queue, wait_for), self._storage
+        dtype = storage.dtype
+        attributes = array_attributes(
+            self._context, (storage.length(queue),), dtype, (dtype.itemsize,)
         )
+        with ENQUEUE_LOCK:
+            storage.view_queues.add(queue)
+        return result_array(attributes, queue, storage.allocator, storage.items, self._events)
 
     def extend(
         self,
@@ -126,17 +126,39 @@ class List(ListStorage):
         If they do not fit, raises CapacityError and leaves the list as it was.
         """
         queue = self._prepare(queue, wait_for)
-        source = device_items(queue, self._dtype, items)
+        source = device_items(queue, self._storage.dtype, items)
 
         def append(length: int) -> None:
-            check_room(length, source.size, self._capacity)
+            check_room(length, source.size, self._storage.capacity)
             if source.size:
-                self._append(queue, source, length)
+                self._storage.append(queue, source, length)
 
-        self._at_length(queue, append)
+        self._storage.at_length(queue, append)
 
     def clear(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Empty the list and forget any failure, without waiting."""
-        self._clear(self._prepare(queue, wait_for))
+        queue = self._prepare(queue, wait_for)
+        with ENQUEUE_LOCK:
+            self._storage.restart(queue)
+
+    def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        return self._storage.bind(launch, writable)
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        return self._storage.finish(launch, after)
+
+    def _abandon(self) -> None:
+        self._storage.abandon()
+
+
+storage_of: Callable[[List], ListStorage] = operator.attrgetter("_storage")
+
+
+def list_of(storage: ListStorage, context: cl.Context) -> List:
+    """For an algorithm's result."""
+    items = object.__new__(List)
+    items._storage, items._queue, items._context = storage, storage.queue, context
+    items._dtype, items._events = storage.dtype, storage.events
+    return items

@@ -10,9 +10,10 @@ import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
 from clcoop.runtime.device import probes
+from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue
 from clcoop.runtime.launch.structure import Launch
-from clcoop.runtime.memory.pools import Allocator, allocate, check_allocator
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.grid import state as grid_state
 from clcoop.structures.grid.probe import profile_of
 from clcoop.structures.grid.state import Status
@@ -41,7 +42,6 @@ class Worklist(GridStorage):
         allocator: Allocator | None = None,
     ) -> None:
         check_queue(queue)
-        check_allocator(allocator)
         self._dtype = self._item = item = item_dtype("Worklist", dtype)
         limit = queue.device.max_mem_alloc_size // (2 * item.itemsize)
         if not probes.path_of(queue.device).has_atomic64:
@@ -50,10 +50,17 @@ class Worklist(GridStorage):
         super().__init__(queue, profile_of(queue.device), timeout, max_groups, allocator)
 
         pile_bytes = max(self._capacity, 1) * item.itemsize
-        self._piles = allocate(self._context, allocator, 2 * pile_bytes)
-        self._memory.append(self._piles)
-        with ENQUEUE_LOCK:  # a bad index reads the first item
-            self._enqueue(queue, cl.enqueue_fill_buffer, self._piles, np.uint8(0), 0, item.itemsize)
+        self._piles = self._allocate(2 * pile_bytes)
+        # A bad index reads the first item.
+        commands.enqueue(
+            queue,
+            [self._events],
+            cl.enqueue_fill_buffer,
+            self._piles,
+            np.uint8(0),
+            0,
+            item.itemsize,
+        )
         stage_bytes = min(self._policy.stage_bytes, queue.device.local_mem_size // 4)
         self._stage_slots = stage_bytes // item.itemsize
         self._stage = cl.LocalMemory(max(stage_bytes, 16))
@@ -93,10 +100,7 @@ class Worklist(GridStorage):
         status = self._checked_status(queue)
         items = np.empty(status.waiting, self._item)
         if items.size:
-            options = {"src_offset": self._offset(status, 0), "is_blocking": False}
-            with ENQUEUE_LOCK:
-                copy = self._enqueue(queue, cl.enqueue_copy, items, self._piles, **options)
-            copy.wait()
+            commands.download(queue, self._events, self._piles, items, self._offset(status, 0))
         return items
 
     def extend(
@@ -117,19 +121,24 @@ class Worklist(GridStorage):
         if source.size:
             tally = grid_state.PUSHED_OFFSET + 8 * status.pile
             with ENQUEUE_LOCK:
-                self._copy_in(queue, source, self._piles, self._offset(status, status.waiting))
-                self._set_count(queue, tally, (status.pushed + source.size) % 2**64)
+                ends = (
+                    (self._piles, self._offset(status, status.waiting)),
+                    (source.base_data, source.offset),
+                )
+                commands.copy(queue, [self._events, source.events], *ends, source.nbytes)
+                commands.set_count(
+                    queue, self._events, self._state, tally, (status.pushed + source.size) % 2**64
+                )
                 if status.waiting == 0:
-                    self._set_count(queue, grid_state.ROUNDS_OFFSET, 0)
+                    commands.set_count(
+                        queue, self._events, self._state, grid_state.ROUNDS_OFFSET, 0
+                    )
 
     def clear(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
     ) -> None:
         """Empty the worklist and forget any failure, without waiting."""
         self._reset(self._prepare(queue, wait_for))
-
-    def _set_count(self, queue: cl.CommandQueue, offset: int, count: int) -> None:
-        self._enqueue(queue, cl.enqueue_fill_buffer, self._state, np.uint64(count), offset, 8)
 
     def _offset(self, status: Status, index: int) -> int:
         """In bytes, of a place in the pile that holds the waiting items."""

@@ -1,5 +1,5 @@
-// Part of host.c: makes a host, on the fastest path that passes private/probe.cl. The candidates
-// are those of runtime/paths.py.
+// Part of host.c: makes a host, on the fastest path that passes private/platform/probe.cl. The
+// candidates are those of runtime/paths.py.
 
 enum { PROBE_GROUPS = 8, PROBE_GROUP_SIZE = 100, PROBE_ITEMS = PROBE_GROUPS * PROBE_GROUP_SIZE };
 enum { PREFIXES, RANKS, TOTALS, COUNTS, TALLY, PROBE_BUFFERS };
@@ -33,7 +33,8 @@ static void predict_probe(cl_uint expected[PROBE_BUFFERS][PROBE_ITEMS], cl_uint 
 }
 
 static coop_host_result run_path_probe(coop_host *host, path_probe *probe) {
-    TRY(coop_host_build(host, "#include <clcoop/private/probe.cl>", NULL, &probe->program));
+    TRY(coop_host_build(host, "#include <clcoop/private/platform/probe.cl>", NULL,
+                        &probe->program));
     TRY(make_kernel(host, probe->program, "probe", &probe->kernel));
     cl_uint expected[PROBE_BUFFERS][PROBE_ITEMS] = {{0}}, found[PROBE_ITEMS];
     coop_host_structure owner = {.host = host};

@@ -1,4 +1,4 @@
-// Part of host.c: makes grids and worklists, once the device has passed private/grid_probe.cl.
+// Part of host.c: makes grids and worklists, once the device has passed private/grid/probe.cl.
 
 static cl_ulong ticks_in(const coop_host *host, double seconds) {
     double ticks = seconds * host->ticks_per_second + 1;
@@ -75,7 +75,7 @@ static coop_host_result time_ticks(coop_host *host, grid_probe *probe) {
 }
 
 static coop_host_result run_grid_probe(coop_host *host, grid_probe *probe) {
-    TRY(coop_host_build(host, "#include <clcoop/private/grid_probe.cl>", NULL, &probe->program));
+    TRY(coop_host_build(host, "#include <clcoop/private/grid/probe.cl>", NULL, &probe->program));
     TRY(make_kernel(host, probe->program, "wait_in_vain", &probe->wait_in_vain));
     TRY(make_kernel(host, probe->program, "pass_messages", &probe->pass_messages));
     coop_host_structure wanted = {.host = host, .kind = GRID, .timeout = 1}, buffers = wanted;

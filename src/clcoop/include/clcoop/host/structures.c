@@ -26,7 +26,7 @@ static coop_host_result add_finish_kernel(coop_host_structure *structure, size_t
     char code[160];
     snprintf(code, sizeof code,
              "#define COOP__FINISH_WORD %s\n#define COOP__FINISH_GROUP %zu\n"
-             "#include <clcoop/private/%s_finish.h>\n",
+             "#include <clcoop/private/%s/finish.h>\n",
              words[shift], structure->finish_group, names[structure->kind]);
     if (!*program)
         TRY(coop_host_build(host, code, NULL, program));

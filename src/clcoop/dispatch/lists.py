@@ -1,0 +1,61 @@
+"""The lists of a call, just before and after its launches. The caller holds ENQUEUE_LOCK."""
+
+from typing import Any
+
+import pyopencl as cl
+
+from clcoop.dispatch.operands import OBJECT, START
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.workspace import Workspace
+from clcoop.runtime.memory.pools import Allocator, Pool
+from clcoop.structures.list.list import list_of, storage_of
+from clcoop.structures.list.storage import ListStorage
+from clcoop.structures.sized_buffer import SizedBuffer
+
+
+def begin(
+    plan: Plan,
+    workspace: Workspace,
+    allocator: Allocator | None,
+    values: list[Any],
+    event_lists: list[list[cl.Event]],
+    held: list[Any],
+) -> None:
+    """Find the memory of those that are read, and then empty the others, which may be the same."""
+    queue, pool = workspace.queue, workspace.pool
+    buffer: SizedBuffer
+    for place, _, _ in plan.lists_read:
+        buffer = storage_of(values[place + OBJECT])
+        values[place], values[place + START] = buffer.items, buffer.state_to_read()
+    for place, dtype, capacity, state_bytes, is_new, needs_moving, blank, _ in plan.lists_written:
+        if is_new:
+            buffer = ListStorage(queue, dtype, capacity, state_bytes, allocator, pool)
+            values[place + OBJECT] = list_of(buffer, workspace.context)
+            event_lists.append(buffer.events)
+            buffer.blank = pool.blank_states.pop(state_bytes, None)
+            buffer.blank_is_ready = buffer.blank is not None
+        else:
+            buffer = storage_of(values[place + OBJECT])
+        if blank is not None and buffer.spare is None:  # which the restart makes its blank
+            buffer.spare = buffer.new_state(queue)
+        if needs_moving:
+            buffer.is_abandoned = True
+            earlier = buffer.move(pool)
+            is_own = buffer.pool is pool if buffer.allocator is None else buffer.queue is queue
+            if not (is_own and workspace.in_order):
+                held.append(earlier)
+        buffer.restart(queue)
+        buffer.is_abandoned = True  # unless all launches are made
+        values[place], values[place + START] = buffer.items, buffer.state
+        if blank is not None:
+            values[blank] = buffer.blank
+
+
+def end(plan: Plan, pool: Pool, values: list[Any]) -> None:
+    for place, _, _, state_bytes, is_new, _, blank, _ in plan.lists_written:
+        buffer = storage_of(values[place + OBJECT])
+        buffer.is_abandoned = False
+        if blank is not None and is_new and pool.in_order:  # so the next new list needs no fill
+            pool.blank_states[state_bytes], buffer.blank = buffer.blank, None
+        else:
+            buffer.blank_is_ready = blank is not None

@@ -1,0 +1,180 @@
+"""What an algorithm does for arguments of some kinds: its results, its scratch and its launches.
+
+A planner checks the arguments and fills a plan in, once. call.py then runs the plan for each call
+whose arguments are of the same kinds. docs/development.md has an example.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clcoop.dispatch.operands import (
+    MOST_ITEMS,
+    OBJECT,
+    PLACES,
+    Operand,
+    Shape,
+    Value,
+    check_fits,
+    kind_of,
+    not_an_array,
+)
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, SizedLaunch, Slot
+from clcoop.runtime.memory import strides
+from clcoop.runtime.pyopencl_compat import array_attributes
+from clcoop.structures.list.stripes import setup_of
+
+Argument = Operand | Value | None
+Compute = Callable[[Any, list[Any]], object]  # of the scalars, and of the call's values by place
+
+
+class ListInput(NamedTuple):
+    """The results fail if this list has, or if its length is out of bounds."""
+
+    place: int
+    fewest: int
+    most: int
+
+
+class ListOutput(NamedTuple):
+    place: int
+    dtype: DType
+    capacity: int
+    state_bytes: int
+    is_new: bool
+    needs_moving: bool  # to new memory, since the launches read its old items
+    blank_place: int | None  # of a state that they zero, for the next list that is emptied
+    length_place: int | None  # of the input whose length it gets, unless they set it
+
+
+class Plan:
+    def __init__(self, target: Target, arguments: int) -> None:
+        self.target, self.places = target, arguments * PLACES
+        self.launches: list[SizedLaunch] = []
+        self.arrays_read: set[int] = set()  # all these numbers are places among a call's values
+        self.lists_read: list[ListInput] = []
+        self.arrays_written: list[int] = []
+        self.lists_written: list[ListOutput] = []
+        self.new_arrays: list[tuple[int, int, dict[str, Any]]] = []  # with bytes and attributes
+        self.pooled_scratch: list[tuple[int, int]] = []  # with bytes
+        self.kept_scratch: list[tuple[int, int, bool]] = []  # with bytes, and whether it is stamped
+        self.computed: list[tuple[int, Compute]] = []
+        self.faults_place: int | None = None
+        self.read_scalars: Callable[[Sequence[Any]], Any] | None = None
+        self.first_scalars: Any = None
+        self.checks_at_once = (
+            False  # whether the call waits for its inputs' errors, and raises them
+        )
+        self.traffic = 0  # the fewest bytes that it can move, if its planner says
+        self.returned: Callable[[list[Any]], Any] = lambda values: None
+        self.blank_values: list[int | None] = []
+
+    # ---- Inputs
+
+    def read(self, x: Argument, *, fewest: int = 0, most: int = MOST_ITEMS) -> Operand:
+        """Its errors pass to all that is written. A list must have `fewest` to `most` items."""
+        operand = as_operand(x)
+        if operand.is_list:
+            self.lists_read.append(ListInput(operand.place, fewest, most))
+        else:
+            self.arrays_read.add(operand.place)
+        return operand
+
+    def depend_on_scalars(self, read: Callable[[Sequence[Any]], Any], first: Any) -> None:
+        """`read` takes a later call's arguments, and gives its scalars in any form, or None if it
+        needs another plan. `first` is what that is for the call at hand."""
+        self.read_scalars, self.first_scalars = read, first
+
+    def compute(self, function: Compute) -> Slot:
+        """A kernel's argument that each call works out, as bytes or memory."""
+        self.computed.append((place := self._take(1), function))
+        return Slot(place)
+
+    # ---- Outputs
+
+    def write(self, out: Operand) -> Operand:
+        """The launches replace the items of this array."""
+        self.arrays_written.append(out.place)
+        return out
+
+    def new_array(self, shape: Shape, dtype: DType, steps: Shape | None = None) -> Operand:
+        """In C order, unless `steps` are other strides without gaps."""
+        size, steps = math.prod(shape), steps or strides.dense_strides(shape, dtype.itemsize)
+        check_fits("the result", size, dtype, self.target.device.max_mem_alloc_size)
+        attributes = array_attributes(self.target.context, shape, dtype, steps)
+        self.new_arrays.append((place := self._take(PLACES), size * dtype.itemsize, attributes))
+        return Operand("the result", kind_of(dtype, shape, steps, 0), place)
+
+    def new_list(self, dtype: DType, capacity: int) -> Operand:
+        """With that capacity, or all that a buffer holds. It needs `refill`."""
+        capacity = min(capacity, setup_of(self.target, dtype.itemsize).limit)
+        kind = kind_of(dtype, (capacity,), (dtype.itemsize,), 0, True)
+        return Operand("the result", kind, self._take(PLACES))
+
+    def refill(
+        self, out: Operand, *, length_of: Operand | None = None, is_read: bool = False
+    ) -> Slot | None:
+        """The launches replace the items of this list, and find `out.length` zeroed.
+
+        It ends with the length of the list `length_of`. Without one, they set its length, and zero
+        the state that this returns. If it `is_read` by them, it moves to new memory first.
+        """
+        blank = self._take(1) if length_of is None else None
+        state_bytes = setup_of(self.target, out.dtype.itemsize).state_bytes
+        sizes = (out.dtype, out.size, state_bytes)
+        length = length_of.place if length_of else None
+        self.lists_written.append(
+            ListOutput(out.place, *sizes, out.array is None, is_read, blank, length)
+        )
+        return None if blank is None else Slot(blank)
+
+    def faults(self) -> Slot:
+        """The results' ``coop__length``, zeroed, for launches that find errors of their own."""
+        self.faults_place = self._take(1)
+        return Slot(self.faults_place)
+
+    # ---- Scratch and launches
+
+    def scratch(self, nbytes: int) -> Slot:
+        """Dirty memory."""
+        self.pooled_scratch.append((place := self._take(1), nbytes))
+        return Slot(place)
+
+    def counted_scratch(self, nbytes: int) -> Slot:
+        """Memory that begins with a counter of zero, which the launches must leave so."""
+        self.kept_scratch.append((place := self._take(2), nbytes, False))
+        return Slot(place)
+
+    def stamped_scratch(self, nbytes: int) -> tuple[Slot, Slot]:
+        """The same, and a stamp that no word of it has yet. It is for one launch."""
+        self.kept_scratch.append((place := self._take(2), nbytes, True))
+        return Slot(place), Slot(place + 1, is_integer=True)
+
+    def launch(self, kernel: BareKernel, groups: int, group_size: int, *args: object) -> None:
+        """It follows the earlier ones. An argument is an Operand, a Value, a Slot or a constant."""
+        arguments: list[object] = []
+        for each in args:
+            if isinstance(each, Operand):
+                arguments += [each.memory, each.offset, each.kind.axes]
+            elif isinstance(each, Value):
+                is_integer = isinstance(each.given, (int, np.integer))
+                arguments.append(Slot(each.place + OBJECT, is_integer))
+            else:
+                arguments.append(each)
+        sizes = (groups * group_size,), (group_size,)
+        self.launches.append((PreparedLaunch(kernel, arguments), *sizes))
+
+    def _take(self, count: int) -> int:
+        self.blank_values += [None, 0, None][:count]  # a new array's offset is 0
+        self.places += count
+        return self.places - count
+
+
+def as_operand(x: Argument, label: str = "x") -> Operand:
+    if not isinstance(x, Operand):
+        raise not_an_array(label, None) if x is None else not_an_array(x.label, x.given)
+    return x

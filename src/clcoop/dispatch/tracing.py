@@ -1,0 +1,50 @@
+"""Traces a user's function for a plan, which then holds for as long as the trace does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+
+from clcoop.dispatch.operands import PLACES, Operand, Value
+from clcoop.dispatch.plan import Argument, Plan
+from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Trace, Tracer, plain_scalar
+from clcoop.structures.list.list import List
+
+
+def traceable(label: str, given: object) -> Any:
+    """An array of either library, or a plain number."""
+    if isinstance(given, (Operand, Value)):
+        given = given.given
+    if isinstance(given, List):
+        raise TypeError(f"{label} is a List, whose length is on the device: pass its array()")
+    is_array = isinstance(given, (cla.Array, np.ndarray))
+    is_plain = is_array and not isinstance(given, (np.ma.MaskedArray, np.matrix))
+    return given if is_plain else plain_scalar(label, given)
+
+
+def trace_call(
+    plan: Plan, tracer: Tracer, labels: Sequence[str], args: Sequence[Argument], **signature: Any
+) -> Formula:
+    """`signature` has what a Signature needs beside the arguments' kinds."""
+    ready = list(map(traceable, labels, args))
+    kinds = tuple(
+        ArrayKind(arg.dtype, not arg.shape) if isinstance(arg, Operand) else type(given)
+        for arg, given in zip(args, ready, strict=True)
+    )
+    trace, tape = tracer.trace(Signature(kinds, plan.target.has_double, **signature), ready)
+    follow_trace(plan, trace, tape, args)
+    return trace.formula
+
+
+def follow_trace(plan: Plan, trace: Trace, tape: list[Any], args: Sequence[Any]) -> None:
+    """The plan's scalars become the values on the trace's tape, which `args` were traced for."""
+    sources = [(arg.place // PLACES, isinstance(arg, Value)) for arg in args]
+    scalars = [arg.given for arg in args if isinstance(arg, Value)]
+
+    def replay(given: Sequence[Any]) -> list[Any] | None:
+        return trace.replay([flag and plain_scalar("", given[place]) for place, flag in sources])
+
+    are_plain = all(type(plain_scalar("", each)) is type(each) for each in scalars)
+    are_first = all(place == number for number, (place, _) in enumerate(sources))
+    plan.depend_on_scalars(trace.replay if are_plain and are_first else replay, tape)

@@ -1,0 +1,68 @@
+// Part of heap.h: in debug mode, a guard follows each block, and a label ends its slot or run.
+#ifndef COOP__HEAP_GUARDS_H
+#define COOP__HEAP_GUARDS_H
+
+#include <clcoop/private/heap/state.h>
+
+typedef struct {
+    ulong bytes_and_kernel;   // as asked for, and above that the kernel's number
+    ulong work_item_and_seal; // the seal is a hash of all the rest
+} coop__label;
+
+#define COOP__KERNEL_SHIFT 40
+#define COOP__SEAL_SHIFT 48
+#define COOP__LONGEST_GUARD 256u
+
+// With room for a guard and a label. A multiple of 64 or 128 stays one, and so stays aligned to it.
+static inline ulong coop__guarded_bytes(ulong bytes) {
+    return add_sat(bytes, clamp(bytes & -bytes, 32ul, 128ul));
+}
+
+// No two neighbours are equal, so no fill can pass for a guard.
+static inline uchar coop__guard_byte(uint index) {
+    return (uchar)(0xa7 + 29 * index);
+}
+
+static inline uint coop__guard_length(ulong bytes, ulong room) {
+    return (uint)min(room - sizeof(coop__label) - bytes, (ulong)COOP__LONGEST_GUARD);
+}
+
+// `room` is the size of the whole slot or run. The access is volatile since, on the portable path,
+// another group may have just written there.
+static inline volatile global coop__label *coop__label_of(global uchar *block, ulong room) {
+    return (volatile global coop__label *)(block + room) - 1;
+}
+
+static inline ulong coop__sealed(ulong bytes_and_kernel, ulong work_item) {
+    work_item %= 1ul << COOP__SEAL_SHIFT;
+    ulong seal = (bytes_and_kernel * 0x9e3779b97f4a7c15ul + work_item + 1) * 0x9e3779b97f4a7c15ul;
+    return seal >> COOP__SEAL_SHIFT << COOP__SEAL_SHIFT | work_item;
+}
+
+static inline void coop__write_guards(global uchar *block, ulong room, ulong bytes,
+                                      uint kernel_number, ulong work_item) {
+    ulong bytes_and_kernel = bytes | (ulong)kernel_number << COOP__KERNEL_SHIFT;
+    coop__label_of(block, room)->bytes_and_kernel = bytes_and_kernel;
+    coop__label_of(block, room)->work_item_and_seal = coop__sealed(bytes_and_kernel, work_item);
+    for (uint index = 0; index < coop__guard_length(bytes, room); index++)
+        block[bytes + index] = coop__guard_byte(index);
+}
+
+// The bytes that were asked for, or -1 if the label has been overwritten.
+static inline long coop__labelled_bytes(global uchar *block, ulong room) {
+    ulong bytes_and_kernel = coop__label_of(block, room)->bytes_and_kernel;
+    ulong sealed = coop__label_of(block, room)->work_item_and_seal;
+    ulong bytes = bytes_and_kernel % (1ul << COOP__KERNEL_SHIFT);
+    bool is_whole = sealed == coop__sealed(bytes_and_kernel, sealed);
+    return is_whole && coop__guarded_bytes(bytes) <= room ? (long)bytes : -1;
+}
+
+static inline bool coop__guards_are_whole(global uchar *block, ulong room) {
+    long bytes = coop__labelled_bytes(block, room);
+    for (uint index = 0; bytes >= 0 && index < coop__guard_length(bytes, room); index++)
+        if (((volatile global uchar *)block)[bytes + index] != coop__guard_byte(index))
+            return false;
+    return bytes >= 0;
+}
+
+#endif

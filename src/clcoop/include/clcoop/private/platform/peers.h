@@ -1,0 +1,159 @@
+// Part of platform.h: lanes that make the same call at the same moment, so that one can act for
+// all.
+//
+// Unlike the calls of lanes.h, these are legal in divergent code. Only NVIDIA promises that lanes
+// which were found together meet again. Everywhere else a work-item is its own only peer.
+#ifndef COOP__PEERS_H
+#define COOP__PEERS_H
+
+typedef struct {
+    uint here; // the lanes that were found together. All must reach each later use of this
+    uint same; // those of them that share this lane's subject
+} coop__peers;
+
+#if COOP__NVIDIA
+
+static inline coop__peers coop__peers_at(volatile global void *subject) {
+    coop__peers peers;
+    __asm__ volatile("activemask.b32 %0; match.any.sync.b64 %1, %2, %0;"
+                     : "=&r"(peers.here), "=r"(peers.same)
+                     : "l"(subject));
+    // This changes nothing, but hides where the mask came from. The assembler would assume that all
+    // lanes which later run together hold the same mask, and let some pass a shuffle too early.
+    peers.here |= peers.same;
+    return peers;
+}
+
+static inline uint coop__lower_lanes(void) {
+    uint lanes;
+    __asm__("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
+    return lanes;
+}
+
+// Those of the lanes here that vote yes.
+static inline uint coop__vote_here(uint here, bool vote) {
+    uint voters;
+    __asm__ volatile("{ .reg .pred vote; setp.ne.u32 vote, %1, 0;"
+                     "  vote.sync.ballot.b32 %0, vote, %2; }"
+                     : "=r"(voters)
+                     : "r"((uint)vote), "r"(here));
+    return voters;
+}
+
+// The first peer's `value`. The warp barrier orders the lanes' memory accesses around it.
+COOP__INLINE uint coop__from_first_peer(coop__peers peers, uint value) {
+    __asm__ volatile("bar.warp.sync %2; shfl.sync.idx.b32 %0, %0, %1, 31, %2;"
+                     : "+r"(value)
+                     : "r"(31 - clz(peers.same & -peers.same)), "r"(peers.here)
+                     : "memory");
+    return value;
+}
+
+#else
+
+static inline coop__peers coop__peers_at(volatile global void *subject) {
+    (void)subject;
+    coop__peers alone = {1, 1};
+    return alone;
+}
+
+static inline uint coop__lower_lanes(void) {
+    return 0;
+}
+
+static inline uint coop__vote_here(uint here, bool vote) {
+    return vote ? here : 0;
+}
+
+COOP__INLINE uint coop__from_first_peer(coop__peers peers, uint value) {
+    (void)peers;
+    return value;
+}
+
+#endif
+
+COOP__INLINE bool coop__is_first_peer(coop__peers peers) {
+    return (peers.same & coop__lower_lanes()) == 0;
+}
+
+// The sum of the peers' amounts, and in `before` that of the earlier peers'.
+COOP__INLINE ulong coop__peer_sum(coop__peers peers, uint amount, ulong *before) {
+    ulong sum = *before = 0;
+    if (!COOP__NVIDIA)
+        return amount;
+    for (ulong weight = 1; coop__vote_here(peers.here, amount != 0); weight *= 2, amount /= 2) {
+        uint odd = coop__vote_here(peers.here, amount % 2) & peers.same;
+        sum += weight * popcount(odd);
+        *before += weight * popcount(odd & coop__lower_lanes());
+    }
+    return sum;
+}
+
+// Adds `step`, which is 1 or -1, with one atomic for all peers. Each gets the earlier value, as if
+// they had taken turns.
+static inline uint coop__step_together(volatile global uint *word, int step) {
+    coop__peers peers = coop__peers_at(word);
+    uint earlier = 0;
+    if (coop__is_first_peer(peers))
+        earlier = atomic_add(word, step * popcount(peers.same));
+    return coop__from_first_peer(peers, earlier) +
+           step * popcount(peers.same & coop__lower_lanes());
+}
+
+// Adds `amount` with one atomic for all peers, whose amounts must sum to less than 2^32.
+static inline void coop__counter_together(global coop__counter *tally, uint amount) {
+    coop__peers peers = coop__peers_at(tally);
+    ulong before, sum = coop__peer_sum(peers, amount, &before);
+    if (coop__is_first_peer(peers))
+        coop__counter_add(tally, (uint)sum);
+}
+
+// ---- One bit of a word for each work-item. Atomics of several lanes on one word take turns, so a
+// crowd merges its bits first. Each gets the earlier value, as if they had taken turns.
+
+#define COOP__CROWD 8
+
+// The bits of all peers if they are a crowd and no two have the same bit, or else 0.
+COOP__INLINE uint coop__crowd_bits(coop__peers peers, uint bit) {
+    uint merged = 0;
+#if COOP__REDUX
+    bool leads = popcount(peers.same) >= COOP__CROWD && coop__is_first_peer(peers);
+    for (uint leaders = coop__vote_here(peers.here, leads); leaders; leaders &= leaders - 1) {
+        bool belongs = peers.same & leaders & -leaders;
+        uint bits = belongs ? bit : 0;
+        __asm__ volatile("redux.sync.or.b32 %0, %0, %1;" : "+r"(bits) : "r"(peers.here));
+        if (belongs && popcount(bits) == popcount(peers.same))
+            merged = bits;
+    }
+#endif
+    return merged;
+}
+
+// With `releases`, each work-item's earlier accesses are ordered before its bit, on paths that can.
+COOP__INLINE uint coop__set_together(volatile global uint *word, uint bit, bool releases) {
+    coop__peers peers = coop__peers_at(word);
+    uint earlier = 0, merged = coop__crowd_bits(peers, bit);
+    bool acts = merged == 0 || coop__is_first_peer(peers);
+#if COOP_HAS_FENCE
+    if (releases) {
+        coop__from_first_peer(peers, 0); // so that the first peer's fence covers the others
+        coop_fence();
+    }
+#endif
+    if (acts)
+        earlier = atomic_or(word, merged | bit);
+    uint first_saw = coop__from_first_peer(peers, earlier);
+    return acts ? earlier : first_saw | (merged & ~bit);
+}
+
+// Whether the bit was set.
+COOP__INLINE bool coop__clear_together(volatile global uint *word, uint bit) {
+    coop__peers peers = coop__peers_at(word);
+    uint earlier = 0, merged = coop__crowd_bits(peers, bit);
+    if (merged == 0 || coop__is_first_peer(peers))
+        earlier = atomic_and(word, ~(merged | bit));
+    uint first_saw = coop__from_first_peer(peers, earlier);
+    return (merged ? first_saw : earlier) & bit;
+}
+
+#endif

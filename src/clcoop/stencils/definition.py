@@ -1,0 +1,150 @@
+"""A stencil's function and boundary: checks a call's arguments against them, and makes its job."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl.array as cla
+
+from clcoop.dispatch.operands import Operand
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.tracing import follow_trace, traceable
+from clcoop.expr.tracer.stages import Stage, stages_of
+from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.dtypes import DType
+from clcoop.stencils import arrays
+from clcoop.stencils.job import Job, problem_of
+from clcoop.stencils.kernels.program import buffers_scalars
+from clcoop.stencils.planning.boundaries import (
+    Boundary,
+    Fill,
+    check_lengths,
+    fills_of,
+    parse_boundary,
+    parse_fill,
+    sides_of_three_axes,
+)
+from clcoop.stencils.planning.choice import choose, passes_of
+from clcoop.stencils.points import Points, table_of
+from clcoop.stencils.stepper import plan_pass, read_only
+
+
+class Definition:
+    def __init__(
+        self, function: Callable[..., Any], boundary: Boundary, fill: Fill, options: frozenset[str]
+    ) -> None:
+        """`options` are the names that a call takes for itself."""
+        self._function, self._options, self._tracer = function, options, Tracer(function)
+        self._sides = parse_boundary(boundary)
+        self._fill = parse_fill(fill, self._sides)
+        self._labels: dict[tuple[int, int], tuple[str, ...]] = {}
+
+    def labels(self, count: int, outs: int = 0) -> tuple[str, ...]:
+        """Of a call's `count` arguments, and then of its outs."""
+        if (count, outs) not in self._labels:
+            self._labels[count, outs] = (*self._names(count), *["out"] * outs)
+        return self._labels[count, outs]
+
+    def _names(self, count: int) -> list[str]:
+        try:
+            parameters = list(inspect.signature(self._function).parameters.values())
+        except ValueError:  # as for a ufunc
+            parameters = []
+        given = [each.name for each in parameters[:count] if each.kind < each.VAR_POSITIONAL]
+        for each in parameters:
+            if each.name in self._options and each.name not in given:
+                raise TypeError(
+                    f"{each.name}= is an option of every stencil's call, and cannot reach the"
+                    " function's parameter of that name: pass that by position, or rename it"
+                )
+        return given + [f"argument {number + 1}" for number in range(len(given), count)]
+
+    def job(
+        self,
+        target: Target,
+        ready: Sequence[Any],
+        outs: list[cla.Array],
+        steps: int,
+        points: Points,
+    ) -> Job:
+        """For arguments that are Arrays and plain numbers. It launches nothing."""
+        names = self.labels(len(ready))
+        inputs = {n: arg for n, arg in enumerate(ready) if isinstance(arg, cla.Array)}
+        shape, dtype = arrays.grid_of(names, ready)
+        kinds = tuple(
+            ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready)
+        )
+        signature = Signature(kinds, target.has_double, stencil_rank=len(shape))
+        trace, tape = self._tracer.trace(signature, ready)
+        count = len(trace.formula.returned)
+        arrays.check_inputs(names, ready, count, target)
+        arrays.check_outs(outs, names, ready, count)
+        stages = _stages(trace.formula, tuple(inputs), dtype, names)
+        fields, coefficients = ready[:count], list(inputs.values())[count:]
+        table = table_of(
+            *points, names[:count], shape, dtype, steps, target.device.max_mem_alloc_size
+        )
+        sides = sides_of_three_axes(self._sides, len(shape))
+        problem = problem_of(target, stages, sides, fields, coefficients, outs, table)
+        check_lengths(sides, problem.size, problem.scheme.radii)
+        constants = problem.scheme.scalars.pack([], tape), fills_of(self._fill, count, dtype)
+        return Job(
+            problem, fields, coefficients, outs, *constants, table, names[:count], trace, tape
+        )
+
+
+def plan_one_pass(
+    plan: Plan, definition: Definition, count: int, steps: int, depth: int | None, *given: Any
+) -> Any:
+    """A whole call that is one pass between dense arrays. Any other gives NotImplemented."""
+    args, outs, target = given[:count], given[count:], plan.target
+    ready = list(map(traceable, definition.labels(count), args))
+    ready = [
+        arg.array if isinstance(arg, Operand) else each
+        for arg, each in zip(args, ready, strict=True)
+    ]
+    job = definition.job(target, ready, [out.array for out in outs], steps, ([], []))
+    problem, shape = job.problem, args[0].shape
+    are_dense = all(arrays.is_dense(each, shape) for each in (*job.fields, *job.outs))
+    if not problem.cells or not are_dense or arrays.any_overlap(job.outs, job.fields):
+        return NotImplemented
+    if (tiling := choose(problem, depth, steps)).depth < steps:
+        return NotImplemented
+
+    follow_trace(plan, job.trace, job.tape, args)
+    plan.checks_at_once = True
+    inputs = [plan.read(arg) for arg in args if isinstance(arg, Operand)]
+    new = [*map(plan.write, outs)] or [plan.new_array(shape, args[0].dtype) for _ in job.fields]
+    pack, is_buffered = problem.scheme.scalars.pack, buffers_scalars(target, problem.scheme)
+
+    def scalars(tape: list[Any], _: object) -> object:
+        packed = pack((), tape)
+        return read_only(target.context, np.frombuffer(packed, np.uint8)) if is_buffered else packed
+
+    tables = (plan.compute(scalars), None, None, None, None)
+    only_pass = passes_of(problem, tiling, steps)[steps]
+    plan_pass(plan, only_pass, steps, None, job.fills, tables, [*inputs, *new])
+    return tuple(new) if job.trace.formula.is_tuple else new[0]
+
+
+@functools.lru_cache(maxsize=256)
+def _stages(
+    formula: Formula, positions: tuple[int, ...], dtype: DType, names: tuple[str, ...]
+) -> tuple[Stage, ...]:
+    if any(result.total for result in formula.returned):
+        raise TypeError("a stencil cannot return a total: apply clcoop.reduce to its result")
+    if formula.faults is not None:
+        raise TypeError("a stencil cannot raise integers to an array's power: cast them to floats")
+    if any(formula.steps[result.step].dtype.kind == "c" for result in formula.returned):
+        raise TypeError("a field cannot be complex: keep its two parts in two fields")
+    returned = {result.step for result in formula.returned}
+    for result in formula.assigned:
+        if result.argument and result.step not in returned:
+            raise TypeError(
+                f"the stencil changes {names[result.argument.position]} in place, and does not"
+                " return it: only the fields, which come first and are returned, may change"
+            )
+    return stages_of(formula, positions, dtype)
