@@ -14,6 +14,7 @@ import clcoop
 from clcoop.measure.contest import Contender
 
 BATCH = 200  # launches between waits
+ROUNDS = 11
 ITEMS = 4096
 SIZE = (ITEMS,)
 
@@ -64,8 +65,7 @@ def launches(queue: cl.CommandQueue) -> Iterator[Contender]:
 def small_calls(queue: cl.CommandQueue) -> Iterator[Contender]:
     random = np.random.default_rng(0)
     a, b = random.integers(0, 100, (2, ITEMS)).astype(np.float32)  # whose sums are exact
-    x, y, out = (cla.to_device(queue, each) for each in (a, b, b))
-    field = x.reshape(64, 64)
+    x, y, out, field = (cla.to_device(queue, each) for each in (a, b, b, a.reshape(64, 64)))
     add, axpy = clcoop.fuse(lambda x, y: x + y), clcoop.fuse(lambda x, y, s: y + x * s)
     top = clcoop.fuse(lambda x, y: (x * y).max())
     step = clcoop.stencil(lambda u: u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1], boundary="periodic")
@@ -94,10 +94,12 @@ def main() -> None:
     queue = clcoop.default_queue()
     report.print_device(queue)
     contenders = [*launches(queue), *small_calls(queue)]
-    times = report.checked_seconds(contenders, budget=0.5)
+    # A host's speed drifts, so each figure is set against the bare one of the same short round.
+    rounds = np.array([report.checked_seconds(contenders, budget=0) for _ in range(ROUNDS)])
+    times, ratios = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
     report.print_heading("Call", "us", "Against bare")
-    for each, seconds in zip(contenders, times, strict=True):
-        report.print_row(each.name, f"{seconds / BATCH * 1e6:.1f}", f"{seconds / times[0]:.2f}x")
+    for each, seconds, ratio in zip(contenders, times, ratios, strict=True):
+        report.print_row(each.name, f"{seconds / BATCH * 1e6:.1f}", f"{ratio:.2f}x")
 
 
 if __name__ == "__main__":

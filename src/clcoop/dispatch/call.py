@@ -15,7 +15,6 @@ from pyopencl.array import Array
 
 from clcoop.dispatch import deferred, lists
 from clcoop.dispatch.operands import (
-    MOST_ITEMS,
     OBJECT,
     PLACES,
     START,
@@ -61,7 +60,6 @@ class Plans:
         queue: cl.CommandQueue | None,
         allocator: Allocator | None,
         wait_for: Iterable[cl.Event] | None,
-        *,
         only_plans: bool = False,
     ) -> Any:
         """The plan may depend on the `options`, and on the kinds of the `args`, which `labels`
@@ -71,30 +69,35 @@ class Plans:
         ):
             queue = queue_among(args)
         workspace = workspace_of(queue)
-        queue, in_order = workspace.queue, workspace.in_order
+        queue, in_order, pool = workspace.queue, workspace.in_order, workspace.pool
         if allocator is not None:
             check_allocator(allocator)
         event_lists = [] if wait_for is None else [event_list(wait_for)]
         kinds: list[Any] = []
         values: list[Any] = []
-        roots: list[int] = []
         held: list[Any] = []  # what a pool could hand out too early
         may_fail = has_lists = False
         for arg in args:
             if isinstance(arg, Array):
-                offset, allocation = arg.offset, allocation_of(arg.base_data)
+                memory: Any = arg.base_data
+                offset = arg.offset
+                try:
+                    allocation = memory.clcoop_allocation
+                except AttributeError:
+                    allocation = allocation_of(memory)
                 kind = kind_of(arg.dtype, arg.shape, arg.strides, offset % WORD_BYTES)
-                is_inside = -kind.low <= offset <= allocation.size - kind.high
-                if arg.queue is not queue or not (in_order and is_inside) or kind.size > MOST_ITEMS:
+                is_usual = arg.queue is queue and in_order and not allocation.suspects
+                if not is_usual or not kind.before <= offset <= allocation.size - kind.after:
                     check_view(labels[len(kinds)], arg, workspace.context)
-                    if type(arg.base_data) is not cl.Buffer:
-                        held.append(arg.base_data)
-                if allocation.suspects:
-                    may_fail = True
+                    may_fail |= bool(allocation.suspects)
+                    if type(memory) is not cl.Buffer and (arg.queue is not queue or not in_order):
+                        held.append(memory)
                 kinds.append(kind)
-                values += (arg.base_data, offset, arg)
-                roots.append(allocation.root)
+                values += (memory, offset, arg)
                 event_lists.append(arg.events)
+            elif arg is None:
+                kinds.append(None)
+                values += (None, None, None)
             elif isinstance(arg, List):
                 storage, has_lists = storage_of(arg), True
                 if storage.queue is not queue and storage.queue.context != workspace.context:
@@ -102,7 +105,6 @@ class Plans:
                 dtype = storage.dtype
                 kinds.append(kind_of(dtype, (storage.capacity,), (dtype.itemsize,), 0, True))
                 values += (storage.items, 0, arg)
-                roots.append(allocation_of(storage.items).root)
                 event_lists.append(storage.events)
             elif isinstance(arg, np.ndarray):
                 array = upload(labels[len(kinds)], arg, workspace)
@@ -112,9 +114,14 @@ class Plans:
                 kinds.append(arg.dtype if type(arg) is np.void else type(arg))
                 values += (None, None, arg)
 
-        overlaps = len(roots) > 1 and len(set(roots)) < len(roots) and _overlaps(kinds, values)
-        key = (planner, workspace.target, options, labels, overlaps, *kinds)
+        key: Hashable = (planner, workspace.target, options, *kinds)
         plan, scalars = self._plans.get(key), None
+        if (
+            plan
+            and plan.overlaps is not None
+            and (now := _overlaps(kinds, values)) != plan.overlaps
+        ):
+            plan = self._plans.get(key := (key, now))
         if plan is None or (plan.read_scalars and (scalars := plan.read_scalars(args)) is None):
             plan = _make_plan(workspace, planner, options, labels, args, kinds, values)
             scalars, plan.first_scalars = plan.first_scalars, None
@@ -125,8 +132,8 @@ class Plans:
         values += plan.blank_values
         errors = None
         if may_fail or has_lists or plan.faults_place is not None:
+            memory = None  # the references to an out's memory are counted
             errors = deferred.errors_of(plan, workspace, values, held)
-        pool = workspace.pool
         for place, compute in plan.computed:
             values[place] = compute(scalars, values)
         for place, nbytes, _ in plan.new_arrays:
@@ -136,8 +143,6 @@ class Plans:
             values[place] = pool.take(nbytes)
         if not in_order:
             held += values[len(args) * PLACES :]
-        events: list[cl.Event] = []  # of the results
-        event_lists.append(events)
 
         with ENQUEUE_LOCK:
             for place, nbytes, is_stamped in plan.kept_scratch:
@@ -147,15 +152,14 @@ class Plans:
                 lists.begin(plan, workspace, allocator, values, event_lists, held)
             launches = errors.add_launches(event_lists) if errors else plan.launches
             if launches:
-                enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
-            else:
-                events.clear()
+                last = enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
             if plan.lists_written:
                 lists.end(plan, pool, values)
 
         for place, _, attributes in plan.new_arrays:
+            events = [last] if launches else []
             values[place + OBJECT] = result_array(
-                attributes, queue, allocator, values[place], events[:]
+                attributes, queue, allocator, values[place], events
             )
         if errors or may_fail:
             deferred.hand_over(plan, errors, values)
@@ -179,17 +183,21 @@ call = SHARED_PLANS.call
 
 def _overlaps(kinds: list[Any], values: list[Any]) -> tuple[tuple[int, int, int], ...]:
     """Each two arguments whose ranges of bytes meet, and how far apart they start."""
-    reaches = []
+    reaches: list[tuple[int, int, int, Kind]] = []
+    overlaps = []
     for position, kind in enumerate(kinds):
         if type(kind) is Kind and kind.size:
             allocation = allocation_of(values[position * PLACES])
-            start = allocation.start + values[position * PLACES + START]
-            reaches.append((position, allocation.root, start, start + kind.low, start + kind.high))
-    return tuple(
-        (one[0], other[0], other[2] - one[2])
-        for one, other in itertools.combinations(reaches, 2)
-        if one[1] == other[1] and one[3] < other[4] and other[3] < one[4]
-    )
+            root, start = allocation.root, allocation.start + values[position * PLACES + START]
+            for other, other_root, other_start, other_kind in reaches:
+                distance = start - other_start
+                if (
+                    root == other_root
+                    and -other_kind.before - kind.after < distance < other_kind.after + kind.before
+                ):
+                    overlaps.append((other, position, distance))
+            reaches.append((position, root, start, kind))
+    return tuple(overlaps)
 
 
 def _make_plan(
@@ -215,6 +223,12 @@ def _make_plan(
         operand.given = given
     plan = Plan(workspace.target, len(arguments))
     answer = planner(plan, *options, *arguments)
+    if (
+        plan.arrays_written
+        or not plan.launches
+        or not all(each.is_new for each in plan.lists_written)
+    ):
+        plan.overlaps = _overlaps(kinds, values)
     if isinstance(answer, Operand):
         plan.returned = operator.itemgetter(answer.place + OBJECT)
     elif isinstance(answer, tuple):

@@ -53,8 +53,8 @@ class Kind:
     size: int
     form: Form
     axes: bytes
-    low: int
-    high: int
+    before: int  # the bytes that it needs before its offset
+    after: int  # and from there on; more than any buffer has if it is too large
 
 
 @functools.lru_cache(maxsize=4096)
@@ -62,8 +62,10 @@ def kind_of(
     dtype: DType, shape: Shape, steps: Shape, misalignment: int, is_list: bool = False
 ) -> Kind:
     shape, steps, misalignment = tuple(map(int, shape)), tuple(map(int, steps)), int(misalignment)
-    placement = strides.place(shape, steps, misalignment, dtype.itemsize)
-    return Kind(dtype, shape, steps, misalignment, is_list, math.prod(shape), *placement)
+    form, axes, low, high = strides.place(shape, steps, misalignment, dtype.itemsize)
+    size = math.prod(shape)
+    reach = -low, high if size <= MOST_ITEMS else 2**64
+    return Kind(dtype, shape, steps, misalignment, is_list, size, form, axes, *reach)
 
 
 class Operand:

@@ -5,7 +5,7 @@ whose arguments are of the same kinds. docs/development.md has an example.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +69,7 @@ class Plan:
         self.checks_at_once = (
             False  # whether the call waits for its inputs' errors, and raises them
         )
+        self.overlaps: Hashable = None  # of the arguments that it is for, if it writes to any
         self.traffic = 0  # the fewest bytes that it can move, if its planner says
         self.returned: Callable[[list[Any]], Any] = lambda values: None
         self.blank_values: list[int | None] = []

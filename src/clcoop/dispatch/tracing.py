@@ -47,4 +47,8 @@ def follow_trace(plan: Plan, trace: Trace, tape: list[Any], args: Sequence[Any])
 
     are_plain = all(type(plain_scalar("", each)) is type(each) for each in scalars)
     are_first = all(place == number for number, (place, _) in enumerate(sources))
-    plan.depend_on_scalars(trace.replay if are_plain and are_first else replay, tape)
+    if not scalars and not trace.tape.has_raised:
+        is_unchanged, constants = trace.outer_state.is_unchanged, trace.tape.values
+        plan.depend_on_scalars(lambda _: constants if is_unchanged() else None, tape)
+    else:
+        plan.depend_on_scalars(trace.replay if are_plain and are_first else replay, tape)

@@ -62,7 +62,7 @@ def workspace_of(queue: cl.CommandQueue) -> Workspace:
     if type(queue) is not cl.CommandQueue:
         check_queue(queue)
     if forks.is_forked:
-        forks.check(queue.device)
+        forks.check(queue)
     return _workspace(queue, portable_is_forced())
 
 

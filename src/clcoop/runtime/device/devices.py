@@ -39,6 +39,8 @@ def chosen_device() -> cl.Device | None:
     try:
         return cl.choose_devices(interactive=False, answers=choice.split(":"))[0]
     except (cl.Error, RuntimeError) as error:
+        if forks.lost:
+            raise DeviceError(forks.ADVICE) from error
         found = "; ".join(f"{device.platform.name}: {device.name}" for device in devices)
         raise DeviceError(
             f"PYOPENCL_CTX={choice} matches no device ({error}). Found {found}."
@@ -58,7 +60,8 @@ def default_device() -> cl.Device:
             return device
         problems.append(f"  {device.name} ({device.platform.name}): {probed.failures[-1]}")
     headline = "No OpenCL device works:" if problems else "No OpenCL device was found."
-    raise DeviceError("\n".join([headline, *problems, _advice(devices)]))
+    advice = forks.ADVICE if forks.lost else _advice(devices)
+    raise DeviceError("\n".join([headline, *problems, advice]))
 
 
 def all_devices() -> dict[cl.Device, str]:

@@ -1,7 +1,7 @@
 """Refuses the devices that a forked process has inherited in a state that cannot work.
 
 A child has none of its parent's threads. PoCL's CPU driver waits for them for ever, and NVIDIA's
-driver is unusable. Intel's CPU runtime starts new ones, and PoCL's single-threaded driver has none.
+driver refuses every call. Intel's CPU runtime starts new ones, and PoCL's simplest driver has none.
 """
 
 import contextlib
@@ -13,44 +13,44 @@ import pyopencl as cl
 from clcoop.errors import DeviceError
 from clcoop.runtime.device import paths, workarounds
 
+ADVICE = (
+    "This process was forked after OpenCL had been used, and the device's runtime does not survive"
+    ' that. Start processes with "spawn", as in multiprocessing.get_context("spawn"), or fork'
+    " before the first use of OpenCL."
+)
+
 is_forked = False
-_started: set[cl.Device] = set()  # in this process or an ancestor
-_inherited: set[cl.Device] = set()
+lost: set[cl.Device] = set()
+_can_survive: dict[cl.Device, bool] = {}  # of those that this process or an ancestor has started
 
 
 def note_started(device: cl.Device) -> None:
-    if is_forked:
-        _is_dead(device)  # while it can still tell who started it
-    _started.add(device)
-
-
-def check(device: cl.Device) -> None:
-    """Call this before a command. Where speed matters, only if `is_forked`."""
-    if is_forked and _is_dead(device):
-        raise DeviceError(
-            f"this process was forked after {device.platform.name} had been used, and that runtime"
-            ' does not survive a fork. Start processes with "spawn", as in'
-            ' multiprocessing.get_context("spawn"), or fork before the first use of OpenCL'
-        )
-
-
-def _is_dead(device: cl.Device) -> bool:
-    if paths.compute_capability(device) is not None:
-        return device in _inherited
-    if not workarounds.has_lasting_threads(device):
-        return False
-    if device not in _started:  # but the parent may have started it without clcoop
+    if device in _can_survive:
+        return
+    needs_threads = workarounds.has_lasting_threads(device)
+    if is_forked and needs_threads:  # the parent may have started it without clcoop
         with contextlib.suppress(OSError):
             if len(list(Path("/proc/self/task").iterdir())) <= device.max_compute_units:
-                _inherited.add(device)
-        _started.add(device)
-    return device in _inherited
+                lost.add(device)
+    _can_survive[device] = not needs_threads and paths.compute_capability(device) is None
+
+
+def check(target: cl.CommandQueue | cl.Device) -> None:
+    """Call this before a command. Where speed matters, only if `is_forked`."""
+    if not is_forked:
+        return
+    try:
+        note_started(device := target.device if isinstance(target, cl.CommandQueue) else target)
+    except cl.Error as error:
+        raise DeviceError(ADVICE) from error
+    if device in lost:
+        raise DeviceError(ADVICE)
 
 
 def _after_fork() -> None:
     global is_forked
     is_forked = True
-    _inherited.update(_started)
+    lost.update(device for device, can_survive in _can_survive.items() if not can_survive)
 
 
 if hasattr(os, "register_at_fork"):

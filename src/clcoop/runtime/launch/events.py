@@ -24,7 +24,7 @@ if hasattr(os, "register_at_fork"):  # a child must not find it held by a thread
     )
 
 _REMEMBERED_EVENTS = 64
-_queue_of: dict[cl.Event, cl.CommandQueue] = {}  # for clcoop's recent commands
+QUEUE_OF: dict[cl.Event, cl.CommandQueue] = {}  # for clcoop's recent commands
 _in_use: deque[tuple[cl.Event, object]] = deque()
 
 
@@ -59,7 +59,7 @@ def waits_for(
     """The events that a command on `queue` must name. Each costs drivers microseconds, so those
     that an in-order queue implies are left out."""
     if forks.is_forked:
-        forks.check(queue.device)
+        forks.check(queue)
     waits = []
     previous = None
     for events in event_lists:
@@ -67,7 +67,7 @@ def waits_for(
             if event is previous:  # the arguments of one launch share its event
                 continue
             previous = event
-            origin = _queue_of.get(event)
+            origin = QUEUE_OF.get(event)
             if origin is queue:
                 if in_order:
                     continue
@@ -79,24 +79,15 @@ def waits_for(
     return waits
 
 
-def not_implied(queue: cl.CommandQueue, events: Iterable[cl.Event]) -> list[cl.Event]:
-    """Those of `events` that later commands on the in-order `queue` may overtake."""
-    return [
-        event
-        for event in events
-        if _queue_of.get(event) is not queue and event.command_queue != queue
-    ]
-
-
 def attach(queue: cl.CommandQueue, event: cl.Event, event_lists: Iterable[list[cl.Event]]) -> None:
     """Make later uses wait for `event` alone, whose command has waited for the earlier ones."""
     for events in event_lists:
         events[:] = (event,)
-    if len(_queue_of) >= _REMEMBERED_EVENTS:
-        for forgotten in set(_queue_of.values()):
+    if len(QUEUE_OF) >= _REMEMBERED_EVENTS:
+        for forgotten in set(QUEUE_OF.values()):
             forgotten.flush()
-        _queue_of.clear()
-    _queue_of[event] = queue
+        QUEUE_OF.clear()
+    QUEUE_OF[event] = queue
     if _in_use:
         _release_finished()
 

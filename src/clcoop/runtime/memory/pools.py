@@ -16,7 +16,7 @@ import pyopencl as cl
 import pyopencl.tools
 
 from clcoop.errors import DeviceError
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, is_in_order, keep_until, not_implied
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, QUEUE_OF, is_in_order, keep_until
 
 Memory = Any  # a buffer, pooled or not
 Allocator = Callable[[int], Memory]
@@ -130,5 +130,8 @@ class Pool:
 
     def give_up(self, memory: object, events: Iterable[cl.Event]) -> None:
         """Hold `memory` through those of `events` that the queue's order does not cover."""
-        if pending := not_implied(self.queue, events) if self.in_order else events:
-            keep_until(pending, memory)
+        for event in events:
+            if not self.in_order or (
+                QUEUE_OF.get(event) is not self.queue and event.command_queue != self.queue
+            ):
+                keep_until([event], memory)

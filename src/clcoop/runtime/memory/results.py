@@ -114,7 +114,7 @@ class ResultArray(FillableArray):
         allocation = getattr(self.base_data, "clcoop_allocation", None)
         if allocation is None or (pool := allocation.pool) is None:
             return
-        if (self.queue is pool.queue and pool.in_order) or self.queue is None:
+        if self.queue is None or (self.queue is pool.queue and pool.in_order):
             pool.give_up(self.base_data, self.events)
             return
         # PyOpenCL leaves no event on an array that it only reads, so wait for the whole queue.
@@ -159,7 +159,7 @@ class ResultArray(FillableArray):
 
     def _check(self) -> None:
         if forks.is_forked and self.queue is not None:
-            forks.check(self.queue.device)
+            forks.check(self.queue)
         check_array(self)
 
     def _lend(self, queue: object) -> None:
