@@ -69,14 +69,14 @@ class Plans:
         ):
             queue = queue_among(args)
         workspace = workspace_of(queue)
-        queue, in_order, pool = workspace.queue, workspace.in_order, workspace.pool
+        queue, in_order = workspace.queue, workspace.in_order
         if allocator is not None:
             check_allocator(allocator)
         event_lists = [] if wait_for is None else [event_list(wait_for)]
         kinds: list[Any] = []
         values: list[Any] = []
         held: list[Any] = []  # what a pool could hand out too early
-        may_fail = has_lists = False
+        may_fail = False
         for arg in args:
             if isinstance(arg, Array):
                 memory: Any = arg.base_data
@@ -99,7 +99,7 @@ class Plans:
                 kinds.append(None)
                 values += (None, None, None)
             elif isinstance(arg, List):
-                storage, has_lists = storage_of(arg), True
+                storage = storage_of(arg)
                 if storage.queue is not queue and storage.queue.context != workspace.context:
                     raise foreign(labels[len(kinds)])
                 dtype = storage.dtype
@@ -116,56 +116,17 @@ class Plans:
 
         key: Hashable = (planner, workspace.target, options, *kinds)
         plan, scalars = self._plans.get(key), None
-        if (
-            plan
-            and plan.overlaps is not None
-            and (now := _overlaps(kinds, values)) != plan.overlaps
-        ):
-            plan = self._plans.get(key := (key, now))
+        if plan is not None and plan.overlaps is not None:
+            overlaps = _overlaps(kinds, values)
+            plan = plan if overlaps == plan.overlaps else self._plans.get(key := (key, overlaps))
         if plan is None or (plan.read_scalars and (scalars := plan.read_scalars(args)) is None):
             plan = _make_plan(workspace, planner, options, labels, args, kinds, values)
             scalars, plan.first_scalars = plan.first_scalars, None
             self._keep(key, plan)
         if only_plans:
             return plan
-
-        values += plan.blank_values
-        errors = None
-        if may_fail or has_lists or plan.faults_place is not None:
-            memory = None  # the references to an out's memory are counted
-            errors = deferred.errors_of(plan, workspace, values, held)
-        for place, compute in plan.computed:
-            values[place] = compute(scalars, values)
-        for place, nbytes, _ in plan.new_arrays:
-            if nbytes or errors:  # errors belong to memory, so then even no items need some
-                values[place] = result_memory(pool, allocator, nbytes or 1)
-        for place, nbytes in plan.pooled_scratch:
-            values[place] = pool.take(nbytes)
-        if not in_order:
-            held += values[len(args) * PLACES :]
-
-        with ENQUEUE_LOCK:
-            for place, nbytes, is_stamped in plan.kept_scratch:
-                kept = workspace.records if is_stamped else workspace.totals
-                values[place], values[place + 1] = kept.take(nbytes, event_lists, held)
-            if has_lists or plan.lists_written:
-                lists.begin(plan, workspace, allocator, values, event_lists, held)
-            launches = errors.add_launches(event_lists) if errors else plan.launches
-            if launches:
-                last = enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
-            if plan.lists_written:
-                lists.end(plan, pool, values)
-
-        for place, _, attributes in plan.new_arrays:
-            events = [last] if launches else []
-            values[place + OBJECT] = result_array(
-                attributes, queue, allocator, values[place], events
-            )
-        if errors or may_fail:
-            deferred.hand_over(plan, errors, values)
-        if plan.blank_values:
-            pool.trim()
-        return plan.returned(values)
+        memory = None  # since the references to an out's memory are counted
+        return _run(plan, workspace, allocator, scalars, values, event_lists, held, may_fail)
 
     def _keep(self, key: Hashable, plan: Plan) -> None:
         with ENQUEUE_LOCK:
@@ -179,6 +140,54 @@ class Plans:
 
 SHARED_PLANS = Plans()  # for all planners whose options hold nothing of a user's but code
 call = SHARED_PLANS.call
+
+
+def _run(
+    plan: Plan,
+    workspace: Workspace,
+    allocator: Allocator | None,
+    scalars: Any,
+    values: list[Any],
+    event_lists: list[list[cl.Event]],
+    held: list[Any],
+    may_fail: bool,
+) -> Any:
+    """`values` has the arguments', and gets those of the results and the scratch."""
+    queue, in_order, pool = workspace.queue, workspace.in_order, workspace.pool
+    values += plan.blank_values
+    errors = None
+    if may_fail or plan.lists_read or plan.faults_place:
+        errors = deferred.errors_of(plan, workspace, values, held)
+    for place, compute in plan.computed:
+        values[place] = compute(scalars, values)
+    for place, nbytes, _ in plan.new_arrays:
+        if nbytes or errors:  # errors belong to memory, so then even no items need some
+            values[place] = result_memory(pool, allocator, nbytes or 1)
+    for place, nbytes in plan.pooled_scratch:
+        values[place] = pool.take(nbytes)
+    if not in_order:
+        held += values[len(values) - len(plan.blank_values) :]
+
+    with ENQUEUE_LOCK:
+        for place, nbytes, is_stamped in plan.kept_scratch:
+            kept = workspace.records if is_stamped else workspace.totals
+            values[place], values[place + 1] = kept.take(nbytes, event_lists, held)
+        if plan.lists_read or plan.lists_written:
+            lists.begin(plan, workspace, allocator, values, event_lists, held)
+        launches = errors.add_launches(event_lists) if errors else plan.launches
+        if launches:
+            last = enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
+        if plan.lists_written:
+            lists.end(plan, pool, values)
+
+    for place, _, attributes in plan.new_arrays:
+        events = [last] if launches else []
+        values[place + OBJECT] = result_array(attributes, queue, allocator, values[place], events)
+    if errors or may_fail:
+        deferred.hand_over(plan, errors, values)
+    if plan.blank_values:
+        pool.trim()
+    return plan.returned(values)
 
 
 def _overlaps(kinds: list[Any], values: list[Any]) -> tuple[tuple[int, int, int], ...]:

@@ -7,6 +7,7 @@ import pyopencl as cl
 from clcoop.dispatch.operands import OBJECT, START
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.workspace import Workspace
+from clcoop.errors import DeviceError
 from clcoop.runtime.memory.pools import Allocator, Pool
 from clcoop.structures.list.list import list_of, storage_of
 from clcoop.structures.list.storage import ListStorage
@@ -39,8 +40,12 @@ def begin(
         if blank is not None and buffer.spare is None:  # which the restart makes its blank
             buffer.spare = buffer.new_state(queue)
         if needs_moving:
-            buffer.is_abandoned = True
-            earlier = buffer.move(pool)
+            was_abandoned, buffer.is_abandoned = buffer.is_abandoned, True
+            try:
+                earlier = buffer.move(pool)
+            except DeviceError:  # there is no room, and it still has its items
+                buffer.is_abandoned = was_abandoned
+                raise
             is_own = buffer.pool is pool if buffer.allocator is None else buffer.queue is queue
             if not (is_own and workspace.in_order):
                 held.append(earlier)

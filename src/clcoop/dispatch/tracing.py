@@ -1,15 +1,38 @@
 """Traces a user's function for a plan, which then holds for as long as the trace does."""
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pyopencl.array as cla
 
+from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Trace, Tracer, plain_scalar
 from clcoop.structures.list.list import List
+
+
+class Traced:
+    """A decorated function. ``__wrapped__`` is the function as it was written."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        """`options` are what the subclass was given beside the function."""
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
+        self._options, self._plans = options, Plans()
+        self._name = str(getattr(function, "__qualname__", function))
+
+    def __repr__(self) -> str:
+        return f"<clcoop.{type(self).__name__} {self._name}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """As a method, it binds just as the function would."""
+        bind = getattr(self.__wrapped__, "__get__", None)
+        bound = self.__wrapped__ if bind is None else bind(instance, owner)
+        return self if bound is self.__wrapped__ else type(self)(bound, **self._options)
 
 
 def traceable(label: str, given: object) -> Any:

@@ -5,13 +5,11 @@ from typing import Any, Protocol
 import pyopencl as cl
 
 from clcoop.algorithms.fuse.fuse import fuse
-from clcoop.dispatch.workspace import Workspace
 from clcoop.errors import Interrupted
 from clcoop.runtime.device import paths
 from clcoop.runtime.memory.allocation import note_written
-from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
-from clcoop.stencils.job import Fields, Job
+from clcoop.stencils.job import Fields, Job, Request
 from clcoop.stencils.pace import Pace, Report
 from clcoop.stencils.planning.tiling import Tiling
 from clcoop.stencils.stepper import Stepper, new_array
@@ -28,20 +26,13 @@ class FixUps(Protocol):
 
 
 class Run:
-    def __init__(
-        self,
-        workspace: Workspace,
-        job: Job,
-        allocator: Allocator | None,
-        wait_for: list[cl.Event] | None,
-    ) -> None:
-        self._workspace, self._job = workspace, job
-        self._allocator, self._wait_for = allocator, wait_for
+    def __init__(self, request: Request, job: Job) -> None:
+        self._request, self._job = request, job
         self._shape, self._dtype = job.fields[0].shape, job.fields[0].dtype
         # One assignment moves both on, so Ctrl-C cannot part them. A pass that it cuts off from
         # here has written only the other buffers.
         self._reached: tuple[int, Fields] = 0, job.fields
-        self._stepper = Stepper(workspace, job, allocator, wait_for)
+        self._stepper = Stepper(request, job)
 
     def take(
         self,
@@ -87,10 +78,7 @@ class Run:
             pace.after_pass(event, done + count)
 
     def _new_fields(self) -> Fields:
-        return [
-            new_array(self._workspace, self._allocator, self._shape, self._dtype)
-            for _ in self._job.fields
-        ]
+        return [new_array(self._request, self._shape, self._dtype) for _ in self._job.fields]
 
     def _buffers(self, writes: int) -> tuple[Fields, Fields]:
         """For the first of `writes` and for the second. Where it can, the last goes to `out`."""
@@ -102,8 +90,9 @@ class Run:
         return outs, self._new_fields() if writes > 1 else []
 
     def _copied(self, fields: Fields, targets: Fields) -> Fields:
+        queue, wait_for = self._request.workspace.queue, self._request.wait_for
         for field, target in zip(fields, targets, strict=True):
-            copy_array(field, out=target, queue=self._workspace.queue, wait_for=self._wait_for)
+            copy_array(field, out=target, queue=queue, wait_for=wait_for)
         return targets
 
     def _result(self, done: int) -> Any:

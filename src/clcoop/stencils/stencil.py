@@ -9,9 +9,8 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import Out
-from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import check_view, queue_among, upload
-from clcoop.dispatch.tracing import traceable
+from clcoop.dispatch.tracing import Traced, traceable
 from clcoop.dispatch.workspace import Workspace, workspace_of
 from clcoop.expr.tracer.refusals import is_tracing, refusal
 from clcoop.runtime.counts import whole_number
@@ -24,12 +23,7 @@ from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi.partition import Partition
 from clcoop.stencils.mpi.partition_run import run_on_parts
 from clcoop.stencils.pace import Report, reporter
-from clcoop.stencils.planning.boundaries import (
-    Boundary,
-    Fill,
-    parse_boundary,
-    parse_fill,
-)
+from clcoop.stencils.planning.boundaries import Boundary, Fill, parse_boundary, parse_fill
 from clcoop.stencils.planning.choice import MOST_DEPTH, choose
 from clcoop.stencils.points import Points, Probe, Source, listed
 from clcoop.stencils.run import Run
@@ -38,28 +32,15 @@ Function = Callable[..., Any]
 _MOST_STEPS = 2**40
 
 
-class Stencil:
+class Stencil(Traced):
     """What `stencil` returns. ``__wrapped__`` is the function as it was written."""
-
-    __wrapped__: Function
 
     def __init__(self, function: Function, *, boundary: Boundary = "fixed", fill: Fill = 0) -> None:
         if not callable(function):
             advice = ": a boundary is passed as boundary=" if isinstance(function, str) else ""
             raise TypeError(f"stencil takes a function, not {type(function).__name__}{advice}")
-        functools.update_wrapper(self, function, updated=())
-        self._options: dict[str, Any] = {"boundary": boundary, "fill": fill}
-        self._definition, self._plans = Definition(function, boundary, fill, _OPTIONS), Plans()
-        self._name = str(getattr(function, "__qualname__", function))
-
-    def __repr__(self) -> str:
-        return f"<clcoop.Stencil {self._name}>"
-
-    def __get__(self, instance: object, owner: type | None = None) -> "Stencil":
-        """As a method, it binds just as the function would."""
-        bind = getattr(self.__wrapped__, "__get__", None)
-        bound = self.__wrapped__ if bind is None else bind(instance, owner)
-        return self if bound is self.__wrapped__ else Stencil(bound, **self._options)
+        super().__init__(function, boundary=boundary, fill=fill)
+        self._definition = Definition(function, boundary, fill, _OPTIONS)
 
     def __call__(
         self,
@@ -103,10 +84,8 @@ class Stencil:
                 raise TypeError("progress must be True, False, or a function of (done, total)")
             waits = None if wait_for is None else event_list(wait_for)
             outs = arrays.outs_of(out)
-            own_queue = queue if partition is None else partition._queue_for(queue, *args, *outs)
-            workspace = workspace_of(
-                queue_among((*args, *outs)) if own_queue is None else own_queue
-            )
+            own = queue if partition is None else partition._queue_for(queue, *args, *outs)
+            workspace = workspace_of(queue_among((*args, *outs)) if own is None else own)
             check_allocator(allocator)
             points = listed("sources", sources, Source), listed("probes", probes, Probe)
             # A partition's points are cells of the whole grid.
@@ -115,10 +94,10 @@ class Stencil:
 
         if partition is not None:
             return run_on_parts(partition, checked, progress, self._name)
-        workspace, job, steps, depth, _, allocator, waits = checked()
+        _, job, steps, depth, *_ = request = checked()
         tiling = choose(job.problem, depth, steps) if steps and job.problem.cells else None
         with reporter(progress, self._name, steps) as report:
-            return Run(workspace, job, allocator, waits).take(tiling, steps, report)
+            return Run(request, job).take(tiling, steps, report)
 
     def depth_for(self, *args: Any, steps: int, queue: cl.CommandQueue | None = None) -> int:
         """The depth that such a call would choose, without sources, probes or a partition."""
@@ -156,9 +135,8 @@ class Stencil:
 def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bool:
     is_short = type(steps) is int and 0 < steps <= MOST_DEPTH
     is_valid = depth is None or (type(depth) is int and 0 < depth <= MOST_DEPTH)
-    return (
-        is_short and is_valid and bool(args) and isinstance(args[0], cla.Array) and not is_tracing()
-    )
+    is_on_device = bool(args) and isinstance(args[0], cla.Array)
+    return is_short and is_valid and is_on_device and not is_tracing()
 
 
 _OPTIONS = frozenset(Stencil.__call__.__kwdefaults__ or ())

@@ -13,21 +13,18 @@ import pyopencl.array as cla
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import OBJECT, START, Operand, Value, dense_array
 from clcoop.dispatch.plan import Plan
-from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import on_three_axes
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_memory
 from clcoop.stencils import arrays
-from clcoop.stencils.job import Fields, Job
+from clcoop.stencils.job import Fields, Job, Request
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.choice import passes_of
 from clcoop.stencils.planning.tiling import Pass, Tiling
 
 
-def new_array(
-    workspace: Workspace, allocator: Allocator | None, shape: tuple[int, ...], dtype: DType
-) -> cla.Array:
+def new_array(request: Request, shape: tuple[int, ...], dtype: DType) -> cla.Array:
+    workspace, allocator = request.workspace, request.allocator
     nbytes = dtype.itemsize * math.prod(shape)
     memory = result_memory(workspace.pool, allocator, nbytes) if nbytes else None
     workspace.pool.trim()
@@ -74,16 +71,10 @@ def read_only(context: cl.Context, host: npt.NDArray[Any]) -> cl.Buffer | None:
 
 
 class Stepper:
-    def __init__(
-        self,
-        workspace: Workspace,
-        job: Job,
-        allocator: Allocator | None,
-        wait_for: list[cl.Event] | None,
-    ) -> None:
-        self._workspace, self._job, self._wait_for = workspace, job, wait_for
+    def __init__(self, request: Request, job: Job) -> None:
+        self._workspace, self._job, self._wait_for = request.workspace, job, request.wait_for
         shape, dtype = (job.table.record_items,), job.problem.scheme.dtype
-        self._records = new_array(workspace, allocator, shape, dtype)
+        self._records = new_array(request, shape, dtype)
 
     def prepare(self, tiling: Tiling, steps: int) -> None:
         job, table, context = self._job, self._job.table, self._workspace.context

@@ -15,7 +15,7 @@ from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import START, Operand
 from clcoop.dispatch.passes import reducing_passes
 from clcoop.dispatch.plan import Argument, Plan
-from clcoop.dispatch.tracing import trace_call
+from clcoop.dispatch.tracing import Traced, trace_call
 from clcoop.expr.tracer.outer_state import Wrapper
 from clcoop.expr.tracer.refusals import is_tracing, refusal
 from clcoop.expr.tracer.scalars import NUMBERS
@@ -26,23 +26,14 @@ from clcoop.runtime.memory.pools import Allocator
 Out = cla.Array | Sequence[cla.Array | None] | None
 
 
-class Fused(Wrapper):
+class Fused(Traced, Wrapper):
     """What `fuse` returns. ``__wrapped__`` is the function as it was written."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
             raise TypeError(f"fuse takes a function, not {type(function).__name__}")
-        functools.update_wrapper(self, function, updated=())
-        self._tracer, self._plans = Tracer(function), Plans()
-
-    def __repr__(self) -> str:
-        return f"<clcoop.Fused {getattr(self, '__qualname__', self.__wrapped__)}>"
-
-    def __get__(self, instance: object, owner: type | None = None) -> "Fused":
-        """As a method, it binds just as the function would."""
-        bind = getattr(self.__wrapped__, "__get__", None)
-        bound = self.__wrapped__ if bind is None else bind(instance, owner)
-        return self if bound is self.__wrapped__ else fuse(bound)
+        super().__init__(function)
+        self._tracer = Tracer(function)
 
     def __call__(
         self,

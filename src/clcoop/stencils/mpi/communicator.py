@@ -151,9 +151,7 @@ def _end_job_on_errors() -> None:
 def _leave() -> None:
     """Answer the next roll call of each communicator, which may be the others' own leaving."""
     if not mpi().Is_finalized():
-        wait_for_all(
-            [communicator.answer_roll_call(is_leaving=True) for communicator in _communicators]
-        )
+        wait_for_all([each.answer_roll_call(is_leaving=True) for each in _communicators])
         while _communicators:
             _communicators.pop().end_job_if_deserted()
 

@@ -63,10 +63,8 @@ def cuts_of(neighbours: Sequence[int | None], length: int, halo: int) -> list[Cu
 def recast(request: Request, job: Job, sides: Sides, points: LocalPoints, trim: Trim) -> Job:
     """`job`, for the arrays that it now has, with other first sides and other points."""
     scheme, workspace = job.problem.scheme, request.workspace
-    axis, table = (
-        AXES[scheme.rank][0],
-        points.table_for(job, request.steps, workspace.largest_buffer),
-    )
+    axis = AXES[scheme.rank][0]
+    table = points.table_for(job, request.steps, workspace.largest_buffer)
     all_sides = (*scheme.sides[:axis], sides, *scheme.sides[axis + 1 :])
     arrays = job.fields, job.coefficients, job.outs
     problem = problem_of(workspace.target, scheme.stages, all_sides, *arrays, table)
@@ -78,16 +76,13 @@ def recast(request: Request, job: Job, sides: Sides, points: LocalPoints, trim: 
 class FixUp:
     def __init__(self, partition: Partition, request: Request, cuts: list[Cut], halo: int) -> None:
         self._request, self._cuts, self._halo = request, cuts, halo
-        self._workspace = workspace = request.workspace
-        self._exchange = partition._exchange_for(workspace.queue)
-        shape, start, job = (
-            (3 * halo * len(cuts), *partition.shape[1:]),
-            partition.slice.start,
-            request.job,
-        )
+        self._queue = request.workspace.queue
+        self._exchange = partition._exchange_for(self._queue)
+        shape = (3 * halo * len(cuts), *partition.shape[1:])
+        start, job = partition.slice.start, request.job
 
         def strips_of(arrays: Fields) -> Fields:
-            return [new_array(workspace, request.allocator, shape, each.dtype) for each in arrays]
+            return [new_array(request, shape, each.dtype) for each in arrays]
 
         self._results = strips_of(job.fields)
         mended = [Stretch(start + cut.mended[0], halo, cut.mended[1]) for cut in cuts]
@@ -97,15 +92,12 @@ class FixUp:
             fields=strips_of(job.fields), coefficients=strips_of(job.coefficients), outs=[]
         )
         self.job = recast(request, job, (CUT, CUT), self.points, Trim(3 * halo, halo, halo))
-        self._stepper = Stepper(workspace, self.job, request.allocator, None)
+        self._stepper = Stepper(request, self.job)
 
     def prepare(self, tiling: Tiling) -> None:
         """All that needs no other rank."""
         self._stepper.prepare(tiling, self._request.steps)
-        options: dict[str, Any] = {
-            "queue": self._workspace.queue,
-            "wait_for": self._request.wait_for,
-        }
+        options: dict[str, Any] = {"queue": self._queue, "wait_for": self._request.wait_for}
         planes, rank = 2 * self._halo, self.job.problem.scheme.rank
         for given, strips in zip(
             self._request.job.coefficients, self.job.coefficients, strict=True
@@ -147,6 +139,4 @@ class FixUp:
         places = ((target, to), (source, start))
         ends = [(each.base_data, each.offset + plane * plane_bytes) for each, plane in places]
         event_lists = [target.events, source.events, list(self._request.wait_for or ())]
-        return commands.copy(
-            self._workspace.queue, event_lists, ends[0], ends[1], planes * plane_bytes
-        )
+        return commands.copy(self._queue, event_lists, ends[0], ends[1], planes * plane_bytes)

@@ -104,9 +104,8 @@ class Partition:
         def checked() -> tuple[list[npt.NDArray[Any]] | None, dict[str, object]]:
             if self._checked_root(root) != self.rank:
                 return None, {"root": root}
-            return np.split(_on_host("whole", whole, self._shape), self._starts[1:-1]), {
-                "root": root
-            }
+            host = _on_host("whole", whole, self._shape)
+            return np.split(host, self._starts[1:-1]), {"root": root}
 
         parts, notes = self._communicator.together("scatter", checked)
         check_alike(notes)

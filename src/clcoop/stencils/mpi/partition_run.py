@@ -67,10 +67,8 @@ class _Part:
         self._fix_up = FixUp(partition, request, cuts, halo) if cuts else None
 
         low, high = (0 if each is None else halo for each in neighbours)
-        held, owned = (
-            Stretch(own.start, length, 0),
-            Stretch(own.start + low, length - low - high, low),
-        )
+        held = Stretch(own.start, length, 0)
+        owned = Stretch(own.start + low, length - low - high, low)
         self._points = LocalPoints(request.points, partition.shape, [held], [owned])
         below, above = (
             rule if each is None else CUT
@@ -103,8 +101,7 @@ class _Part:
         request = self._request
         if self._fix_up is not None:
             self._fix_up.swap_coefficients()
-        run = Run(request.workspace, self._job, request.allocator, request.wait_for)
-        return run.take(self._tiling, request.steps, report, self._fix_up)
+        return Run(request, self._job).take(self._tiling, request.steps, report, self._fix_up)
 
     def readings(self) -> list[partition_points.Reading]:
         return self._points.readings() + (self._fix_up.points.readings() if self._fix_up else [])
