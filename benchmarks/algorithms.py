@@ -9,7 +9,7 @@ from python_peers import cupy_peers, pyopencl_peers
 
 import clcoop
 from clcoop.dispatch.workspace import workspace_of
-from clcoop.measure.contest import Contender, Job
+from clcoop.measure.contest import Contender, ContestJob
 from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
 from clcoop.runtime.device import paths, probes
 
@@ -58,7 +58,7 @@ def main() -> None:
         for dtype in options.dtypes:
             smaller = range(10, full - 1, 4) if dtype == "int32" else []
             for power in options.powers or [*smaller, full]:
-                job = Job(queue, 2**power, 0.5, dtype)
+                job = ContestJob(queue, 2**power, 0.5, dtype)
                 is_headline = (algorithm, dtype, power) == ("select", "int32", full)
                 for percent in (1, 50, 99) if is_headline else (50,):
                     contest = Contest(algorithm, job.at_density(percent / 100))

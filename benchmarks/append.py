@@ -15,7 +15,7 @@ import report
 from cub_peer import find_cub
 
 import clcoop
-from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, ContestJob, spoil
 from clcoop.measure.contests.algorithms import Contest
 from clcoop.measure.contests.append import Appenders, Way
 
@@ -33,12 +33,12 @@ class Pipelines:
         self._sizes = (work_items,), (appenders.group,)
         self._sums = cla.empty(queue, work_items, np.uint32)
 
-    def _sparse(self, job: Job) -> tuple[cla.Array, Callable[[], object]]:
+    def _sparse(self, job: ContestJob) -> tuple[cla.Array, Callable[[], object]]:
         sparse, kernel = cla.empty_like(job.device), self._program.write_sparsely
         arguments = (self._queue, (job.size // 4,), None, job.device, job.limit, sparse)
         return sparse, lambda: kernel(*arguments)
 
-    def sparse_then_select(self, job: Job) -> Way:
+    def sparse_then_select(self, job: ContestJob) -> Way:
         sparse, produce = self._sparse(job)
         out = clcoop.List(self._queue, np.int32, job.size)
 
@@ -48,7 +48,7 @@ class Pipelines:
 
         return Way("sparse, select", job, enqueue, out)
 
-    def contenders(self, job: Job, ways: list[Way], rounds: int) -> list[Contender]:
+    def contenders(self, job: ContestJob, ways: list[Way], rounds: int) -> list[Contender]:
         program, expected = self._program, _expected_sum(job, rounds)
         sparse, produce = self._sparse(job)
 
@@ -79,7 +79,7 @@ class Pipelines:
         ]
 
 
-def _expected_sum(job: Job, rounds: int) -> int:
+def _expected_sum(job: ContestJob, rounds: int) -> int:
     factor, term = 1, 0
     for _ in range(rounds):
         factor, term = factor * FACTOR % 2**32, (term * FACTOR + 1) % 2**32
@@ -102,15 +102,15 @@ def main() -> None:
     with report.portable_path():
         portable = Appenders(queue)
 
-    def listing_ways(job: Job) -> list[Way]:
+    def listing_ways(job: ContestJob) -> list[Way]:
         ways = [tuned.atomic_inc(job), tuned.push(job), tuned.staged(job)]
         return [*ways, pipelines.sparse_then_select(job)]
 
-    whole = Job(queue, 2**full, 0.5)
+    whole = ContestJob(queue, 2**full, 0.5)
     rows = [(power, 50.0) for power in range(10, full - 2, 4)]
     table = report.Table("Making the list", "Items", "Kept")
     for power, percent in [*rows, *((full, percent) for percent in options.percents)]:
-        job = (whole if power == full else Job(queue, 2**power, 0)).at_density(percent / 100)
+        job = (whole if power == full else ContestJob(queue, 2**power, 0)).at_density(percent / 100)
         ways = listing_ways(job)
         with report.portable_path():
             ways += [portable.push(job, "portable push"), portable.staged(job, "portable staged")]

@@ -47,14 +47,14 @@ class HostLoop:
         defines = {"LANES": lanes, "SHORT_ROUND": bfs.tuning(queue.device)[1]}
         self._program = clcoop.build(queue, code, defines=defines)
         self._arrays = [cla.to_device(queue, part) for part in (graph.starts, graph.heads)]
-        self._piles = [cla.empty(queue, graph.size, cltypes.long2) for _ in range(2)]
+        self._frontiers = [cla.empty(queue, graph.size, cltypes.long2) for _ in range(2)]
         self._counts = cla.empty(queue, 2, np.int32)
 
     def run(self, source: int, levels: cla.Array) -> None:
         queue, group, kernel = self._queue, self._group, report.plain_kernel(self._program.expand)
-        first = (source, self._arrays[0], self._piles[0], self._counts, levels)
+        first = (source, self._arrays[0], self._frontiers[0], self._counts, levels)
         self._program.begin(queue, self._size, None, *first)
-        frontier, following = (pile.data for pile in self._piles)
+        frontier, following = (each.data for each in self._frontiers)
         on_device: Any = self._counts.data
         constants = (on_device, *(array.data for array in self._arrays), levels.data)
         counts, level, size = np.zeros(2, np.int32), 1, 1

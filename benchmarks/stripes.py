@@ -9,7 +9,7 @@ import pyopencl.array as cla
 import report
 
 import clcoop
-from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, ContestJob, spoil
 
 # The name, what picks the stripe, the number of stripes, and the words from counter to counter.
 CANDIDATES = [
@@ -24,7 +24,7 @@ CANDIDATES = [
 
 
 def candidate(
-    queue: cl.CommandQueue, job: Job, name: str, stripe_id: str, stripes: int, padding: int
+    queue: cl.CommandQueue, job: ContestJob, name: str, stripe_id: str, stripes: int, padding: int
 ) -> Contender:
     source = Path(__file__).with_name("stripes.cl").read_text(encoding="utf-8")
     defines = {"STRIPE_ID": stripe_id, "STRIPES": stripes, "PADDING": padding}
@@ -54,7 +54,7 @@ def main() -> None:
     power = report.full_power(queue)
     columns = []
     for density in (0.5, 0.01):
-        job = Job(queue, 2**power, density)
+        job = ContestJob(queue, 2**power, density)
         columns.append(
             report.checked_milliseconds([candidate(queue, job, *each) for each in CANDIDATES])
         )

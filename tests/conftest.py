@@ -3,8 +3,8 @@
 import dataclasses
 import os
 
+import emulation
 import numpy as np
-import poses
 import pyopencl as cl
 import pytest
 from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
@@ -26,12 +26,14 @@ TILE_POLICIES = (
 
 def pytest_addoption(parser):
     parser.addoption("--shape", choices=["cpu", "gpu"], help="treat the device as this kind")
-    parser.addoption("--pose", choices=poses.POSES, help="treat a CPU as this vendor's GPU")
+    parser.addoption(
+        "--emulate", choices=emulation.DEVICES, help="treat a CPU as this vendor's GPU"
+    )
 
 
 def pytest_configure(config):
-    if name := config.getoption("--pose"):
-        poses.strike(name)
+    if name := config.getoption("--emulate"):
+        emulation.emulate(name)
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
     config.stash[LACKS_DOUBLE] = not clcoop.default_queue().device.double_fp_config
@@ -66,14 +68,14 @@ def pytest_runtest_makereport(item, call):
     """Skips tests that turn out to need what the device does not have."""
     report = yield
     lacks_double = item.config.stash[LACKS_DOUBLE]
-    if report.failed and lacks_double and poses.is_for_lack_of_double(call.excinfo.value):
+    if report.failed and lacks_double and emulation.is_for_lack_of_double(call.excinfo.value):
         report.outcome, report.longrepr = "skipped", ("", 0, "the device has no float64")
     if (
         report.failed
-        and item.config.getoption("--pose")
-        and poses.is_beyond_the_runtime(call.excinfo.value)
+        and item.config.getoption("--emulate")
+        and emulation.is_beyond_the_runtime(call.excinfo.value)
     ):
-        report.outcome, report.longrepr = "skipped", ("", 0, "the runtime cannot pose for this")
+        report.outcome, report.longrepr = "skipped", ("", 0, "the runtime cannot emulate this")
     return report
 
 

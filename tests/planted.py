@@ -36,7 +36,7 @@ def unbuildable(queue):
     clcoop.build(queue, "kernel void k(int n) { nope; }")
 
 
-def duel_with_a_cheat(family, incumbent, candidate):
+def rigged_ab_gain(family, incumbent, candidate):
     """Every candidate is twice as fast, and the scan's trial fails with any but the first."""
     ab_timing._gain = lambda old, new: 2.0
     ab_timing.size_for = lambda device: 2**16
@@ -47,4 +47,4 @@ def duel_with_a_cheat(family, incumbent, candidate):
         expect("the trial", repr(used), os.environ["RIGHT_SETTINGS"])
 
     ab_timing.TRIALS[family] = trial
-    return ab_timing.duel(family, incumbent, candidate)
+    return ab_timing.ab_gain(family, incumbent, candidate)

@@ -24,7 +24,7 @@ def test_the_report(queue):
     for fact in (queue.device.name, queue.device.driver_version, str(probes.path_of(queue.device))):
         assert fact in report
     assert re.findall(r"(\w+) ok [\d.]+ s", report) == ["ring", "sparse"]
-    assert faults.faults_of(queue.device)[0].cure in report
+    assert faults.faults_of(queue.device)[0].workaround in report
     assert report.endswith("2 of 2 passed.")
 
 
@@ -44,9 +44,8 @@ def test_each_kind_of_failure_is_reported_and_the_rest_still_run(queue, monkeypa
 
 
 def test_a_hung_kernel_is_cut_off():
-
     outcome = isolated(_try, planted.hang, timeout=4)
-    assert (outcome.verdict, outcome.detail) == ("timed out", "no answer after 4 s")
+    assert (outcome.conclusion, outcome.detail) == ("timed out", "no answer after 4 s")
 
 
 def test_a_device_that_is_not_there():

@@ -54,13 +54,13 @@ def test_demo_checks_each_way(queue, capsys, monkeypatch):
 
 @pytest.mark.host
 def test_demo_fails_on_a_wrong_result(capsys, monkeypatch):
-    make = contest.Job.__init__
+    make = contest.ContestJob.__init__
 
     def make_with_other_items(job, queue, size, density):
         make(job, queue, 4096, density)
         job.device.set(job.host // 2)
 
-    monkeypatch.setattr(contest.Job, "__init__", make_with_other_items)
+    monkeypatch.setattr(contest.ContestJob, "__init__", make_with_other_items)
     assert main(["demo"]) == 1
     assert capsys.readouterr().out.count("WRONG") == 6
 

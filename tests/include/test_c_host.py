@@ -111,7 +111,7 @@ def library(folder):
 
 @pytest.fixture(scope="module")
 def host(request, library, queue, folder):
-    if request.config.getoption("--shape") or request.config.getoption("--pose"):
+    if request.config.getoption("--shape") or request.config.getoption("--emulate"):
         pytest.skip("a C host sees the device as it is")
     made = Host(library, queue, str(folder))
     made.program = made.build((ROOT / "tests/c_programs/structures.cl").read_text())

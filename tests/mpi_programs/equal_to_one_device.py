@@ -9,14 +9,14 @@ import pyopencl as cl
 from mpi4py import MPI
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-import poses
+import emulation
 from helpers import upload
 from stencil_oracle import corners, fill_for, heat, lopsided, noise, stepped, yee
 
 import clcoop
 
-if pose := os.environ.get("CLCOOP_TEST_POSE"):
-    poses.strike(pose)
+if emulated := os.environ.get("CLCOOP_TEST_EMULATE"):
+    emulation.emulate(emulated)
 RANKS = MPI.COMM_WORLD.size
 
 

@@ -1,6 +1,6 @@
-"""With --pose, the device really is what the pose says. Else other tests would prove nothing."""
+"""With --emulate, the device really is what it should be. Else other tests would prove nothing."""
 
-import poses
+import emulation
 import pytest
 from helpers import zeros
 
@@ -10,13 +10,13 @@ from clcoop.tuning.look_up import keys_of
 
 
 @pytest.fixture
-def pose(request):
-    if not (name := request.config.getoption("--pose")):
-        pytest.skip("needs --pose")
-    return poses.POSES[name]
+def emulated(request):
+    if not (name := request.config.getoption("--emulate")):
+        pytest.skip("needs --emulate")
+    return emulation.DEVICES[name]
 
 
-def test_kernels_see_the_pose(queue, pose):
+def test_kernels_see_the_emulated_device(queue, emulated):
     source = """
         #include <clcoop/platform.h>
         kernel void look(global int4 *seen) {
@@ -24,16 +24,21 @@ def test_kernels_see_the_pose(queue, pose):
         }"""
     seen = zeros(queue, 4)
     clcoop.build(queue, source).look(queue, 128, 128, seen)
-    assert seen.get().tolist() == [pose.lanes or 1, pose.has_c11, pose.has_atomic64, False]
+    assert seen.get().tolist() == [
+        emulated.lanes or 1,
+        emulated.has_c11,
+        emulated.has_atomic64,
+        False,
+    ]
     assert probes.examine(queue.device).failures == ()
-    assert queue.device.local_mem_size == poses.LOCAL_BYTES
-    assert keys_of(queue.device)[0] == (pose.vendor or "default")
+    assert queue.device.local_mem_size == emulation.LOCAL_BYTES
+    assert keys_of(queue.device)[0] == (emulated.vendor or "default")
 
 
-def test_what_it_lacks_does_not_build(queue, pose):
+def test_what_it_lacks_does_not_build(queue, emulated):
     bodies = {
-        "*(global double *)x = 1;": pose.has_double,
-        "atom_add(x, 1ul);": pose.has_atomic64,
+        "*(global double *)x = 1;": emulated.has_double,
+        "atom_add(x, 1ul);": emulated.has_atomic64,
     }
     for body, is_there in bodies.items():
         source = f"kernel void k(global ulong *x) {{ {body} }}"

@@ -1,4 +1,4 @@
-"""What `clcoop check` runs, in this process, so that it reaches every path and pose."""
+"""What `clcoop check` runs, in this process, so that it reaches all paths and emulations."""
 
 import pytest
 

@@ -34,9 +34,9 @@ def test_the_ranks_give_the_bits_of_one_device(queue, ranks):
 @needs_mpi
 def test_so_does_the_code_for_gpus(queue):
     if not workarounds.is_intel_cpu(queue.device):
-        pytest.skip("only Intel's runtime can pose")
+        pytest.skip("only Intel's runtime can emulate a GPU")
     program = PROGRAMS / "equal_to_one_device.py"
-    result = mpiexec(2, program, "points", CLCOOP_TEST_POSE="no-sub-groups")
+    result = mpiexec(2, program, "points", CLCOOP_TEST_EMULATE="no-sub-groups")
     assert (result.returncode, result.stdout) == (0, f"{queue.device.name}\npoints agrees\n"), (
         result.stderr
     )

@@ -225,7 +225,7 @@ def test_tune_saves_only_what_was_right(queue, subject, monkeypatch, capsys):
     place = values.index(start[knob])
     right = {knob: values[place - 1]}
     monkeypatch.setattr(tune, "knobs_of", lambda *_: {knob: values[place - 1 : place + 2]})
-    monkeypatch.setattr(tune, "duel", planted.duel_with_a_cheat)
+    monkeypatch.setattr(tune, "ab_gain", planted.rigged_ab_gain)
     monkeypatch.setenv("RIGHT_SETTINGS", repr(start | right))
     assert main(["tune", "--only", "scan"]) == 0
     output = capsys.readouterr().out

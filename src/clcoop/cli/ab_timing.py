@@ -42,7 +42,7 @@ class _Side:
             TRIALS[self._family](self._queue)
 
 
-def duel(family: str, incumbent: Settings, candidate: Settings) -> float:
+def ab_gain(family: str, incumbent: Settings, candidate: Settings) -> float:
     """How many times as fast the candidate is. One that wins has given the right results."""
     old, new = _Side(family, incumbent), _Side(family, candidate)
     if (gain := _gain(old.seconds, new.seconds)) < GAIN:

@@ -19,7 +19,7 @@ from clcoop.cli.devices import Fact
 from clcoop.runtime.device import probes
 from clcoop.runtime.device.devices import all_devices, chosen_device, default_device, default_queue
 from clcoop.runtime.device.paths import PORTABLE
-from clcoop.selftest.faults import Fault, faults_of
+from clcoop.selftest.faults import KnownFault, faults_of
 from clcoop.selftest.isolation import Outcome, isolated
 from clcoop.selftest.trials import TRIALS, Trial
 from clcoop.version import VERSION
@@ -31,7 +31,7 @@ _WIDTH = 100
 
 class _Found(NamedTuple):
     facts: list[Fact]
-    faults: list[Fault]
+    faults: list[KnownFault]
     is_portable: bool = False
 
 
@@ -53,11 +53,13 @@ def check(console: Console, only: Sequence[str] | None, timeout: float) -> int:
     found: _Found = probe.value
     _print_facts(console, found.facts)
     grids = attempt("its grids", _grids)
-    _print_facts(console, [("grid", grids.value or f"its probe {grids.verdict}: {grids.detail}")])
+    _print_facts(
+        console, [("grid", grids.value or f"its probe {grids.conclusion}: {grids.detail}")]
+    )
 
     console.print("\nPrimitives", style="bold")
     names = list(dict.fromkeys(only or TRIALS))
-    failed, cured = [], []
+    failed, portable = [], []
     for name in names:
         outcome = attempt(name, _try, TRIALS[name])
         _print_outcome(console, name, outcome)
@@ -66,9 +68,9 @@ def check(console: Console, only: Sequence[str] | None, timeout: float) -> int:
         if not outcome.is_ok and not found.is_portable:
             again = attempt(name, _try, TRIALS[name], CLCOOP_PORTABLE="1")
             _print_outcome(console, "  portable", again)
-            cured += [name] * again.is_ok
+            portable += [name] * again.is_ok
     _print_faults(console, found.faults)
-    console.print("\n" + _conclusion(len(names), failed, cured), style="bold")
+    console.print("\n" + _summary(len(names), failed, portable), style="bold")
     return 1 if failed else 0
 
 
@@ -122,18 +124,18 @@ def _print_facts(console: Console, facts: Iterable[Fact]) -> None:
 
 
 def _print_outcome(console: Console, name: str, outcome: Outcome) -> None:
-    verdict = outcome.verdict if outcome.is_ok else outcome.verdict.upper()
-    line = f"  {name:12} {verdict:9} {outcome.seconds:5.1f} s"
+    conclusion = outcome.conclusion if outcome.is_ok else outcome.conclusion.upper()
+    line = f"  {name:12} {conclusion:9} {outcome.seconds:5.1f} s"
     console.print(line, style=None if outcome.is_ok else "red")
     if outcome.detail:
         console.print(textwrap.indent(outcome.detail, " " * 6))
 
 
-def _print_faults(console: Console, faults: list[Fault]) -> None:
+def _print_faults(console: Console, faults: list[KnownFault]) -> None:
     console.print("\nKnown faults of this runtime", style="bold")
     for each in faults:
         console.print(_wrapped("  - ", f"{each.fault}."))
-        console.print(_wrapped("    clcoop: ", f"{each.cure}."))
+        console.print(_wrapped("    clcoop: ", f"{each.workaround}."))
     if not faults:
         console.print("  None is on record: clcoop's authors have not tried it.")
 
@@ -142,10 +144,10 @@ def _wrapped(lead: str, text: str) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead))
 
 
-def _conclusion(tried: int, failed: list[str], cured: list[str]) -> str:
+def _summary(tried: int, failed: list[str], portable: list[str]) -> str:
     if not failed:
         return f"{tried} of {tried} passed."
     text = f"{tried - len(failed)} of {tried} passed. Do not rely on {', '.join(failed)} here."
-    if cured:
-        text += f" With CLCOOP_PORTABLE=1, {', '.join(cured)} passed."
+    if portable:
+        text += f" With CLCOOP_PORTABLE=1, {', '.join(portable)} passed."
     return text + " Please report this, with all of the above."

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from clcoop.measure.contest import Contender, Job, median_seconds
+from clcoop.measure.contest import Contender, ContestJob, median_seconds
 from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
 from clcoop.measure.contests.append import Appenders
 from clcoop.measure.contests.factors import Factors
@@ -20,7 +20,7 @@ def _contests(queue: cl.CommandQueue) -> Iterator[tuple[str, list[Contender]]]:
     """Each job's title and its contenders, the usual way first."""
     largest = (queue.device.max_mem_alloc_size // 16).bit_length() - 1
     power = min(22 if paths.is_cpu(queue.device) else 26, largest)
-    job, ways = Job(queue, 2**power, 0.5), Appenders(queue)
+    job, ways = ContestJob(queue, 2**power, 0.5), Appenders(queue)
     appending = [ways.atomic_inc(job), ways.push(job), ways.staged(job)]
     yield f"Append half of 2^{power} ints", [way.contender() for way in appending]
     titles = ("Keep half, in order", "Running totals", "Sum")

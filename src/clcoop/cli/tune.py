@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from clcoop.cli.ab_timing import GAIN, duel
+from clcoop.cli.ab_timing import GAIN, ab_gain
 from clcoop.errors import DeviceError, Error
 from clcoop.runtime.device import probes
 from clcoop.runtime.device.devices import default_device
-from clcoop.selftest.isolation import Outcome, isolated
+from clcoop.selftest.isolation import isolated
 from clcoop.tuning import saved
 from clcoop.tuning.knobs import FAMILIES, Knobs, Settings, knobs_of
 from clcoop.tuning.look_up import shipped
@@ -24,7 +24,7 @@ def tune(console: Console, only: Sequence[str] | None, timeout: float, reset: bo
     with console.status("Trying the device"):
         found = isolated(_starting_points, timeout=timeout)
     if not found.is_ok:
-        raise DeviceError(f"the device's probe {found.verdict}: {found.detail}")
+        raise DeviceError(f"the device's probe {found.conclusion}: {found.detail}")
     subject, starts = found.value
     families = list(dict.fromkeys(only or FAMILIES))
     console.print(f"{subject.name}, path {subject.path}")
@@ -103,12 +103,12 @@ class _Judge:
         self.timed = self.dropped = 0
 
     def __call__(self, incumbent: Settings, candidate: Settings) -> float | None:
-        outcome: Outcome = isolated(duel, self._family, incumbent, candidate, timeout=self._timeout)
+        outcome = isolated(ab_gain, self._family, incumbent, candidate, timeout=self._timeout)
         if outcome.is_ok:
             self.timed += 1
             return float(outcome.value)
         self.dropped += 1
-        cause = f"{outcome.verdict}: {outcome.detail.splitlines()[0]}"
+        cause = f"{outcome.conclusion}: {outcome.detail.splitlines()[0]}"
         self._console.print(
             f"  {self._family:12} dropped {_changes(incumbent, candidate)}, {cause}"
         )

@@ -8,7 +8,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
-from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, ContestJob, spoil
 from clcoop.measure.contests.algorithms import Contest
 from clcoop.measure.contests.append import Appenders
 from clcoop.runtime.device import paths
@@ -38,11 +38,11 @@ def _contender(
 
 
 def _algorithm(name: str) -> Callable[[cl.CommandQueue, int], Contender]:
-    return lambda queue, size: Contest(name, Job(queue, size, 0.5)).plain(name)
+    return lambda queue, size: Contest(name, ContestJob(queue, size, 0.5)).plain(name)
 
 
 def _list(queue: cl.CommandQueue, size: int) -> Contender:
-    return Appenders(queue).push(Job(queue, size, 0.25)).contender()
+    return Appenders(queue).push(ContestJob(queue, size, 0.25)).contender()
 
 
 def _fuse(queue: cl.CommandQueue, size: int) -> Contender:

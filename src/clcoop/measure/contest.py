@@ -16,7 +16,7 @@ import pyopencl.array as cla
 Items = npt.NDArray[Any]
 
 
-class Job:
+class ContestJob:
     """Random items from 0 up, of which a share of `density` lies below `limit`."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Job:
         self.device = cla.to_device(queue, self.host)
         self.limit = item.type(density * self._end).item()
 
-    def at_density(self, density: float) -> "Job":
+    def at_density(self, density: float) -> "ContestJob":
         """The same items with another limit."""
         job = copy.copy(self)
         job.limit = self.host.dtype.type(density * self._end).item()

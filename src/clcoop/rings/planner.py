@@ -1,4 +1,4 @@
-"""``plan_ring``: cuts each order of ring_orders.py into steps, and keeps the best."""
+"""``plan_ring``: cuts each order of orders.py into steps, and keeps the best."""
 
 import bisect
 import functools

@@ -21,14 +21,14 @@ class WrongResult(Exception):
 
 
 class Outcome(NamedTuple):
-    verdict: str  # ok, wrong, failed, crashed or timed out
+    conclusion: str  # ok, wrong, failed, crashed or timed out
     seconds: float
     value: Any = None
     detail: str = ""
 
     @property
     def is_ok(self) -> bool:
-        return self.verdict == "ok"
+        return self.conclusion == "ok"
 
 
 def isolated(
@@ -48,14 +48,14 @@ def isolated(
         with theirs:
             process.start()
         try:
-            verdict, value, detail = _await(ours, process, timeout)
+            conclusion, value, detail = _await(ours, process, timeout)
         finally:
             process.kill()
             process.join(_EXIT_SECONDS)
-        if verdict != "ok":
+        if conclusion != "ok":
             output = log.read_text(errors="replace").splitlines()[-_OUTPUT_LINES:]
             detail = "\n".join([detail, *(line[:_LINE_LENGTH] for line in output)])
-    return Outcome(verdict, time.perf_counter() - start, value, detail)
+    return Outcome(conclusion, time.perf_counter() - start, value, detail)
 
 
 def _await(answers: Connection, process: Any, timeout: float) -> tuple[str, Any, str]:

@@ -9,14 +9,14 @@ import pyopencl.array as cla
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
-from clcoop.measure.contest import Contender, Items, Job, spoil
+from clcoop.measure.contest import Contender, ContestJob, Items, spoil
 from clcoop.structures.list.list import List
 
 ALGORITHMS = ("select", "scan", "reduce")
 
 
 class Contest:
-    def __init__(self, algorithm: str, job: Job) -> None:
+    def __init__(self, algorithm: str, job: ContestJob) -> None:
         self.algorithm, self.job = algorithm, job
         host = job.host
         if algorithm == "select":

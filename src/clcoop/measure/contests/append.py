@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.measure.contest import Contender, Job, spoil
+from clcoop.measure.contest import Contender, ContestJob, spoil
 from clcoop.runtime.device import paths
 from clcoop.runtime.launch.program import build
 from clcoop.structures.list.list import List
@@ -20,7 +20,7 @@ class Way:
     """One way to do a job."""
 
     name: str
-    job: Job
+    job: ContestJob
     enqueue: Callable[[], object]  # all of the work, every clear included
     out: List | tuple[cla.Array, cla.Array]  # or the items and their count
 
@@ -54,7 +54,7 @@ class Appenders:
         source = Path(__file__).with_name("append.cl").read_text(encoding="utf-8")
         self._program = build(queue, source, defines=defines)
 
-    def atomic_inc(self, job: Job) -> Way:
+    def atomic_inc(self, job: ContestJob) -> Way:
         """Launched through bare PyOpenCL, in its fastest form."""
         queue = self._queue
         kernel = cl.Kernel(self._program.by_atomic_inc._program, "by_atomic_inc")
@@ -69,20 +69,20 @@ class Appenders:
 
         return Way("atomic_inc", job, enqueue, (out, count))
 
-    def push(self, job: Job, name: str = "coop_push") -> Way:
+    def push(self, job: ContestJob, name: str = "coop_push") -> Way:
         kernel, queue, size = self._program.by_push, self._queue, (job.size,)
         return self._on_list(
             name, job, lambda out: kernel(queue, size, None, job.device, job.limit, out)
         )
 
-    def staged(self, job: Job, name: str = "staged") -> Way:
+    def staged(self, job: ContestJob, name: str = "staged") -> Way:
         kernel, queue = self._program.by_stage, self._queue
         sizes = (-(-job.size // self.tile) * self.group,), (self.group,)
         return self._on_list(
             name, job, lambda out: kernel(queue, *sizes, job.device, job.size, job.limit, out)
         )
 
-    def _on_list(self, name: str, job: Job, launch: Callable[[List], object]) -> Way:
+    def _on_list(self, name: str, job: ContestJob, launch: Callable[[List], object]) -> Way:
         out = List(self._queue, np.int32, job.size)
 
         def enqueue() -> None:

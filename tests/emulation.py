@@ -1,4 +1,4 @@
-"""Has a CPU runtime stand in for another vendor's GPU: see `pytest --pose`.
+"""Has a CPU runtime stand in for another vendor's GPU: see `pytest --emulate`.
 
 Intel's runtime really takes each width of sub-group and each size of memory and group. What it
 cannot be made to lack is hidden from clcoop, and made an error in every kernel.
@@ -16,7 +16,7 @@ from clcoop.tuning import look_up
 
 
 @dataclasses.dataclass(frozen=True)
-class Pose:
+class EmulatedDevice:
     vendor: str | None
     lanes: int = 0  # in a sub-group, if it has them
     has_c11: bool = True
@@ -25,45 +25,45 @@ class Pose:
     largest_group: int = 1024
 
 
-POSES = {
-    "arm-4": Pose("arm", 4, has_double=False),
-    "intel-8": Pose("intel", 8, has_atomic64=False, has_double=False),
-    "intel-16": Pose("intel", 16),
-    "amd-32": Pose("amd", 32),
-    "amd-64": Pose("amd", 64, largest_group=256),
-    "no-sub-groups": Pose(None),
-    "apple": Pose("apple", has_c11=False, has_atomic64=False, has_double=False),
+DEVICES = {
+    "arm-4": EmulatedDevice("arm", 4, has_double=False),
+    "intel-8": EmulatedDevice("intel", 8, has_atomic64=False, has_double=False),
+    "intel-16": EmulatedDevice("intel", 16),
+    "amd-32": EmulatedDevice("amd", 32),
+    "amd-64": EmulatedDevice("amd", 64, largest_group=256),
+    "no-sub-groups": EmulatedDevice(None),
+    "apple": EmulatedDevice("apple", has_c11=False, has_atomic64=False, has_double=False),
 }
 LOCAL_BYTES = 2**15  # the least that OpenCL promises
 _DOUBLES = ["double", *(f"double{lanes}" for lanes in (2, 3, 4, 8, 16))]
 _ATOMICS_64 = ["atom_add", "atom_xchg", "atom_cmpxchg", "atomic_ulong"]
 
 
-def strike(name):
+def emulate(name):
     """Call this before anything looks for devices."""
-    pose = POSES[name]
+    emulated = DEVICES[name]
     os.environ["CL_CONFIG_CPU_FORCE_LOCAL_MEM_SIZE"] = f"{LOCAL_BYTES}B"
-    os.environ["CL_CONFIG_CPU_FORCE_MAX_WORK_GROUP_SIZE"] = str(pose.largest_group)
-    if pose.lanes:
-        os.environ["CL_CONFIG_CPU_VECTORIZER_MODE"] = str(pose.lanes)
+    os.environ["CL_CONFIG_CPU_FORCE_MAX_WORK_GROUP_SIZE"] = str(emulated.largest_group)
+    if emulated.lanes:
+        os.environ["CL_CONFIG_CPU_VECTORIZER_MODE"] = str(emulated.lanes)
     os.environ["CLCOOP_CACHE_DIR"] = os.fspath(
         disk_cache.cache_folder() / name
     )  # for its own probes
     paths.is_cpu = lambda device: False
-    look_up.vendor_of = lambda device: pose.vendor
+    look_up.vendor_of = lambda device: emulated.vendor
 
-    hidden = ["subgroup"] * (not pose.lanes) + ["int64"] * (not pose.has_atomic64)
-    hidden += ["fp64"] * (not pose.has_double)
+    hidden = ["subgroup"] * (not emulated.lanes) + ["int64"] * (not emulated.has_atomic64)
+    hidden += ["fp64"] * (not emulated.has_double)
     _disguise(
         "extensions",
         lambda text: " ".join(e for e in text.split() if not any(h in e for h in hidden)),
     )
     _disguise("local_mem_size", lambda size: min(size, LOCAL_BYTES))
-    if not pose.has_c11:
-        _disguise("version", lambda version: "OpenCL 1.2 (posed)")
-    if not pose.has_double:
+    if not emulated.has_c11:
+        _disguise("version", lambda version: "OpenCL 1.2 (emulated)")
+    if not emulated.has_double:
         _disguise("double_fp_config", lambda flags: 0)
-    _forbid(_DOUBLES * (not pose.has_double) + _ATOMICS_64 * (not pose.has_atomic64))
+    _forbid(_DOUBLES * (not emulated.has_double) + _ATOMICS_64 * (not emulated.has_atomic64))
 
 
 def _disguise(name, change):
