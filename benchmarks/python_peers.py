@@ -10,7 +10,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 import pyopencl.tools
 
-from clcoop.measure.contest import Contender
+from clcoop.measure.contest import Contender, enqueuing
 from clcoop.measure.contests.algorithms import Contest
 from clcoop.runtime.device import paths
 
@@ -63,12 +63,11 @@ def pyopencl_peers(contest: Contest) -> list[Contender]:
 
     limit = [("t", np.array(job.limit, dtype)[()])]
 
-    def run() -> None:
-        copy_if(x, "ary[i] < t", extra_args=limit)
-        queue.finish()
+    def keep() -> Any:
+        return copy_if(x, "ary[i] < t", extra_args=limit)
 
     def is_right() -> bool:
-        items, count, _ = copy_if(x, "ary[i] < t", extra_args=limit)
+        items, count, _ = keep()
         return contest.is_answer(items.get()[: count.get()])
 
-    return [Contender("PyOpenCL", run, is_right)]
+    return [enqueuing("PyOpenCL", queue, keep, is_right)]

@@ -12,7 +12,7 @@ import report
 from pyopencl import cltypes
 
 import clcoop
-from clcoop.measure.contest import Contender
+from clcoop.measure.contest import Contender, enqueuing
 
 
 def two_passes(example: Any, cloud: Any) -> Any:
@@ -49,14 +49,10 @@ def contenders(example: Any, points: Any, radius: float) -> tuple[int, list[Cont
         ways["ListOfListsBuilder"] = two_passes(example, cloud)
 
     def contender(name: str, way: Any) -> Contender:
-        def run() -> None:
-            way()
-            cloud.queue.finish()
-
         def is_right() -> bool:
             return not (cloud.as_matrix(*(each.get() for each in way())) != expected).nnz
 
-        return Contender(name, run, is_right)
+        return enqueuing(name, cloud.queue, way, is_right)
 
     return expected.nnz, [contender(name, way) for name, way in ways.items()]
 

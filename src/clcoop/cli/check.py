@@ -53,9 +53,8 @@ def check(console: Console, only: Sequence[str] | None, timeout: float) -> int:
     found: _Found = probe.value
     _print_facts(console, found.facts)
     grids = attempt("its grids", _grids)
-    _print_facts(
-        console, [("grid", grids.value or f"its probe {grids.conclusion}: {grids.detail}")]
-    )
+    groups = grids.value or f"its probe {grids.conclusion}: {grids.detail}"
+    _print_facts(console, [("grid", groups)])
 
     console.print("\nPrimitives", style="bold")
     names = list(dict.fromkeys(only or TRIALS))

@@ -1,40 +1,25 @@
 """What ``clcoop tune`` times for each family of policies."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
-from clcoop.measure.contest import Contender, ContestJob, spoil
+from clcoop.measure.contest import Contender, ContestJob, returning
 from clcoop.measure.contests.algorithms import Contest
 from clcoop.measure.contests.append import Appenders
+from clcoop.measure.contests.heat import flat_heat, solid_heat
 from clcoop.runtime.device import paths
 from clcoop.selftest.trials.common import numbers, program_for, zeros
+from clcoop.selftest.trials.headers import counted_up
 
 
 def size_for(device: cl.Device) -> int:
     """Of 32-bit items: beyond the caches, and small enough for two workloads at once."""
     room = min(device.max_mem_alloc_size // 8, device.global_mem_size // 64)
     return min(2**23 if paths.is_cpu(device) else 2**26, 1 << room.bit_length() - 1)
-
-
-def _contender(
-    queue: cl.CommandQueue, call: Callable[[], Any], is_answer: Callable[[Any], object]
-) -> Contender:
-    def run() -> None:
-        call()
-        queue.finish()
-
-    def is_right() -> bool:
-        if isinstance(earlier := call(), cla.Array):
-            spoil(earlier)
-        del earlier  # so the next call gets the same memory
-        return bool(is_answer(call()))
-
-    return Contender("", run, is_right)
 
 
 def _algorithm(name: str) -> Callable[[cl.CommandQueue, int], Contender]:
@@ -47,17 +32,15 @@ def _list(queue: cl.CommandQueue, size: int) -> Contender:
 
 def _fuse(queue: cl.CommandQueue, size: int) -> Contender:
     a, b = np.random.default_rng(0).random((2, size), np.float32)
-    update, arrays = (
-        clcoop.fuse(lambda a, b: a - b * 0.3),
-        [cla.to_device(queue, x) for x in (a, b)],
-    )
-    return _contender(queue, lambda: update(*arrays), lambda c: (c.get() == a - b * 0.3).all())
+    update = clcoop.fuse(lambda a, b: a - b * 0.3)
+    arrays = [cla.to_device(queue, x) for x in (a, b)]
+    return returning("", queue, lambda: update(*arrays), lambda c: (c.get() == a - b * 0.3).all())
 
 
 def _fused_total(queue: cl.CommandQueue, size: int) -> Contender:
     a, b = np.random.default_rng(0).integers(0, 100, (2, size), np.int32)
     dot, arrays = clcoop.fuse(lambda a, b: (a * b).sum()), [cla.to_device(queue, x) for x in (a, b)]
-    return _contender(queue, lambda: dot(*arrays), lambda total: total.get() == (a * b).sum())
+    return returning("", queue, lambda: dot(*arrays), lambda total: total.get() == (a * b).sum())
 
 
 def _heap(queue: cl.CommandQueue, size: int) -> Contender:
@@ -71,28 +54,15 @@ def _heap(queue: cl.CommandQueue, size: int) -> Contender:
         heap.check()
         return np.array_equal(sums.get(), lengths * np.arange(count))
 
-    return _contender(queue, lambda: program.renew(queue, count, None, heap, *arrays), is_answer)
+    return returning("", queue, lambda: program.renew(queue, count, None, heap, *arrays), is_answer)
 
 
 def _ragged(queue: cl.CommandQueue, size: int) -> Contender:
     lengths = numbers(size // 64, 60)
     rows = clcoop.Ragged(queue, np.int32, lengths.size, int(lengths.sum()))
     program_for(queue, "ragged").count_up(queue, lengths.size, None, lengths, rows)
-
-    def is_answer(values: cla.Array) -> bool:
-        shifts = lengths.cumsum() - lengths - np.arange(lengths.size)
-        return np.array_equal(values.get(), np.arange(values.size) - shifts.repeat(lengths))
-
-    return _contender(queue, lambda: rows.arrays()[1], is_answer)
-
-
-def flat_heat(u: Any) -> Any:
-    return (u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1] + 4 * u) / 8
-
-
-def solid_heat(u: Any) -> Any:
-    sides = u[-1, 0, 0] + u[1, 0, 0] + u[0, -1, 0] + u[0, 1, 0] + u[0, 0, -1] + u[0, 0, 1]
-    return (sides + 2 * u) / 8
+    answer = counted_up(lengths)
+    return returning("", queue, lambda: rows.arrays()[1], lambda x: np.array_equal(x.get(), answer))
 
 
 def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
@@ -110,7 +80,7 @@ def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
     def is_answer(results: list[cla.Array]) -> bool:
         return all(np.array_equal(a.get(), b.get()) for a, b in zip(results, call(1), strict=True))
 
-    return _contender(queue, call, is_answer)
+    return returning("", queue, call, is_answer)
 
 
 WORKLOADS: dict[str, Callable[[cl.CommandQueue, int], Contender]] = {

@@ -6,12 +6,16 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
+
+from clcoop.runtime.launch.program import Program, build
+from clcoop.structures.list.list import List
 
 Items = npt.NDArray[Any]
 
@@ -66,8 +70,40 @@ class Contender:
     is_right: Callable[[], bool]  # runs it once more over a spoiled output, and checks that
 
 
-def spoil(array: cla.Array) -> None:
+def enqueuing(
+    name: str, queue: cl.CommandQueue, enqueue: Callable[[], object], is_right: Callable[[], bool]
+) -> Contender:
+    """For work that is only enqueued, so that a run must wait for the queue."""
+
+    def run() -> None:
+        enqueue()
+        queue.finish()
+
+    return Contender(name, run, is_right)
+
+
+def returning(
+    name: str, queue: cl.CommandQueue, call: Callable[[], Any], is_answer: Callable[[Any], object]
+) -> Contender:
+    """For a `call` that enqueues work, and returns its result."""
+
+    def is_right() -> bool:
+        if isinstance(earlier := call(), (cla.Array, List)):
+            spoil(earlier)
+        del earlier  # so the next call gets the same memory, if it comes from a pool
+        return bool(is_answer(call()))
+
+    return enqueuing(name, queue, call, is_right)
+
+
+def kernels_of(queue: cl.CommandQueue, module: str, **defines: object) -> Program:
+    """Builds the .cl file that has the name of the file `module`."""
+    return build(queue, Path(module).with_suffix(".cl").read_text("utf-8"), defines=defines)
+
+
+def spoil(output: cla.Array | List) -> None:
     """Overwrite an output, so that an earlier run's result cannot pass for the next one's."""
+    array = output.array() if isinstance(output, List) else output
     step, ones = 2**30, np.full(1, 255, np.uint8)  # NVIDIA's fill hangs on 2^31 bytes
     assert array.queue is not None
     array.finish()

@@ -99,10 +99,7 @@ FUSED_TOTAL_POLICIES = Family(  # for functions that close with a sum, min or ma
     "fused-total",
     nvidia=TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
     cpu=_CPU_FUSED_TILES,
-    amd=TilePolicy(group_size=256),
-    apple=_SMALL_TILES,
-    arm=_SMALL_TILES,
-    default=TilePolicy(group_size=128),
+    **{key: REDUCE_POLICIES[key] for key in ("amd", "apple", "arm", "default")},
 )
 
 

@@ -9,7 +9,7 @@ import pyopencl.array as cla
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
-from clcoop.measure.contest import Contender, ContestJob, Items, spoil
+from clcoop.measure.contest import Contender, ContestJob, Items, returning
 from clcoop.structures.list.list import List
 
 ALGORITHMS = ("select", "scan", "reduce")
@@ -38,19 +38,8 @@ class Contest:
         self, name: str, call: Callable[[], Any], is_answer: Callable[[Items], bool] | None = None
     ) -> Contender:
         """For a `call` that enqueues work on the job's queue, and returns an Array or a List."""
-        queue = self.job.queue
-
-        def run() -> None:
-            call()
-            queue.finish()
-
-        def is_right() -> bool:
-            earlier = call()
-            spoil(earlier.array() if isinstance(earlier, List) else earlier)
-            del earlier  # so the next call gets the same memory, if it comes from a pool
-            return (is_answer or self.is_answer)(call().get())
-
-        return Contender(name, run, is_right)
+        check = is_answer or self.is_answer
+        return returning(name, self.job.queue, call, lambda result: check(result.get()))
 
     def plain(self, name: str) -> Contender:
         """The call with no `out`."""

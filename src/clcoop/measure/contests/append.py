@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.measure.contest import Contender, ContestJob, spoil
+from clcoop.measure.contest import Contender, ContestJob, enqueuing, kernels_of, spoil
 from clcoop.runtime.device import paths
-from clcoop.runtime.launch.program import build
 from clcoop.structures.list.list import List
 
 
@@ -25,20 +23,15 @@ class Way:
     out: List | tuple[cla.Array, cla.Array]  # or the items and their count
 
     def contender(self) -> Contender:
-        queue = self.job.queue
-
-        def run() -> None:
-            self.enqueue()
-            queue.finish()
-
         def is_right() -> bool:
             out = self.out
-            spoil(out.array() if isinstance(out, List) else out[0])
-            run()
+            spoil(out if isinstance(out, List) else out[0])
+            self.enqueue()
+            self.job.queue.finish()
             items = out.get() if isinstance(out, List) else out[0].get()[: out[1].get()[0]]
             return self.job.is_answer(items)
 
-        return Contender(self.name, run, is_right)
+        return enqueuing(self.name, self.job.queue, self.enqueue, is_right)
 
 
 class Appenders:
@@ -50,9 +43,7 @@ class Appenders:
         on_cpu = paths.is_cpu(queue.device)
         self.group = 1 if on_cpu else min(256, queue.device.max_work_group_size)
         self.tile = 4096
-        defines = {"GROUP": self.group, "TILE": self.tile}
-        source = Path(__file__).with_name("append.cl").read_text(encoding="utf-8")
-        self._program = build(queue, source, defines=defines)
+        self._program = kernels_of(queue, __file__, GROUP=self.group, TILE=self.tile)
 
     def atomic_inc(self, job: ContestJob) -> Way:
         """Launched through bare PyOpenCL, in its fastest form."""

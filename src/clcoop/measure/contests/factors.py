@@ -1,7 +1,6 @@
 """The demo's lists of unknown lengths: the prime factors of each number."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -9,9 +8,8 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.scan.scan import scan
 from clcoop.containers.ragged.ragged import Ragged
-from clcoop.measure.contest import Contender
+from clcoop.measure.contest import Contender, enqueuing, kernels_of
 from clcoop.runtime.launch.kernel import Kernel
-from clcoop.runtime.launch.program import build
 from clcoop.structures.heap.heap import Heap
 
 Rows = tuple[cla.Array, cla.Array]  # offsets and values
@@ -20,7 +18,7 @@ Rows = tuple[cla.Array, cla.Array]  # offsets and values
 class Factors:
     def __init__(self, queue: cl.CommandQueue, count: int) -> None:
         self._queue, self._count = queue, count
-        self._program = build(queue, Path(__file__).with_suffix(".cl").read_text(encoding="utf-8"))
+        self._program = kernels_of(queue, __file__)
         self._rows, self._heap = Ragged(queue, np.int32, count, 5 * count), Heap(queue, 64 * count)
         self._counts = cla.to_device(queue, np.zeros(count + 1, np.int32))
         self._refs = cla.to_device(queue, np.zeros(count, np.uint64))
@@ -35,11 +33,7 @@ class Factors:
     def _contender(
         self, name: str, way: Callable[[], object], rows: Callable[[], Rows]
     ) -> Contender:
-        def run() -> None:
-            way()
-            self._queue.finish()
-
-        return Contender(name, run, lambda: self._are_right(rows()))
+        return enqueuing(name, self._queue, way, lambda: self._are_right(rows()))
 
     def _are_right(self, rows: Rows) -> bool:
         offsets, factors = (each.get() for each in rows)

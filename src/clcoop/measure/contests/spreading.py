@@ -1,7 +1,6 @@
 """The demo's iteration: small steps until nothing changes, with and without the host's help."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -9,8 +8,7 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.loop.loop import Loop
 from clcoop.expr.phases import Phase
-from clcoop.measure.contest import Contender
-from clcoop.runtime.launch.program import build
+from clcoop.measure.contest import Contender, kernels_of
 from clcoop.structures.grid.grid import Grid
 
 CELLS = 1024
@@ -23,7 +21,7 @@ _PHASES = [
 class Spreading:
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
-        self._program = build(queue, Path(__file__).with_suffix(".cl").read_text(encoding="utf-8"))
+        self._program = kernels_of(queue, __file__)
         self._grid = Grid(queue, max_groups=4)
         self._loop = Loop(queue, _PHASES, until="!changed")
 

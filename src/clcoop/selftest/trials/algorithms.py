@@ -45,9 +45,8 @@ def reduce(queue: cl.CommandQueue) -> None:
     host = numbers(_SIZE, 100, np.uint8)
     expect("a sum of bytes", clcoop.reduce(cla.to_device(queue, host)), host.sum())
     floats = np.random.default_rng(0).random(_SIZE, np.float32)
-    expect(
-        "a max of floats", clcoop.reduce(cla.to_device(queue, floats)[1:], "max"), floats[1:].max()
-    )
+    view = cla.to_device(queue, floats)[1:]
+    expect("a max of floats", clcoop.reduce(view, "max"), floats[1:].max())
 
 
 def loop(queue: cl.CommandQueue) -> None:

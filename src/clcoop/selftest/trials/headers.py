@@ -5,6 +5,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
+from clcoop.measure.contest import Items
 from clcoop.selftest.trials.common import expect, expect_error, numbers, program_for, zeros
 
 _GROUPS = 512
@@ -50,12 +51,8 @@ def sparse(queue: cl.CommandQueue) -> None:
 
 def grid(queue: cl.CommandQueue) -> None:
     start, steps = numbers(100_003, 1000, np.uint32), 50
-    x, y, total = (
-        cla.to_device(queue, start),
-        cla.to_device(queue, start),
-        zeros(queue, 1, np.uint32),
-    )
-    barrier = clcoop.Grid(queue)
+    x, y = (cla.to_device(queue, start) for _ in range(2))
+    barrier, total = clcoop.Grid(queue), zeros(queue, 1, np.uint32)
     program_for(queue, "grid").turn(queue, None, None, barrier, x, y, start.size, steps, total)
     barrier.check()
     expect("writes before a sync", x, np.roll(start, 7919 * steps) + steps)
@@ -109,6 +106,12 @@ def heap(queue: cl.CommandQueue) -> None:
     expect_error("a second free", clcoop.DeviceError, blocks.check)
 
 
+def counted_up(lengths: Items) -> Items:
+    """The values that ragged.cl gives: each row counts up from its own number."""
+    shifts = lengths.cumsum() - lengths - np.arange(lengths.size)
+    return np.asarray(np.arange(lengths.sum()) - shifts.repeat(lengths))
+
+
 def ragged(queue: cl.CommandQueue) -> None:
     sizes = _sizes(queue)
     lengths = numbers(sizes[0], 8) ** 2
@@ -116,11 +119,7 @@ def ragged(queue: cl.CommandQueue) -> None:
     program_for(queue, "ragged").count_up(queue, *sizes, lengths, rows)
     offsets, values = rows.get()
     expect("offsets", offsets, [0, *lengths.cumsum()])
-    expect(
-        "values",
-        values,
-        np.arange(len(values)) - (offsets[:-1] - np.arange(sizes[0])).repeat(lengths),
-    )
+    expect("values", values, counted_up(lengths))
 
 
 def tile(queue: cl.CommandQueue) -> None:
