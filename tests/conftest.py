@@ -1,5 +1,6 @@
 """The suite runs on clcoop.default_queue(): choose the device with PYOPENCL_CTX."""
 
+import collections
 import dataclasses
 import os
 
@@ -7,7 +8,8 @@ import emulation
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
+import shared_builds
+from helpers import ROOT, GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime.device import paths, probes
@@ -18,6 +20,7 @@ from clcoop.structures.grid.storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
 LACKS_DOUBLE = pytest.StashKey[bool]()
+QUICK_TESTS = 3  # of each file
 TILE_POLICIES = (
     *(policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES),
     *(policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
@@ -32,6 +35,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    shared_builds.share_with_new_processes(ROOT / ".pytest_cache/builds")
+    shared_builds.install()
     if name := config.getoption("--emulate"):
         emulation.emulate(name)
     if shape := config.getoption("--shape"):
@@ -56,6 +61,24 @@ def pytest_configure(config):
 def pytest_report_header():
     device = clcoop.default_queue().device
     return f"device: {device.name} ({device.platform.name}), path {probes.path_of(device)}"
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """The quick run has the first case of each file's first few tests, so new files join it. It
+    passes over slow tests, but takes the first from a file that has no others."""
+    chosen = collections.defaultdict(dict)
+    for item in items:
+        tests = chosen[item.path]
+        tests.setdefault(item.originalname, item)
+    for tests in chosen.values():
+        cheap = [each for each in tests.values() if not _is_slow(each)]
+        for item in cheap[:QUICK_TESTS] or list(tests.values())[:1]:
+            item.add_marker("quick")
+
+
+def _is_slow(item):
+    return item.get_closest_marker("large") or item.get_closest_marker("variety")
 
 
 def pytest_runtest_setup(item):

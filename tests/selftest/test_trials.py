@@ -4,7 +4,7 @@ import pytest
 
 from clcoop.selftest.trials import TRIALS
 
-pytestmark = [pytest.mark.large, pytest.mark.variety]
+pytestmark = [pytest.mark.large, pytest.mark.variety, pytest.mark.quick]
 
 
 @pytest.mark.parametrize("name", TRIALS)

@@ -1,0 +1,63 @@
+"""Reads and runs a manual: the checkout's, or the released one."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import MPI_SETTINGS, c_settings, needs_c, needs_mpi, run
+
+import clcoop
+from clcoop.runtime.build.source import blank_comments
+
+NEEDS = {"mpi.md": needs_mpi, "c-host.md": needs_c}
+C_NAME = r"(?:coop|COOP)_(?!_)\w+"
+
+
+def pages_in(root):
+    return [root / "README.md", *sorted((root / "docs").glob("*.md"))]
+
+
+def pages_with_snippets(root):
+    return [
+        pytest.param(page, id=page.name, marks=NEEDS.get(page.name, ()))
+        for page in pages_in(root)
+        if snippets(page)
+    ]
+
+
+def snippets(page):
+    """Each block's language and code. Text is output, and .ci/run runs the README's commands."""
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [
+        each for each in blocks if each[0] != "text" and (page.name, each[0]) != ("README.md", "sh")
+    ]
+
+
+def run_snippets(page, queue, folder):
+    """They assert their own results. One that begins with a file's name is for a later command."""
+    names, unused = {}, set()
+    settings = MPI_SETTINGS | c_settings(queue) | {"CLCOOP_CACHE_DIR": os.fspath(folder)}
+    settings["PATH"] = os.pathsep.join([os.fspath(Path(sys.executable).parent), os.environ["PATH"]])
+    for language, code in snippets(page):
+        if file := re.match(r"(?:#|//) (\w+\.(?:py|c))\n", code):
+            (folder / file[1]).write_text(code)
+            unused.add(file[1])
+        elif language == "sh":
+            result = run("bash", "-ec", code, cwd=folder, **settings)
+            assert result.returncode == 0, result.stdout + result.stderr
+            unused -= set(code.split())
+        else:
+            assert language == "python"
+            exec(code, names)
+    assert not unused
+    if page.name == "README.md":
+        hits = (names["x"].get() > 0.99).nonzero()[0]
+        assert sorted(names["out"].get()) == hits.tolist()
+
+
+def c_names():
+    """The public names that the headers have."""
+    code = "".join(file.read_text() for file in Path(clcoop.get_include()).rglob("*.h"))
+    return set(re.findall(rf"\b{C_NAME}", blank_comments(code)))
