@@ -1,13 +1,15 @@
 """The suite runs on clcoop.default_queue(): choose the device with PYOPENCL_CTX."""
 
+import collections
 import dataclasses
 import os
 
+import emulation
 import numpy as np
-import poses
 import pyopencl as cl
 import pytest
-from helpers import GuardedAllocator, Heaps, build_file, is_simulator, release
+import shared_builds
+from helpers import ROOT, GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
 from clcoop.runtime.device import paths, probes
@@ -18,6 +20,7 @@ from clcoop.structures.grid.storage import NEVER, GridStorage
 from clcoop.tuning import policies
 
 LACKS_DOUBLE = pytest.StashKey[bool]()
+QUICK_TESTS = 3  # of each file
 TILE_POLICIES = (
     *(policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES),
     *(policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
@@ -26,12 +29,16 @@ TILE_POLICIES = (
 
 def pytest_addoption(parser):
     parser.addoption("--shape", choices=["cpu", "gpu"], help="treat the device as this kind")
-    parser.addoption("--pose", choices=poses.POSES, help="treat a CPU as this vendor's GPU")
+    parser.addoption(
+        "--emulate", choices=emulation.DEVICES, help="treat a CPU as this vendor's GPU"
+    )
 
 
 def pytest_configure(config):
-    if name := config.getoption("--pose"):
-        poses.strike(name)
+    shared_builds.share_with_new_processes(ROOT / ".pytest_cache/builds")
+    shared_builds.install()
+    if name := config.getoption("--emulate"):
+        emulation.emulate(name)
     if shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
     config.stash[LACKS_DOUBLE] = not clcoop.default_queue().device.double_fp_config
@@ -56,6 +63,24 @@ def pytest_report_header():
     return f"device: {device.name} ({device.platform.name}), path {probes.path_of(device)}"
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    """The quick run has the first case of each file's first few tests, so new files join it. It
+    passes over slow tests, but takes the first from a file that has no others."""
+    chosen = collections.defaultdict(dict)
+    for item in items:
+        tests = chosen[item.path]
+        tests.setdefault(item.originalname, item)
+    for tests in chosen.values():
+        cheap = [each for each in tests.values() if not _is_slow(each)]
+        for item in cheap[:QUICK_TESTS] or list(tests.values())[:1]:
+            item.add_marker("quick")
+
+
+def _is_slow(item):
+    return item.get_closest_marker("large") or item.get_closest_marker("variety")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("large") and is_simulator(clcoop.default_queue().device):
         pytest.skip("too large for a simulator")
@@ -66,14 +91,14 @@ def pytest_runtest_makereport(item, call):
     """Skips tests that turn out to need what the device does not have."""
     report = yield
     lacks_double = item.config.stash[LACKS_DOUBLE]
-    if report.failed and lacks_double and poses.is_for_lack_of_double(call.excinfo.value):
+    if report.failed and lacks_double and emulation.is_for_lack_of_double(call.excinfo.value):
         report.outcome, report.longrepr = "skipped", ("", 0, "the device has no float64")
     if (
         report.failed
-        and item.config.getoption("--pose")
-        and poses.is_beyond_the_runtime(call.excinfo.value)
+        and item.config.getoption("--emulate")
+        and emulation.is_beyond_the_runtime(call.excinfo.value)
     ):
-        report.outcome, report.longrepr = "skipped", ("", 0, "the runtime cannot pose for this")
+        report.outcome, report.longrepr = "skipped", ("", 0, "the runtime cannot emulate this")
     return report
 
 
