@@ -11,7 +11,7 @@ from helpers import ROOT, assert_apart, c_compiler, c_settings, needs_c, run, ze
 
 import clcoop
 from clcoop.containers.ragged import layout as ragged_layout
-from clcoop.runtime.device import probes
+from clcoop.runtime.device import probes, workarounds
 from clcoop.structures.blocks import storage as blocks
 from clcoop.structures.heap import layout as heap_layout
 
@@ -102,7 +102,8 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def library(folder):
-    c_compiler("-shared", "-fPIC", folder / "clcoop/host.c", "-o", folder / "host.so")
+    source = ROOT / "tests/c_programs/emulate.c"
+    c_compiler("-shared", "-fPIC", "-I", folder, source, "-o", folder / "host.so")
     loaded = ctypes.CDLL(str(folder / "host.so"))
     loaded.coop_host_message.restype = loaded.coop_host_path.restype = c_char_p
     loaded.coop_host_needed.restype = loaded.coop_host_device_bytes.restype = c_uint64
@@ -304,6 +305,76 @@ def test_build_errors(host):
     )
 
 
+def test_includes_in_and_beside_comments(host):
+    source = """/* #include <clcoop/lust.h>
+    #include <clcoop/lust.h>
+    */ #include <clcoop/list.h> /* and
+    #include <clcoop/lust.h> */
+    constant char quote = '"', opener[] = "\\"/*"; // /*
+    #include <clcoop/arena.h>
+    kernel void k(COOP_ARENA(arena), COOP_LIST(int, out)) { coop_push(out, __LINE__); } /* */"""
+    program, out = host.build(source), host.make("list", 4, 1)
+    host.launch(cl.Kernel(program, "k"), 1, host.make("arena", 0), out)
+    assert host.get(out).tolist() == [7]
+
+
+def test_on_nvidia_each_kernel_has_a_parameter(host, library, queue, folder):
+    source = """#define KERNEL \\
+        kernel void
+    void helper(void) {} // kernel void comment()
+    #define EMPTY kernel void in_macro() {}
+    EMPTY
+    kernel void bare( /* none */ ) { helper(); }
+    __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void
+    with_void( void ) {}
+    void other_helper(void) {}
+    KERNEL with_one(global void *memory) { other_helper(); }"""
+    nvidia = Host(library, queue, str(folder), flags=1)
+    library.emulate_vendor(nvidia.handle, b"NVIDIA Corporation")
+    nvidia.program = nvidia.build(source)
+    for name in ("in_macro", "bare", "with_void"):
+        kernel = cl.Kernel(nvidia.program, name)
+        assert kernel.get_arg_info(0, cl.kernel_arg_info.NAME) == workarounds.PLACEHOLDER
+        nvidia.launch(name, 1)
+        nvidia.launch(name, 1, np.uintp(0), gives=ARGUMENT, saying="fewer arguments")
+    nvidia.launch("with_one", 1, gives=ARGUMENT, saying="more arguments")
+    library.coop_host_release(nvidia.handle)
+
+
+def test_a_template_may_have_a_built_ins_name(host, queue):
+    """On PoCL, such a name is a macro."""
+    program = host.build("""
+    #define COOP_GROUP_NAME max
+    #define COOP_GROUP_TYPE int
+    #define COOP_GROUP_OP(a, b) max(a, b)
+    #define COOP_GROUP_IDENTITY 0
+    #include <clcoop/group.h>
+    kernel void k(global int *out) {
+        local max_scratch scratch;
+        out[get_global_id(0)] = max_reduce(&scratch, get_global_id(0));
+    }""")
+    host.launch(cl.Kernel(program, "k"), 4, out := zeros(queue, 4), group=4)
+    assert out.get().tolist() == [3] * 4
+    if workarounds.is_pocl(queue.device):
+        for part in workarounds._TEMPLATE_PARTS:  # both hosts know the same
+            assert f"#define _cl_max_{part} max_{part}\n" in program.source
+
+
+def test_on_pocl_a_grid_of_lone_work_items_has_no_barriers(host, queue):
+    program = host.build("""#include <clcoop/grid.h>
+    #define QUOTE(code) #code
+    #define EXPANDED(code) QUOTE(code)
+    kernel void k(COOP_GRID(grid), global int *is_gone) {
+        if (coop_grid_join(grid) && coop_grid_sync(grid))
+            *is_gone = EXPANDED(barrier(0))[0] == '(';
+    }""")
+    grid, is_gone = host.make("grid", c_double(10), 0), zeros(queue, 1)
+    for group in (1, 2, 1):
+        host.launch(cl.Kernel(program, "k"), None, grid, is_gone, group=group)
+        host.status(grid)
+        assert is_gone.get()[0] == (group == 1 and workarounds.is_pocl(queue.device))
+
+
 def test_a_kernel_that_the_program_built_itself(host, library, queue, folder):
     """It is on the portable path, so its host must be too."""
     source = "#include <clcoop/list.h>\nkernel void k(COOP_LIST(int, out)) { coop_push(out, 5); }"
@@ -331,7 +402,7 @@ def test_a_host_that_failed_refuses_everything(library, queue, unordered_queue, 
 
 
 def test_its_buffers_are_those_of_python(host):
-    """Both mirror the headers' layouts."""
+    """Each host sizes the arrays that follow a state for itself."""
 
     def nbytes(*args):
         size = host.library.coop_host_device_bytes(made := host.make(*args))

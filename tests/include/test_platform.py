@@ -15,15 +15,15 @@ def program(queue):
 
 def test_the_device_takes_the_best_path_that_it_claims(queue, program):
     """Otherwise a broken tuned path would pass this suite by falling back."""
-    verdict = probes.examine(queue.device)
-    assert verdict.failures == ()
+    probed = probes.examine(queue.device)
+    assert probed.failures == ()
     features = zeros(queue, 3, np.uint32)
     program.features(queue, 1, 1, features)
     if probes.portable_is_forced():
         assert features.get().tolist() == [0, 0, 1]
-    elif verdict.path.name == "nvidia":
+    elif probed.path.name == "nvidia":
         assert features.get().tolist() == [1, 1, 32]
-    assert features.get()[1] == verdict.path.has_atomic64
+    assert features.get()[1] == probed.path.has_atomic64
 
 
 @pytest.mark.parametrize("group", [(1,), (33,), (100,), (7, 9)], ids=str)
@@ -73,9 +73,9 @@ def test_messages_between_groups_are_never_stale(queue, program, by_fence):
         with pytest.raises(clcoop.BuildError, match="coop_fence"):
             clcoop.build(queue, "#include <clcoop/platform.h>\nkernel void f() { coop_fence(); }")
         return
-    messages, flags, tallies = (zeros(queue, size, np.uint32) for size in (2**16, 2**16, 2))
+    messages, flags, counters = (zeros(queue, size, np.uint32) for size in (2**16, 2**16, 2))
     for turn in range(1, 51):
-        program.hand_over(queue, 2**16, 64, messages, flags, turn, by_fence, tallies)
-    fresh, stale = tallies.get()
+        program.hand_over(queue, 2**16, 64, messages, flags, turn, by_fence, counters)
+    fresh, stale = counters.get()
     assert stale == 0
     assert fresh > 10**5

@@ -37,9 +37,9 @@ CONTEND(contend64, ulong, 64)
 
 #if COOP_HAS_FENCE
 // Each work-item writes a message and raises its flag, then reads the message of a work-item in
-// another group if that one's flag is up. Nobody waits. tallies: messages seen, stale ones.
+// another group if that one's flag is up. Nobody waits. counters: messages seen, stale ones.
 kernel void hand_over(global uint *messages, global uint *flags, uint turn, int by_fence,
-                      global uint *tallies) {
+                      global uint *counters) {
     uint own = get_global_id(0);
     uint other =
         (own + get_global_size(0) - get_local_size(0) * (1 + own % 5)) % get_global_size(0);
@@ -56,7 +56,7 @@ kernel void hand_over(global uint *messages, global uint *flags, uint turn, int 
     }
     if (flag == turn) {
         bool stale = messages[other] != turn;
-        coop_atomic_add(&tallies[stale], 1);
+        coop_atomic_add(&counters[stale], 1);
     }
 }
 #endif

@@ -1,5 +1,7 @@
 """Counts past 32 and 64 bits. Where reaching one would take hours, it is planted in the state."""
 
+from ctypes import sizeof
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -7,8 +9,10 @@ from helpers import zeros
 
 import clcoop
 from clcoop.runtime.device import probes
+from clcoop.runtime.launch.layouts import LAYOUT
 
-APPENDED, POPS, FIRST_STRIPE = 256, 384, 512  # byte offsets in coop__list_state
+APPENDED, POPS = LAYOUT.list_state.appended.offset, LAYOUT.list_state.pops.offset
+FIRST_STRIPE = sizeof(LAYOUT.list_state)
 
 
 def plant(items, offset, count):

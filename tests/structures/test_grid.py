@@ -12,7 +12,7 @@ from pyopencl import cltypes
 
 import clcoop
 from clcoop.runtime.device import paths, probes
-from clcoop.structures.grid import state as grid_state
+from clcoop.runtime.launch.layouts import LAYOUT
 
 
 def rotated(size, pairs):
@@ -100,7 +100,7 @@ def test_nested_loops_run_each_pair_once(queue, grids, guarded, lengths, local_s
 
 def test_many_launches_without_a_read(queue, grids, any_grid):
     x, y = upload(queue, np.arange(50, dtype=np.int32)), zeros(queue, 50)
-    launches = grid_state.MEETINGS + 3
+    launches = LAYOUT.BARRIER_STATES + 3
     for _ in range(launches):
         grids.ignore(queue, None, None, any_grid)  # a kernel need not join
         grids.rotate_often(queue, None, 4, any_grid, x, y, 50, 1)

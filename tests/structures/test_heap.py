@@ -7,7 +7,8 @@ from helpers import GROUP, assert_apart, is_simulator, many, padded_to, upload, 
 
 import clcoop
 from clcoop.runtime.device import probes
-from clcoop.structures.heap.layout import CLASS_BYTES, MOST_PAGES, HeapLayout
+from clcoop.runtime.launch.layouts import LAYOUT
+from clcoop.structures.heap.layout import CLASS_BYTES, HeapLayout
 
 
 @pytest.fixture
@@ -231,6 +232,6 @@ def test_every_size_of_heap_has_a_layout_within_its_limits():
         2**power + step for power in range(10, 35) for step in (0, 2**power - 1, 2**power // 8192)
     ):
         layout = HeapLayout.of(nbytes)
-        assert 8 <= layout.pages <= MOST_PAGES
+        assert 8 <= layout.pages <= LAYOUT.MOST_PAGES
         assert layout.page_bytes // 2 <= CLASS_BYTES[-1]
         assert layout.state_bytes < 0.04 * nbytes + 2**19

@@ -91,7 +91,7 @@ def test_overwritten_bookkeeping_gives_no_block_twice(queue, heaps, new_heap):
     heap = new_heap(1024)
     for page in range(heap._layout.pages):
         ones = (np.uint32(2**32 - 1), heap._layout.live_word_offset(page, 0), 4)
-        cl.enqueue_fill_buffer(queue, heap._memory, *ones)
+        cl.enqueue_fill_buffer(queue, heap._state, *ones)
     assert not heaps.take(heap, [16]).any()
     for _ in range(2):
         with pytest.raises(clcoop.DeviceError, match="overwritten the heap's bookkeeping"):

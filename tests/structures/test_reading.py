@@ -5,6 +5,7 @@ import pytest
 from helpers import ordered, zeros
 
 import clcoop
+from clcoop.structures.list.storage import ListStorage
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def counting(queue, lists, new_list):
 def test_lengths_stay_on_the_device(queue, lists, new_list, counting, monkeypatch):
     current, following = counting(90), new_list(90)
     with monkeypatch.context() as patch:
-        patch.setattr(clcoop.List, "_read_status", None)
+        patch.setattr(ListStorage, "read_status", None)
         for _ in range(5):
             following.clear()
             lists.add_one(queue, 16, 4, current, following)

@@ -8,7 +8,7 @@ import scipy.sparse.csgraph
 from helpers import build_file, many, ordered, upload, zeros
 
 import clcoop
-from clcoop.structures.grid import state as grid_state
+from clcoop.runtime.launch.layouts import LAYOUT
 
 SPAN = np.dtype([("first", np.int32), ("end", np.int32), ("depth", np.int16)], align=True)
 
@@ -149,15 +149,13 @@ def test_a_return_from_a_drain(queue, worklists):
             work.check()
 
 
-@pytest.mark.parametrize("tally", [2**32 - 5, 2**64 - 5])
-def test_tallies_that_wrap(queue, worklists, new_worklist, tally):
+@pytest.mark.parametrize("count", [2**32 - 5, 2**64 - 5])
+def test_counters_that_wrap(queue, worklists, new_worklist, count):
     work = new_worklist(64, seeds=None)
     work.check()
-    for offset in (
-        grid_state.PROGRESS_OFFSET,
-        grid_state.PUSHED_OFFSET,
-    ):  # as after so many pushes to each pile
-        cl.enqueue_copy(queue, work._state, np.full(2, tally, np.uint64), dst_offset=offset)
+    for field in (LAYOUT.grid_state.progress, LAYOUT.grid_state.pushed):
+        counts = np.full(2, count, np.uint64)  # as after so many pushes to each frontier
+        cl.enqueue_copy(queue, work._state, counts, dst_offset=field.offset)
     work.extend([0])
     rounds = zeros(queue, 127)
     worklists.tree_by_rounds(queue, None, None, work, 127, rounds, 4, 0)

@@ -1,7 +1,8 @@
-"""Checks what a list or a worklist is asked to hold."""
+"""What the structures that hold items share, and checks of what they are asked to hold."""
 
 import operator
-from typing import Any, SupportsIndex
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -10,10 +11,110 @@ import pyopencl.array as cla
 
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
+from clcoop.runtime.launch import commands
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory.allocation import check_array
+from clcoop.runtime.memory.pools import Memory
+from clcoop.structures.storage import Storage
+
+Result = TypeVar("Result")
 
 
-def device_items(
+class Container(Storage):
+    _dtype: dtypes.DType
+    _capacity: int
+
+    def __repr__(self) -> str:
+        items = dtypes.describe(self._dtype)
+        return f"<clcoop.{self._kind.name} of {items}, capacity {self.capacity}>"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def capacity(self) -> int:
+        """How many items fit: in one round of a worklist, or in all ragged rows together."""
+        return self._capacity
+
+    def clear(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> None:
+        """Empty it and forget any failure, without waiting."""
+        queue = self._prepare(queue, wait_for)
+        with ENQUEUE_LOCK:
+            self._reset(queue)
+
+    def _reset(self, queue: cl.CommandQueue) -> None:
+        raise NotImplementedError
+
+
+class HeldItems(NamedTuple):
+    memory: Memory
+    offset: int  # in bytes
+    length: int
+    counter: tuple[Memory, int]  # the place of the word that counts them
+    counted: int  # its value
+
+
+class ItemSequence(Container):
+    """Its items lie side by side. A worklist's are those that wait for their round."""
+
+    def get(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> npt.NDArray[Any]:
+        """Check it, and copy its items to a NumPy array: of a worklist, those that wait."""
+        queue = self._prepare(queue, wait_for)
+
+        def download(held: HeldItems) -> tuple[npt.NDArray[Any], list[cl.Event]]:
+            items = np.empty(held.length, self._dtype)
+            if held.length:
+                commands.begin_download(queue, self._events, held.memory, items, held.offset)
+            return items, list(self._events)
+
+        items, events = self._at_items(queue, download)
+        for event in events:
+            event.wait()
+        return items
+
+    def extend(
+        self,
+        items: npt.ArrayLike | cla.Array,
+        *,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+    ) -> None:
+        """Check it, and append `items` in order: a 1D array of its dtype, or Python numbers. A
+        worklist has them in its next round.
+
+        If they do not fit, raises CapacityError and leaves it as it was.
+        """
+        queue = self._prepare(queue, wait_for)
+        source = _device_items(queue, self._dtype, items)
+
+        def append(held: HeldItems) -> None:
+            if (total := held.length + source.size) > self.capacity:
+                cause = f"{source.size} more items need a capacity of {total}, not {self.capacity}"
+                raise CapacityError(cause, total)
+            if source.size:
+                self._before_append(queue, held)
+                end = held.memory, held.offset + held.length * self._dtype.itemsize
+                start = source.base_data, source.offset
+                commands.copy(queue, [self._events, source.events], end, start, source.nbytes)
+                counted = (held.counted + source.size) % 2**64
+                commands.set_count(queue, self._events, *held.counter, counted)
+
+        self._at_items(queue, append)
+
+    def _at_items(self, queue: cl.CommandQueue, enqueue: Callable[[HeldItems], Result]) -> Result:
+        """Wait, raise any failure, and call `enqueue` while holding ENQUEUE_LOCK."""
+        raise NotImplementedError
+
+    def _before_append(self, queue: cl.CommandQueue, held: HeldItems) -> None:
+        raise NotImplementedError
+
+
+def _device_items(
     queue: cl.CommandQueue, dtype: dtypes.DType, items: npt.ArrayLike | cla.Array
 ) -> cla.Array:
     array = items if isinstance(items, np.ndarray | cla.Array) else _convert(items, dtype)
@@ -54,11 +155,6 @@ def item_dtype(holder: str, dtype: npt.DTypeLike) -> np.dtype[Any]:
             " a structured dtype"
         )
     return item
-
-
-def check_room(held: int, added: int, capacity: int) -> None:
-    if (total := held + added) > capacity:
-        raise CapacityError(f"{added} more items need a capacity of {total}, not {capacity}", total)
 
 
 def as_integer(name: str, value: SupportsIndex) -> int:

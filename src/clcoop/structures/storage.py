@@ -1,18 +1,25 @@
-"""What all structures share on the host: a queue, and the order of their commands."""
+"""What all structures share on the host: a queue, a state, and the order of their commands."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime.device import forks
+from clcoop.runtime.device.target import target_of
+from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
-from clcoop.runtime.launch.structure import Structure
+from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator
+from clcoop.structures.finish import FinishKernel, finish_kernel
 
 
 class Storage(Structure):
     _queue: cl.CommandQueue
+    _state: Memory  # it begins with a coop__status
+    _is_abandoned = False  # a launch may have gone without its finish kernel
     _pooled: list[Memory] | None = None  # from the user's allocator
 
     def __init__(self, queue: cl.CommandQueue, allocator: Allocator | None) -> None:
@@ -26,13 +33,37 @@ class Storage(Structure):
         if self._pooled:
             keep_until(self._events, self._pooled)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"this {self._kind.name} cannot be copied or pickled")
+
     @property
     def queue(self) -> cl.CommandQueue:
         """Where reads and clears are enqueued unless they are given another queue."""
         return self._queue
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(f"this {self._kind.title()} cannot be copied or pickled")
+    def check(
+        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+    ) -> None:
+        """Wait for its launches, and raise if one has failed: CapacityError for lack of room,
+        SyncTimeout if a grid could not synchronise, and DeviceError for misuse."""
+        self._check(self._prepare(queue, wait_for))
+
+    def _check(self, queue: cl.CommandQueue) -> Any:
+        """Wait, and raise any failure. It may return what it has read."""
+        raise NotImplementedError
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Take over the launch's errors, if another structure has kept them."""
+        if launch.errors is self._state:
+            return after
+        return self._finisher.follow(launch, after, (1,), (1,), [self._state, launch.errors])
+
+    @functools.cached_property
+    def _finisher(self) -> FinishKernel:
+        return finish_kernel(target_of(self._queue), "status")
+
+    def _abandon(self) -> None:
+        self._is_abandoned = True
 
     def _allocate(self, nbytes: int) -> Memory:
         """Memory for as long as the structure or its commands last."""
@@ -41,6 +72,12 @@ class Storage(Structure):
             self._pooled = [*(self._pooled or ()), memory]
         return memory
 
+    def _download(self, queue: cl.CommandQueue, record: Any, nbytes: int = -1, at: int = 0) -> Any:
+        """Fill a ctypes `record`, or its first `nbytes`, from that place in the state."""
+        host = np.frombuffer(record, np.uint8, nbytes)
+        commands.download(queue, self._events, self._state, host, at)
+        return record
+
     def _prepare(
         self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
     ) -> cl.CommandQueue:
@@ -48,7 +85,7 @@ class Storage(Structure):
         if queue is None:
             queue = self._queue
         else:
-            check_queue(queue, self._context, f"the {self._kind.lower()}")
+            check_queue(queue, self._context, f"the {self._kind.name.lower()}")
         if forks.is_forked:
             forks.check(queue.device)
         if wait_for is not None:

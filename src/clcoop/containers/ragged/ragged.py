@@ -1,7 +1,7 @@
 """The host side of ``ragged.h``. Its own kernels are in ragged.cl."""
 
+import ctypes
 import math
-import struct
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
@@ -12,41 +12,46 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
-from clcoop.containers.ragged import layout as ragged_layout
-from clcoop.containers.ragged.layout import IS_OPEN, RaggedLayout, Status
+from clcoop.containers.ragged.layout import LENGTHS_OFFSET, RaggedLayout
 from clcoop.dispatch import programs
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import Operand, Value, dense_array
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.workspace import workspace_of
-from clcoop.errors import DeviceError
+from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime import dtypes
-from clcoop.runtime.device.target import target_of
-from clcoop.runtime.launch import commands
+from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.finish import finish_kernel
-from clcoop.structures.items import as_integer, checked_capacity, item_dtype
-from clcoop.structures.storage import Storage
+from clcoop.structures.items import Container, as_integer, checked_capacity, item_dtype
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import RAGGED_POLICIES
 
-_SHAPE = struct.Struct("=5I12x")
+_MOST_ROWS = 2**31 - 1
 _LAST_TOKEN = 2**32 - 2
-_NO_ROW = 2**32 - 1
 _LABELS = ("the lengths", "the offsets", "the items")
+_RECOVERY = "clear() makes it usable again."
+_MISUSES = {  # by their bits' numbers
+    LAYOUT.RAGGED_BAD_ROW: "a kernel used row {row} of a Ragged with {rows} rows",
+    LAYOUT.RAGGED_SHARED_ROW: "two work-items of one launch used row {row} of a Ragged, so it has"
+    " no order: give each row to one work-item, or push pairs to a List",
+    LAYOUT.RAGGED_OPEN_ROW: "row {row} of a Ragged was left open, and items were lost: each"
+    " COOP_ROW_OPEN needs its coop_row_close, before any other use of that row",
+    LAYOUT.RAGGED_CLOSED_ROW: "a kernel called coop_row_push after coop_row_close",
+}
 
 
-class Ragged(Storage):
+class Ragged(Container):
     """A growing list for each of `rows` rows, through a ``COOP_RAGGED(T, name)`` parameter.
 
     Pushes add up over launches, in order. The rows may have any lengths that together stay within
     `capacity`. If they do not, or a kernel misuses them, every read raises until `clear`.
     """
 
-    _kind = "RAGGED"
-    _dtype: dtypes.DType
+    _kind = kinds.RAGGED
 
     def __init__(
         self,
@@ -60,18 +65,18 @@ class Ragged(Storage):
         super().__init__(queue, allocator)
         self._dtype = item = item_dtype("Ragged", dtype)
         largest = queue.device.max_mem_alloc_size
-        limit = min(ragged_layout.MOST_ITEMS, largest // item.itemsize)
+        limit = min(LAYOUT.LONGEST_ROW - 1, largest // item.itemsize)
         self._capacity = checked_capacity(capacity, limit, item)
-        if not 0 <= (count := as_integer("rows", rows)) <= ragged_layout.MOST_ROWS:
-            raise ValueError(f"rows must be from 0 to {ragged_layout.MOST_ROWS}, not {count}")
+        if not 0 <= (count := as_integer("rows", rows)) <= _MOST_ROWS:
+            raise ValueError(f"rows must be from 0 to {_MOST_ROWS}, not {count}")
         self._layout = layout = RaggedLayout.of(count, self._capacity, item.itemsize)
         sizes = (layout.state_bytes, (layout.chunks << layout.chunk_shift) * item.itemsize)
-        if max(sizes) > largest or layout.chunks >= _NO_ROW:
+        if max(sizes) > largest or layout.chunks >= LAYOUT.NO_CHUNK:
             raise ValueError(
                 f"{count} rows with a capacity of {self._capacity} need a buffer of {max(sizes)}"
                 f" bytes, and this device's largest has {largest}: use fewer of either"
             )
-        self._finisher = finish_kernel(target_of(queue), "ragged")
+        self._shape = LAYOUT.ragged_shape(*layout, own_row=LAYOUT.NO_CHUNK)
         self._state, self._items = map(self._allocate, sizes)
         self.clear()
 
@@ -80,23 +85,8 @@ class Ragged(Storage):
         return f"<clcoop.Ragged of {kind}, {self.rows} rows, capacity {self._capacity}>"
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._dtype
-
-    @property
     def rows(self) -> int:
         return self._layout.rows
-
-    @property
-    def capacity(self) -> int:
-        """How many items fit in all rows together."""
-        return self._capacity
-
-    def check(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Wait for the rows, and raise CapacityError or DeviceError if they have failed."""
-        self._read(self._prepare(queue, wait_for), 0)
 
     def arrays(
         self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
@@ -115,17 +105,13 @@ class Ragged(Storage):
         offsets, values = self.arrays(queue=queue, wait_for=wait_for)
         return offsets.get(), values.get()
 
-    def clear(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Empty every row and forget any failure, without waiting."""
-        queue = self._prepare(queue, wait_for)
-        with ENQUEUE_LOCK:
-            commands.zero(
-                queue, self._events, self._state, 0, self._layout.owners_offset + 4 * self.rows
-            )
-            self._next_token = 1
-            self._abandoned = False
+    def _check(self, queue: cl.CommandQueue) -> None:
+        self._read(queue, 0)
+
+    def _reset(self, queue: cl.CommandQueue) -> None:
+        nbytes = self._layout.owners_offset + 4 * self.rows
+        commands.zero(queue, self._events, self._state, 0, nbytes)
+        self._next_token, self._is_abandoned = 1, False
 
     # ---- Launches
 
@@ -135,56 +121,55 @@ class Ragged(Storage):
             raise ValueError(f"a launch on a Ragged may have {_LAST_TOKEN} work-items at most")
         if self not in launch.written:  # it may be given twice
             if self._next_token + work_items - 1 > _LAST_TOKEN:
-                commands.zero(
-                    launch.queue,
-                    self._events,
-                    self._state,
-                    self._layout.owners_offset,
-                    4 * self.rows,
-                )
+                owners = self._layout.owners_offset, 4 * self.rows
+                commands.zero(launch.queue, self._events, self._state, *owners)
                 self._next_token = 1
-            self._shape = _SHAPE.pack(*self._layout, self._next_token, _NO_ROW)
+            self._shape.first_token = self._next_token
             self._next_token += work_items
-        if launch.errors is None:
-            launch.errors = self._state
-        return self._items, self._state, self._shape
-
-    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        """Take over the launch's errors, if another structure has kept them."""
-        if launch.errors is self._state:
-            return after
-        return self._finisher.follow(launch, after, (1,), (1,), [self._state, launch.errors])
-
-    def _abandon(self) -> None:
-        self._abandoned = True
+        launch.errors = launch.errors or self._state
+        return self._items, self._state, bytes(self._shape)
 
     # ---- Reading
 
     def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array]:
         """The offsets, and the values if they fit in `room`. It waits once, at the end."""
-        if self._abandoned:
-            raise DeviceError(f"a launch on this Ragged was interrupted. {ragged_layout.RECOVERY}")
-        place: dict[str, Any] = {"data": self._state, "offset": ragged_layout.LENGTHS_OFFSET}
+        if self._is_abandoned:
+            raise DeviceError(f"a launch on this Ragged was interrupted. {_RECOVERY}")
+        place: dict[str, Any] = {"data": self._state, "offset": LENGTHS_OFFSET}
         lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
         with ENQUEUE_LOCK:
             offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
             options, args = (self._layout, self._dtype, room), (lengths, offsets, self._items)
             values, copy = call(_plan_gather, options, _LABELS, args, queue, self._allocator, None)
         # A blocking read is 0.15 ms quicker on NVIDIA. It needs no lock, since the copy is private.
-        record = np.empty(copy.shape, copy.dtype)
-        cl.enqueue_copy(queue, record, copy.base_data, wait_for=copy.events)
-        status = Status(*record.tolist())
-        if status.total >= IS_OPEN and not status.faults:  # a row may have been left open
-            open_rows = select(
-                lengths, "x == open", args={"open": np.uint32(IS_OPEN)}, indices=True
+        status = LAYOUT.status()
+        cl.enqueue_copy(queue, status, copy.base_data, wait_for=copy.events)
+        total = status.length.total
+        if total >= LAYOUT.IS_OPEN and not status.faults:  # a row may have been left open
+            named = {"open": np.uint32(LAYOUT.IS_OPEN)}
+            if (open_rows := select(lengths, "x == open", args=named, indices=True).get()).size:
+                status.faults = 1 << LAYOUT.RAGGED_OPEN_ROW
+                status.culprits[LAYOUT.RAGGED_OPEN_ROW] = open_rows[0]
+        self._raise_any_failure(status)
+        memory, workspace = values.base_data, workspace_of(queue)
+        shape = (min(total, room),)
+        return offsets, dense_array(workspace, shape, self._dtype, memory, self._allocator)
+
+    def _raise_any_failure(self, status: Any) -> None:
+        """For the likeliest first cause."""
+        for bit, text in _MISUSES.items():
+            if status.faults >> bit & 1:
+                row = ctypes.c_int64(status.culprits[bit]).value
+                raise DeviceError(f"{text.format(row=row, rows=self.rows)}. {_RECOVERY}")
+        if status.inherited.faults:
+            cause = DeferredError(status.inherited.faults, status.inherited.needed)
+            raise cause.exception("Ragged", f" {_RECOVERY}")
+        if (total := status.length.total) > self._capacity:
+            raise CapacityError(
+                f"{total} items were pushed to a Ragged of capacity {self._capacity}. Give it a"
+                f" capacity of {total}. {_RECOVERY}",
+                total,
             )
-            status = status.with_open_rows(open_rows.get())
-        if error := status.error(self.rows, self._capacity):
-            raise error
-        shape, memory = (min(status.total, room),), values.base_data
-        return offsets, dense_array(
-            workspace_of(queue), shape, self._dtype, memory, self._allocator
-        )
 
 
 def _plan_gather(
@@ -199,17 +184,18 @@ def _plan_gather(
     """The values, and a copy of the status. The `lengths` lie in the state."""
     policy = look_up(RAGGED_POLICIES, plan.target.device)
     word_bytes = math.gcd(dtype.itemsize, max(dtypes.WORDS))
-    settings = {"TEAM": policy.team, "DEPTH": policy.depth, "SPAN": policy.span}
+    settings = {"CLUSTER": policy.team, "DEPTH": policy.depth, "SPAN": policy.span}
     macros = programs.as_macros({"WORD": dtypes.WORDS[word_bytes], **settings})
     kernels = programs.compile_source(
         plan.target, macros + programs.kernel_file("ragged.cl")
     ).kernels
 
     values = plan.new_array((room,), dtype)
-    status = plan.new_array((len(Status._fields),), np.dtype(np.uint64))
+    status = plan.new_array((ctypes.sizeof(LAYOUT.status),), np.dtype(np.uint8))
     chunks = layout.chunks if room else 1
     groups = -(-chunks * policy.team // (policy.span * policy.group_size))
-    shape, counts = _SHAPE.pack(*layout, 0, _NO_ROW), (chunks, dtype.itemsize // word_bytes, room)
+    shape = bytes(LAYOUT.ragged_shape(*layout))
+    counts = (chunks, dtype.itemsize // word_bytes, room)
     args = (items, lengths.memory, shape, *counts, offsets.memory, values.memory, status.memory)
     plan.launch(kernels["gather"], groups, policy.group_size, *args)
     return values, status

@@ -30,11 +30,11 @@
 #define COOP_GRID(name)                                                                            \
     global coop__grid_state *COOP__GRID_STATE(name),                                               \
         COOP_LOCAL coop__grid_group *COOP__GRID_GROUP(name),                                       \
-        coop__grid_shape COOP__GRID_SHAPE(name), global coop__list_state *coop__GRID__WITNESS
+        coop__grid_shape COOP__GRID_SHAPE(name), global coop__status *coop__GRID__ERRORS
 
 // Passes a grid on to a helper.
 #define COOP_GRID_ARG(name)                                                                        \
-    COOP__GRID_STATE(name), COOP__GRID_GROUP(name), COOP__GRID_SHAPE(name), coop__GRID__WITNESS
+    COOP__GRID_STATE(name), COOP__GRID_GROUP(name), COOP__GRID_SHAPE(name), coop__GRID__ERRORS
 
 #define COOP__GRID(name) ((coop__grid){COOP_GRID_ARG(name)})
 

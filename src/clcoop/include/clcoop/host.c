@@ -7,6 +7,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,9 +23,11 @@
 #include "host/common.c"
 #include "host/build.c"
 #include "host/structures.c"
-#include "host/launch.c"
-#include "host/status.c"
-#include "host/items.c"
+#include "host/lists.c"
+#include "host/blocks.c"
+#include "host/ragged.c"
 #include "host/grids.c"
+#include "host/kinds.c"
+#include "host/launch.c"
 #include "host/device.c"
 // clang-format on

@@ -21,7 +21,7 @@ extern "C" {
 typedef struct coop_host coop_host;
 typedef struct coop_host_structure coop_host_structure;
 
-// After any but the first, coop_host_message names the cause and the cure.
+// After any but the first, coop_host_message names the cause and the remedy.
 typedef enum {
     COOP_HOST_OK = 0,
     COOP_HOST_ARGUMENT_ERROR = 1,

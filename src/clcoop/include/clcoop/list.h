@@ -19,19 +19,18 @@
 #define COOP__ITEMS(name) coop__LIST__ITEMS__##name
 #define COOP__STRIPES(name) coop__LIST__STRIPES__##name
 #define COOP__STATE(name) coop__LIST__STATE__##name
-#define COOP__WITNESS(name) coop__LIST__WITNESS__##name // one state shared by the launch's lists
+#define COOP__ERRORS(name) coop__LIST__ERRORS__##name // shared by the launch's structures
 #define COOP__SHAPE(name) coop__LIST__SHAPE__##name
 
 // A list as a parameter of a kernel or helper. With a const type it can only be read.
 #define COOP_LIST(type, name)                                                                      \
     global type *COOP__ITEMS(name), global type *COOP__STRIPES(name),                              \
-        global coop__list_state *COOP__STATE(name), global coop__list_state *COOP__WITNESS(name),  \
+        global coop__list_state *COOP__STATE(name), global coop__status *COOP__ERRORS(name),       \
         coop__list_shape COOP__SHAPE(name)
 
 // Passes a list on to a helper.
 #define COOP_LIST_ARG(name)                                                                        \
-    COOP__ITEMS(name), COOP__STRIPES(name), COOP__STATE(name), COOP__WITNESS(name),                \
-        COOP__SHAPE(name)
+    COOP__ITEMS(name), COOP__STRIPES(name), COOP__STATE(name), COOP__ERRORS(name), COOP__SHAPE(name)
 
 // Does nothing, but does not build for a const list, whose launches get no finish kernel.
 #define COOP__MUST_BE_WRITABLE(name)                                                               \
@@ -78,11 +77,11 @@
 // ---- Reading
 
 // The length when this launch began, as a ulong.
-#define coop_list_size(name) coop__list_size(COOP__STATE(name), COOP__WITNESS(name))
+#define coop_list_size(name) coop__list_size(COOP__STATE(name), COOP__ERRORS(name))
 
 // The item at `index`, which must be below coop_list_size. The comma rules out assigning to it.
 #define coop_list_get(name, index)                                                                 \
-    ((void)0, COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__WITNESS(name), (index))])
+    ((void)0, COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__ERRORS(name), (index))])
 
 // Does nothing, but does not build if a pop would convert its item to another type.
 #define COOP__MUST_TAKE_ITEM(name, destination)                                                    \
@@ -94,7 +93,7 @@
 #define coop_pop(name, destination)                                                                \
     (COOP__MUST_BE_WRITABLE(name), COOP__MUST_TAKE_ITEM(name, destination),                        \
      COOP__POPPED_INDEX(COOP__SHAPE(name)) =                                                       \
-         coop__list_pop(COOP__STATE(name), COOP__WITNESS(name)),                                   \
+         coop__list_pop(COOP__STATE(name), COOP__ERRORS(name)),                                    \
      COOP__POPPED_INDEX(COOP__SHAPE(name)) != ULONG_MAX &&                                         \
          (*(destination) = COOP__ITEMS(name)[COOP__POPPED_INDEX(COOP__SHAPE(name))], true))
 

@@ -151,8 +151,8 @@ static inline bool coop__counting_barrier(void) {
 #endif
 
 // A grid has a parameter of this name, which hides the type.
-typedef char coop__GRID__WITNESS;
-#define COOP__IS_IN_GRID (sizeof(coop__GRID__WITNESS) > 1)
+typedef char coop__GRID__ERRORS;
+#define COOP__IS_IN_GRID (sizeof(coop__GRID__ERRORS) > 1)
 
 // Asks the device's shared cache for the line at `address`, and does not wait. It is only a hint.
 #define COOP_LINE_BYTES 128

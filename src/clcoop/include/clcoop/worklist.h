@@ -17,19 +17,19 @@
 #include <clcoop/grid.h>
 #include <clcoop/private/worklist/rounds.h>
 
-#define COOP__PILES(name) coop__WORKLIST__PILES__##name
+#define COOP__FRONTIERS(name) coop__WORKLIST__FRONTIERS__##name
 #define COOP__WORK_STAGE(name) coop__WORKLIST__STAGE__##name
 
 // A worklist as a parameter of a kernel or helper.
 #define COOP_WORKLIST(type, name)                                                                  \
-    global type *COOP__PILES(name), local type *COOP__WORK_STAGE(name), COOP_GRID(name)
+    global type *COOP__FRONTIERS(name), local type *COOP__WORK_STAGE(name), COOP_GRID(name)
 
 // Passes a worklist on to a helper.
-#define COOP_WORKLIST_ARG(name) COOP__PILES(name), COOP__WORK_STAGE(name), COOP_GRID_ARG(name)
+#define COOP_WORKLIST_ARG(name) COOP__FRONTIERS(name), COOP__WORK_STAGE(name), COOP_GRID_ARG(name)
 
 #define COOP__WORKLIST(name)                                                                       \
-    COOP__GRID(name), (global uchar *)COOP__PILES(name), (local uchar *)COOP__WORK_STAGE(name),    \
-        sizeof(*COOP__PILES(name))
+    COOP__GRID(name), (global uchar *)COOP__FRONTIERS(name),                                       \
+        (local uchar *)COOP__WORK_STAGE(name), sizeof(*COOP__FRONTIERS(name))
 
 // ---- Pushing
 
@@ -39,7 +39,7 @@
         if (coop__place != ULONG_MAX)                                                              \
             COOP__WORK_STAGE(name)[coop__place] = (value);                                         \
         else if ((coop__place = coop__worklist_claim(COOP__GRID(name))) != ULONG_MAX)              \
-            COOP__PILES(name)[coop__place] = (value);                                              \
+            COOP__FRONTIERS(name)[coop__place] = (value);                                          \
         else                                                                                       \
             (void)(value);                                                                         \
     } while (0)
@@ -52,12 +52,13 @@
 #endif
 
 // The number of this round, as a long. It counts from 0, and starts again after the last.
-#define coop_worklist_round(name) ((void)COOP__PILES(name), coop__worklist_round(COOP__GRID(name)))
+#define coop_worklist_round(name)                                                                  \
+    ((void)COOP__FRONTIERS(name), coop__worklist_round(COOP__GRID(name)))
 
 // ---- Running all rounds. The whole grid must reach these, and their bodies hold no barrier.
 
 #define COOP__DECLARE_ITEM(name, item, index)                                                      \
-    item = COOP__PILES(name)[coop__round_start(COOP__GRID(name)) + (index)]
+    item = COOP__FRONTIERS(name)[coop__round_start(COOP__GRID(name)) + (index)]
 
 // Runs the body for each item, declared as in `int vertex`, and each `long inner` from `first`
 // below `end`. Those two are expressions in the item, and lanes share the inner loops.
@@ -75,13 +76,14 @@
 // A sync that begins a round, with the items pushed since the last one began. It is false if
 // there are none, if they did not fit, or if the grid has given up.
 #define coop_worklist_next(name)                                                                   \
-    ((void)COOP__PILES(name), COOP__OUTSIDE_LOOPS, coop__worklist_next(COOP__GRID(name)))
+    ((void)COOP__FRONTIERS(name), COOP__OUTSIDE_LOOPS, coop__worklist_next(COOP__GRID(name)))
 
 // The number of this round's items, as a long.
-#define coop_worklist_size(name) ((void)COOP__PILES(name), coop__worklist_size(COOP__GRID(name)))
+#define coop_worklist_size(name)                                                                   \
+    ((void)COOP__FRONTIERS(name), coop__worklist_size(COOP__GRID(name)))
 
 // This round's item at `index`. The comma rules out assigning to it.
 #define coop_worklist_get(name, index)                                                             \
-    ((void)0, COOP__PILES(name)[coop__worklist_place(COOP__GRID(name), (index))])
+    ((void)0, COOP__FRONTIERS(name)[coop__worklist_place(COOP__GRID(name), (index))])
 
 #endif

@@ -2,27 +2,22 @@
 
 import re
 
+from clcoop.runtime.launch.kinds import KINDS
+
+# What follows a name that a call's macro has made coop__KEY__PART__name of, in vain.
+_UNDECLARED = {
+    "STAGE": "has no stage here: declare one with COOP_STAGE_DECLARE(type, {0}, slots)",
+    "SPARSE": "is not declared here: put COOP_SPARSE_DECLARE({0}, share) in the kernel",
+    "BLOCKS": "is no arena or heap here: declare it as COOP_ARENA({0}) or COOP_HEAP({0})",
+    "ROW": "has no open row here: open one with COOP_ROW_OPEN(type, {0}, row)",
+} | {key: f"{kind.if_undeclared} {kind.declaration('type', '{0}')}" for key, kind in KINDS.items()}
+
 # The first row whose patterns match the compiler's text and the user's line gives the message.
 _REWORDINGS = [
-    (
-        r"undeclared identifier 'coop__LIST__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' is not a list here: declare it as a parameter, COOP_LIST(type, \1)",
-    ),
-    (
-        r"undeclared identifier 'coop__STAGE__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' has no stage here: declare one with COOP_STAGE_DECLARE(type, \1, slots)",
-    ),
     (
         r"'coop__STAGE__SLOTS__.*negative",
         "",
         "a stage needs at least one slot, and must fit in local memory",
-    ),
-    (
-        r"undeclared identifier 'coop__SPARSE__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' is not declared here: put COOP_SPARSE_DECLARE(\1, share) in the kernel",
     ),
     (
         r"'coop__SPARSE__PLACES__.*negative",
@@ -33,36 +28,6 @@ _REWORDINGS = [
         r"'coop__SPARSE__NO_GRID__.*negative",
         "",
         "sparse.h shares items among all groups, and not all take part in a grid: use COOP_FOR",
-    ),
-    (
-        r"undeclared identifier 'coop__WORKLIST__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' is not a worklist here: declare it as a parameter, COOP_WORKLIST(type, \1)",
-    ),
-    (
-        r"undeclared identifier 'coop__GRID__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' is not a grid here: declare it as a parameter, COOP_GRID(\1)",
-    ),
-    (
-        r"undeclared identifier 'coop__(ARENA|HEAP)__[A-Z]+__(\w+)'",
-        "",
-        r"'\2' is not declared so here: this call needs a parameter COOP_\1(\2)",
-    ),
-    (
-        r"undeclared identifier 'coop__BLOCKS__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' is no arena or heap here: declare it as COOP_ARENA(\1) or COOP_HEAP(\1)",
-    ),
-    (
-        r"undeclared identifier 'coop__RAGGED__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' has no rows here: declare it as a parameter, COOP_RAGGED(type, \1)",
-    ),
-    (
-        r"undeclared identifier 'coop__ROW__[A-Z]+__(\w+)'",
-        "",
-        r"'\1' has no open row here: open one with COOP_ROW_OPEN(type, \1, row)",
     ),
     (r"'coop__items'.*negative", "", "an open row must have its Ragged's type"),
     (r"redefinition", "COOP_ROW_OPEN", "each COOP_ROW_OPEN of one Ragged needs a block of its own"),
@@ -122,16 +87,6 @@ _REWORDINGS = [
     ),
 ]
 
-# The headers that define each, and its declaration up to the name.
-_STRUCTURES = {
-    "LIST": ("list", r"(LIST|STAGE)\([^,]*,"),
-    "GRID": ("grid|worklist", r"GRID\("),
-    "WORKLIST": ("worklist", r"WORKLIST\([^,]*,"),
-    "ARENA": ("arena", r"ARENA\("),
-    "HEAP": ("heap", r"HEAP\("),
-    "RAGGED": ("ragged", r"RAGGED\([^,]*,"),
-}
-
 # Compilers only warn of these: a list passed on as another type, and one argument too many.
 _MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
@@ -143,16 +98,21 @@ _TAKES_A_VALUE = re.compile(
 
 
 def reword(text: str, user_line: str, user_source: str) -> str:
+    part = re.search(r"undeclared identifier 'coop__([A-Z]+)__[A-Z]+__(\w+)'", text)
+    if part and part[1] in _UNDECLARED:
+        return f"'{part[2]}' {_UNDECLARED[part[1]].format(part[2])}"
     for said, written, message in _REWORDINGS:
         if (match := re.search(said, text)) and re.search(written, user_line):
             return match.expand(message)
     text = re.sub(r"; did you mean 'coop__\w*'\?", "", text)
     name = re.search(r"undeclared identifier '(\w+)'", text)
-    for kind, (headers, parameter) in _STRUCTURES.items():
-        if f"COOP_{kind}(" in user_line and not re.search(rf"clcoop/({headers})\.h", user_source):
-            return f"{text}: add #include <clcoop/{kind.lower()}.h>"
-        if name and re.search(rf"COOP_{parameter} *{name[1]} *\)", user_source):
-            return f"{text}: pass the {kind.lower()} to a helper as COOP_{kind}_ARG({name[1]})"
+    for key, kind in KINDS.items():
+        headers = "|".join(each.lower() for each in KINDS if key in (each, KINDS[each].shares))
+        if f"COOP_{key}(" in user_line and not re.search(rf"clcoop/({headers})\.h", user_source):
+            return f"{text}: add #include <clcoop/{key.lower()}.h>"
+        start = rf"COOP_({key}|{kind.other_macro})\({'[^,]*,' if kind.has_items else ''}"
+        if name and re.search(rf"{start} *{name[1]} *\)", user_source):
+            return f"{text}: pass the {key.lower()} to a helper as COOP_{key}_ARG({name[1]})"
     return text
 
 

@@ -24,6 +24,7 @@ class Binder:
     def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
         self._parameter = parameter
         self._index = parameter.index
+        self._places = slice(parameter.index, parameter.index + parameter.count)
         self._recipe = recipe
         self._types = types
         self._accepted_dtype: DType | None = None
@@ -101,11 +102,8 @@ class PointerBinder(Binder):
         if isinstance(argument, cl.MemoryObjectHolder):
             self._accept_context(argument.context)
         elif argument is not None and not isinstance(argument, cl.SVMPointer):
-            advice = (
-                "pass its array()"
-                if isinstance(argument, Structure) and argument._kind == "LIST"
-                else "pass a pyopencl.array.Array"
-            )
+            has_array = isinstance(argument, Structure) and hasattr(argument, "array")
+            advice = "pass its array()" if has_array else "pass a pyopencl.array.Array"
             raise self._parameter.refuse(type(argument).__name__, advice)
         return argument
 
@@ -124,35 +122,29 @@ class PointerBinder(Binder):
         return cl.Buffer(self._recipe.context, flags, hostbuf=dense)
 
 
-class LocalBinder(Binder):
-    def bind(self, argument: object, launch: Launch) -> None:
-        if not isinstance(argument, cl.LocalMemory):
-            raise self._parameter.refuse(type(argument).__name__, "pass a pyopencl.LocalMemory")
-        launch.values[self._index] = argument
-
-
 class OpaqueBinder(Binder):
+    """For local memory, samplers and images."""
+
+    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
+        super().__init__(parameter, recipe, types)
+        opaque = cl.Sampler if parameter.c_type == "sampler_t" else cl.Image
+        self._wanted = cl.LocalMemory if parameter.passing is Passing.LOCAL else opaque
+
     def bind(self, argument: object, launch: Launch) -> None:
-        wanted = cl.Sampler if self._parameter.c_type == "sampler_t" else cl.Image
-        if not isinstance(argument, wanted):
-            raise self._parameter.refuse(
-                type(argument).__name__, f"pass a pyopencl.{wanted.__name__}"
-            )
+        if not isinstance(argument, self._wanted):
+            advice = f"pass a pyopencl.{self._wanted.__name__}"
+            raise self._parameter.refuse(type(argument).__name__, advice)
         launch.values[self._index] = argument
 
 
 def structure_for(parameter: Parameter, argument: object) -> Structure:
-    if not isinstance(argument, Structure) or argument._kind != parameter.structure:
-        advice = f"pass a clcoop.{parameter.structure.title()}"
-        raise parameter.refuse(type(argument).__name__, advice)
+    if not isinstance(argument, Structure) or argument._kind is not parameter.structure:
+        assert parameter.structure is not None
+        raise parameter.refuse(type(argument).__name__, f"pass a clcoop.{parameter.structure.name}")
     return argument
 
 
 class StructureBinder(Binder):
-    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
-        super().__init__(parameter, recipe, types)
-        self._places = slice(parameter.index, parameter.index + parameter.count)
-
     def bind(self, argument: object, launch: Launch) -> None:
         parameter = self._parameter
         argument = structure_for(parameter, argument)
@@ -169,7 +161,7 @@ class StructureBinder(Binder):
 BINDERS: dict[Passing, type[Binder]] = {
     Passing.VALUE: ValueBinder,
     Passing.POINTER: PointerBinder,
-    Passing.LOCAL: LocalBinder,
+    Passing.LOCAL: OpaqueBinder,
     Passing.OPAQUE: OpaqueBinder,
     Passing.STRUCTURE: StructureBinder,
 }

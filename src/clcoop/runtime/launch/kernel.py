@@ -95,7 +95,9 @@ class Kernel:
                 ndrange = self._check_known_sizes(global_size, local_size)
             except TypeError:  # perhaps only unhashable
                 ndrange = self._limits.check(global_size, local_size)
-        launch = Launch(self._name, queue, in_order, ndrange, self._value_count)
+        launch = Launch(
+            self._name, queue, in_order, ndrange, [None] * self._value_count, [], [], []
+        )
         if wait_for is not None:
             launch.event_lists.append(event_list(wait_for))
 

@@ -10,10 +10,10 @@ import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime.device.workarounds import PLACEHOLDER
+from clcoop.runtime.launch.kinds import KINDS, StructureKind, Turn
 
 _STRUCTURE_PART = re.compile(r"coop__([A-Z]+)__[A-Z]+__(\w+)")
-_GRID_WITNESS = "coop__GRID__WITNESS"  # the one part without its structure's name
-_SHARED_PARTS = {"WORKLIST": "GRID", "ARENA": "BLOCKS", "HEAP": "BLOCKS"}
+_GRID_ERRORS = "coop__GRID__ERRORS"  # the one part without its structure's name
 
 
 class Passing(enum.Enum):
@@ -33,7 +33,7 @@ class Parameter:
     writable: bool
     index: int  # its first place among the kernel's real parameters
     count: int = 1  # of those that it stands for
-    structure: str = ""  # its kind, such as "LIST"
+    structure: StructureKind | None = None
 
     @property
     def label(self) -> str:
@@ -41,22 +41,18 @@ class Parameter:
 
     @property
     def is_grid(self) -> bool:
-        return self.structure in ("GRID", "WORKLIST")
+        return self.turn is Turn.GRID
 
     @property
-    def turn(self) -> int:
-        """When its argument is bound. The first that can inherit a failure keeps the errors."""
-        is_written_list = self.structure == "LIST" and self.writable
-        may_inherit = self.structure in ("RAGGED", "ARENA", "HEAP")
-        return [is_written_list, may_inherit, self.is_grid, True].index(True)
+    def turn(self) -> Turn:
+        turn = self.structure.turn if self.structure else Turn.LAST
+        return Turn.LAST if turn is Turn.FIRST and not self.writable else turn
 
     @property
     def declaration(self) -> str:
-        if self.structure in ("GRID", "ARENA", "HEAP"):
-            return f"COOP_{self.structure}({self.name})"
         c_type = self.c_type if self.writable else f"const {self.c_type}"
-        if self.passing is Passing.STRUCTURE:
-            return f"COOP_{self.structure}({c_type}, {self.name})"
+        if self.structure:
+            return self.structure.declaration(c_type, self.name)
         space = {Passing.POINTER: "global", Passing.LOCAL: "local"}.get(self.passing)
         return f"{space} {c_type} *{self.name}" if space else f"{self.c_type} {self.name}"
 
@@ -69,25 +65,20 @@ def merge_structures(real: Iterable[Parameter]) -> list[Parameter]:
     for parameter in map(replace, real):
         if parameter.name == PLACEHOLDER:
             continue
-        if part := _STRUCTURE_PART.fullmatch(parameter.name):
-            parameter.passing = Passing.STRUCTURE
-            parameter.structure, parameter.name = part.groups()
-        if parameters and _is_part_of(parameter, parameters[-1]):
+        part = _STRUCTURE_PART.fullmatch(parameter.name)
+        if parameter.name == _GRID_ERRORS or (part and _continues(parameters, *part.groups())):
             parameters[-1].count += 1
-        else:
-            parameters.append(parameter)
+            continue
+        if part and part[1] in KINDS:
+            parameter.passing = Passing.STRUCTURE
+            parameter.structure, parameter.name = KINDS[part[1]], part[2]
+        parameters.append(parameter)
     return parameters
 
 
-def _is_part_of(parameter: Parameter, previous: Parameter) -> bool:
-    if parameter.name == _GRID_WITNESS:
-        return True
-    kinds = (previous.structure, _SHARED_PARTS.get(previous.structure))
-    return (
-        bool(previous.structure)
-        and parameter.structure in kinds
-        and parameter.name == previous.name
-    )
+def _continues(earlier: list[Parameter], macro: str, name: str) -> bool:
+    kind = earlier[-1].structure if earlier and earlier[-1].name == name else None
+    return kind is not None and macro in (kind.name.upper(), kind.shares)
 
 
 def read_parameter(kernel: cl.Kernel, index: int) -> Parameter:

@@ -1,51 +1,34 @@
 """One launch as it is put together, and what a structure must do to take part."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import pyopencl as cl
 
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.kinds import StructureKind
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 
 
+@dataclass(slots=True)
 class Launch:
-    __slots__ = (
-        "errors",
-        "event_lists",
-        "in_order",
-        "kernel_name",
-        "ndrange",
-        "pooled",
-        "queue",
-        "values",
-        "written",
-    )
-
-    def __init__(
-        self,
-        kernel_name: str,
-        queue: cl.CommandQueue,
-        in_order: bool,
-        ndrange: NDRange,
-        value_count: int,
-    ) -> None:
-        self.kernel_name = kernel_name
-        self.queue = queue
-        self.in_order = in_order
-        self.ndrange = ndrange
-        self.values: list[Any] = [None] * value_count  # the kernel's real arguments
-        self.event_lists: list[list[cl.Event]] = []  # to wait for, and then to add this launch to
-        self.pooled: list[object] = []  # memory that its pool could hand out too early
-        self.written: list[Structure] = []  # each needs its finish kernel
-        self.errors: Any = None  # the state where the kernel notes that it read a failed structure
+    kernel_name: str
+    queue: cl.CommandQueue
+    in_order: bool
+    ndrange: NDRange
+    values: list[Any]  # the kernel's real arguments
+    event_lists: list[list[cl.Event]]  # to wait for, and then to add this launch to
+    pooled: list[object]  # memory that its pool could hand out too early
+    written: list["Structure"]  # each needs its finish kernel
+    errors: Any = None  # the state where the kernel notes that it read a failed structure
 
 
 class Structure:
     """The host side of a ``COOP_X(name)`` parameter."""
 
-    _kind: ClassVar[str]
+    _kind: ClassVar[StructureKind]
     _context: cl.Context
-    _dtype: DType | None  # of its items
+    _dtype: DType | None = None  # of its items
     _events: list[cl.Event]
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:

@@ -1,8 +1,8 @@
 """What Arena and Heap share on the host."""
 
+import ctypes
 import itertools
 import math
-import struct
 from collections.abc import Iterable
 from typing import Any, ClassVar, SupportsIndex
 
@@ -14,38 +14,57 @@ import pyopencl.array as cla
 from clcoop.errors import CapacityError, DeviceError, Error
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
-from clcoop.structures.blocks import state as block_faults
 from clcoop.structures.items import as_integer, item_dtype
 from clcoop.structures.storage import Storage
 
-GRAIN = 16
-MOST_BYTES = 2**35 - GRAIN  # so that 31 bits count the grains
 BEYOND_ANY = " for more bytes than any can have. Was a size negative?"
-_ALIGNMENT = 4096  # of the first block within the buffer
-_TRAP_BYTES = 4096
-_TAG_SHIFT, _TAGS = 40, 2**23 - 1
+_TAGS = 2**23 - 1
 _tag_numbers = itertools.count(1)
+
+_MISUSES = {  # by their bits' numbers
+    LAYOUT.FOREIGN_REF: "a kernel used {culprit:#x} as a reference, and it is not one of this"
+    " {kind}'s: a coop_ref needs all its 64 bits",
+    LAYOUT.NOT_LIVE: "coop_free was given {culprit:#x}, which is not a live block: it was freed"
+    " twice, or it is not what coop_malloc gave. That call did nothing",
+    LAYOUT.OVERRUN: "a kernel wrote outside the block {culprit:#x}. While it is live, leaks() shows"
+    " its size and who took it",
+    LAYOUT.DAMAGED: "a kernel has overwritten the heap's bookkeeping: look for the write with"
+    " debug=True",
+    LAYOUT.BAD_ALIGN: "align must be a power of two, not {signed}",
+    LAYOUT.MIXED_FORMS: "one launch called both coop_arena_alloc and coop_arena_alloc_uniform, so"
+    " its blocks overlap: use two arenas, or two launches",
+    LAYOUT.NOT_UNIFORM: "the blocks of coop_arena_alloc_uniform may overlap: each work-item must"
+    " call coop_arena_begin once, pass that cursor on by address, and ask for the same sizes as all"
+    " others",
+}
+
+
+def _misuse(bit: int, culprit: int, kind: str) -> str:
+    text = _MISUSES[bit].format(culprit=culprit, signed=ctypes.c_int64(culprit).value, kind=kind)
+    is_lasting = LAYOUT.LASTING_FAULTS >> bit & 1
+    return f"{text}. reset() makes the {kind} usable again" if is_lasting else text
 
 
 def buffer_bytes(state_bytes: int, nbytes: int) -> int:
-    return -(-state_bytes // _ALIGNMENT) * _ALIGNMENT + nbytes + _TRAP_BYTES
+    return int(state_bytes + -state_bytes % LAYOUT.BLOCKS_ALIGNMENT + nbytes + LAYOUT.TRAP_BYTES)
 
 
 def checked_nbytes(queue: cl.CommandQueue, nbytes: SupportsIndex, fewest: int, share: float) -> int:
     """Blocks may take a `share` of the largest buffer."""
     size = as_integer("nbytes", nbytes)
-    most = min(MOST_BYTES, int(queue.device.max_mem_alloc_size * share) - 2**20)
+    most = min(LAYOUT.MOST_BLOCK_BYTES, int(queue.device.max_mem_alloc_size * share) - 2**20)
     if not fewest <= size <= most:
         raise ValueError(f"nbytes must be from {fewest} to {most} on this device, not {size}")
     return size
 
 
 class BlockStorage(Storage):
-    _dtype = None
     _failure_bytes: ClassVar[int]  # the start of the state, which is zero until something fails
-    _shape: object  # the kernel's first argument
+    _shape: bytes  # the kernel's first argument
+    _finish_sizes: tuple[tuple[int], tuple[int]] = (1,), (1,)
 
     def _take_memory(self, state_bytes: int, nbytes: int) -> None:
         self._nbytes, self._state_bytes = nbytes, state_bytes
@@ -53,11 +72,11 @@ class BlockStorage(Storage):
         self._unseen: list[tuple[cl.Event, npt.NDArray[np.uint8]]] = []  # records of failures
 
         whole = buffer_bytes(state_bytes, nbytes)
-        self._first_offset = whole - _TRAP_BYTES - nbytes
+        self._first_offset = whole - LAYOUT.TRAP_BYTES - nbytes
         tag = 1 + next(_tag_numbers) * 0x4F1BBD % _TAGS  # neighbours differ in many bits
-        self._first_ref = (tag << _TAG_SHIFT) + self._first_offset
-        self._range = struct.pack("=4Q", self._first_ref, self._first_offset, nbytes, 0)
-        self._memory = self._allocate(whole)
+        self._first_ref = (tag << LAYOUT.TAG_SHIFT) + self._first_offset
+        self._range = bytes(LAYOUT.block_range(self._first_ref, self._first_offset, nbytes))
+        self._state = self._allocate(whole)
         try:
             self._reset(self._queue)
         except cl.Error as error:
@@ -67,14 +86,6 @@ class BlockStorage(Storage):
     def nbytes(self) -> int:
         """How many bytes the blocks can take together."""
         return self._nbytes
-
-    def check(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Wait, and raise what has gone wrong since the last check: CapacityError if an allocation
-        gave COOP_NULL for lack of room, and DeviceError for misuse. Live blocks stay as they are.
-        """
-        self._check(self._prepare(queue, wait_for))
 
     def view(
         self,
@@ -98,16 +109,16 @@ class BlockStorage(Storage):
         self._check(queue)
         offset = handle - self._first_ref
         room = self._room_at(queue, offset) if 0 <= offset <= self._nbytes else None
-        if room is None or offset % GRAIN:
+        if room is None or offset % LAYOUT.GRAIN:
             name = f"{handle:#x}" if handle else "COOP_NULL"
-            raise ValueError(f"{name} is not a live block of this {self._kind.lower()}")
+            raise ValueError(f"{name} is not a live block of this {self._kind.name.lower()}")
         if (wanted := math.prod(lengths) * item.itemsize) > room:
             raise ValueError(
                 f"a view of {wanted} bytes reaches past the block, which has {room} in use"
             )
         with ENQUEUE_LOCK:
             self._view_queues.add(queue)
-        place: dict[str, Any] = {"data": self._memory, "offset": self._first_offset + offset}
+        place: dict[str, Any] = {"data": self._state, "offset": self._first_offset + offset}
         return cla.Array(
             queue, lengths, item, allocator=self._allocator, events=self._events, **place
         )
@@ -125,7 +136,7 @@ class BlockStorage(Storage):
         raise NotImplementedError
 
     def _shortage(self, record: bytes) -> CapacityError | None:
-        """`record` is the state, from the end of the status up to `_failure_bytes`."""
+        """`record` is the state, up to `_failure_bytes`."""
         raise NotImplementedError
 
     # ---- Launches
@@ -135,18 +146,18 @@ class BlockStorage(Storage):
         if self._view_queues:
             implied = launch.queue if launch.in_order else None
             commands.await_views(self._view_queues, self._events, implied)
-        if launch.errors is None:
-            launch.errors = self._memory
-        return self._shape, self._memory, self._range
+        launch.errors = launch.errors or self._state
+        return self._shape, self._state, self._range
 
-    def _abandon(self) -> None:
-        self._abandoned = True
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        arguments = [self._state, self._shape, launch.errors]
+        return self._finisher.follow(launch, after, *self._finish_sizes, arguments)
 
     def _refuse_if_abandoned(self) -> None:
-        if self._abandoned:
+        if self._is_abandoned:
             raise DeviceError(
-                f"a launch was interrupted before this {self._kind.lower()} was brought up to date:"
-                " reset() makes it usable again"
+                f"a launch was interrupted before this {self._kind.name.lower()} was brought up to"
+                " date: reset() makes it usable again"
             )
 
     # ---- Reading and resetting
@@ -157,15 +168,13 @@ class BlockStorage(Storage):
                 keep_until([copy], None)  # dropping it would block until it ends
             commands.await_views(self._view_queues, self._events)
             self._view_queues.clear()
-            commands.zero(queue, self._events, self._memory, 0, self._state_bytes)
-            self._abandoned, self._lasting_faults = False, 0
+            commands.zero(queue, self._events, self._state, 0, self._state_bytes)
+            self._is_abandoned, self._lasting_faults = False, 0
             self._unseen = []
 
-    def _read(self, queue: cl.CommandQueue, offset: int, size: int) -> bytes:
+    def _read(self, queue: cl.CommandQueue, c_type: Any, offset: int) -> Any:
         self._refuse_if_abandoned()
-        return commands.download(
-            queue, self._events, self._memory, np.empty(size, np.uint8), offset
-        ).tobytes()
+        return self._download(queue, c_type(), at=offset)
 
     def _take_failures(self, queue: cl.CommandQueue) -> bytes:
         """Read the oldest record of failures that nobody has seen. No launch comes between a read
@@ -173,9 +182,9 @@ class BlockStorage(Storage):
         self._refuse_if_abandoned()
         record = np.empty(self._failure_bytes, np.uint8)
         with ENQUEUE_LOCK:
-            copy = commands.begin_download(queue, self._events, self._memory, record)
+            copy = commands.begin_download(queue, self._events, self._state, record)
             self._unseen.append((copy, record))
-            commands.zero(queue, self._events, self._memory, 0, self._failure_bytes)
+            commands.zero(queue, self._events, self._state, 0, self._failure_bytes)
         copy.wait()
         with ENQUEUE_LOCK:
             while any(event is copy for event, _ in self._unseen):
@@ -185,13 +194,14 @@ class BlockStorage(Storage):
 
     def _check(self, queue: cl.CommandQueue) -> None:
         record = self._take_failures(queue)
-        faults, *culprits, inherited, needed = block_faults.STATUS.unpack_from(record)
-        faults |= self._lasting_faults
-        self._lasting_faults = faults & block_faults.LASTING
-        shortage: Error | None = self._shortage(record[block_faults.STATUS.size :])
-        if inherited:  # the likelier cause of any shortage
-            shortage = DeferredError(inherited, needed).exception(self._kind.lower())
-        if causes := block_faults.describe(faults, culprits, self._kind.lower()):
+        status, kind = LAYOUT.status.from_buffer_copy(record), self._kind.name.lower()
+        faults = status.faults | self._lasting_faults
+        self._lasting_faults = faults & LAYOUT.LASTING_FAULTS
+        shortage: Error | None = self._shortage(record)
+        if (inherited := status.inherited).faults:  # the likelier cause of any shortage
+            shortage = DeferredError(inherited.faults, inherited.needed).exception(kind)
+        causes = [_misuse(bit, status.culprits[bit], kind) for bit in _MISUSES if faults >> bit & 1]
+        if causes:
             raise DeviceError(". Also, ".join(map(str, filter(None, [*causes, shortage]))))
         if shortage:
             raise shortage

@@ -1,6 +1,5 @@
 """The host side of ``grid.h``."""
 
-from collections.abc import Iterable
 from typing import SupportsIndex
 
 import pyopencl as cl
@@ -16,7 +15,8 @@ class Grid(GridStorage):
 
     Launch the kernel with ``global_size=None``, and `check` the grid before you use the results.
     As many groups take part as run together, up to `max_groups`. A sync that cannot complete
-    gives up after `timeout` seconds or more.
+    gives up after `timeout` seconds or more. Launches after a failed one do nothing; once `check`
+    has raised, the grid works again.
     """
 
     def __init__(
@@ -32,12 +32,3 @@ class Grid(GridStorage):
 
     def __repr__(self) -> str:
         return f"<clcoop.Grid of up to {self._most_groups} groups, timeout {self._timeout:g} s>"
-
-    def check(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Wait for the grid's launches, and raise SyncTimeout or DeviceError if one has failed.
-
-        Launches after a failed one do nothing. Once this has raised, the grid works again.
-        """
-        self._checked_status(self._prepare(queue, wait_for))

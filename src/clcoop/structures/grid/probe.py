@@ -124,7 +124,7 @@ class _Trial:
     def _messages_arrive(self, grid: GridStorage) -> bool:
         words, counts = self._zeros(self._groups * _SHARE, np.uint32), self._zeros(2, np.uint32)
         self._program.pass_messages(self._queue, None, None, grid, words, _SHARE, _ROUNDS, counts)
-        grid._checked_status(self._queue)
+        grid._check(self._queue)
         return bool(counts.get().tolist() == [0, _ROUNDS])
 
     def _flags_from(self, most_groups: int) -> int:

@@ -4,20 +4,19 @@ import itertools
 import math
 import numbers
 import secrets
+from ctypes import sizeof
 from typing import Any, NamedTuple, SupportsIndex
 
-import numpy as np
 import pyopencl as cl
 
+from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime.device import paths
-from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch import commands
+from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.grid import state as grid_state
-from clcoop.structures.grid.state import Status
 from clcoop.structures.items import as_integer
 from clcoop.structures.storage import Storage
 from clcoop.tuning.look_up import look_up
@@ -28,6 +27,16 @@ _MOST_TICKS = 2**62
 _DEFERRED_PER_GROUP = 256  # at most; few groups may be large ones
 # A stamp must differ from what earlier launches, of any process, left in local memory.
 _launch_numbers = itertools.count(secrets.randbits(30))
+_BARRIERS = LAYOUT.grid_state.barriers
+
+_JOIN = "begin the kernel with `if (!coop_grid_join(name)) return;`"
+_MISUSES = {
+    LAYOUT.GRID_NOT_JOINED: f"a kernel used a grid that it had not joined: {_JOIN}",
+    LAYOUT.GRID_JOINED_TWICE: f"a kernel called coop_grid_join twice: {_JOIN}, and join nowhere"
+    " else",
+    LAYOUT.GRID_BAD_INDEX: "coop_worklist_get was given an index that is not below"
+    " coop_worklist_size",
+}
 
 
 class Profile(NamedTuple):
@@ -63,10 +72,16 @@ def checked_count(name: str, count: SupportsIndex, fewest: int) -> int:
     return value
 
 
+def waiting_items(state: Any) -> int:
+    """How many wait for their round or, after an overflow, how many would."""
+    frontier = state.progress.frontier
+    return int(state.pushed[frontier] - state.progress.pushed_before[frontier]) % (1 << 64)
+
+
 class GridStorage(Storage):
-    _kind = "GRID"
-    _dtype: DType | None = None
-    _capacity = _stage_slots = 0  # a worklist's
+    _kind = kinds.GRID
+    _capacity = 0  # a worklist's
+    _recovery = "Launches since then did nothing; the grid works again from here on."
 
     def __init__(
         self,
@@ -87,23 +102,24 @@ class GridStorage(Storage):
 
         on_cpu = self._device.type & cl.device_type.CPU  # whichever shape its kernels have
         quiet_seconds = (GRID_POLICIES["cpu"] if on_cpu else policy).quiet_seconds
-        self._ticks = [
+        self._shape = shape = LAYOUT.grid_shape(capacity=self._capacity)
+        shape.timeout_ticks, shape.quiet_ticks = (
             math.ceil(min(seconds * profile.ticks_per_second, _MOST_TICKS))
             for seconds in (self._timeout, quiet_seconds)
-        ]
-        most_deferred = min(
+        )
+        shape.most_groups, shape.flags_from = self._most_groups, profile.flags_from
+        shape.longest_range = policy.longest_range
+        shape.most_deferred = min(
             _DEFERRED_PER_GROUP * self._most_groups,
             policy.deferred_per_unit * self._device.max_compute_units,
         )
-        self._limits = (self._most_groups, profile.flags_from, policy.longest_range, most_deferred)
-        self._group_memory = cl.LocalMemory(grid_state.GROUP_BYTES)
+        self._group_memory = cl.LocalMemory(sizeof(LAYOUT.grid_group))
         self._known_range: tuple[object, object, NDRange] | None = None
 
         self._launch_queue = queue  # the latest launch's
-        self._zeroed_bytes = grid_state.MEETINGS_OFFSET + grid_state.MEETINGS_BYTES
-        self._zeroed_bytes += grid_state.FLAG_BYTES * self._most_groups
-        scratch = grid_state.SLOT_BYTES * self._most_groups
-        scratch += grid_state.DEFERRED_BYTES * most_deferred
+        self._zeroed_bytes = sizeof(LAYOUT.grid_state) + LAYOUT.GRID_FLAG_BYTES * shape.most_groups
+        scratch = 2 * LAYOUT.GRID_SLOT_BYTES * shape.most_groups
+        scratch += sizeof(LAYOUT.deferred_range) * shape.most_deferred
         self._state = self._allocate(self._zeroed_bytes + scratch)
         self._reset(queue)
 
@@ -123,7 +139,7 @@ class GridStorage(Storage):
 
         Before the first, it is how many of the usual size the device can run together.
         """
-        self._checked_status(self._queue)
+        self._check(self._queue)
         return self._groups
 
     # ---- Launches
@@ -135,8 +151,8 @@ class GridStorage(Storage):
             return known[2]
         if limits.device != self._device:
             raise ValueError(
-                f"the {self._kind.lower()} was made for {self._device.name}, and the kernel was"
-                " built for another device"
+                f"the {self._kind.name.lower()} was made for {self._device.name}, and the kernel"
+                " was built for another device"
             )
         ndrange = limits.grid(local_size, self._policy.group_size, self._groups_to_launch)
         self._known_range = (limits, local_size, ndrange)
@@ -146,67 +162,79 @@ class GridStorage(Storage):
         return min(self._most_groups, groups_that_may_fit(self._device, group_size))
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
-        lists_errors, launch.errors = launch.errors, launch.errors or self._state
-        return *self._next_arguments(launch.queue), lists_errors
+        others_errors, launch.errors = launch.errors, launch.errors or self._state
+        return *self._next_arguments(launch.queue), others_errors
 
     def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
         """For one launch, but for the error state. The caller holds ENQUEUE_LOCK."""
-        if self._meetings_used == grid_state.MEETINGS:
-            self._renew(queue, grid_state.MEETINGS_OFFSET, grid_state.MEETINGS_BYTES)
-        stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
-        shape = grid_state.SHAPE.pack(
-            *self._ticks,
-            self._capacity,
-            stamp,
-            self._meetings_used,
-            *self._limits,
-            self._stage_slots,
-        )
-        self._meetings_used += 1
+        if self._barriers_used == LAYOUT.BARRIER_STATES:
+            self._renew(queue, _BARRIERS.offset, _BARRIERS.size)
+        self._shape.stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
+        self._shape.barrier_index = self._barriers_used
+        self._barriers_used += 1
         self._launch_queue = queue
-        return self._state, self._group_memory, shape
-
-    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
-        """Take over the launch's errors, if another structure has kept them."""
-        if launch.errors is self._state:
-            return after
-        offset, size = grid_state.WITNESS_OFFSET, grid_state.WITNESS_BYTES
-        places: dict[str, Any] = {"src_offset": offset, "dst_offset": offset, "byte_count": size}
-        return cl.enqueue_copy(launch.queue, self._state, launch.errors, wait_for=[after], **places)
-
-    def _abandon(self) -> None:
-        """If that copy is missing, the launch's lists have failed already."""
+        return self._state, self._group_memory, bytes(self._shape)
 
     # ---- Reading and resetting
 
     def _renew(self, queue: cl.CommandQueue, offset: int, size: int) -> None:
-        """Zero a part of the state that holds the meetings. The caller holds ENQUEUE_LOCK."""
+        """Zero a part that holds the barrier states. The caller holds ENQUEUE_LOCK."""
         commands.zero(queue, self._events, self._state, offset, size)
-        self._meetings_used = 0
+        self._barriers_used = 0
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
             self._renew(queue, 0, self._zeroed_bytes)
 
-    def _read_status(self, queue: cl.CommandQueue) -> Status:
+    def _check(self, queue: cl.CommandQueue) -> Any:
+        """Returns the coop__grid_state, but for its barriers."""
         if self._launch_queue is not queue:
             # Intel's CPU runtime counts the host's thread among its own, and has its help only
             # while the host waits for that queue. A join would wait for it in vain.
             for event in list(self._events):
                 event.wait()
-        record = np.empty(grid_state.STATUS.size, np.uint8)
-        status = Status.parse(commands.download(queue, self._events, self._state, record).tobytes())
-        self._groups = status.groups or self._groups
-        return status
-
-    def _checked_status(self, queue: cl.CommandQueue) -> Status:
-        """Wait for the grid. If it has failed, make it usable again, and raise."""
-        status = self._read_status(queue)
-        recovery = "Launches since then did nothing; the grid works again from here on."
-        if error := status.error(self._timeout, 0, recovery):
-            self._reset(queue)
+        state = self._download(queue, LAYOUT.grid_state(), _BARRIERS.offset)
+        self._groups = state.groups or self._groups
+        if error := self._failure(state):
+            if not self._kind.has_items:  # so nothing is lost by starting afresh
+                self._reset(queue)
             raise error
-        return status
+        return state
+
+    def _failure(self, state: Any) -> Error | None:
+        """The exception for the likeliest first cause, if anything has failed."""
+        faults, inherited, recovery = state.status.faults, state.status.inherited, self._recovery
+        for fault, text in _MISUSES.items():
+            if faults & fault:
+                return DeviceError(f"{text}. {recovery}")
+        if faults & LAYOUT.GRID_SPLIT_GROUP:
+            return SyncTimeout(
+                "a sync could not complete, since part of a group had returned: the whole group"
+                f" must reach each one. {recovery}"
+            )
+        if faults & LAYOUT.GRID_TIMED_OUT:
+            return SyncTimeout(
+                f"a sync gave up after {self._timeout:g} s, and the launch's results are"
+                " incomplete. Every group that joins must reach every sync. If a phase can take"
+                f" that long, raise the timeout. {recovery}"
+            )
+        if (waiting := waiting_items(state)) > self._capacity:
+            return CapacityError(
+                f"one round pushed {waiting} items to a worklist of capacity {self._capacity}, and"
+                " the results are incomplete. Start again with at least that capacity; later"
+                f" rounds may need more. {recovery}",
+                waiting,
+            )
+        if inherited.faults or faults & LAYOUT.GRID_INHERITED:
+            text = "a kernel read a list that had failed, and saw it as empty"
+            if needed := inherited.needed:
+                cause = f"{text}. It needed a capacity of {needed}. {recovery}"
+                return CapacityError(cause, needed)
+            return DeviceError(f"{text}. Call check() on that for the cause. {recovery}")
+        if faults or state.progress.is_draining:
+            text = "a kernel left a drain by `return`, and items were lost"
+            return DeviceError(f"{text}. {recovery}")
+        return None
 
 
 class GridLaunches:

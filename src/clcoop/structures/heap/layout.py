@@ -1,36 +1,20 @@
-"""How a heap is cut up, and its state as the host reads it. It mirrors ``heap_state.h``."""
+"""How a heap is cut up. Its state is in ``private/heap/layout.h``."""
 
-from typing import Any, NamedTuple
+from ctypes import sizeof
+from typing import NamedTuple
 
 import numpy as np
 
-from clcoop.structures.blocks.state import STATUS
-from clcoop.structures.blocks.storage import GRAIN
+from clcoop.runtime.launch.layouts import LAYOUT
 
-MOST_PAGES = 8192
 FEWEST_BYTES = 1024
-CLASS_BYTES = np.array(
+CLASS_BYTES = np.array(  # as coop__class_bytes gives
     [
-        GRAIN * (number + 1) if number < 4 else (number % 4 + 5) << (number // 4 + 3)
-        for number in range(64)
+        LAYOUT.GRAIN * (number + 1) if number < 4 else (number % 4 + 5) << (number // 4 + 3)
+        for number in range(LAYOUT.CLASSES)
     ]
 )
-IS_RUN, IS_SLAB = 2**31, 2**30
 RUN_PAGES, SLAB_CLASS = 0xFFFF, 0xFF  # the parts of a page's owner
-LABEL_BYTES = 16
-
-_LINE = 128
-REFUSALS = np.dtype({"names": ["count"], "formats": [np.uint64], "itemsize": _LINE})
-OWNERS_OFFSET = STATUS.size + (len(CLASS_BYTES) + 1) * _LINE  # the live slots come right after
-_FIXED_BYTES = OWNERS_OFFSET + 8 * MOST_PAGES + (4 + MOST_PAGES // 16) * _LINE
-_FIXED_BYTES += len(CLASS_BYTES) * (3 * _LINE + MOST_PAGES // 8)
-_SUMMARY_WORDS = 16
-
-
-def owner_index(page: Any) -> Any:
-    """The place among the owners of a page, or of an array of them."""
-    rows = MOST_PAGES // 32
-    return page % rows * 32 + page // rows
 
 
 class HeapLayout(NamedTuple):
@@ -42,7 +26,7 @@ class HeapLayout(NamedTuple):
         """Pages grow with the root of the heap, so that small heaps have enough of them and large
         ones have room for many blocks in each."""
         balanced = (nbytes.bit_length() - 1) // 2 + 2
-        shift = max(balanced, (nbytes // (MOST_PAGES + 1)).bit_length())
+        shift = max(balanced, (nbytes // (LAYOUT.MOST_PAGES + 1)).bit_length())
         return cls(nbytes >> shift, shift)
 
     @property
@@ -52,19 +36,19 @@ class HeapLayout(NamedTuple):
     @property
     def slot_words(self) -> int:
         """How many words a page's slots can need, at a bit each."""
-        return -(-self.page_bytes // (32 * GRAIN))
+        return int(-(-self.page_bytes // (32 * LAYOUT.GRAIN)))
 
     @property
     def area_words(self) -> int:
-        words = _SUMMARY_WORDS + -(-self.slot_words // 32) + 2 * self.slot_words
+        words: int = LAYOUT.SUMMARY_WORDS + -(-self.slot_words // 32) + 2 * self.slot_words
         return words + -words % 8
 
     @property
     def state_bytes(self) -> int:
         classes = int(np.count_nonzero(self.page_bytes // 2 >= CLASS_BYTES))
-        return _FIXED_BYTES + 4 * (
+        return sizeof(LAYOUT.heap_state) + 4 * (
             self.pages * self.area_words + (self.pages + -self.pages % 64) * classes
         )
 
     def live_word_offset(self, page: int, word: int) -> int:
-        return _FIXED_BYTES + 4 * ((page + 1) * self.area_words - 2 * (word + 1))
+        return sizeof(LAYOUT.heap_state) + 4 * ((page + 1) * self.area_words - 2 * (word + 1))

@@ -6,14 +6,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from clcoop.structures.heap.layout import (
-    CLASS_BYTES,
-    IS_RUN,
-    IS_SLAB,
-    RUN_PAGES,
-    SLAB_CLASS,
-    HeapLayout,
-)
+from clcoop.runtime.launch.layouts import LAYOUT
+from clcoop.structures.heap.layout import CLASS_BYTES, RUN_PAGES, SLAB_CLASS, HeapLayout
 
 _SIZE = np.dtype(
     [(name, np.int64) for name in ("size", "blocks", "used", "held")] + [("fragmentation", float)]
@@ -47,9 +41,9 @@ class HeapStatistics:
 def summarise(
     layout: HeapLayout, owners: npt.NDArray[np.uint32], live_slots: npt.NDArray[np.uint32]
 ) -> HeapStatistics:
-    firsts = np.flatnonzero(owners & (IS_RUN | IS_SLAB))  # each slab's page, and each run's first
+    firsts = np.flatnonzero(owners & (LAYOUT.IS_RUN | LAYOUT.IS_SLAB))  # slabs, and runs' starts
     owners = owners[firsts]
-    is_slab = owners & IS_SLAB != 0
+    is_slab = owners & LAYOUT.IS_SLAB != 0
     pages = np.where(is_slab, 1, owners & RUN_PAGES).astype(np.int64)
     held = pages * layout.page_bytes
     block_bytes = np.where(is_slab, CLASS_BYTES[(owners & SLAB_CLASS) * is_slab], held)

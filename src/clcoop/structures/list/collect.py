@@ -35,7 +35,7 @@ def collect(
     waits = event_list(wait_for)
     pairs = list(zip(kernel._parameters, args, strict=False))  # the launch checks the count
     for parameter in kernel._parameters:
-        if parameter.structure in ("ARENA", "HEAP", "RAGGED"):
+        if parameter.structure and not parameter.structure.can_be_undone:
             raise TypeError(
                 f"collect cannot undo what a kernel does to `{parameter.declaration}`: launch"
                 f" '{kernel._name}' plainly, with lists that are large enough"
@@ -53,11 +53,11 @@ def collect(
         event = kernel(queue, global_size, local_size, *args, wait_for=waits)
         statuses = {each: each.read_status(queue) for each in lists}
         for each, status in statuses.items():
-            if status.faults & ~ErrorBit.FULL.value:
-                raise status.error(each.capacity)
+            if status.error.faults & ~ErrorBit.FULL.value:
+                raise each.failure(status)
         lost_items = any(statuses[each].total < totals[each] for each in lists)
         totals = {each: statuses[each].total for each in lists}
-        overflowed = [each for each in lists if statuses[each].faults]
+        overflowed = [each for each in lists if statuses[each].error.faults]
         if not overflowed and not lost_items:
             event.wait()
             return event

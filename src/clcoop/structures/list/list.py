@@ -9,20 +9,18 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.runtime import dtypes
-from clcoop.runtime.launch import commands
+from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_array
 from clcoop.runtime.pyopencl_compat import array_attributes
-from clcoop.structures.items import check_room, checked_capacity, device_items, item_dtype
+from clcoop.structures.items import HeldItems, ItemSequence, Result, checked_capacity, item_dtype
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.list.stripes import setup_for
-from clcoop.structures.storage import Storage
 
 
-class List(Storage):
+class List(ItemSequence):
     """A list on the device that kernels append to, through a ``COOP_LIST(T, name)`` parameter.
 
     Pushes add up over launches, in no fixed order. If they exceed `capacity`, or a kernel misuses
@@ -30,7 +28,7 @@ class List(Storage):
     from `allocator` if one is given.
     """
 
-    _kind = "LIST"
+    _kind = kinds.LIST
     _storage: ListStorage
 
     def __init__(
@@ -43,21 +41,14 @@ class List(Storage):
     ) -> None:
         super().__init__(queue, allocator)
         item = item_dtype("List", dtype)
-        _, limit, state_bytes = setup_for(queue, item)
-        count = checked_capacity(capacity, limit, item)
+        setup = setup_for(queue, item)
+        count, state_bytes = checked_capacity(capacity, setup.limit, item), setup.state_bytes
         self._storage = storage = ListStorage(queue, item, count, state_bytes, allocator, None)
         self._dtype, self._events = item, storage.events
         storage.restart(queue)
 
-    def __repr__(self) -> str:
-        return f"<clcoop.List of {dtypes.describe(self.dtype)}, capacity {self.capacity}>"
-
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a List cannot be copied or pickled: use its get() or array().copy()")
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._storage.dtype
 
     @property
     def capacity(self) -> int:
@@ -67,29 +58,6 @@ class List(Storage):
     def __len__(self) -> int:
         """Wait for the list, raise any failure, and return the number of items."""
         return self._storage.length(self._queue)
-
-    def check(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Wait for the list, and raise CapacityError or DeviceError if it has failed."""
-        self._storage.length(self._prepare(queue, wait_for))
-
-    def get(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> npt.NDArray[Any]:
-        """Check the list, and copy its items to a NumPy array."""
-        queue = self._prepare(queue, wait_for)
-
-        def download(length: int) -> tuple[npt.NDArray[Any], list[cl.Event]]:
-            items = np.empty(length, self._storage.dtype)
-            if length:
-                commands.begin_download(queue, self._events, self._storage.items, items)
-            return items, list(self._events)
-
-        items, events = self._storage.at_length(queue, download)
-        for event in events:
-            event.wait()
-        return items
 
     def __array__(
         self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
@@ -114,34 +82,21 @@ class List(Storage):
             storage.view_queues.add(queue)
         return result_array(attributes, queue, storage.allocator, storage.items, self._events)
 
-    def extend(
-        self,
-        items: npt.ArrayLike | cla.Array,
-        *,
-        queue: cl.CommandQueue | None = None,
-        wait_for: Iterable[cl.Event] | None = None,
-    ) -> None:
-        """Check the list, and append `items` in order: a 1D array of its dtype, or Python numbers.
+    def _check(self, queue: cl.CommandQueue) -> None:
+        self._storage.length(queue)
 
-        If they do not fit, raises CapacityError and leaves the list as it was.
-        """
-        queue = self._prepare(queue, wait_for)
-        source = device_items(queue, self._storage.dtype, items)
+    def _reset(self, queue: cl.CommandQueue) -> None:
+        self._storage.restart(queue)
 
-        def append(length: int) -> None:
-            check_room(length, source.size, self._storage.capacity)
-            if source.size:
-                self._storage.append(queue, source, length)
+    def _at_items(self, queue: cl.CommandQueue, enqueue: Callable[[HeldItems], Result]) -> Result:
+        own = self._storage
+        return own.at_length(
+            queue, lambda length: enqueue(HeldItems(own.items, 0, length, (own.state, 0), length))
+        )
 
-        self._storage.at_length(queue, append)
-
-    def clear(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
-        """Empty the list and forget any failure, without waiting."""
-        queue = self._prepare(queue, wait_for)
-        with ENQUEUE_LOCK:
-            self._storage.restart(queue)
+    def _before_append(self, queue: cl.CommandQueue, held: HeldItems) -> None:
+        commands.await_views(self._storage.view_queues, self._events)
+        self._storage.changes += 1
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         return self._storage.bind(launch, writable)
@@ -150,7 +105,7 @@ class List(Storage):
         return self._storage.finish(launch, after)
 
     def _abandon(self) -> None:
-        self._storage.abandon()
+        self._storage.is_abandoned, self._storage.blank_is_ready = True, False
 
 
 storage_of: Callable[[List], ListStorage] = operator.attrgetter("_storage")

@@ -1,7 +1,7 @@
 """Builds the kernel that follows each launch on a list, and shapes the list's stripes."""
 
 import math
-import struct
+from ctypes import sizeof
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -9,9 +9,9 @@ import pyopencl as cl
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target, target_of
 from clcoop.runtime.dtypes import WORDS, DType
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange
 from clcoop.structures.finish import finish_kernel
-from clcoop.structures.list import state as list_state
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import LIST_POLICIES
 
@@ -20,18 +20,21 @@ class Striping(NamedTuple):
     """How one list takes part in launches of one size."""
 
     ndrange: NDRange
-    finisher: "Finisher"
+    setup: "ListSetup"
     shape: bytes  # a coop__list_shape
     finish_size: tuple[int, int]
 
 
-class Finisher:
-    """The finish kernel for items of one size."""
+class ListSetup:
+    """What all lists of one item size on one device share."""
 
     def __init__(self, target: Target, item_bytes: int) -> None:
         device, policy = target.device, look_up(LIST_POLICIES, target.device)
         word_bytes = math.gcd(item_bytes, max(WORDS))
         group = min(policy.finish_group, device.max_work_group_size)
+        limit = device.max_mem_alloc_size // item_bytes
+        self.limit = limit if target.path.has_atomic64 else min(limit, 2**32 - 1)  # of a capacity
+        self.state_bytes = state_bytes(device)
         self._target = target
         self._settings = {"word": WORDS[word_bytes], "group": group}
         self.local_size = (group, 1)
@@ -41,38 +44,28 @@ class Finisher:
         self._most_groups = policy.finish_groups_per_unit * device.max_compute_units
 
     def prepare(self) -> None:
-        """Build the kernel, which a list that no user's kernel writes can do without."""
-        if not hasattr(self, "kernel"):
-            self.kernel = finish_kernel(self._target, "list", *self._constants, **self._settings)
+        """Build the finish kernel, which a list that no user's kernel writes can do without."""
+        if not hasattr(self, "finisher"):
+            self.finisher = finish_kernel(self._target, "list", *self._constants, **self._settings)
 
     def striping(self, ndrange: NDRange, capacity: int) -> Striping:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
         stripes = min(self._policy.stripes, 1 << max(ndrange.groups, 1).bit_length() - 1)
-        shape = struct.pack("=4Q", capacity, stripes, capacity // stripes, 0)
+        shape = bytes(LAYOUT.list_shape(capacity, stripes, capacity // stripes))
         groups = min(self._most_groups, capacity * self._item_bytes // self._policy.finish_bytes)
         return Striping(
             ndrange, self, shape, (max(1, groups // stripes) * self.local_size[0], stripes)
         )
 
 
-class Setup(NamedTuple):
-    """What all lists of one item size on one device share."""
-
-    finisher: Finisher
-    limit: int  # the largest capacity
-    state_bytes: int
-
-
-def setup_for(queue: cl.CommandQueue, dtype: DType) -> Setup:
+def setup_for(queue: cl.CommandQueue, dtype: DType) -> ListSetup:
     return setup_of(target_of(queue), dtype.itemsize)
 
 
-@cached
-def setup_of(target: Target, item_bytes: int) -> Setup:
-    limit = target.device.max_mem_alloc_size // item_bytes
-    limit = limit if target.path.has_atomic64 else min(limit, 2**32 - 1)
-    return Setup(Finisher(target, item_bytes), limit, state_bytes(target.device))
+setup_of = cached(ListSetup)
 
 
 def state_bytes(device: cl.Device) -> int:
-    return list_state.FIXED_BYTES + look_up(LIST_POLICIES, device).stripes * list_state.STRIPE_BYTES
+    return sizeof(LAYOUT.list_state) + look_up(LIST_POLICIES, device).stripes * sizeof(
+        LAYOUT.stripe
+    )

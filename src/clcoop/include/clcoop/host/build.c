@@ -1,4 +1,4 @@
-// Part of host.c: building, with the cures of runtime/quirks.py.
+// Part of host.c: building, with the workarounds of runtime/device/workarounds.py.
 //
 // The headers are spliced in, since some compilers fail on an include path with a space, and some
 // caches miss a changed header.
@@ -9,51 +9,77 @@ typedef struct {
     bool has_failed;
 } text;
 
-static void append(text *to, const char *characters, size_t length) {
+// Room for `length` more characters, which are zeros, or null if there is no memory.
+static char *reserve(text *to, size_t length) {
     if (!to->has_failed && to->length + length >= to->room) {
         to->room = 2 * (to->length + length) + 1;
         char *larger = realloc(to->characters, to->room);
         to->has_failed = !larger;
         to->characters = larger ? larger : to->characters;
     }
-    if (to->has_failed)
-        return;
-    memcpy(to->characters + to->length, characters, length);
-    to->length += length;
-    to->characters[to->length] = '\0';
+    return to->has_failed ? NULL : memset(to->characters + to->length, 0, length + 1);
 }
 
-static void append_string(text *to, const char *string) {
-    append(to, string, strlen(string));
+LIKE_PRINTF(2)
+static void append(text *to, const char *format, ...) {
+    va_list values, again;
+    va_start(values, format);
+    va_copy(again, values);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, values);
+    char *end = reserve(to, length);
+    to->length += end ? (size_t)vsnprintf(end, length + 1, format, again) : 0;
+    va_end(again);
+    va_end(values);
 }
 
-static void append_number(text *to, const char *before, cl_ulong number, const char *after) {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%llu", AS_LLU(number));
-    append_string(to, before);
-    append_string(to, digits);
-    append_string(to, after);
+// Fills an empty text from one of OpenCL's queries. It stays empty if there is no answer.
+#define ASK_TEXT(answer, query, ...)                                                               \
+    do {                                                                                           \
+        size_t asked = 0;                                                                          \
+        query(__VA_ARGS__, 0, NULL, &asked);                                                       \
+        if (reserve(&(answer), asked))                                                             \
+            query(__VA_ARGS__, asked, (answer).characters, NULL);                                  \
+    } while (0)
+
+static const char *string_of(text whole) {
+    return whole.has_failed || !whole.characters ? "" : whole.characters;
+}
+
+// A copy with spaces for its comments, and every other character in its place.
+static text without_comments(const char *source) {
+    text code = {0};
+    append(&code, "%s", source);
+    for (char *at = code.characters; at && *at; at++) {
+        char *end = NULL, quote = *at;
+        if (quote == '"' || quote == '\'')
+            while (at[1] && *++at != quote && *at != '\n')
+                at += *at == '\\' && at[1];
+        else if (strncmp(at, "//", 2) == 0)
+            end = at + strcspn(at, "\n");
+        else if (strncmp(at, "/*", 2) == 0 && (end = strstr(at + 2, "*/")))
+            end += 2;
+        for (char *blank = at; end && blank < end; blank++)
+            *blank = *blank == '\n' ? '\n' : ' ';
+    }
+    return code;
 }
 
 // ---- Splicing
 
-static coop_host_result read_header(coop_host *host, const char *name, size_t length, text *to) {
+static coop_host_result read_header(coop_host *host, const char *name, int length, text *to) {
     text path = {0};
-    append_string(&path, host->include_folder);
-    append_string(&path, "/");
-    append(&path, name, length);
-    FILE *file = path.has_failed ? NULL : fopen(path.characters, "rb");
+    append(&path, "%s/%.*s", host->include_folder, length, name);
+    FILE *file = fopen(string_of(path), "rb");
     free(path.characters);
-    append_string(to, "");
     char block[4096];
     for (size_t size; file && (size = fread(block, 1, sizeof block, file)) > 0;)
-        append(to, block, size);
+        append(to, "%.*s", (int)size, block);
     bool is_read = file && !ferror(file);
     if (file)
         fclose(file);
     if (!is_read)
-        return fail(host, COOP_HOST_BUILD_ERROR, "cannot read %.*s in the folder %s", (int)length,
-                    name, host->include_folder);
+        return fail(host, COOP_HOST_BUILD_ERROR, "cannot read %.*s in the folder %s", length, name,
+                    host->include_folder);
     return to->has_failed ? out_of_memory(host) : COOP_HOST_OK;
 }
 
@@ -70,74 +96,106 @@ static const char *included_by(const char *line) {
     return (*line == '<' || *line == '"') && strncmp(line + 1, "clcoop/", 7) == 0 ? line + 1 : NULL;
 }
 
-// Whether a block comment is open after the line, given whether one was before it.
-static bool ends_in_comment(const char *line, const char *end, bool is_open) {
-    for (bool is_quoted = false; line + 1 < end; line++) {
-        if (!is_open && *line == '"')
-            is_quoted = !is_quoted;
-        else if (!is_open && !is_quoted && strncmp(line, "//", 2) == 0)
-            break;
-        else if (!is_quoted && strncmp(line, is_open ? "*/" : "/*", 2) == 0)
-            is_open = !is_open, line++;
-    }
-    return is_open;
-}
-
-static coop_host_result splice(coop_host *host, const char *line, bool is_users, text *to) {
-    bool is_in_comment = false;
-    for (cl_ulong number = 1; *line; number++) {
+static coop_host_result splice(coop_host *host, const char *source, bool is_users, text *to) {
+    text code = without_comments(source);
+    coop_host_result result = code.has_failed ? out_of_memory(host) : COOP_HOST_OK;
+    const char *line = source;
+    for (int number = 1; *line && result == COOP_HOST_OK; number++) {
+        const char *name = included_by(code.characters + (line - source));
         const char *end = line + strcspn(line, "\n");
-        const char *name = is_in_comment ? NULL : included_by(line), *rest = line;
         if (name) {
-            size_t length = strcspn(name, ">\"\n");
+            int length = (int)strcspn(name, ">\"\n");
+            // What stands before the directive may end a comment.
+            append(to, "%.*s", (int)strspn(code.characters + (line - source), " \t"), line);
             text header = {0};
-            coop_host_result result = read_header(host, name, length, &header);
+            result = read_header(host, name, length, &header);
             if (result == COOP_HOST_OK)
-                result = splice(host, header.characters, false, to);
+                result = splice(host, string_of(header), false, to);
             free(header.characters);
-            TRY(result);
             if (is_users)
-                append_number(to, "#line ", number, "\n");
-            rest = name + length + (name + length < end);
+                append(to, "#line %d\n", number);
+            const char *after = source + (name - code.characters) + length;
+            line = after + (after < end);
         }
-        append(to, rest, (size_t)(end - rest));
-        append_string(to, "\n");
-        is_in_comment = ends_in_comment(line, end, is_in_comment);
+        append(to, "%.*s\n", (int)(end - line), line);
         line = *end ? end + 1 : end;
     }
-    return COOP_HOST_OK;
+    free(code.characters);
+    return result;
 }
 
-// ---- Building
+// ---- Workarounds
 
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define PLACEHOLDER "coop__placeholder"  // a parameter that a launch leaves null
 #define PATH_OPTION "-DCOOP__HOST_PATH=" // by which a launch knows what a kernel was built for
 
 static bool is_pocl(const coop_host *host) {
     return strcmp(host->runtime, "Portable Computing Language") == 0;
 }
 
-static void write_prelude(const coop_host *host, text *source, text *options) {
-    append_number(options, "-cl-kernel-arg-info " PATH_OPTION, host->path, " ");
+static bool is_word(const char *at, const char *word) {
+    return strspn(at, WORD) == strlen(word) && strncmp(at, word, strlen(word)) == 0;
+}
+
+// Asked to describe a kernel with no parameters, NVIDIA's compiler writes broken PTX. So each gets
+// one. A kernel's head that begins in a macro must end there.
+static void add_placeholders(const char *source, const char *code, text *to) {
+    const char *rest = source;
+    bool is_head = false, is_directive = false;
+    for (const char *at = code; *at; at += most(strspn(at, WORD), 1)) {
+        bool ends_directive = is_directive && *at == '\n' && at[-1 - (at[-1] == '\r')] != '\\';
+        is_directive = *at == '#' || (is_directive && !ends_directive);
+        is_head = is_word(at, "kernel") || is_word(at, "__kernel") ||
+                  (is_head && !ends_directive && !strchr(";{}", *at));
+        int first = 0, end = 0;
+        if (is_head && is_word(at, "void"))
+            sscanf(at, "void %*[" WORD "] ( %n", &first);
+        int length = first && is_word(at + first, "void") ? (int)strlen("void") : 0;
+        if (first && sscanf(at + first + length, " )%n", &end) == 0 && end) {
+            const char *parameters = source + (at - code) + first;
+            append(to, "%.*sglobal void *" PLACEHOLDER, (int)(parameters - rest), rest);
+            rest = parameters + length;
+        }
+    }
+    append(to, "%s", rest);
+}
+
+// PoCL's built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.
+static void restore_template_names(const char *code, text *to) {
+    const char *parts = "scratch prefix broadcast compact reduce scan wave_broadcast wave_reduce"
+                        " wave_scan grid_broadcast grid_reduce tile at load store store_transposed"
+                        " load_striped load_blocked store_striped store_blocked";
+    char name[64], part[64];
+    for (const char *at = code; (at = strstr(at, "define")); at++)
+        if (sscanf(at, "define COOP_%*[A-Z]_NAME %63[" WORD "]", name) == 1)
+            for (int done = 0, length; sscanf(parts + done, "%63s%n", part, &length) == 1;
+                 done += length)
+                append(to, "#define _cl_%s_%s %s_%s\n", name, part, name, part);
+}
+
+// ---- Building
+
+static void write_prelude(const coop_host *host, const char *code, text *source, text *options) {
+    append(options, "-cl-kernel-arg-info " PATH_OPTION "%u ", host->path);
     if (host->path & C11)
-        append_string(options, host->opencl_major == 2 ? "-cl-std=CL2.0 " : "-cl-std=CL3.0 ");
-    for (size_t bit = 0; bit < COUNT_OF(switch_names); bit++) {
-        append_string(source, "#define COOP__");
-        append_string(source, switch_names[bit]);
-        append_number(source, " ", host->path >> bit & 1, "\n");
-    }
+        append(options, "-cl-std=CL%d.0 ", host->opencl_major == 2 ? 2 : 3);
+    for (size_t bit = 0; bit < COUNT_OF(switch_names); bit++)
+        append(source, "#define COOP__%s %u\n", switch_names[bit], host->path >> bit & 1);
     if (is_pocl(host)) {
-        append_number(source, "#define COOP__LOCAL_BYTES ", host->local_bytes, "\n");
-        append_string(source, "#define COOP__KEEP_CALLS 1\n"
-                              "#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n"
-                              "#pragma clang attribute push(__attribute__((always_inline)),"
-                              " apply_to=function)\n");
+        restore_template_names(code, source);
+        append(source, "#define COOP__LOCAL_BYTES %llu\n", AS_LLU(host->local_bytes));
+        append(source, "#define COOP__KEEP_CALLS 1\n"
+                       "#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n"
+                       "#pragma clang attribute push(__attribute__((always_inline)),"
+                       " apply_to=function)\n");
     } else if (strcmp(host->runtime, "Oclgrind") == 0) {
-        append_string(source, "#define COOP__NO_INLINING 1\n");
-        append_string(options, "-cl-opt-disable ");
+        append(source, "#define COOP__NO_INLINING 1\n");
+        append(options, "-cl-opt-disable ");
     } else if (host->is_cpu && strncmp(host->runtime, "Intel", 5) == 0) {
-        append_string(source, "#define COOP__SOUND_BARRIERS 1\n");
+        append(source, "#define COOP__SOUND_BARRIERS 1\n");
     }
-    append_string(source, "#line 1\n");
+    append(source, "#line 1\n");
 }
 
 static coop_host_result compile(coop_host *host, const char *source, const char *options,
@@ -150,13 +208,10 @@ static coop_host_result compile(coop_host *host, const char *source, const char 
         *built = program;
         return COOP_HOST_OK;
     }
-    size_t size = 0;
-    clGetProgramBuildInfo(program, host->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
-    char *log = calloc(size + 1, 1);
-    if (log)
-        clGetProgramBuildInfo(program, host->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
-    fail(host, COOP_HOST_BUILD_ERROR, "the build failed with error %d:\n%s", code, log ? log : "");
-    free(log);
+    text log = {0};
+    ASK_TEXT(log, clGetProgramBuildInfo, program, host->device, CL_PROGRAM_BUILD_LOG);
+    fail(host, COOP_HOST_BUILD_ERROR, "the build failed with error %d:\n%s", code, string_of(log));
+    free(log.characters);
     clReleaseProgram(program);
     return COOP_HOST_BUILD_ERROR;
 }
@@ -167,23 +222,60 @@ coop_host_result coop_host_build(coop_host *host, const char *source, const char
     if (!source || !program)
         return REFUSE(host, "coop_host_build needs a source, and a place for the program");
     *program = NULL;
-    text whole = {0}, all_options = {0};
-    write_prelude(host, &whole, &all_options);
-    append_string(&all_options, options ? options : "");
-    coop_host_result result = splice(host, source, true, &whole);
-    append_string(&whole, is_pocl(host) ? "\n#pragma clang attribute pop\n" : "");
-    if (result == COOP_HOST_OK && (whole.has_failed || all_options.has_failed))
+    text code = without_comments(source), own = {0}, whole = {0}, all_options = {0};
+    add_placeholders(source, strstr(host->vendor, "NVIDIA") ? string_of(code) : "", &own);
+    write_prelude(host, string_of(code), &whole, &all_options);
+    append(&all_options, "%s", options ? options : "");
+    coop_host_result result = splice(host, string_of(own), true, &whole);
+    if (is_pocl(host))
+        append(&whole, "\n#pragma clang attribute pop\n");
+    if (code.has_failed || own.has_failed || whole.has_failed || all_options.has_failed)
         result = out_of_memory(host);
     if (result == COOP_HOST_OK)
         result = compile(host, whole.characters, all_options.characters, program);
+    free(code.characters);
+    free(own.characters);
     free(whole.characters);
     free(all_options.characters);
     return result;
 }
 
-static coop_host_result make_kernel(coop_host *host, cl_program program, const char *name,
-                                    cl_kernel *kernel) {
-    cl_int code;
-    *kernel = clCreateKernel(program, name, &code);
+// ---- The host's own kernels, which it keeps until it is released
+
+// A new one has no kernel yet, and shares any program of its recipe.
+static own_kernel *entry_for(coop_host *host, const char *recipe, const char *name) {
+    cl_program program = NULL;
+    for (own_kernel *known = host->kernels; known; known = known->next) {
+        if (strcmp(known->recipe, recipe) != 0)
+            continue;
+        if (strcmp(known->name, name) == 0)
+            return known;
+        program = known->program;
+    }
+    own_kernel *entry = malloc(sizeof *entry + strlen(recipe) + strlen(name) + 2);
+    if (!entry)
+        return NULL;
+    char *copy = strcpy((char *)(entry + 1), recipe);
+    *entry =
+        (own_kernel){host->kernels, copy, strcpy(copy + strlen(copy) + 1, name), program, NULL};
+    if (program)
+        clRetainProgram(program);
+    return host->kernels = entry;
+}
+
+static coop_host_result find_kernel(coop_host *host, const char *source, const char *options,
+                                    const char *name, cl_kernel *kernel) {
+    text recipe = {0};
+    append(&recipe, "%u %s\n%s", host->path, options, source);
+    own_kernel *entry = recipe.has_failed ? NULL : entry_for(host, recipe.characters, name);
+    free(recipe.characters);
+    if (!entry)
+        return out_of_memory(host);
+    if (!entry->program)
+        TRY(coop_host_build(host, source, options, &entry->program));
+    cl_int code = CL_SUCCESS;
+    if (!entry->kernel)
+        entry->kernel = clCreateKernel(entry->program, name, &code);
+    *kernel = entry->kernel;
     return driver(host, code, "make a kernel");
 }

@@ -1,13 +1,19 @@
 // Part of host.c: the two handles, errors, and commands on buffers.
 
-typedef enum { LIST, RAGGED, ARENA, HEAP, GRID, WORKLIST, KINDS } structure_kind;
-
 // The macros of platform.h, as bits of a path.
 enum { NVIDIA = 1, REDUX = 2, SUBGROUPS = 4, C11 = 8, ATOMIC64 = 16, CPU = 32, NATIVE = 64 };
 static const char *const switch_names[] = {"NVIDIA",   "REDUX", "SUBGROUPS", "C11",
                                            "ATOMIC64", "CPU",   "NATIVE"};
 
-enum { WORD_SIZES = 5, MOST_BOUND = 64 };
+enum { MOST_BOUND = 64, MOST_BUFFERS = 8, MOST_PARAMETERS = 10 };
+
+// A kernel that the host has built for itself. Whoever enqueues it first sets all its arguments.
+typedef struct own_kernel {
+    struct own_kernel *next;
+    char *recipe, *name; // all that its program was built from, and its name there
+    cl_program program;
+    cl_kernel kernel;
+} own_kernel;
 
 struct coop_host {
     cl_command_queue queue;
@@ -25,44 +31,85 @@ struct coop_host {
     bool has_tried_grids;
     double ticks_per_second; // 0 if a grid is one group
 
-    cl_program finish_programs[KINDS][WORD_SIZES];
-    cl_uint serial; // for stamps and tags
+    own_kernel *kernels;
+    void *state_copy; // the latest that was read
+    cl_uint serial;   // for stamps and tags
     coop_host_structure *structures;
 
     bool is_bound; // between a bind and its finish
     coop_host_structure *written[MOST_BOUND];
     size_t written_count;
-    cl_mem witness;
 
     cl_ulong needed;
     char message[8192];
 };
 
+// They point into their structure, so they follow its changes. The first of size 0 ends them.
+typedef struct {
+    coop_host_arg each[MOST_PARAMETERS];
+} arg_list;
+
+// What a read of a state finds.
+typedef struct {
+    cl_ulong count;   // as coop_host_status gives
+    cl_ulong offset;  // of the first item, in bytes
+    cl_ulong counter; // the offset in the state of the word that counts the items
+} contents;
+
+// When a structure is bound. The first that can inherit a failure keeps the launch's errors. A grid
+// needs to know whether there is another, and a const list comes last.
+typedef enum { FIRST_TURN, SECOND_TURN, GRID_TURN, LAST_TURN } turn;
+
+// All that differs between kinds of structure. Their table is in kinds.c.
+typedef struct {
+    const char *name, *macro; // its parameters begin with coop__<macro>__
+    turn turn;
+    // Checks what the user asked for, and adds the buffers, arguments and finish kernel.
+    coop_host_result (*lay_out)(coop_host_structure *);
+    // Gives any failure that the first `read_bytes` of the state show, or else its contents.
+    coop_host_result (*check)(coop_host_structure *, const void *state, contents *);
+
+    // The rest is optional.
+    coop_host_result (*before_launch)(coop_host_structure *);
+    void (*after_finish)(coop_host_structure *);
+    coop_host_result (*before_extend)(coop_host_structure *, contents);
+    bool has_sequence, has_view; // for coop_host_get and coop_host_extend; for coop_host_view
+    bool counts_work_items;      // in 32 bits
+} structure_kind;
+
 struct coop_host_structure {
     coop_host *host;
     coop_host_structure *next;
-    structure_kind kind;
+    const structure_kind *kind;
     size_t item_bytes;
     cl_ulong capacity; // in items, or for blocks in bytes
-    cl_ulong nbytes, zeroed_bytes;
+    cl_ulong nbytes, zeroed_bytes, read_bytes;
     bool is_abandoned; // a launch has gone without its finish kernel
 
+    cl_mem buffers[MOST_BUFFERS]; // all that it owns
+    size_t buffer_count;
     cl_mem state, items;
-    cl_mem stripes, next_state, blank_state; // a list's
+    cl_mem errors; // the state that keeps those of its latest launch
+    arg_list args, finish_args;
     cl_kernel finish;
-    size_t finish_group;
+    size_t finish_size[2], finish_group[2];
+    bool only_inherits; // so its finish is needed only if another structure has kept the errors
 
-    cl_ulong range[4]; // of blocks: the first reference, its offset, and their bytes
-    cl_uint lasting_faults;
-    heap_shape heap;
-    ragged_shape ragged;
-    grid_shape grid;
+    struct {
+        coop__list_shape shape;
+        cl_mem stripes, next_state, blank_state;
+        cl_uint stripe_count, item_words;
+    } list;
+    coop__block_range range;
+    cl_uint lasting_faults, arena_grains;
+    struct {
+        coop__heap_shape shape;
+    } heap;
+    coop__ragged_shape ragged;
+    coop__grid_shape grid;
+    cl_uint barriers_used;
     double timeout;
-    size_t stage_bytes;
 };
-
-static const char *const kind_names[KINDS] = {"list", "ragged structure", "arena", "heap",
-                                              "grid", "worklist"};
 
 // ---- Errors
 
@@ -74,8 +121,12 @@ static const char *const kind_names[KINDS] = {"list", "ragged structure", "arena
     } while (0)
 
 #ifdef __GNUC__
-__attribute__((format(printf, 3, 4)))
+#define LIKE_PRINTF(place) __attribute__((format(printf, place, place + 1)))
+#else
+#define LIKE_PRINTF(place)
 #endif
+
+LIKE_PRINTF(3)
 static coop_host_result fail(coop_host *host, coop_host_result result, const char *format, ...) {
     va_list values;
     va_start(values, format);
@@ -119,7 +170,7 @@ static coop_host_result check_usable(coop_host_structure *structure) {
         return COOP_HOST_OK;
     return fail(structure->host, COOP_HOST_DEVICE_ERROR,
                 "this %s was not brought up to date after a launch: clear it",
-                kind_names[structure->kind]);
+                structure->kind->name);
 }
 
 // ---- Numbers
@@ -138,18 +189,6 @@ static cl_ulong rounded_up(cl_ulong number, cl_ulong step) {
 
 static unsigned bit_length(cl_ulong number) {
     return number ? 1 + bit_length(number >> 1) : 0;
-}
-
-static cl_uint uint_at(const unsigned char *bytes, size_t offset) {
-    cl_uint value;
-    memcpy(&value, bytes + offset, sizeof value);
-    return value;
-}
-
-static cl_ulong ulong_at(const unsigned char *bytes, size_t offset) {
-    cl_ulong value;
-    memcpy(&value, bytes + offset, sizeof value);
-    return value;
 }
 
 // ---- Commands. Transfers wait, and the others only enqueue.
@@ -184,11 +223,19 @@ static coop_host_result upload(coop_host *host, cl_mem to, cl_ulong offset, cons
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+static cl_uint length_of(const arg_list *args) {
+    cl_uint count = 0;
+    while (count < MOST_PARAMETERS && args->each[count].size)
+        count++;
+    return count;
+}
+
 static coop_host_result set_args(coop_host *host, cl_kernel kernel, cl_uint first,
-                                 const coop_host_arg *args, size_t count) {
-    for (cl_uint place = 0; place < count; place++) {
-        cl_int code = clSetKernelArg(kernel, first + place, args[place].size, args[place].value);
-        TRY(driver(host, code, "set a structure's argument: are the headers those of host.c?"));
+                                 const arg_list *args) {
+    for (cl_uint place = 0; place < length_of(args); place++) {
+        coop_host_arg arg = args->each[place];
+        TRY(driver(host, clSetKernelArg(kernel, first + place, arg.size, arg.value),
+                   "set a structure's argument: are the headers those of host.c?"));
     }
     return COOP_HOST_OK;
 }
@@ -200,15 +247,9 @@ static coop_host_result enqueue(coop_host *host, cl_kernel kernel, cl_uint dimen
     return driver(host, code, "launch a kernel");
 }
 
-// Any of these may be null.
-static void release_all(cl_program program, const cl_kernel *kernels, size_t kernel_count,
-                        const cl_mem *buffers, size_t buffer_count) {
-    for (size_t place = 0; place < buffer_count; place++)
-        if (buffers[place])
-            clReleaseMemObject(buffers[place]);
-    for (size_t place = 0; place < kernel_count; place++)
-        if (kernels[place])
-            clReleaseKernel(kernels[place]);
-    if (program)
-        clReleaseProgram(program);
+static size_t largest_group_for(const coop_host *host, cl_kernel kernel) {
+    size_t size = 1;
+    clGetKernelWorkGroupInfo(kernel, host->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size,
+                             NULL);
+    return size;
 }

@@ -1,8 +1,8 @@
 // Part of host.c: makes a host, on the fastest path that passes private/platform/probe.cl. The
-// candidates are those of runtime/paths.py.
+// candidates are those of runtime/device/paths.py.
 
 enum { PROBE_GROUPS = 8, PROBE_GROUP_SIZE = 100, PROBE_ITEMS = PROBE_GROUPS * PROBE_GROUP_SIZE };
-enum { PREFIXES, RANKS, TOTALS, COUNTS, TALLY, PROBE_BUFFERS };
+enum { PREFIXES, RANKS, TOTALS, COUNTS, COUNTER, PROBE_BUFFERS };
 enum { COMPUTE_CAPABILITY_MAJOR_NV = 0x4000 };
 
 #if defined(__linux__) && defined(__x86_64__)
@@ -11,45 +11,38 @@ enum { COMPUTE_CAPABILITY_MAJOR_NV = 0x4000 };
 #define NATIVE_ON_CPUS 0
 #endif
 
-typedef struct {
-    cl_program program;
-    cl_kernel kernel;
-    cl_mem buffers[PROBE_BUFFERS];
-} path_probe;
-
 static void predict_probe(cl_uint expected[PROBE_BUFFERS][PROBE_ITEMS], cl_uint group_size) {
-    cl_ulong tally = 0;
+    cl_ulong counter = 0;
     for (cl_uint id = 0, kept = 0; id < PROBE_GROUPS * group_size; id++) {
         kept = id % group_size ? kept : 0;
         expected[PREFIXES][id] = expected[TOTALS][id / group_size] += id;
         expected[RANKS][id] = kept;
         kept += id % 3 == 0;
         expected[COUNTS][2] += id;
-        tally += UINT32_MAX - id;
+        counter += UINT32_MAX - id;
     }
     expected[COUNTS][0] = PROBE_GROUPS * group_size;
     expected[COUNTS][1] = PROBE_GROUPS;
-    memcpy(expected[TALLY], &tally, sizeof tally);
+    memcpy(expected[COUNTER], &counter, sizeof counter);
 }
 
-static coop_host_result run_path_probe(coop_host *host, path_probe *probe) {
-    TRY(coop_host_build(host, "#include <clcoop/private/platform/probe.cl>", NULL,
-                        &probe->program));
-    TRY(make_kernel(host, probe->program, "probe", &probe->kernel));
+// The buffers become those of `scratch`.
+static coop_host_result run_path_probe(coop_host *host, coop_host_structure *scratch) {
+    cl_kernel kernel;
+    TRY(find_kernel(host, "#include <clcoop/private/platform/probe.cl>", "", "probe", &kernel));
     cl_uint expected[PROBE_BUFFERS][PROBE_ITEMS] = {{0}}, found[PROBE_ITEMS];
-    coop_host_structure owner = {.host = host};
     coop_host_arg args[PROBE_BUFFERS];
     for (int place = 0; place < PROBE_BUFFERS; place++) {
-        TRY(add_buffer(&owner, sizeof found, &probe->buffers[place]));
-        TRY(zero(host, probe->buffers[place], 0, sizeof found));
-        args[place] = (coop_host_arg)COOP_HOST_VALUE(probe->buffers[place]);
+        TRY(add_buffer(scratch, sizeof found, &scratch->items));
+        TRY(zero(host, scratch->items, 0, sizeof found));
+        args[place] = (coop_host_arg)COOP_HOST_VALUE(scratch->buffers[place]);
     }
-    size_t local_size = least(PROBE_GROUP_SIZE, largest_group_for(host, probe->kernel));
+    size_t local_size = least(PROBE_GROUP_SIZE, largest_group_for(host, kernel));
     size_t global_size = PROBE_GROUPS * local_size;
-    TRY(coop_host_launch(host, probe->kernel, 1, &global_size, &local_size, args, PROBE_BUFFERS));
+    TRY(coop_host_launch(host, kernel, 1, &global_size, &local_size, args, PROBE_BUFFERS));
     predict_probe(expected, (cl_uint)local_size);
     for (int place = 0; place < PROBE_BUFFERS; place++) {
-        TRY(download(host, found, probe->buffers[place], 0, sizeof found));
+        TRY(download(host, found, scratch->buffers[place], 0, sizeof found));
         if (memcmp(found, expected[place], sizeof found) != 0)
             return fail(host, COOP_HOST_DEVICE_ERROR, "the device gave a probe wrong results");
     }
@@ -57,22 +50,20 @@ static coop_host_result run_path_probe(coop_host *host, path_probe *probe) {
 }
 
 static coop_host_result try_path(coop_host *host, unsigned path) {
-    path_probe probe = {0};
+    coop_host_structure scratch = SCRATCH(host);
     host->path = path;
-    coop_host_result result = run_path_probe(host, &probe);
-    release_all(probe.program, &probe.kernel, 1, probe.buffers, PROBE_BUFFERS);
+    coop_host_result result = run_path_probe(host, &scratch);
+    release_buffers(&scratch);
     return result;
 }
 
 static bool has_extension(const coop_host *host, const char *name) {
-    size_t size = 0;
-    clGetDeviceInfo(host->device, CL_DEVICE_EXTENSIONS, 0, NULL, &size);
-    char *names = calloc(size + 1, 1);
+    text names = {0};
+    ASK_TEXT(names, clGetDeviceInfo, host->device, CL_DEVICE_EXTENSIONS);
     bool has = false;
-    if (names && !clGetDeviceInfo(host->device, CL_DEVICE_EXTENSIONS, size, names, NULL))
-        for (const char *at = names; !has && (at = strstr(at, name)); at++)
-            has = at[strlen(name)] == ' ' || at[strlen(name)] == '\0';
-    free(names);
+    for (const char *at = string_of(names); !has && (at = strstr(at, name)); at++)
+        has = is_word(at, name);
+    free(names.characters);
     return has;
 }
 
@@ -191,10 +182,15 @@ void coop_host_release(coop_host *host) {
         clFinish(host->queue);
     while (host->structures)
         coop_host_structure_release(host->structures);
-    for (int kind = 0; kind < KINDS; kind++)
-        for (int shift = 0; shift < WORD_SIZES; shift++)
-            release_all(host->finish_programs[kind][shift], NULL, 0, NULL, 0);
+    for (own_kernel *entry; (entry = host->kernels); free(entry)) {
+        host->kernels = entry->next;
+        if (entry->kernel)
+            clReleaseKernel(entry->kernel);
+        if (entry->program)
+            clReleaseProgram(entry->program);
+    }
     give_up_queue(host);
+    free(host->state_copy);
     free(host->include_folder);
     free(host);
 }

@@ -1,22 +1,9 @@
 // Part of host.c: a kernel's arguments, and the kernels that follow it.
 
-// How each structure's parameters begin, and how many they are.
-static const struct {
-    const char *first, *macro;
-    cl_uint count;
-} expansions[KINDS] = {
-    [LIST] = {"coop__LIST__ITEMS__", "COOP_LIST", 5},
-    [RAGGED] = {"coop__RAGGED__ITEMS__", "COOP_RAGGED", 3},
-    [ARENA] = {"coop__ARENA__GRAINS__", "COOP_ARENA", 3},
-    [HEAP] = {"coop__HEAP__SHAPE__", "COOP_HEAP", 3},
-    [GRID] = {"coop__GRID__STATE__", "COOP_GRID", 4},
-    [WORKLIST] = {"coop__WORKLIST__PILES__", "COOP_WORKLIST", 6},
-};
-
 typedef struct {
     coop_host_structure *structure;
     cl_uint index; // of its first parameter
-    bool is_const;
+    turn turn;
 } binding;
 
 typedef struct {
@@ -25,7 +12,7 @@ typedef struct {
 } bindings;
 
 static bool is_grid(const coop_host_structure *structure) {
-    return structure && (structure->kind == GRID || structure->kind == WORKLIST);
+    return structure && structure->kind->turn == GRID_TURN;
 }
 
 // ---- Checking
@@ -37,22 +24,20 @@ static coop_host_result check_kernel(coop_host *host, cl_kernel kernel, cl_uint 
     return COOP_HOST_OK;
 }
 
-static coop_host_result check_program(coop_host *host, cl_kernel kernel) {
-    cl_program program;
-    size_t size = 0;
-    cl_int code = clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
-    if (code == CL_SUCCESS)
-        code =
-            clGetProgramBuildInfo(program, host->device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &size);
-    if (code != CL_SUCCESS) // on Intel's runtime, a kernel does not keep it alive
+static coop_host_result check_program(coop_host *host, cl_kernel kernel, cl_program *program) {
+    cl_int code = clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof *program, program, NULL);
+    if (code != CL_SUCCESS ||
+        clGetProgramBuildInfo(*program, host->device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL,
+                              &(size_t){0}))
+        // On Intel's runtime, a kernel does not keep it alive.
         return REFUSE(host, "the kernel's program is gone: release it only after the last launch");
-    char *options = calloc(size + 1, 1);
-    if (!options)
-        return out_of_memory(host);
-    clGetProgramBuildInfo(program, host->device, CL_PROGRAM_BUILD_OPTIONS, size, options, NULL);
-    const char *mark = strstr(options, PATH_OPTION);
+    text options = {0};
+    ASK_TEXT(options, clGetProgramBuildInfo, *program, host->device, CL_PROGRAM_BUILD_OPTIONS);
+    const char *mark = strstr(string_of(options), PATH_OPTION);
     unsigned long path = mark ? strtoul(mark + strlen(PATH_OPTION), NULL, 10) : 0;
-    free(options);
+    free(options.characters);
+    if (options.has_failed)
+        return out_of_memory(host);
     if (path == host->path)
         return COOP_HOST_OK;
     return REFUSE(host, "the kernel was built for another path than the host's: build it with"
@@ -98,7 +83,8 @@ static coop_host_result add_binding(coop_host *host, cl_kernel kernel, binding o
     if (bytes && given && bytes != given)
         return REFUSE(host, "'%s' has items of %zu bytes, and its argument of %zu", name, bytes,
                       given);
-    one.is_const = one.structure->kind == LIST && qualifiers & CL_KERNEL_ARG_TYPE_CONST;
+    if (one.turn == FIRST_TURN && qualifiers & CL_KERNEL_ARG_TYPE_CONST)
+        one.turn = LAST_TURN;
     found->each[found->count++] = one;
     return COOP_HOST_OK;
 }
@@ -111,16 +97,18 @@ static coop_host_result take_arg(coop_host *host, cl_kernel kernel, coop_host_ar
     if (clGetKernelArgInfo(kernel, first, CL_KERNEL_ARG_NAME, sizeof name, name, NULL))
         return REFUSE(host, "the kernel's parameters have no names: build it with coop_host_build,"
                             " or with -cl-kernel-arg-info");
-    for (structure_kind kind = LIST; kind < KINDS; kind++) {
-        size_t length = strlen(expansions[kind].first);
-        if (strncmp(name, expansions[kind].first, length) != 0)
+    char macro[32];
+    int length = 0;
+    sscanf(name, "coop__%31[A-Z]__%*[A-Z]__%n", macro, &length);
+    for (const structure_kind *kind = kinds; length && kind < kinds + COUNT_OF(kinds); kind++) {
+        if (strcmp(macro, kind->macro) != 0)
             continue;
         if (!arg.structure || arg.structure->kind != kind)
-            return REFUSE(host, "'%s' is a %s, and its argument is no %s", name + length,
-                          expansions[kind].macro, kind_names[kind]);
-        *index = first + expansions[kind].count;
-        return add_binding(host, kernel, (binding){arg.structure, first, false}, name + length,
-                           found);
+            return REFUSE(host, "'%s' is a COOP_%s, and its argument is no %s", name + length,
+                          macro, kind->name);
+        *index = first + length_of(&arg.structure->args);
+        binding one = {arg.structure, first, kind->turn};
+        return add_binding(host, kernel, one, name + length, found);
     }
     if (arg.structure)
         return REFUSE(host, "'%s' is a plain parameter, and its argument is a structure", name);
@@ -148,67 +136,24 @@ static coop_host_result check_local_memory(coop_host *host, cl_kernel kernel,
 
 // ---- Binding
 
-// The first structure that can inherit a failure is the launch's witness. A grid comes last, and
-// needs to know whether there was another.
-static unsigned turn_of(binding one) {
-    if (one.structure->kind == LIST)
-        return one.is_const ? 3 : 0;
-    return is_grid(one.structure) ? 2 : 1;
-}
-
-static void list_shape(const coop_host_structure *list, cl_ulong shape[4]) {
-    shape[0] = list->capacity;
-    shape[1] = LIST_STRIPES;
-    shape[2] = list->capacity / LIST_STRIPES;
-    shape[3] = 0;
-}
-
-static coop_host_result bind_grid(cl_kernel kernel, binding one, cl_mem others_witness) {
-    coop_host_structure *grid = one.structure;
-    if (grid->grid.meeting == GRID_MEETINGS) {
-        TRY(zero(grid->host, grid->state, GRID_MEETINGS_OFFSET, GRID_MEETINGS_BYTES));
-        grid->grid.meeting = 0;
-    }
-    grid_shape shape = grid->grid;
-    shape.stamp = 2 + 2 * (++grid->host->serial % INT32_MAX);
-    grid->grid.meeting++;
-    coop_host_arg args[] = {COOP_HOST_VALUE(grid->items), COOP_HOST_LOCAL(grid->stage_bytes),
-                            COOP_HOST_VALUE(grid->state), COOP_HOST_LOCAL(GRID_GROUP_BYTES),
-                            COOP_HOST_VALUE(shape),       COOP_HOST_VALUE(others_witness)};
-    size_t count = expansions[grid->kind].count;
-    return set_args(grid->host, kernel, one.index, args + COUNT_OF(args) - count, count);
-}
-
-static coop_host_result bind_structure(cl_kernel kernel, binding one) {
+// `*errors` is the state that keeps the launch's, once one does. A grid is never given its own.
+static coop_host_result bind_structure(cl_kernel kernel, binding one, cl_mem *errors) {
     coop_host_structure *structure = one.structure;
     coop_host *host = structure->host;
-    cl_mem earlier_witness = host->witness;
-    host->witness = earlier_witness ? earlier_witness : structure->state;
-    if (structure->kind == LIST) {
-        cl_ulong shape[4];
-        list_shape(structure, shape);
-        cl_mem witness = host->witness;
-        host->witness = one.is_const ? earlier_witness : witness;
-        coop_host_arg args[] = {
-            COOP_HOST_VALUE(structure->items), COOP_HOST_VALUE(structure->stripes),
-            COOP_HOST_VALUE(structure->state), COOP_HOST_VALUE(witness), COOP_HOST_VALUE(shape)};
-        return set_args(host, kernel, one.index, args, COUNT_OF(args));
+    structure->errors = *errors || is_grid(structure) ? *errors : structure->state;
+    if (one.turn != LAST_TURN) {
+        *errors = *errors ? *errors : structure->state;
+        host->written[host->written_count++] = structure;
     }
-    if (structure->kind == RAGGED) { // no row has an owner yet
-        ragged_shape shape = structure->ragged;
-        TRY(zero(host, structure->state, ragged_owners_offset(shape), 4ull * shape.rows));
-        coop_host_arg args[] = {COOP_HOST_VALUE(structure->items),
-                                COOP_HOST_VALUE(structure->state), COOP_HOST_VALUE(shape)};
-        return set_args(host, kernel, one.index, args, COUNT_OF(args));
-    }
-    if (is_grid(structure))
-        return bind_grid(kernel, one, earlier_witness);
-    cl_uint grains = (cl_uint)(structure->capacity / GRAIN);
-    coop_host_arg args[] = {COOP_HOST_VALUE(grains), COOP_HOST_VALUE(structure->state),
-                            COOP_HOST_VALUE(structure->range)};
-    if (structure->kind == HEAP)
-        args[0] = (coop_host_arg)COOP_HOST_VALUE(structure->heap);
-    return set_args(host, kernel, one.index, args, COUNT_OF(args));
+    if (structure->kind->before_launch)
+        TRY(structure->kind->before_launch(structure));
+    return set_args(host, kernel, one.index, &structure->args);
+}
+
+static bool fills_placeholder(cl_kernel kernel) {
+    char name[1024];
+    return !clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_NAME, sizeof name, name, NULL) &&
+           strcmp(name, PLACEHOLDER) == 0 && !clSetKernelArg(kernel, 0, sizeof(cl_mem), NULL);
 }
 
 coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_host_arg *args,
@@ -216,6 +161,8 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
     TRY(check_ready(host));
     cl_uint parameters, index = 0;
     TRY(check_kernel(host, kernel, &parameters));
+    if (parameters == 1 && fills_placeholder(kernel))
+        parameters = 0;
     bindings found = {.count = 0};
     size_t taken = 0;
     for (; args && taken < count && index < parameters; taken++)
@@ -224,19 +171,14 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
         return REFUSE(host, "the kernel takes %s arguments than %zu: give one for each as written",
                       index < parameters ? "more" : "fewer", count);
     if (found.count > 0)
-        TRY(check_program(host, kernel));
+        TRY(check_program(host, kernel, &(cl_program){NULL}));
 
-    host->witness = NULL;
+    cl_mem errors = NULL;
     host->written_count = 0;
-    for (unsigned turn = 0; turn < 4; turn++)
-        for (size_t place = 0; place < found.count; place++) {
-            binding one = found.each[place];
-            if (turn_of(one) != turn)
-                continue;
-            TRY(bind_structure(kernel, one));
-            if (!one.is_const)
-                host->written[host->written_count++] = one.structure;
-        }
+    for (turn now = FIRST_TURN; now <= LAST_TURN; now++)
+        for (size_t place = 0; place < found.count; place++)
+            if (found.each[place].turn == now)
+                TRY(bind_structure(kernel, found.each[place], &errors));
     TRY(check_local_memory(host, kernel, args, count));
     host->is_bound = true;
     return COOP_HOST_OK;
@@ -244,58 +186,15 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
 
 // ---- Finishing
 
-static coop_host_result finish_list(coop_host_structure *list) {
-    coop_host *host = list->host;
-    cl_ulong shape[4];
-    list_shape(list, shape);
-    cl_mem state = list->state;
-    cl_uint stripes = LIST_STRIPES;
-    cl_uint item_words = (cl_uint)(list->item_bytes >> word_shift(list->item_bytes));
-    coop_host_arg args[] = {COOP_HOST_VALUE(list->items),
-                            COOP_HOST_VALUE(list->stripes),
-                            COOP_HOST_VALUE(state),
-                            COOP_HOST_VALUE(host->witness),
-                            COOP_HOST_VALUE(shape),
-                            COOP_HOST_VALUE(list->next_state),
-                            COOP_HOST_VALUE(list->blank_state),
-                            COOP_HOST_VALUE(stripes),
-                            COOP_HOST_VALUE(item_words)};
-    TRY(set_args(host, list->finish, 0, args, COUNT_OF(args)));
-    cl_ulong groups = least((cl_ulong)host->compute_units * (host->is_cpu ? 4 : 64),
-                            list->capacity * list->item_bytes / (host->is_cpu ? 1 << 18 : 8192));
-    size_t global_size[] = {most(groups / stripes, 1) * list->finish_group, stripes};
-    size_t local_size[] = {list->finish_group, 1};
-    TRY(enqueue(host, list->finish, 2, global_size, local_size));
-    list->state = list->next_state;
-    list->next_state = state;
-    return COOP_HOST_OK;
-}
-
 static coop_host_result finish_structure(coop_host_structure *structure) {
     coop_host *host = structure->host;
-    if (structure->kind == LIST)
-        return finish_list(structure);
-    bool only_inherits = structure->kind == RAGGED || is_grid(structure);
-    if (only_inherits && host->witness == structure->state)
+    if (structure->only_inherits && (!structure->errors || structure->errors == structure->state))
         return COOP_HOST_OK;
-    if (is_grid(structure)) {
-        cl_int code =
-            clEnqueueCopyBuffer(host->queue, host->witness, structure->state, WITNESS_OFFSET,
-                                WITNESS_OFFSET, WITNESS_BYTES, 0, NULL, NULL);
-        return driver(host, code, "copy a launch's failures");
-    }
-    cl_uint grains = (cl_uint)(structure->capacity / GRAIN);
-    coop_host_arg args[] = {COOP_HOST_VALUE(structure->state), COOP_HOST_VALUE(grains),
-                            COOP_HOST_VALUE(host->witness)};
-    size_t global_size = structure->finish_group;
-    if (structure->kind == HEAP) {
-        args[1] = (coop_host_arg)COOP_HOST_VALUE(structure->heap);
-        global_size *= least(host->compute_units * (host->is_cpu ? 1 : 16), structure->heap.pages);
-    } else if (only_inherits) {
-        args[1] = args[2];
-    }
-    TRY(set_args(host, structure->finish, 0, args, COUNT_OF(args) - only_inherits));
-    return enqueue(host, structure->finish, 1, &global_size, &structure->finish_group);
+    TRY(set_args(host, structure->finish, 0, &structure->finish_args));
+    TRY(enqueue(host, structure->finish, 2, structure->finish_size, structure->finish_group));
+    if (structure->kind->after_finish)
+        structure->kind->after_finish(structure);
+    return COOP_HOST_OK;
 }
 
 coop_host_result coop_host_finish(coop_host *host) {
@@ -313,25 +212,6 @@ coop_host_result coop_host_finish(coop_host *host) {
 }
 
 // ---- Both at once
-
-// At least as many as can run together.
-static cl_uint groups_that_may_fit(const coop_host *host, size_t group_size) {
-    cl_ulong per_unit = least(host->path & NVIDIA ? 32 : 16, most(2048 / group_size, 1));
-    cl_ulong groups = host->compute_units * (host->is_cpu ? 1 : per_unit);
-#ifdef __linux__
-    cpu_set_t cores;
-    if (host->is_cpu && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        groups = least(groups, (cl_ulong)CPU_COUNT(&cores));
-#endif
-    return (cl_uint)groups;
-}
-
-static size_t largest_group_for(const coop_host *host, cl_kernel kernel) {
-    size_t size = 1;
-    clGetKernelWorkGroupInfo(kernel, host->device, CL_KERNEL_WORK_GROUP_SIZE, sizeof size, &size,
-                             NULL);
-    return size;
-}
 
 typedef struct {
     size_t global[3], local[3];
@@ -367,6 +247,28 @@ static void fit_grid(const coop_host_structure *grid, launch_sizes *sizes) {
     sizes->global[0] *= least(grid->grid.most_groups, groups_that_may_fit(grid->host, items));
 }
 
+// Swaps a grid's kernel for one that is built without barriers, for groups of one work-item. PoCL
+// can miscompile many barriers in branches, or take hours over them.
+static coop_host_result drop_barriers(coop_host *host, cl_kernel *kernel) {
+    cl_program program;
+    TRY(check_program(host, *kernel, &program));
+    text name = {0}, options = {0}, source = {0}, solo = {0};
+    ASK_TEXT(name, clGetKernelInfo, *kernel, CL_KERNEL_FUNCTION_NAME);
+    ASK_TEXT(options, clGetProgramBuildInfo, program, host->device, CL_PROGRAM_BUILD_OPTIONS);
+    ASK_TEXT(source, clGetProgramInfo, program, CL_PROGRAM_SOURCE);
+    append(&solo, "#undef barrier\n#define barrier(fences) ((void)0)\n%s", string_of(source));
+    coop_host_result result = COOP_HOST_OK;
+    if (name.has_failed || options.has_failed || source.has_failed || solo.has_failed)
+        result = out_of_memory(host);
+    else if (strstr(options.characters, PATH_OPTION) && *source.characters) // coop_host_build's
+        result = find_kernel(host, solo.characters, options.characters, name.characters, kernel);
+    free(name.characters);
+    free(options.characters);
+    free(source.characters);
+    free(solo.characters);
+    return result;
+}
+
 coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dimensions,
                                   const size_t *global_size, const size_t *local_size,
                                   const coop_host_arg *args, size_t count) {
@@ -381,7 +283,7 @@ coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dim
     for (size_t place = 0; args && place < count; place++) {
         coop_host_structure *structure = args[place].structure;
         grid = is_grid(structure) ? structure : grid;
-        if (structure && structure->kind == RAGGED && work_items >= UINT32_MAX)
+        if (structure && structure->kind->counts_work_items && work_items >= UINT32_MAX)
             return REFUSE(host, "a launch on ragged rows has fewer than 2^32 - 1 work-items");
     }
     if (!grid == !global_size)
@@ -398,6 +300,8 @@ coop_host_result coop_host_launch(coop_host *host, cl_kernel kernel, cl_uint dim
             return REFUSE(host, "global_size must be a multiple of local_size: round it up, and"
                                 " test the index in the kernel");
 
+    if (grid && is_pocl(host) && sizes.local[0] * sizes.local[1] * sizes.local[2] == 1)
+        TRY(drop_barriers(host, &kernel));
     TRY(coop_host_bind(host, kernel, args, count));
     coop_host_result result = COOP_HOST_OK;
     if (work_items > 0)

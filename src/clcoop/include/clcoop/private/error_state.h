@@ -22,4 +22,16 @@ typedef struct {
     coop__error_state error;
 } coop__length;
 
+// Every structure's state begins with this. A launch chooses one of them as its `errors`, where the
+// kernel notes that it has worked from bad data. The finish kernels pass that on to the others.
+typedef struct {
+    coop__length length; // a list's. Constant during a launch, so it has a cache line to itself
+    uint length_padding[26];
+
+    coop__error_state inherited;
+    uint faults; // the structure's own, as its layout.h numbers them
+    uint padding;
+    ulong culprits[13]; // for each of those, the first value that caused it
+} coop__status;
+
 #endif

@@ -5,9 +5,9 @@
 #include <clcoop/arena.h>
 
 kernel void coop__arena_finish(global uchar *memory, uint capacity,
-                               global const coop__block_status *witness) {
+                               global const coop__status *errors) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
-    coop__blocks_inherit(&state->status, witness);
+    coop__inherit(&state->status, errors);
     ulong head = state->head, room = capacity - head;
     ulong claimed = state->claimed.count, refused = state->refused.count;
     ulong uniform = max(state->leader_cursor, (ulong)state->wanted);

@@ -28,7 +28,7 @@ COOP__OPAQUE bool coop__await_flip(coop__grid grid, coop__turn turn) {
     coop__wait wait = {0, 0, 0};
     for (;;) {
         // This acquires every group's writes.
-        uint seen = coop_atomic_load_acquire(&coop__meeting_of(grid)->barrier);
+        uint seen = coop_atomic_load_acquire(&coop__barrier_of(grid)->arrivals);
         if (!coop__is_closed(seen, turn))
             return !(seen & COOP__GIVEN_UP);
         if (!coop__wait_on(&wait, grid.shape.timeout_ticks))
@@ -40,7 +40,7 @@ COOP__OPAQUE bool coop__await_flip(coop__grid grid, coop__turn turn) {
 
 // The addition releases this group's writes. It acquires too, so the last group need not wait.
 COOP__INLINE bool coop__count_and_wait(coop__grid grid, coop__turn turn) {
-    uint seen = coop__leader_add_acq_rel(&coop__meeting_of(grid)->barrier, turn.arrival);
+    uint seen = coop__leader_add_acq_rel(&coop__barrier_of(grid)->arrivals, turn.arrival);
     seen += turn.arrival;
     if (!coop__is_closed(seen, turn))
         return !(seen & COOP__GIVEN_UP);
@@ -53,7 +53,7 @@ COOP__INLINE bool coop__count_and_wait(coop__grid grid, coop__turn turn) {
 
 // One of the first group's `gatherers` waits for its part of the flags, and lowers them.
 COOP__OPAQUE void coop__gather_flags(coop__grid grid, uint id, uint gatherers) {
-    global uint *word = &coop__meeting_of(grid)->barrier;
+    global uint *word = &coop__barrier_of(grid)->arrivals;
     for (uint rank = 1 + id; rank < grid.group->groups; rank += gatherers) {
         global uint *flag = coop__flag_of(grid, rank);
         coop__wait wait = {0, 0, 0};
@@ -102,7 +102,7 @@ COOP__INLINE bool coop__arrive(coop__grid grid, coop__turn turn, bool is_whole) 
 #endif
     if (is_sound) // the only group, which may have given up by itself
         return coop_is_leader() &&
-               !(coop_atomic_load(&coop__meeting_of(grid)->barrier) & COOP__GIVEN_UP);
+               !(coop_atomic_load(&coop__barrier_of(grid)->arrivals) & COOP__GIVEN_UP);
     if (turn.mark != grid.shape.stamp + 1) {
         bool has_joined = turn.mark == grid.shape.stamp;
         coop__grid_give_up(grid, has_joined ? COOP__GRID_SPLIT_GROUP : COOP__GRID_NOT_JOINED);

@@ -14,10 +14,11 @@
 // items wait, so that rounds count from 0 again.
 COOP__INLINE bool coop__take_over(coop__grid grid) {
     global coop__progress *progress = &grid.state->progress;
-    uint pile = progress->pile;
+    uint frontier = progress->frontier;
     if (progress->is_draining)
         coop__grid_give_up(grid, COOP__GRID_LEFT_DRAIN);
-    bool is_empty = coop__settled(&grid.state->pushed[pile]) == progress->pushed_before[pile];
+    bool is_empty =
+        coop__settled(&grid.state->pushed[frontier]) == progress->pushed_before[frontier];
     if (is_empty)
         progress->rounds = 0;
     return is_empty;
@@ -26,20 +27,20 @@ COOP__INLINE bool coop__take_over(coop__grid grid) {
 // The first group's part. It gives the number of groups, and COOP__STARTS_EMPTY. Without fences, a
 // grid is that group alone.
 COOP__INLINE uint coop__close_tickets(coop__grid grid, uint launched) {
-    global coop__meeting *meeting = coop__meeting_of(grid);
+    global coop__barrier_state *barrier_state = coop__barrier_of(grid);
     uint starts_empty = coop__take_over(grid) ? COOP__STARTS_EMPTY : 0;
     coop__wait wait = {0, 0, 0};
     for (uint seen = 1; COOP_HAS_FENCE && seen < launched;) {
-        uint tickets = coop_atomic_load(&meeting->tickets);
+        uint tickets = coop_atomic_load(&barrier_state->tickets);
         if (tickets != seen)
             wait.polls = wait.ticks = 0;
         else if (!coop__wait_on(&wait, grid.shape.quiet_ticks))
             break;
         seen = tickets;
     }
-    uint tickets = atomic_or(&meeting->tickets, COOP__CLOSED);
+    uint tickets = atomic_or(&barrier_state->tickets, COOP__CLOSED);
     uint groups = min(tickets, COOP_HAS_FENCE ? grid.shape.most_groups : 1);
-    coop_atomic_store(&meeting->groups, groups | starts_empty);
+    coop_atomic_store(&barrier_state->groups, groups | starts_empty);
     grid.state->groups = groups;
     return groups | starts_empty;
 }
@@ -50,7 +51,7 @@ COOP__INLINE uint coop__await_groups(coop__grid grid, uint launched) {
     coop__wait wait = {0, 0, 0};
     uint groups;
     do
-        groups = coop_atomic_load(&coop__meeting_of(grid)->groups);
+        groups = coop_atomic_load(&coop__barrier_of(grid)->groups);
     while (groups == 0 && coop__wait_on(&wait, limit));
     if (groups == 0)
         coop__grid_give_up(grid, COOP__GRID_TIMED_OUT);
@@ -72,15 +73,16 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->deferred_before[0] = group->deferred_before[1] = 0;
     group->groups = 1;
 
-    uint faults = coop_atomic_load(&grid.state->faults);
-    if (coop_atomic_load(&grid.state->witness.inherited_faults))
-        faults |= atomic_or(&grid.state->faults, COOP__GRID_INHERITED) | COOP__GRID_INHERITED;
+    uint faults = coop_atomic_load(&grid.state->status.faults);
+    if (coop_atomic_load(&grid.state->status.inherited.faults))
+        faults |=
+            atomic_or(&grid.state->status.faults, COOP__GRID_INHERITED) | COOP__GRID_INHERITED;
     if (faults) { // what an earlier launch left cannot be trusted
-        coop__grid_testify(grid, faults);
+        coop__grid_pass_on(grid, faults);
         return;
     }
     group->mark = ~grid.shape.stamp; // any use of the grid is a fault, unless the group gets in
-    uint ticket = coop_atomic_add(&coop__meeting_of(grid)->tickets, 1);
+    uint ticket = coop_atomic_add(&coop__barrier_of(grid)->tickets, 1);
     if ((ticket & ~COOP__CLOSED) >= launched)
         coop__grid_give_up(grid, COOP__GRID_JOINED_TWICE);
     if (ticket >= min(launched, grid.shape.most_groups))

@@ -15,7 +15,7 @@
 #include <clcoop/private/group/scan.h>
 
 #define COOP__MOST_BATCH (COOP__CPU ? 64u : COOP_MAX_LANES) // adjacent items that a wave takes
-#define COOP__TEAM_RANGES 512u // the most deferred ranges that one wave looks through
+#define COOP__CLUSTER_RANGES 512u // the most deferred ranges that one wave looks through
 
 typedef struct {
     bool coop__is_on;
@@ -86,7 +86,7 @@ COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk, ulong len
     if (length <= grid.shape.longest_range * (1 + crowding))
         return false;
     uint sense = coop__sense_index(grid);
-    ulong place = coop__claim_since(&coop__meeting_of(grid)->deferred[sense],
+    ulong place = coop__claim_since(&coop__barrier_of(grid)->deferred[sense],
                                     grid.group->deferred_before[sense], 1);
     if (place >= grid.shape.most_deferred)
         return false;
@@ -95,28 +95,28 @@ COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk, ulong len
     return true;
 }
 
-// ---- The second pass. The waves form teams, and each range is cut up within one team.
+// ---- The second pass. The waves form clusters, and each range is cut up within one cluster.
 
-COOP__INLINE uint coop__teams(coop__grid grid, uint ranges) {
-    return min((ranges + COOP__TEAM_RANGES - 1) / COOP__TEAM_RANGES, coop__grid_waves(grid));
+COOP__INLINE uint coop__clusters(coop__grid grid, uint ranges) {
+    return min((ranges + COOP__CLUSTER_RANGES - 1) / COOP__CLUSTER_RANGES, coop__grid_waves(grid));
 }
 
 COOP__INLINE void coop__begin_second_pass(coop__grid grid, coop__walk *walk) {
     walk->batch = 0;
     walk->size = grid.group->deferred;
-    walk->next = coop__grid_wave(grid) % coop__teams(grid, walk->size);
+    walk->next = coop__grid_wave(grid) % coop__clusters(grid, walk->size);
 }
 
 COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
-    uint teams = coop__teams(grid, walk->size), wave = coop__grid_wave(grid);
-    uint place = (uint)walk->next + coop_lane_id() * teams;
-    walk->next += coop_lane_count() * teams;
+    uint clusters = coop__clusters(grid, walk->size), wave = coop__grid_wave(grid);
+    uint place = (uint)walk->next + coop_lane_id() * clusters;
+    walk->next += coop_lane_count() * clusters;
     if (place >= walk->size)
         return;
     coop__deferred_range range = coop__deferred_of(grid)[place];
-    uint members = (coop__grid_waves(grid) - wave % teams + teams - 1) / teams;
+    uint members = (coop__grid_waves(grid) - wave % clusters + clusters - 1) / clusters;
     // Pieces are whole steps, so some members get none. A hash varies which ones those are.
-    uint member = (wave / teams + (place * 2654435769u >> 8)) % members;
+    uint member = (wave / clusters + (place * 2654435769u >> 8)) % members;
     ulong length = range.end - range.first;
     ulong piece = (length / (members * COOP_MAX_LANES) + 1) * COOP_MAX_LANES;
     walk->coop__index = range.index;
@@ -188,9 +188,9 @@ COOP__INLINE bool coop__walk_step(coop__grid grid, coop__walk *walk) {
 // For the leader, after coop__grid_meet: notes how many ranges the pass has set aside.
 COOP__INLINE uint coop__count_deferred(coop__grid grid, uint sense) {
     ulong before = grid.group->deferred_before[sense];
-    ulong tally = coop__settled(&coop__meeting_of(grid)->deferred[sense]);
-    uint count = min(tally - before, (ulong)grid.shape.most_deferred);
-    grid.group->deferred_before[sense] = tally;
+    ulong counter = coop__settled(&coop__barrier_of(grid)->deferred[sense]);
+    uint count = min(counter - before, (ulong)grid.shape.most_deferred);
+    grid.group->deferred_before[sense] = counter;
     grid.group->deferred = count;
     return count;
 }

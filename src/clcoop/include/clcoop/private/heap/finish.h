@@ -117,14 +117,14 @@ COOP__INLINE void coop__rewind_cursors(coop__heap heap) {
 
 kernel __attribute__((reqd_work_group_size(COOP__FINISH_GROUP, 1, 1))) void
 coop__heap_finish(global coop__heap_state *state, coop__heap_shape shape,
-                  global const coop__block_status *witness) {
+                  global const coop__status *errors) {
     local coop__census_scratch scratch;
     coop__heap heap = {shape, state};
     uint group = get_group_id(0), groups = get_num_groups(0);
     for (uint size_class = group; size_class < COOP__CLASSES; size_class += groups)
         coop__finish_class(heap, size_class);
     if (get_global_id(0) == 0)
-        coop__blocks_inherit(&state->status, witness);
+        coop__inherit(&state->status, errors);
     if (group == groups - 1)
         coop__rewind_cursors(heap);
     for (uint page = group; page < COOP__PAGES(heap); page += groups) {

@@ -4,13 +4,6 @@
 
 #include <clcoop/private/heap/state.h>
 
-typedef struct {
-    ulong bytes_and_kernel;   // as asked for, and above that the kernel's number
-    ulong work_item_and_seal; // the seal is a hash of all the rest
-} coop__label;
-
-#define COOP__KERNEL_SHIFT 40
-#define COOP__SEAL_SHIFT 48
 #define COOP__LONGEST_GUARD 256u
 
 // With room for a guard and a label. A multiple of 64 or 128 stays one, and so stays aligned to it.

@@ -89,8 +89,8 @@ COOP__INLINE uint coop__claim_run(coop__heap heap, uint length, uint seed) {
     for (uint tries = 0, misses = 0; tries < 4 * COOP__MOST_PAGES && misses < COOP__MOST_MISSES;
          tries++) {
         uint releases = coop_atomic_load(&state->releases);
-        uint verdict = releases << COOP__LENGTH_BITS;
-        uint too_long = coop_atomic_load(&state->no_run) - verdict;
+        uint epoch = releases << COOP__LENGTH_BITS;
+        uint too_long = coop_atomic_load(&state->no_run) - epoch;
         if (length > coop__pages_left(heap) || (too_long != 0 && too_long <= length))
             break;
         coop__hand_over(); // the search sees all that those releases gave back
@@ -104,7 +104,7 @@ COOP__INLINE uint coop__claim_run(coop__heap heap, uint length, uint seed) {
             first = coop__find_run(heap, 0, length, true);
         misses += first == COOP__NONE;
         if (first == COOP__NONE) // the next turn ends on this, unless pages have come back
-            coop_atomic_store(&state->no_run, verdict + length);
+            coop_atomic_store(&state->no_run, epoch + length);
         else if (coop__take_pages(heap, first, first + length))
             return first;
     }

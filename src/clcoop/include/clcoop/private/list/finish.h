@@ -19,7 +19,7 @@ typedef COOP__FINISH_WORD coop__word;
 
 typedef struct {
     ulong held_before; // items in the stripes before one stripe
-    ulong unspilled;   // pushes to any stripe that the `appended` tally has not seen
+    ulong unspilled;   // pushes to any stripe that the `appended` counter has not seen
     uint open_stages;
 } coop__stripe_sums;
 
@@ -48,7 +48,7 @@ COOP__INLINE coop__stripe_sums coop__sum_stripes(local coop__stripes_scratch *sc
                                                  global coop__list_state *state,
                                                  coop__list_shape shape, uint own_stripe) {
     coop__stripe_sums sums = {0, 0, 0};
-    for (uint stripe = get_local_id(0); stripe < COOP__STRIPE_COUNT(shape);
+    for (uint stripe = get_local_id(0); stripe < (uint)COOP__STRIPE_COUNT(shape);
          stripe += COOP__FINISH_GROUP) {
         ulong pushes = coop__stripe_at(state, stripe)->pushes.count;
         sums.held_before += stripe < own_stripe ? min(pushes, COOP__STRIPE_ROOM(shape)) : 0;
@@ -115,38 +115,40 @@ COOP__INLINE void coop__reset_counters(global coop__list_state *state, uint all_
         coop__stripe_at(state, stripe)->open_stages = 0;
     }
     if (coop_is_leader()) {
-        state->total = state->inherited_needed = 0;
-        state->faults = state->new_faults = state->inherited_faults = 0;
-        state->failed_list_needed.count = state->appended.count = state->pops.count = 0;
+        state->status.length.total = state->appended.count = state->pops.count = 0;
+        state->status.length.error.needed = state->status.inherited.needed = 0;
+        state->status.length.error.faults = state->status.inherited.faults = 0;
+        state->status.faults = 0;
     }
 }
 
-COOP__INLINE void coop__publish(global coop__list_state *next, global const coop__list_state *state,
-                                global const coop__list_state *witness, ulong capacity,
+COOP__INLINE void coop__publish(global coop__length *next, global const coop__list_state *state,
+                                global const coop__status *errors, ulong capacity,
                                 coop__stripe_sums sums) {
     ulong pushes = add_sat(state->appended.count, sums.unspilled);
     ulong pops = state->pops.count;
-    uint faults = state->faults | state->new_faults;
-    ulong total =
-        faults & COOP__LIST_WRAPPED ? ULONG_MAX : add_sat(sub_sat(state->total, pops), pushes);
+    uint faults = state->status.length.error.faults | state->status.faults;
+    ulong total = faults & COOP__LIST_WRAPPED
+                      ? ULONG_MAX
+                      : add_sat(sub_sat(state->status.length.total, pops), pushes);
     if (total > capacity)
-        faults |= COOP__LIST_FULL;
+        faults |= COOP__ERROR_FULL;
     if (total == ULONG_MAX || pops > COOP__LAST_TICKET)
         faults |= COOP__LIST_WRAPPED;
     if (pushes > 0 && pops > 0)
         faults |= COOP__LIST_PUSH_AND_POP;
     if (sums.open_stages)
         faults |= COOP__LIST_NOT_FLUSHED;
-    faults |= witness->inherited_faults;
+    faults |= errors->inherited.faults;
     next->total = total;
-    next->faults = faults;
-    next->inherited_needed = max(state->inherited_needed, witness->failed_list_needed.count);
+    next->error.faults = faults;
+    next->error.needed = max(state->status.length.error.needed, errors->inherited.needed);
 }
 
 // `next` becomes the list's state. `blank` becomes an empty list's, so that clearing is free.
 kernel __attribute__((reqd_work_group_size(COOP__FINISH_GROUP, 1, 1))) void
 coop__list_finish(global coop__word *items, global const coop__word *stripes,
-                  global coop__list_state *state, global const coop__list_state *witness,
+                  global coop__list_state *state, global const coop__status *errors,
                   coop__list_shape shape, global coop__list_state *next,
                   global coop__list_state *blank, uint all_stripes, uint item_words) {
     local coop__stripes_scratch scratch;
@@ -156,7 +158,7 @@ coop__list_finish(global coop__word *items, global const coop__word *stripes,
     // Most launches leave most groups nothing to copy. The whole group returns, or none of it.
     if (coop_group_id() != 0 && !coop__has_share(held * item_words))
         return;
-    ulong direct_end = add_sat(state->total, state->appended.count);
+    ulong direct_end = add_sat(state->status.length.total, state->appended.count);
     coop__stripe_sums sums = coop__sum_stripes(&scratch, state, shape, stripe);
 
     ulong first = min(add_sat(direct_end, sums.held_before), capacity);
@@ -168,7 +170,7 @@ coop__list_finish(global coop__word *items, global const coop__word *stripes,
         coop__reset_counters(blank, all_stripes);
         coop__reset_counters(next, all_stripes);
         if (coop_is_leader())
-            coop__publish(next, state, witness, capacity, sums);
+            coop__publish(&next->status.length, state, errors, capacity, sums);
     }
 }
 

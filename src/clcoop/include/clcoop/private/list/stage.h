@@ -108,7 +108,7 @@ COOP__INLINE coop__stage coop__stage_begin(COOP_LOCAL coop__stage_shared *shared
                                            global coop__list_state *state, coop__list_shape shape,
                                            uint slots) {
     global coop__stripe *stripe =
-        coop__stripe_at(state, coop__own_stripe(COOP__STRIPE_COUNT(shape)));
+        coop__stripe_at(state, coop__own_stripe((uint)COOP__STRIPE_COUNT(shape)));
     uint room = COOP__CPU ? slots / coop_group_size() : slots;
     uint start = COOP__CPU ? room * coop_local_id() : 0;
     coop__stage stage = {shared, &stripe->open_stages, room, start, start, start};
@@ -144,7 +144,7 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
     stage->coop__next = stage->coop__end = stage->coop__start;
 #endif
     if (!coop__barrier_is_whole(CLK_LOCAL_MEM_FENCE)) // after it, every staged item is counted
-        atomic_or(&state->new_faults, COOP__LIST_NOT_FLUSHED);
+        atomic_or(&state->status.faults, COOP__LIST_NOT_FLUSHED);
     coop__before_leader();
     if (coop_is_leader())
         coop__stage_reserve(stage, state, capacity);

@@ -137,7 +137,7 @@ static inline uint coop__leader_add_acq_rel(volatile global uint *word, uint amo
 }
 #endif
 
-// ---- A 64-bit tally that works with 32-bit atomics too. Read `count` only in a later launch.
+// ---- A 64-bit counter that works with 32-bit atomics too. Read `count` only in a later launch.
 
 typedef union {
     ulong count;
@@ -155,17 +155,28 @@ typedef union {
 
 // Adds `amount` and returns a ticket: the earlier count, or without 64-bit atomics its low half.
 // The one addition that takes the count past 2^64 gets ULONG_MAX instead.
-static inline ulong coop__counter_add(global coop__counter *tally, uint amount) {
+static inline ulong coop__counter_add(global coop__counter *counter, uint amount) {
 #if COOP_HAS_ATOMIC64
-    ulong earlier = coop_atomic_add64(&tally->count, amount);
+    ulong earlier = coop_atomic_add64(&counter->count, amount);
     return earlier + amount < earlier ? ULONG_MAX : earlier;
 #else
-    uint earlier = atomic_add(&tally->halves[COOP__LOW_HALF], amount);
+    uint earlier = atomic_add(&counter->halves[COOP__LOW_HALF], amount);
     bool carries = earlier + amount < earlier;
-    if (carries && atomic_inc(&tally->halves[1 - COOP__LOW_HALF]) == UINT_MAX)
+    if (carries && atomic_inc(&counter->halves[1 - COOP__LOW_HALF]) == UINT_MAX)
         return ULONG_MAX;
     return earlier;
 #endif
+}
+
+// Which of several counters a group adds to, so that groups do not all contend for one.
+// Each aligned run of groups covers the stripes evenly. Runs are rotated against one another by
+// a hash, so that pushes from, say, one column of an image do not all meet in one stripe.
+// The stripe is the same for a whole group, which lets GPU compilers merge a wave's atomics.
+static inline uint coop__own_stripe(uint stripe_count) {
+    uint stripe_mask = stripe_count - 1;
+    uint group = (uint)coop_group_id();
+    uint rotation = ((group & ~stripe_mask) * 2654435769u) >> 24;
+    return (group + rotation) & stripe_mask;
 }
 
 #endif

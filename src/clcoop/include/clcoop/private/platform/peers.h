@@ -101,11 +101,11 @@ static inline uint coop__step_together(volatile global uint *word, int step) {
 }
 
 // Adds `amount` with one atomic for all peers, whose amounts must sum to less than 2^32.
-static inline void coop__counter_together(global coop__counter *tally, uint amount) {
-    coop__peers peers = coop__peers_at(tally);
+static inline void coop__counter_together(global coop__counter *counter, uint amount) {
+    coop__peers peers = coop__peers_at(counter);
     ulong before, sum = coop__peer_sum(peers, amount, &before);
     if (coop__is_first_peer(peers))
-        coop__counter_add(tally, (uint)sum);
+        coop__counter_add(counter, (uint)sum);
 }
 
 // ---- One bit of a word for each work-item. Atomics of several lanes on one word take turns, so a

@@ -17,7 +17,7 @@ static bool lanes_work(void) {
 
 // counts: 0 work-items whose lanes work, 1 groups done, 2 what the last of them summed.
 kernel void probe(global uint *prefixes, global uint *ranks, global uint *totals,
-                  global uint *counts, global coop__counter *tally) {
+                  global uint *counts, global coop__counter *counter) {
     local sum_scratch scratch;
     local coop_rank_scratch rank_scratch;
     uint id = get_global_id(0);
@@ -26,7 +26,7 @@ kernel void probe(global uint *prefixes, global uint *ranks, global uint *totals
     prefixes[id] = prefix.inclusive;
     ranks[id] = coop_group_rank(&rank_scratch, id % 3 == 0).rank;
     coop_atomic_add(&counts[0], lanes);
-    coop__counter_add(tally, UINT_MAX - id);
+    coop__counter_add(counter, UINT_MAX - id);
 
     if (!coop_is_leader())
         return;

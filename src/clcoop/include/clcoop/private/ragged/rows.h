@@ -8,7 +8,7 @@
 static inline bool coop__ragged_take(global coop__ragged_state *state, coop__ragged_shape shape,
                                      ulong row) {
     if (row >= COOP__ROWS(shape)) {
-        coop__ragged_report(state, COOP__RAGGED_BAD_ROW, row);
+        coop__report(&state->status, COOP__RAGGED_BAD_ROW, row);
         return false;
     }
     uint token = COOP__FIRST_TOKEN(shape) + (uint)coop__global_id();
@@ -16,7 +16,7 @@ static inline bool coop__ragged_take(global coop__ragged_state *state, coop__rag
     if (earlier < COOP__FIRST_TOKEN(shape) || earlier == token)
         return true;
     atomic_xchg(coop__row_owners(state, shape) + row, UINT_MAX); // nobody's token
-    coop__ragged_report(state, COOP__RAGGED_SHARED_ROW, row);
+    coop__report(&state->status, COOP__RAGGED_SHARED_ROW, row);
     return false;
 }
 
@@ -67,7 +67,7 @@ static inline ulong coop__ragged_next(global coop__ragged_state *state, coop__ra
     uint length = coop__row_lengths(state)[row];
     if (length >= COOP__LONGEST_ROW) {
         if (length == COOP__IS_OPEN)
-            coop__ragged_report(state, COOP__RAGGED_OPEN_ROW, row);
+            coop__report(&state->status, COOP__RAGGED_OPEN_ROW, row);
         return ULONG_MAX;
     }
     coop__row_lengths(state)[row] = length + 1;
@@ -107,7 +107,7 @@ COOP__INLINE void coop__row_open(global coop__ragged_state *state, coop__ragged_
         return;
     uint length = coop__row_lengths(state)[row];
     if (length == COOP__IS_OPEN) {
-        coop__ragged_report(state, COOP__RAGGED_OPEN_ROW, row);
+        coop__report(&state->status, COOP__RAGGED_OPEN_ROW, row);
         return;
     }
     coop__row_lengths(state)[row] = COOP__IS_OPEN;
@@ -123,7 +123,7 @@ COOP__INLINE bool coop__row_has_room(global coop__ragged_state *state, coop__rag
     if (open->coop__length <= open->coop__room)
         return true;
     if (open->coop__row == COOP__NO_CHUNK)
-        coop__ragged_report(state, COOP__RAGGED_CLOSED_ROW, 0);
+        coop__report(&state->status, COOP__RAGGED_CLOSED_ROW, 0);
     open->coop__length = min(open->coop__length, COOP__LONGEST_ROW);
     if (open->coop__room != 0)
         coop__row_enter(shape, open,

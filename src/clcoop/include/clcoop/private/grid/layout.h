@@ -1,0 +1,90 @@
+// A grid's memory, for kernels and hosts alike. An all-zero state is a new grid, or an empty
+// worklist.
+
+#define COOP__GRID_TIMED_OUT 1u
+#define COOP__GRID_SPLIT_GROUP 2u // part of a group had returned
+#define COOP__GRID_NOT_JOINED 4u
+#define COOP__GRID_JOINED_TWICE 8u
+#define COOP__GRID_FULL 16u // this and the next two are a worklist's
+#define COOP__GRID_BAD_INDEX 32u
+#define COOP__GRID_LEFT_DRAIN 64u
+#define COOP__GRID_INHERITED 128u // an earlier launch read a failed list
+
+#define COOP__BARRIER_STATES 32
+#define COOP__GRID_FLAG_BYTES 128 // a cache line
+#define COOP__GRID_SLOT_BYTES 128 // the largest type of a reduce or broadcast
+
+// The bits of a barrier's word. Arrivals are counted between the two.
+#define COOP__SENSE 0x80000000u // flips whenever all have arrived, so the word wraps harmlessly
+#define COOP__GIVEN_UP 1u
+#define COOP__ARRIVAL 2u
+
+// What one launch starts from zero. Launches take these in turn, and the host zeroes them
+// all before it starts over. Each busy word has 128 bytes to itself.
+typedef struct {
+    uint tickets;  // groups that have asked to join, and COOP__CLOSED
+    uint arrivals; // busy only once the tickets are no longer
+    uint arrival_padding[30];
+
+    uint groups; // how many take part; 0 until that is known
+    uint groups_padding;
+    coop__counter deferred[2]; // long ranges ever set aside, by the barrier's sense
+    uint deferred_padding[26];
+} coop__barrier_state;
+
+// Where a worklist stands. It has two frontiers of items, which take turns at being pushed to.
+typedef struct {
+    ulong pushed_before[2]; // what each frontier's counter held when its turn began
+    ulong rounds;           // begun since the worklist last ran empty
+    ulong last_rounds;      // how many it had taken then
+    uint frontier;          // the one that is pushed to
+    uint is_draining;       // still set after a launch, it shows that a drain was left halfway
+} coop__progress;
+
+typedef struct {
+    coop__status status;
+
+    coop__progress progress;
+    uint groups; // of the latest launch
+    uint progress_padding[21];
+
+    coop__counter pushed[2]; // ever, to each frontier
+    uint pushed_padding[28];
+
+    coop__barrier_state barriers[COOP__BARRIER_STATES];
+} coop__grid_state; // followed by the flags, the slots and the deferred ranges
+
+// An item whose inner loop is left to all groups.
+typedef struct {
+    ulong index;
+    long first, end;
+} coop__deferred_range;
+
+// What each group knows. Its leader changes it, between the two barriers of a join or a sync.
+typedef struct {
+    uint mark;    // the launch's stamp while the group takes part, and one more once it has left
+    uint sense;   // of the barrier's word, as this group last saw it
+    uint arrival; // what it adds to that word: see coop__arrival
+    uint groups, rank;
+
+    ulong deferred_before[2];
+    uint deferred; // ranges that the last sync found set aside
+
+    uint staged, stage_room; // a worklist's pushes that wait in local memory
+    ulong round_size;
+    coop__progress progress;
+} coop__grid_group;
+
+// A launch's constants.
+typedef struct {
+    ulong timeout_ticks;
+    ulong quiet_ticks; // discovery ends when no group has turned up for this long
+    ulong capacity;    // of a worklist
+    uint stamp;        // even, and new for each launch
+    uint barrier_index;
+    uint most_groups;   // that the state has room for
+    uint flags_from;    // the fewest groups for which flags are faster than a counter
+    uint longest_range; // that one wave keeps for itself
+    uint most_deferred;
+    uint stage_slots;
+} coop__grid_shape;
