@@ -3,6 +3,7 @@
 import ctypes
 
 import numpy as np
+import pytest
 from helpers import zeros
 
 import clcoop
@@ -50,6 +51,11 @@ def test_each_number_offset_and_size_is_the_compilers(queue):
         queue, 1, 1, out
     )
     assert dict(zip(expected, out.get().tolist(), strict=True)) == expected
+
+
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(AttributeError):
+        LAYOUT.grid_shape(stump=1)
 
 
 def test_every_state_begins_with_a_status_and_that_with_a_length():

@@ -9,7 +9,7 @@ import pytest
 from helpers import release, zeros
 
 import clcoop
-from clcoop.structures.finish import FinishKernel
+from clcoop.structures.storage import FinishKernel
 
 SIZES = [24, 3000]  # a slot and a run, in a heap of 2^16 bytes
 

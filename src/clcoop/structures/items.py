@@ -1,7 +1,7 @@
 """What the structures that hold items share, and checks of what they are asked to hold."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory.allocation import check_array
 from clcoop.runtime.memory.pools import Memory
-from clcoop.structures.storage import Storage
+from clcoop.structures.storage import Queue, Storage, Waits
 
 Result = TypeVar("Result")
 
@@ -37,9 +37,7 @@ class Container(Storage):
         """How many items fit: in one round of a worklist, or in all ragged rows together."""
         return self._capacity
 
-    def clear(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
+    def clear(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
         """Empty it and forget any failure, without waiting."""
         queue = self._prepare(queue, wait_for)
         with ENQUEUE_LOCK:
@@ -60,9 +58,7 @@ class HeldItems(NamedTuple):
 class ItemSequence(Container):
     """Its items lie side by side. A worklist's are those that wait for their round."""
 
-    def get(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> npt.NDArray[Any]:
+    def get(self, *, queue: Queue = None, wait_for: Waits = None) -> npt.NDArray[Any]:
         """Check it, and copy its items to a NumPy array: of a worklist, those that wait."""
         queue = self._prepare(queue, wait_for)
 
@@ -78,11 +74,7 @@ class ItemSequence(Container):
         return items
 
     def extend(
-        self,
-        items: npt.ArrayLike | cla.Array,
-        *,
-        queue: cl.CommandQueue | None = None,
-        wait_for: Iterable[cl.Event] | None = None,
+        self, items: npt.ArrayLike | cla.Array, *, queue: Queue = None, wait_for: Waits = None
     ) -> None:
         """Check it, and append `items` in order: a 1D array of its dtype, or Python numbers. A
         worklist has them in its next round.

@@ -1,19 +1,46 @@
-"""What all structures share on the host: a queue, a state, and the order of their commands."""
+"""What all structures share on the host: a queue, a state, a finish kernel and their events."""
 
 import functools
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device import forks
-from clcoop.runtime.device.target import target_of
-from clcoop.runtime.launch import commands
+from clcoop.runtime.device.target import Target, target_of
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
+from clcoop.runtime.launch.own_kernels import built
+from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator
-from clcoop.structures.finish import FinishKernel, finish_kernel
+
+# The two options of each method that waits for a structure or changes it.
+Queue = cl.CommandQueue | None
+Waits = Iterable[cl.Event] | None
+
+
+class FinishKernel(PreparedLaunch):
+    """One that ships with the headers, to follow a user's launch."""
+
+    def follow(
+        self, launch: Launch, after: cl.Event, size: Sizes, local_size: Sizes, values: list[Any]
+    ) -> cl.Event:
+        waits = None if launch.in_order else [after]
+        return self.enqueue(launch.queue, size, local_size, values, waits)
+
+
+@cached
+def finish_kernel(target: Target, kind: str, *constants: int, **settings: object) -> FinishKernel:
+    """``coop__<kind>_finish``, whose last arguments are `constants`. Each setting is a
+    COOP__FINISH_ macro."""
+    defines = {f"COOP__FINISH_{name.upper()}": str(value) for name, value in settings.items()}
+    source = f"#include <clcoop/private/{kind}/finish.h>"
+    recipe = Recipe(target.context, target.device, target.path, source, defines)
+    kernel = built(recipe).kernels[f"coop__{kind}_finish"]
+    slots = map(Slot, range(len(kernel.parameters) - len(constants)))
+    return FinishKernel(kernel, (*slots, *constants))
 
 
 class Storage(Structure):
@@ -41,9 +68,7 @@ class Storage(Structure):
         """Where reads and clears are enqueued unless they are given another queue."""
         return self._queue
 
-    def check(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
+    def check(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
         """Wait for its launches, and raise if one has failed: CapacityError for lack of room,
         SyncTimeout if a grid could not synchronise, and DeviceError for misuse."""
         self._check(self._prepare(queue, wait_for))
@@ -72,15 +97,7 @@ class Storage(Structure):
             self._pooled = [*(self._pooled or ()), memory]
         return memory
 
-    def _download(self, queue: cl.CommandQueue, record: Any, nbytes: int = -1, at: int = 0) -> Any:
-        """Fill a ctypes `record`, or its first `nbytes`, from that place in the state."""
-        host = np.frombuffer(record, np.uint8, nbytes)
-        commands.download(queue, self._events, self._state, host, at)
-        return record
-
-    def _prepare(
-        self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
-    ) -> cl.CommandQueue:
+    def _prepare(self, queue: Queue, wait_for: Waits) -> cl.CommandQueue:
         """The queue to use. From now on the structure waits for `wait_for` too."""
         if queue is None:
             queue = self._queue

@@ -1,5 +1,5 @@
 // The kernels behind Ragged. Items are copied in WORDs, whose size divides theirs.
-#include <clcoop/private/ragged/state.h>
+#include <clcoop/ragged.h>
 
 // A chunk's row and its place there. The row is COOP__NO_CHUNK if nobody has taken the chunk.
 static inline coop__extra_chunk place_of(global coop__ragged_state *state, coop__ragged_shape shape,

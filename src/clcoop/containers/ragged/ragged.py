@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -27,6 +26,7 @@ from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.items import Container, as_integer, checked_capacity, item_dtype
+from clcoop.structures.storage import Queue, Waits
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import RAGGED_POLICIES
 
@@ -76,7 +76,7 @@ class Ragged(Container):
                 f"{count} rows with a capacity of {self._capacity} need a buffer of {max(sizes)}"
                 f" bytes, and this device's largest has {largest}: use fewer of either"
             )
-        self._shape = LAYOUT.ragged_shape(*layout, own_row=LAYOUT.NO_CHUNK)
+        self._shape = LAYOUT.ragged_shape(**layout._asdict(), own_row=LAYOUT.NO_CHUNK)
         self._state, self._items = map(self._allocate, sizes)
         self.clear()
 
@@ -88,9 +88,7 @@ class Ragged(Container):
     def rows(self) -> int:
         return self._layout.rows
 
-    def arrays(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> tuple[cla.Array, cla.Array]:
+    def arrays(self, *, queue: Queue = None, wait_for: Waits = None) -> tuple[cla.Array, cla.Array]:
         """Check the rows, and return them as two new device arrays, `offsets` and `values`.
 
         Row `r` is ``values[offsets[r]:offsets[r + 1]]``, as in a CSR matrix. Offsets are int64.
@@ -99,7 +97,7 @@ class Ragged(Container):
         return self._read(self._prepare(queue, wait_for), self._capacity)
 
     def get(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
+        self, *, queue: Queue = None, wait_for: Waits = None
     ) -> tuple[npt.NDArray[np.int64], npt.NDArray[Any]]:
         """The same as `arrays`, in NumPy."""
         offsets, values = self.arrays(queue=queue, wait_for=wait_for)
@@ -194,7 +192,7 @@ def _plan_gather(
     status = plan.new_array((ctypes.sizeof(LAYOUT.status),), np.dtype(np.uint8))
     chunks = layout.chunks if room else 1
     groups = -(-chunks * policy.team // (policy.span * policy.group_size))
-    shape = bytes(LAYOUT.ragged_shape(*layout))
+    shape = bytes(LAYOUT.ragged_shape(**layout._asdict()))
     counts = (chunks, dtype.itemsize // word_bytes, room)
     args = (items, lengths.memory, shape, *counts, offsets.memory, values.memory, status.memory)
     plan.launch(kernels["gather"], groups, policy.group_size, *args)

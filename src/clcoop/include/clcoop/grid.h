@@ -18,6 +18,11 @@
 #ifndef COOP__GRID_H
 #define COOP__GRID_H
 
+#include <clcoop/private/status/report.h>
+#include <clcoop/private/grid/layout.h>
+#include <clcoop/private/grid/state.h>
+#include <clcoop/private/grid/join.h>
+#include <clcoop/private/grid/barrier.h>
 #include <clcoop/private/grid/nested.h>
 
 // The parameters behind a grid, named as in list.h. The last has one name for all grids, so that a

@@ -12,7 +12,11 @@
 #ifndef COOP__HEAP_H
 #define COOP__HEAP_H
 
+#include <clcoop/private/blocks/state.h>
+#include <clcoop/private/heap/layout.h>
+#include <clcoop/private/heap/state.h>
 #include <clcoop/private/heap/guards.h>
+#include <clcoop/private/heap/pages.h>
 #include <clcoop/private/heap/runs.h>
 #include <clcoop/private/heap/slabs.h>
 #include <clcoop/private/heap/spare.h>

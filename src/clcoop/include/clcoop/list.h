@@ -10,6 +10,8 @@
 #define COOP__LIST_H
 
 #include <clcoop/group.h>
+#include <clcoop/private/status/report.h>
+#include <clcoop/private/list/layout.h>
 #include <clcoop/private/list/state.h>
 
 // Names inside macros all begin with coop__, fields too, out of reach of a user's own macros.

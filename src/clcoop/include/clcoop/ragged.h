@@ -10,6 +10,9 @@
 #ifndef COOP__RAGGED_H
 #define COOP__RAGGED_H
 
+#include <clcoop/private/status/report.h>
+#include <clcoop/private/ragged/layout.h>
+#include <clcoop/private/ragged/state.h>
 #include <clcoop/private/ragged/rows.h>
 
 // The parameters behind it, named as in list.h.

@@ -16,8 +16,7 @@ from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
-from clcoop.runtime.launch.values import pack_value
-from clcoop.runtime.launch.views import view_memory
+from clcoop.runtime.launch.values import pack_value, view_memory
 
 
 class Binder:

@@ -2,6 +2,8 @@
 
 ``LAYOUT.GRAIN`` is the number COOP__GRAIN, and ``LAYOUT.grid_state`` is coop__grid_state as a
 ctypes structure. A vector is one too, with its lanes named after the macros that select them.
+A layout.h holds plain numbers, structs of integers, structs and arrays, and vectors; the lengths of
+arrays are sums of numbers and quotients.
 """
 
 import ctypes
@@ -34,14 +36,18 @@ def _read(code: str) -> SimpleNamespace:
             c_type *= sum(map(value, length.split(" + ")))
         return name, c_type
 
+    def record(name: str, fields: list[tuple[str, Any]]) -> type:
+        """It has no other attributes, so a misspelt field is refused."""
+        return type(name, (ctypes.Structure,), {"_fields_": fields, "__slots__": ()})
+
     for body, name in _STRUCT.findall(code):
         lines = re.findall(r"(\w+) (.*);", body)
         fields = [field(c_type, each) for c_type, names in lines for each in names.split(", ")]
-        known[name] = type(name, (ctypes.Structure,), {"_fields_": fields})
+        known[name] = record(name, fields)
     for scalar, width, name, macros in _VECTOR.findall(code):
         lanes = {int(lane): macro.lower() for macro, lane in _LANE.findall(macros)}
         fields = [field(scalar, lanes.get(lane, f"s{lane}")) for lane in range(int(width))]
-        known[name] = type(name, (ctypes.Structure,), {"_fields_": fields})
+        known[name] = record(name, fields)
     return SimpleNamespace(**known)
 
 

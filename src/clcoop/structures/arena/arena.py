@@ -1,7 +1,6 @@
 """The host side of ``arena.h``."""
 
 import ctypes
-from collections.abc import Iterable
 from typing import Any, SupportsIndex
 
 import pyopencl as cl
@@ -13,8 +12,9 @@ from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate
 from clcoop.structures.blocks.storage import BEYOND_ANY, BlockStorage, checked_nbytes
-from clcoop.structures.finish import finish_kernel
+from clcoop.structures.storage import Queue, Waits, finish_kernel
 
+_GRAIN: int = LAYOUT.GRAIN
 _STATE = LAYOUT.arena_state
 _HEAD = _STATE.head
 _MARKS_IN_A_BUFFER = 512
@@ -43,12 +43,12 @@ class Arena(BlockStorage):
         self, queue: cl.CommandQueue, nbytes: SupportsIndex, *, allocator: Allocator | None = None
     ) -> None:
         super().__init__(queue, allocator)
-        grains = -(-checked_nbytes(queue, nbytes, 0, 1) // LAYOUT.GRAIN)
+        grains = -(-checked_nbytes(queue, nbytes, 0, 1) // _GRAIN)
         self._shape = bytes(LAYOUT.uint(grains))
         self._marks: list[ArenaMark] = []  # those that still hold, oldest first
         self._mark_buffers: list[Memory] = []
         self._finisher = finish_kernel(target_of(queue), "arena")
-        self._take_memory(ctypes.sizeof(_STATE), grains * LAYOUT.GRAIN)
+        self._take_memory(ctypes.sizeof(_STATE), grains * _GRAIN)
         self._head = self._state, _HEAD.offset
 
     def __repr__(self) -> str:
@@ -64,9 +64,7 @@ class Arena(BlockStorage):
         """Wait, and return the most bytes that were in use since the last reset."""
         return self._bytes_at(self._queue, _STATE.high_water)
 
-    def mark(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> ArenaMark:
+    def mark(self, *, queue: Queue = None, wait_for: Waits = None) -> ArenaMark:
         """Remember how much is in use after the launches so far, without waiting."""
         queue = self._prepare(queue, wait_for)
         with ENQUEUE_LOCK:
@@ -78,13 +76,7 @@ class Arena(BlockStorage):
             self._marks.append(mark)
         return mark
 
-    def rewind(
-        self,
-        mark: ArenaMark,
-        *,
-        queue: cl.CommandQueue | None = None,
-        wait_for: Iterable[cl.Event] | None = None,
-    ) -> None:
+    def rewind(self, mark: ArenaMark, *, queue: Queue = None, wait_for: Waits = None) -> None:
         """Give back all blocks since `mark`, without waiting. Later marks no longer hold."""
         if not isinstance(mark, ArenaMark):
             raise TypeError(f"mark must be what mark() returned, not {type(mark).__name__}")
@@ -100,14 +92,14 @@ class Arena(BlockStorage):
             del self._marks[mark._depth + 1 :]
 
     def _bytes_at(self, queue: cl.CommandQueue, field: Any) -> int:
-        return int(LAYOUT.GRAIN * self._read(queue, LAYOUT.ulong, field.offset).value)
+        return self._number_at(queue, LAYOUT.ulong, field.offset) * _GRAIN
 
     def _room_at(self, queue: cl.CommandQueue, offset: int) -> int | None:
         room = self._bytes_at(queue, _HEAD) - offset  # an arena does not know where a block ends
         return room if room >= 0 else None
 
     def _shortage(self, record: bytes) -> CapacityError | None:
-        needed = LAYOUT.GRAIN * LAYOUT.ulong.from_buffer_copy(record, _STATE.needed.offset).value
+        needed = _GRAIN * LAYOUT.ulong.from_buffer_copy(record, _STATE.needed.offset).value
         if not needed:
             return None
         cause = f"an arena of {self._nbytes} bytes ran out of room, and allocations gave COOP_NULL"

@@ -18,7 +18,7 @@ from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.structures.items import as_integer, item_dtype
-from clcoop.structures.storage import Storage
+from clcoop.structures.storage import Queue, Storage, Waits
 
 BEYOND_ANY = " for more bytes than any can have. Was a size negative?"
 _TAGS = 2**23 - 1
@@ -75,7 +75,8 @@ class BlockStorage(Storage):
         self._first_offset = whole - LAYOUT.TRAP_BYTES - nbytes
         tag = 1 + next(_tag_numbers) * 0x4F1BBD % _TAGS  # neighbours differ in many bits
         self._first_ref = (tag << LAYOUT.TAG_SHIFT) + self._first_offset
-        self._range = bytes(LAYOUT.block_range(self._first_ref, self._first_offset, nbytes))
+        first = {"first_ref": self._first_ref, "first_offset": self._first_offset}
+        self._range = bytes(LAYOUT.block_range(**first, block_bytes=nbytes))
         self._state = self._allocate(whole)
         try:
             self._reset(self._queue)
@@ -93,8 +94,8 @@ class BlockStorage(Storage):
         shape: SupportsIndex | Iterable[SupportsIndex],
         dtype: npt.DTypeLike,
         *,
-        queue: cl.CommandQueue | None = None,
-        wait_for: Iterable[cl.Event] | None = None,
+        queue: Queue = None,
+        wait_for: Waits = None,
     ) -> cla.Array:
         """Check for failures, and return the start of a block as an Array, without a copy.
 
@@ -123,9 +124,7 @@ class BlockStorage(Storage):
             queue, lengths, item, allocator=self._allocator, events=self._events, **place
         )
 
-    def reset(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> None:
+    def reset(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
         """Give back every block and forget any failure, without waiting."""
         self._reset(self._prepare(queue, wait_for))
 
@@ -174,7 +173,10 @@ class BlockStorage(Storage):
 
     def _read(self, queue: cl.CommandQueue, c_type: Any, offset: int) -> Any:
         self._refuse_if_abandoned()
-        return self._download(queue, c_type(), at=offset)
+        return commands.download(queue, self._events, self._state, c_type(), offset)
+
+    def _number_at(self, queue: cl.CommandQueue, c_type: Any, offset: int) -> int:
+        return int(self._read(queue, c_type, offset).value)
 
     def _take_failures(self, queue: cl.CommandQueue) -> bytes:
         """Read the oldest record of failures that nobody has seen. No launch comes between a read

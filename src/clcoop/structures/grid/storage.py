@@ -7,6 +7,7 @@ import secrets
 from ctypes import sizeof
 from typing import Any, NamedTuple, SupportsIndex
 
+import numpy as np
 import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
@@ -193,7 +194,9 @@ class GridStorage(Storage):
             # while the host waits for that queue. A join would wait for it in vain.
             for event in list(self._events):
                 event.wait()
-        state = self._download(queue, LAYOUT.grid_state(), _BARRIERS.offset)
+        state = LAYOUT.grid_state()
+        start = np.frombuffer(state, np.uint8, _BARRIERS.offset)
+        commands.download(queue, self._events, self._state, start)
         self._groups = state.groups or self._groups
         if error := self._failure(state):
             if not self._kind.has_items:  # so nothing is lost by starting afresh

@@ -1,7 +1,6 @@
 """The host side of ``heap.h``."""
 
 import operator
-from collections.abc import Iterable
 from ctypes import sizeof
 from typing import Any, SupportsIndex
 
@@ -16,21 +15,16 @@ from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.blocks.storage import BEYOND_ANY, BlockStorage, checked_nbytes
-from clcoop.structures.finish import finish_kernel
 from clcoop.structures.heap.debug import Debugger
-from clcoop.structures.heap.layout import (
-    CLASS_BYTES,
-    FEWEST_BYTES,
-    RUN_PAGES,
-    SLAB_CLASS,
-    HeapLayout,
-)
+from clcoop.structures.heap.layout import CLASS_BYTES, RUN_PAGES, SLAB_CLASS, HeapLayout
 from clcoop.structures.heap.statistics import HeapStatistics, summarise
+from clcoop.structures.storage import Queue, Waits, finish_kernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import HEAP_POLICIES
 
 _STATE = LAYOUT.heap_state
 _OWNER_ROWS = LAYOUT.MOST_PAGES // 32  # see coop__owner_word
+_FEWEST_BYTES = 1024
 _BLOCKS_SHARE = 0.96  # of a heap's buffer, at least
 _ROOM_FOR_ALL_CLASSES = 2**16  # in a heap of this size or more, they hold less than half
 
@@ -56,9 +50,9 @@ class Heap(BlockStorage):
         allocator: Allocator | None = None,
     ) -> None:
         super().__init__(queue, allocator)
-        size = checked_nbytes(queue, nbytes, FEWEST_BYTES, _BLOCKS_SHARE)
+        size = checked_nbytes(queue, nbytes, _FEWEST_BYTES, _BLOCKS_SHARE)
         self._layout = layout = HeapLayout.of(size)
-        self._shape = bytes(LAYOUT.heap_shape(*layout, layout.area_words))
+        self._shape = layout.shape(0)
         self._debugger = Debugger(queue, layout) if debug else None
 
         device, policy = queue.device, look_up(HEAP_POLICIES, queue.device)
@@ -76,18 +70,14 @@ class Heap(BlockStorage):
         """Wait, and return the bytes that live blocks take, as they were rounded up."""
         return self.statistics().used
 
-    def statistics(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> HeapStatistics:
+    def statistics(self, *, queue: Queue = None, wait_for: Waits = None) -> HeapStatistics:
         """Wait, and return use and fragmentation by size. `print` shows them as a table."""
         both = LAYOUT.uint * LAYOUT.MOST_PAGES * 2
         record = self._read(self._prepare(queue, wait_for), both, _STATE.owners.offset)
         owners, live_slots = np.asarray(record)
         return summarise(self._layout, owners.reshape(_OWNER_ROWS, -1).T.ravel(), live_slots)
 
-    def leaks(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> npt.NDArray[Any]:
+    def leaks(self, *, queue: Queue = None, wait_for: Waits = None) -> npt.NDArray[Any]:
         """Wait, and return a record for each live block: its `ref`, the `nbytes` asked for, and the
         `kernel` and `work_item` that asked. It needs debug mode."""
         if self._debugger is None:
@@ -126,20 +116,16 @@ class Heap(BlockStorage):
         """The size of the live slot or run at `start`."""
         page, within = divmod(start, self._layout.page_bytes)
         column, row = divmod(page, _OWNER_ROWS)
-        owner = self._word_at(queue, _STATE.owners.offset + 4 * (32 * row + column))
+        owner = self._number_at(queue, LAYOUT.uint, _STATE.owners.offset + 4 * (32 * row + column))
         if not owner & LAYOUT.IS_SLAB:
             pages = owner & RUN_PAGES
             return pages * self._layout.page_bytes if pages and not within else None
         size = int(CLASS_BYTES[owner & SLAB_CLASS])
         word, bit = divmod(within // size, 32)
-        live = self._word_at(queue, self._layout.live_word_offset(page, word))
+        live = self._number_at(queue, LAYOUT.uint, self._layout.live_word_offset(page, word))
         return size if live >> bit & 1 and not within % size else None
-
-    def _word_at(self, queue: cl.CommandQueue, offset: int) -> int:
-        return int(self._read(queue, LAYOUT.uint, offset).value)
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         if self._debugger is not None:
-            number = self._debugger.number_of(launch.kernel_name)
-            self._shape = bytes(LAYOUT.heap_shape(*self._layout, self._layout.area_words, number))
+            self._shape = self._layout.shape(self._debugger.number_of(launch.kernel_name))
         return super()._bind(launch, writable)

@@ -7,7 +7,6 @@ import numpy as np
 
 from clcoop.runtime.launch.layouts import LAYOUT
 
-FEWEST_BYTES = 1024
 CLASS_BYTES = np.array(  # as coop__class_bytes gives
     [
         LAYOUT.GRAIN * (number + 1) if number < 4 else (number % 4 + 5) << (number // 4 + 3)
@@ -49,6 +48,10 @@ class HeapLayout(NamedTuple):
         return sizeof(LAYOUT.heap_state) + 4 * (
             self.pages * self.area_words + (self.pages + -self.pages % 64) * classes
         )
+
+    def shape(self, debug_kernel: int) -> bytes:
+        others = {"area_words": self.area_words, "debug_kernel": debug_kernel}
+        return bytes(LAYOUT.heap_shape(**self._asdict(), **others))
 
     def live_word_offset(self, page: int, word: int) -> int:
         return sizeof(LAYOUT.heap_state) + 4 * ((page + 1) * self.area_words - 2 * (word + 1))

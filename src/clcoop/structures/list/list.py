@@ -1,7 +1,7 @@
 """The host side of ``list.h``."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -18,6 +18,7 @@ from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.items import HeldItems, ItemSequence, Result, checked_capacity, item_dtype
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.list.stripes import setup_for
+from clcoop.structures.storage import Queue, Waits
 
 
 class List(ItemSequence):
@@ -66,9 +67,7 @@ class List(ItemSequence):
             raise ValueError("a List lives on the device, so NumPy can only get a copy")
         return np.asarray(self.get(), dtype)
 
-    def array(
-        self, *, queue: cl.CommandQueue | None = None, wait_for: Iterable[cl.Event] | None = None
-    ) -> cla.Array:
+    def array(self, *, queue: Queue = None, wait_for: Waits = None) -> cla.Array:
         """Check the list, and return its items on the device.
 
         The array is a view: copy it if it must outlast a `clear` or a pop.

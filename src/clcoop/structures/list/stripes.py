@@ -11,7 +11,7 @@ from clcoop.runtime.device.target import Target, target_of
 from clcoop.runtime.dtypes import WORDS, DType
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange
-from clcoop.structures.finish import finish_kernel
+from clcoop.structures.storage import finish_kernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import LIST_POLICIES
 
@@ -51,11 +51,11 @@ class ListSetup:
     def striping(self, ndrange: NDRange, capacity: int) -> Striping:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
         stripes = min(self._policy.stripes, 1 << max(ndrange.groups, 1).bit_length() - 1)
-        shape = bytes(LAYOUT.list_shape(capacity, stripes, capacity // stripes))
+        room = capacity // stripes
+        shape = bytes(LAYOUT.list_shape(capacity=capacity, stripe_count=stripes, stripe_room=room))
         groups = min(self._most_groups, capacity * self._item_bytes // self._policy.finish_bytes)
-        return Striping(
-            ndrange, self, shape, (max(1, groups // stripes) * self.local_size[0], stripes)
-        )
+        finish_size = (max(1, groups // stripes) * self.local_size[0], stripes)
+        return Striping(ndrange, self, shape, finish_size)
 
 
 def setup_for(queue: cl.CommandQueue, dtype: DType) -> ListSetup:

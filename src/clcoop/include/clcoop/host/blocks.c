@@ -47,7 +47,7 @@ static coop_host_result take_failures(coop_host_structure *blocks, const coop__s
         char others[1024] = "";
         if (result != COOP_HOST_OK)
             snprintf(others, sizeof others, ". Also, %.1000s", blocks->host->message);
-        result = fail(blocks->host, COOP_HOST_DEVICE_ERROR, "%s%s", misuses[place].cause, others);
+        result = DEVICE_FAILS(blocks->host, "%s%s", misuses[place].cause, others);
     }
     return result;
 }

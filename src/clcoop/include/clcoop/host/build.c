@@ -85,15 +85,11 @@ static coop_host_result read_header(coop_host *host, const char *name, int lengt
 
 // The header's name, if the line includes one of clcoop's.
 static const char *included_by(const char *line) {
-    static const char *const words[] = {"#", "include"};
-    for (size_t word = 0; word < COUNT_OF(words); word++) {
-        line += strspn(line, " \t");
-        if (strncmp(line, words[word], strlen(words[word])) != 0)
-            return NULL;
-        line += strlen(words[word]);
-    }
-    line += strspn(line, " \t");
-    return (*line == '<' || *line == '"') && strncmp(line + 1, "clcoop/", 7) == 0 ? line + 1 : NULL;
+    int end = 0;
+    if (line[strspn(line, " \t")] == '#') // sscanf would measure the whole rest, at each line
+        sscanf(line, " # include %*1[<\"]clcoop/%n", &end);
+    bool is_on_this_line = end > 0 && (size_t)end <= strcspn(line, "\n");
+    return is_on_this_line ? line + end - strlen("clcoop/") : NULL;
 }
 
 static coop_host_result splice(coop_host *host, const char *source, bool is_users, text *to) {

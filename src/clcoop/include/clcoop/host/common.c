@@ -136,16 +136,17 @@ static coop_host_result fail(coop_host *host, coop_host_result result, const cha
 }
 
 #define REFUSE(host, ...) fail((host), COOP_HOST_ARGUMENT_ERROR, __VA_ARGS__)
+#define DEVICE_FAILS(host, ...) fail((host), COOP_HOST_DEVICE_ERROR, __VA_ARGS__)
 #define AS_LLU(number) ((unsigned long long)(number))
 
 static coop_host_result driver(coop_host *host, cl_int code, const char *action) {
     if (code == CL_SUCCESS)
         return COOP_HOST_OK;
-    return fail(host, COOP_HOST_DEVICE_ERROR, "the driver could not %s: error %d", action, code);
+    return DEVICE_FAILS(host, "the driver could not %s: error %d", action, code);
 }
 
 static coop_host_result out_of_memory(coop_host *host) {
-    return fail(host, COOP_HOST_DEVICE_ERROR, "the host is out of memory");
+    return DEVICE_FAILS(host, "the host is out of memory");
 }
 
 const char *coop_host_message(const coop_host *host) {
@@ -168,9 +169,9 @@ static coop_host_result check_usable(coop_host_structure *structure) {
     TRY(check_ready(structure ? structure->host : NULL));
     if (!structure->is_abandoned)
         return COOP_HOST_OK;
-    return fail(structure->host, COOP_HOST_DEVICE_ERROR,
-                "this %s was not brought up to date after a launch: clear it",
-                structure->kind->name);
+    return DEVICE_FAILS(structure->host,
+                        "this %s was not brought up to date after a launch: clear it",
+                        structure->kind->name);
 }
 
 // ---- Numbers

@@ -44,7 +44,7 @@ static coop_host_result run_path_probe(coop_host *host, coop_host_structure *scr
     for (int place = 0; place < PROBE_BUFFERS; place++) {
         TRY(download(host, found, scratch->buffers[place], 0, sizeof found));
         if (memcmp(found, expected[place], sizeof found) != 0)
-            return fail(host, COOP_HOST_DEVICE_ERROR, "the device gave a probe wrong results");
+            return DEVICE_FAILS(host, "the device gave a probe wrong results");
     }
     return COOP_HOST_OK;
 }

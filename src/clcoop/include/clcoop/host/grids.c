@@ -39,7 +39,7 @@ static coop_host_result time_ticks(coop_host *host, cl_kernel wait_in_vain, cl_m
         else if ((ticks *= 2) != 0)
             rate = 0, timings = -1;
         else
-            return fail(host, COOP_HOST_DEVICE_ERROR, "the device does not wait");
+            return DEVICE_FAILS(host, "the device does not wait");
     }
     host->ticks_per_second = 2 * rate;
     return COOP_HOST_OK;
@@ -156,8 +156,7 @@ static coop_host_result check_worklist(coop_host_structure *grid, const void *co
     TRY(check_inherited(grid, state->status.inherited));
     TRY(check_inherited(grid, (coop__error_state){.faults = faults & COOP__GRID_INHERITED}));
     if (faults || state->progress.is_draining)
-        return fail(grid->host, COOP_HOST_DEVICE_ERROR,
-                    "a kernel left a drain by `return`, and lost items");
+        return DEVICE_FAILS(grid->host, "a kernel left a drain by `return`, and lost items");
     return COOP_HOST_OK;
 }
 

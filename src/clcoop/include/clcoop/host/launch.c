@@ -25,11 +25,9 @@ static coop_host_result check_kernel(coop_host *host, cl_kernel kernel, cl_uint 
 }
 
 static coop_host_result check_program(coop_host *host, cl_kernel kernel, cl_program *program) {
-    cl_int code = clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof *program, program, NULL);
-    if (code != CL_SUCCESS ||
-        clGetProgramBuildInfo(*program, host->device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL,
-                              &(size_t){0}))
-        // On Intel's runtime, a kernel does not keep it alive.
+    size_t size; // on Intel's runtime, a kernel does not keep its program alive
+    if (clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof *program, program, NULL) ||
+        clGetProgramBuildInfo(*program, host->device, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &size))
         return REFUSE(host, "the kernel's program is gone: release it only after the last launch");
     text options = {0};
     ASK_TEXT(options, clGetProgramBuildInfo, *program, host->device, CL_PROGRAM_BUILD_OPTIONS);

@@ -124,7 +124,7 @@ typedef struct {
 static coop_host_result check_misuses(coop_host *host, cl_uint faults, const misuse *misuses) {
     for (; misuses->bit; misuses++)
         if (faults & misuses->bit)
-            return fail(host, COOP_HOST_DEVICE_ERROR, "%s", misuses->cause);
+            return DEVICE_FAILS(host, "%s", misuses->cause);
     return COOP_HOST_OK;
 }
 
@@ -151,8 +151,8 @@ static coop_host_result check_inherited(coop_host_structure *structure, coop__er
                     kind, AS_LLU(error.needed));
     }
     if (error.faults)
-        return fail(host, COOP_HOST_DEVICE_ERROR,
-                    "this %s may be wrong: its kernel used a list or grid that had failed", kind);
+        return DEVICE_FAILS(
+            host, "this %s may be wrong: its kernel used a list or grid that had failed", kind);
     return COOP_HOST_OK;
 }
 

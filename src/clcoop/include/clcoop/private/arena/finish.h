@@ -1,7 +1,4 @@
 // The kernel that must follow each launch on an arena, as one work-item. It moves the head.
-#ifndef COOP__ARENA_FINISH_H
-#define COOP__ARENA_FINISH_H
-
 #include <clcoop/arena.h>
 
 kernel void coop__arena_finish(global uchar *memory, uint capacity,
@@ -26,5 +23,3 @@ kernel void coop__arena_finish(global uchar *memory, uint capacity,
     for (uint call = 0; call < COOP__COMPARED_CALLS; call++)
         state->uniform_ends[call] = 0;
 }
-
-#endif

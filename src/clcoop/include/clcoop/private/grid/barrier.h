@@ -2,10 +2,6 @@
 //
 // In both, leaders wait for the sense of one word to flip. With the counter, each leader adds to
 // that word. With flags, each raises its own, and the first group gathers them and flips the word.
-#ifndef COOP__GRID_BARRIER_H
-#define COOP__GRID_BARRIER_H
-
-#include <clcoop/private/grid/join.h>
 
 // What a sync needs of the group's record. It is read at once and early: on a GPU, every read and
 // branch between a group's arrival and its release adds to the time of a sync.
@@ -143,5 +139,3 @@ COOP__INLINE bool coop__grid_sync(coop__grid grid) {
     coop__grid_meet(grid);
     return coop__grid_conclude(grid);
 }
-
-#endif

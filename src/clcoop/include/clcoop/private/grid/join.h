@@ -2,10 +2,6 @@
 //
 // Each group takes a ticket. The first one watches the tickets until all groups have come or no
 // more do, and then closes the count. So every group that takes part has been seen running.
-#ifndef COOP__GRID_JOIN_H
-#define COOP__GRID_JOIN_H
-
-#include <clcoop/private/grid/state.h>
 
 #define COOP__CLOSED 0x80000000u
 #define COOP__STARTS_EMPTY 0x80000000u
@@ -119,5 +115,3 @@ COOP__INLINE COOP__MUST_BE_USED bool coop__grid_join(coop__grid grid) {
     }
     return coop__grid_conclude(grid);
 }
-
-#endif

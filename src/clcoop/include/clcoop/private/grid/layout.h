@@ -1,5 +1,4 @@
-// A grid's memory, for kernels and hosts alike. An all-zero state is a new grid, or an empty
-// worklist.
+// A grid's memory, for kernels and hosts alike. All zeros are a new grid, or an empty worklist.
 
 #define COOP__GRID_TIMED_OUT 1u
 #define COOP__GRID_SPLIT_GROUP 2u // part of a group had returned

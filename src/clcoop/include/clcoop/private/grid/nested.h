@@ -3,10 +3,6 @@
 // A wave takes an item for each lane, lays their ranges end to end and works along them, one place
 // for each lane at a step (Merrill, Garland and Grimshaw, 2012). It sets long ranges aside. If a
 // sync then finds any, a second pass cuts each of them up among many waves.
-#ifndef COOP__GRID_NESTED_H
-#define COOP__GRID_NESTED_H
-
-#include <clcoop/private/grid/barrier.h>
 
 #define COOP__SCAN_NAME(suffix) coop__length##suffix
 #define COOP__SCAN_TYPE ulong
@@ -241,5 +237,3 @@ typedef char coop__SHARED_LOOP;
                          inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;    \
                          coop__inner = coop__next_inner(coop__inner))                              \
                         for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
-
-#endif

@@ -1,9 +1,4 @@
 // Part of grid.h: finding the parts of a grid's memory, and how it fails.
-#ifndef COOP__GRID_STATE_H
-#define COOP__GRID_STATE_H
-
-#include <clcoop/private/status/report.h>
-#include <clcoop/private/grid/layout.h>
 
 typedef struct {
     global coop__grid_state *state;
@@ -97,5 +92,3 @@ COOP__INLINE bool coop__grid_is_live(coop__grid grid) {
     coop__grid_has_joined(grid);
     return false;
 }
-
-#endif

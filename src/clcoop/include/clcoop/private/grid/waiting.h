@@ -2,8 +2,6 @@
 //
 // Time is counted in ticks, whose rate the host measures. They are those of a clock where the
 // device has one, and otherwise the readings that a waiting work-item makes.
-#ifndef COOP__WAITING_H
-#define COOP__WAITING_H
 
 // A wait that ends within this many readings neither looks at the clock nor gives up its core.
 #define COOP__EAGER_POLLS (COOP__NATIVE ? 256 : 16)
@@ -65,5 +63,3 @@ static inline bool coop__wait_on(coop__wait *wait, ulong limit) {
     wait->last_tick = now;
     return wait->ticks < limit;
 }
-
-#endif

@@ -3,16 +3,7 @@
 // It frees the slabs that have no live slot, and makes spare whatever else is not live: the rest of
 // each new slab and, without fences, what the launch has freed. Launch it with any number of groups
 // of COOP__FINISH_GROUP. They need nothing from one another.
-#ifndef COOP__HEAP_FINISH_H
-#define COOP__HEAP_FINISH_H
-
-#include <clcoop/private/heap/runs.h>
-#include <clcoop/private/heap/slabs.h>
-#include <clcoop/private/heap/spare.h>
-
-#ifndef COOP__FINISH_GROUP
-#define COOP__FINISH_GROUP 1
-#endif
+#include <clcoop/heap.h>
 
 #define COOP_GROUP_NAME coop__census
 #define COOP_GROUP_TYPE uint2
@@ -133,5 +124,3 @@ coop__heap_finish(global coop__heap_state *state, coop__heap_shape shape,
             coop__finish_page(&scratch, heap, page, owner);
     }
 }
-
-#endif

@@ -1,8 +1,4 @@
 // Part of heap.h: in debug mode, a guard follows each block, and a label ends its slot or run.
-#ifndef COOP__HEAP_GUARDS_H
-#define COOP__HEAP_GUARDS_H
-
-#include <clcoop/private/heap/state.h>
 
 #define COOP__LONGEST_GUARD 256u
 
@@ -57,5 +53,3 @@ static inline bool coop__guards_are_whole(global uchar *block, ulong room) {
             return false;
     return bytes >= 0;
 }
-
-#endif

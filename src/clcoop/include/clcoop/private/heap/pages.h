@@ -3,10 +3,6 @@
 // Each word of `page_bits` decides over 16 pages. Its low half marks those of runs, and its high
 // half those of slabs. A run never takes a page with either bit. A slab's bit is set blindly, and
 // means nothing beside a run's.
-#ifndef COOP__HEAP_PAGES_H
-#define COOP__HEAP_PAGES_H
-
-#include <clcoop/private/heap/state.h>
 
 #define COOP__BOTH_HALVES 0x10001u
 
@@ -24,5 +20,3 @@ COOP__INLINE uint coop__free_pages(coop__heap heap, uint word) {
 COOP__INLINE uint coop__pages_left(coop__heap heap) {
     return COOP__PAGES(heap) - coop_atomic_load(&heap.state->taken_pages);
 }
-
-#endif

@@ -1,8 +1,4 @@
 // Part of heap.h: runs of pages, which are taken from the first page up.
-#ifndef COOP__HEAP_RUNS_H
-#define COOP__HEAP_RUNS_H
-
-#include <clcoop/private/heap/pages.h>
 
 #define COOP__CURSOR_TRIES 4
 #define COOP__MOST_MISSES 16 // searches that find nothing, while others keep freeing shorter runs
@@ -117,5 +113,3 @@ COOP__INLINE void coop__release_run(coop__heap heap, uint first, uint length) {
     coop__release_pages(heap, first, first + length);
     atomic_min(&heap.state->run_cursor, first);
 }
-
-#endif

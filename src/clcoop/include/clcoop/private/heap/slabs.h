@@ -4,10 +4,6 @@
 // it. So each proposes a page, the first proposal stands, and all try to take that one. If it has
 // gone elsewhere, they propose again. Those who lose a race hold no page. The holder of the
 // slab's first ticket draws its proposal from a cursor, which is quickest and collides with nobody.
-#ifndef COOP__HEAP_SLABS_H
-#define COOP__HEAP_SLABS_H
-
-#include <clcoop/private/heap/pages.h>
 
 // ---- Agreeing on a page
 
@@ -158,5 +154,3 @@ COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class)
         coop__look_ahead(heap, size_class, serial, place.slot, slots);
     return place;
 }
-
-#endif

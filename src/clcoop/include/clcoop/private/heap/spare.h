@@ -2,10 +2,6 @@
 //
 // A malloc first reserves one of its class's spare slots, and then finds it through a tree of
 // summary bits: one summary over the class's pages, and one in each slab over its words.
-#ifndef COOP__HEAP_SPARE_H
-#define COOP__HEAP_SPARE_H
-
-#include <clcoop/private/heap/state.h>
 
 // ---- Counting spare slots. A reservation that comes too late is not taken back, since that would
 // hide a slot for a while. It leaves the count below zero, which the next offer mends.
@@ -166,5 +162,3 @@ COOP__INLINE coop__slot_place coop__find_spare(coop__heap heap, uint size_class,
                               32 * (position - coop__position(tree, page, 0)) + bit};
     return place;
 }
-
-#endif

@@ -1,9 +1,4 @@
 // Part of heap.h: finding the parts of a heap's bookkeeping.
-#ifndef COOP__HEAP_STATE_H
-#define COOP__HEAP_STATE_H
-
-#include <clcoop/private/blocks/state.h>
-#include <clcoop/private/heap/layout.h>
 
 typedef struct {
     coop__heap_shape shape;
@@ -50,7 +45,7 @@ COOP__INLINE global uint *coop__owner_word(coop__heap heap, uint page) {
     return &heap.state->owners[page % (COOP__MOST_PAGES / 32)][page / (COOP__MOST_PAGES / 32)];
 }
 
-// See private/heap/pages.h.
+// See heap/pages.h.
 COOP__INLINE global uint *coop__page_bits(coop__heap heap, uint word) {
     return heap.state->page_bits[word];
 }
@@ -102,5 +97,3 @@ static inline void coop__hand_over(void) {
     coop_fence();
 #endif
 }
-
-#endif

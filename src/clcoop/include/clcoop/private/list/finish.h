@@ -3,18 +3,9 @@
 // It appends the stripes to the items and writes the list's next state. It only reads the
 // launch's state, so its groups need nothing from one another. Launch it with groups of
 // COOP__FINISH_GROUP: any number along dimension 0, and one for each stripe along dimension 1.
-#ifndef COOP__LIST_FINISH_H
-#define COOP__LIST_FINISH_H
+#include <clcoop/list.h>
 
-#include <clcoop/private/list/state.h>
-
-#ifndef COOP__FINISH_WORD // items are copied in this type, whose size must divide theirs
-#define COOP__FINISH_WORD uchar
-#endif
-#ifndef COOP__FINISH_GROUP
-#define COOP__FINISH_GROUP 1
-#endif
-
+// Items are copied in this type, whose size must divide theirs.
 typedef COOP__FINISH_WORD coop__word;
 
 typedef struct {
@@ -173,5 +164,3 @@ coop__list_finish(global coop__word *items, global const coop__word *stripes,
             coop__publish(&next->status.length, state, errors, capacity, sums);
     }
 }
-
-#endif

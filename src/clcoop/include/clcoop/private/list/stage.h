@@ -6,8 +6,6 @@
 //
 // On a GPU the group shares the slots through a local counter. On a CPU, where local atomics are
 // slow, each work-item owns an equal part. What does not fit goes through coop_push.
-#ifndef COOP__LIST_STAGE_H
-#define COOP__LIST_STAGE_H
 
 typedef struct {
     ulong first;  // where the flush goes in the list
@@ -211,5 +209,3 @@ COOP__INLINE coop__stage_share coop__stage_share_out(coop__stage *stage,
                 (COOP__STAGED(name) + COOP__STAGE(name)->coop__start)[coop__at];                   \
         barrier(CLK_LOCAL_MEM_FENCE);                                                              \
     } while (0)
-
-#endif

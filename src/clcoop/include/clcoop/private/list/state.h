@@ -2,11 +2,6 @@
 //
 // A launch reads what earlier launches published and counts its own work beside that. The finish
 // kernel then writes a fresh state elsewhere, so nothing but atomics crosses groups in a launch.
-#ifndef COOP__LIST_STATE_H
-#define COOP__LIST_STATE_H
-
-#include <clcoop/private/status/report.h>
-#include <clcoop/private/list/layout.h>
 
 static inline global coop__stripe *coop__stripe_at(global coop__list_state *state, uint stripe) {
     return (global coop__stripe *)(state + 1) + stripe;
@@ -108,5 +103,3 @@ static inline ulong coop__list_pop(global coop__list_state *state, global coop__
         coop__note_bad_input(errors, 0);
     return ticket < size ? size - 1 - ticket : ULONG_MAX;
 }
-
-#endif

@@ -1,6 +1,4 @@
 // Part of platform.h: atomics on global memory, and fences that reach other groups.
-#ifndef COOP__ATOMICS_H
-#define COOP__ATOMICS_H
 
 #if COOP__C11
 #define COOP__WORD(pointer) ((volatile global atomic_uint *)(pointer))
@@ -178,5 +176,3 @@ static inline uint coop__own_stripe(uint stripe_count) {
     uint rotation = ((group & ~stripe_mask) * 2654435769u) >> 24;
     return (group + rotation) & stripe_mask;
 }
-
-#endif

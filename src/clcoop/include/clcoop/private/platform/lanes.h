@@ -2,8 +2,6 @@
 //
 // Every lane of the wave must reach each call. On CPUs and on the portable path a wave is one
 // work-item, so code written with these runs everywhere.
-#ifndef COOP__LANES_H
-#define COOP__LANES_H
 
 #if COOP__NVIDIA
 
@@ -152,5 +150,3 @@ static inline bool coop__waves_are_ordered(void) {
 // through local memory. A path compiles only the ways that it can take.
 #define COOP__MAY_USE_WAVES (COOP__NVIDIA || COOP__SUBGROUPS)
 #define COOP__MAY_RAKE (!COOP__NVIDIA)
-
-#endif

@@ -3,8 +3,6 @@
 //
 // Unlike the calls of lanes.h, these are legal in divergent code. Only NVIDIA promises that lanes
 // which were found together meet again. Everywhere else a work-item is its own only peer.
-#ifndef COOP__PEERS_H
-#define COOP__PEERS_H
 
 typedef struct {
     uint here; // the lanes that were found together. All must reach each later use of this
@@ -155,5 +153,3 @@ COOP__INLINE bool coop__clear_together(volatile global uint *word, uint bit) {
     uint first_saw = coop__from_first_peer(peers, earlier);
     return (merged ? first_saw : earlier) & bit;
 }
-
-#endif

@@ -1,8 +1,4 @@
 // Part of ragged.h: the untyped steps under its calls.
-#ifndef COOP__RAGGED_ROWS_H
-#define COOP__RAGGED_ROWS_H
-
-#include <clcoop/private/ragged/state.h>
 
 // Whether the row is this work-item's. Tokens rise from launch to launch, so owners need no reset.
 static inline bool coop__ragged_take(global coop__ragged_state *state, coop__ragged_shape shape,
@@ -137,5 +133,3 @@ COOP__INLINE void coop__row_close(global coop__ragged_state *state, coop__open_r
     coop__row_lengths(state)[open->coop__row] = open->coop__length;
     coop__row_shut(open, batch);
 }
-
-#endif

@@ -1,9 +1,4 @@
 // Part of ragged.h: finding the arrays that follow the rows' state.
-#ifndef COOP__RAGGED_STATE_H
-#define COOP__RAGGED_STATE_H
-
-#include <clcoop/private/status/report.h>
-#include <clcoop/private/ragged/layout.h>
 
 // One more than there are rows. The last stays 0.
 static inline global uint *coop__row_lengths(global coop__ragged_state *state) {
@@ -25,5 +20,3 @@ static inline global coop__extra_chunk *coop__extra_chunks(global coop__ragged_s
                                                            coop__ragged_shape shape) {
     return (global coop__extra_chunk *)(coop__last_chunks(state, shape) + COOP__ROWS(shape));
 }
-
-#endif

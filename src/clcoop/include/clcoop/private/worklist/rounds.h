@@ -1,10 +1,7 @@
 // Part of worklist.h: the untyped steps under its calls.
 //
 // A round reads one frontier and pushes to the other. Its pushes are counted after the sync that
-// ends it, and that frontier is next pushed to after a further sync, so all groups find the same
-// count.
-#ifndef COOP__WORKLIST_ROUNDS_H
-#define COOP__WORKLIST_ROUNDS_H
+// ends it, and that frontier is next pushed to after a further sync, so all groups find one count.
 
 // ---- Reading
 
@@ -123,8 +120,7 @@ COOP__INLINE bool coop__worklist_next(coop__grid grid) {
     return coop__begin_round(grid, false);
 }
 
-// ---- Draining: the walk of private/grid/nested.h, where the sync that ends a pass also begins a
-// round.
+// ---- Draining: the walk of grid/nested.h, where the sync that ends a pass also begins a round.
 
 COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     bool has_items = coop__begin_round(grid, true);
@@ -158,5 +154,3 @@ COOP__INLINE void coop__drain_end_pass(coop__grid grid, global uchar *frontiers,
     walk->coop__is_on = size > 0;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }
-
-#endif
