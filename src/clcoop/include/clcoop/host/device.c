@@ -84,7 +84,7 @@ static void list_candidates(const coop_host *host, unsigned paths[3]) {
     if (host->opencl_major < 2)
         return;
     paths[1] = paths[2] | C11;
-    if (host->is_cpu && NATIVE_ON_CPUS)
+    if (host->is_cpu && NATIVE_ON_CPUS != 0)
         paths[0] = paths[1] | NATIVE;
     else if (!host->is_cpu && has_extension(host, "cl_khr_subgroup_ballot") &&
              has_extension(host, "cl_khr_subgroup_shuffle"))

@@ -14,11 +14,11 @@ typedef struct { // a cl_ulong4 needs more alignment than malloc gives
 
 // OpenCL C's names are macros here, since the C library may have types of some of them.
 #define uint cl_uint
-#define long cl_long
 #define ulong cl_ulong
 #define uint4 vector_uint4
 #define uint8 vector_uint8
 #define ulong4 vector_ulong4
+#define coop__long cl_long
 #define coop__counter cl_ulong
 
 #include "../private/error_state.h"
@@ -28,5 +28,3 @@ typedef struct { // a cl_ulong4 needs more alignment than malloc gives
 #include "../private/grid/layout.h"
 #include "../private/list/layout.h"
 #include "../private/ragged/layout.h"
-
-#undef long

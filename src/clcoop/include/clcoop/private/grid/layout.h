@@ -56,7 +56,7 @@ typedef struct {
 // An item whose inner loop is left to all groups.
 typedef struct {
     ulong index;
-    long first, end;
+    coop__long first, end;
 } coop__deferred_range;
 
 // What each group knows. Its leader changes it, between the two barriers of a join or a sync.

@@ -5,6 +5,8 @@
 #include <clcoop/platform.h>
 #include <clcoop/private/error_state.h>
 
+typedef long coop__long; // for a layout.h, since a host's own long may be shorter
+
 // `fault` is a bit's number.
 static inline void coop__report(global coop__status *status, uint fault, ulong culprit) {
     if (!(atomic_or(&status->faults, 1u << fault) & 1u << fault))
