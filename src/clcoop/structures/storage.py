@@ -1,18 +1,52 @@
-"""What all structures share on the host: a queue, and the order of their commands."""
+"""What all structures share on the host: a queue, a state, a finish kernel and their events."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
 import pyopencl as cl
 
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device import forks
+from clcoop.runtime.device.target import Target, target_of
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
-from clcoop.runtime.launch.structure import Structure
+from clcoop.runtime.launch.own_kernels import built
+from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot
+from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator
+
+# The two options of each method that waits for a structure or changes it.
+Queue = cl.CommandQueue | None
+Waits = Iterable[cl.Event] | None
+
+
+class FinishKernel(PreparedLaunch):
+    """One that ships with the headers, to follow a user's launch."""
+
+    def follow(
+        self, launch: Launch, after: cl.Event, size: Sizes, local_size: Sizes, values: list[Any]
+    ) -> cl.Event:
+        waits = None if launch.in_order else [after]
+        return self.enqueue(launch.queue, size, local_size, values, waits)
+
+
+@cached
+def finish_kernel(target: Target, kind: str, *constants: int, **settings: object) -> FinishKernel:
+    """``coop__<kind>_finish``, whose last arguments are `constants`. Each setting is a
+    COOP__FINISH_ macro."""
+    defines = {f"COOP__FINISH_{name.upper()}": str(value) for name, value in settings.items()}
+    source = f"#include <clcoop/private/{kind}/finish.h>"
+    recipe = Recipe(target.context, target.device, target.path, source, defines)
+    kernel = built(recipe).kernels[f"coop__{kind}_finish"]
+    slots = map(Slot, range(len(kernel.parameters) - len(constants)))
+    return FinishKernel(kernel, (*slots, *constants))
 
 
 class Storage(Structure):
     _queue: cl.CommandQueue
+    _state: Memory  # it begins with a coop__status
+    _is_abandoned = False  # a launch may have gone without its finish kernel
     _pooled: list[Memory] | None = None  # from the user's allocator
 
     def __init__(self, queue: cl.CommandQueue, allocator: Allocator | None) -> None:
@@ -26,13 +60,35 @@ class Storage(Structure):
         if self._pooled:
             keep_until(self._events, self._pooled)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError(f"this {self._kind.name} cannot be copied or pickled")
+
     @property
     def queue(self) -> cl.CommandQueue:
         """Where reads and clears are enqueued unless they are given another queue."""
         return self._queue
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(f"this {self._kind.title()} cannot be copied or pickled")
+    def check(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
+        """Wait for its launches, and raise if one has failed: CapacityError for lack of room,
+        SyncTimeout if a grid could not synchronise, and DeviceError for misuse."""
+        self._check(self._prepare(queue, wait_for))
+
+    def _check(self, queue: cl.CommandQueue) -> Any:
+        """Wait, and raise any failure. It may return what it has read."""
+        raise NotImplementedError
+
+    def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
+        """Take over the launch's errors, if another structure has kept them."""
+        if launch.errors is self._state:
+            return after
+        return self._finisher.follow(launch, after, (1,), (1,), [self._state, launch.errors])
+
+    @functools.cached_property
+    def _finisher(self) -> FinishKernel:
+        return finish_kernel(target_of(self._queue), "status")
+
+    def _abandon(self) -> None:
+        self._is_abandoned = True
 
     def _allocate(self, nbytes: int) -> Memory:
         """Memory for as long as the structure or its commands last."""
@@ -41,14 +97,12 @@ class Storage(Structure):
             self._pooled = [*(self._pooled or ()), memory]
         return memory
 
-    def _prepare(
-        self, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
-    ) -> cl.CommandQueue:
+    def _prepare(self, queue: Queue, wait_for: Waits) -> cl.CommandQueue:
         """The queue to use. From now on the structure waits for `wait_for` too."""
         if queue is None:
             queue = self._queue
         else:
-            check_queue(queue, self._context, f"the {self._kind.lower()}")
+            check_queue(queue, self._context, f"the {self._kind.name.lower()}")
         if forks.is_forked:
             forks.check(queue.device)
         if wait_for is not None:

@@ -1,13 +1,10 @@
 // The kernel that must follow each launch on an arena, as one work-item. It moves the head.
-#ifndef COOP__ARENA_FINISH_H
-#define COOP__ARENA_FINISH_H
-
 #include <clcoop/arena.h>
 
 kernel void coop__arena_finish(global uchar *memory, uint capacity,
-                               global const coop__block_status *witness) {
+                               global const coop__status *errors) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
-    coop__blocks_inherit(&state->status, witness);
+    coop__inherit(&state->status, errors);
     ulong head = state->head, room = capacity - head;
     ulong claimed = state->claimed.count, refused = state->refused.count;
     ulong uniform = max(state->leader_cursor, (ulong)state->wanted);
@@ -26,5 +23,3 @@ kernel void coop__arena_finish(global uchar *memory, uint capacity,
     for (uint call = 0; call < COOP__COMPARED_CALLS; call++)
         state->uniform_ends[call] = 0;
 }
-
-#endif
