@@ -1,5 +1,7 @@
 """One pass must not rely on any group to start or to go on. These make some tiles late."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import (
@@ -14,21 +16,32 @@ from helpers import (
 )
 
 import clcoop
-from clcoop.dispatch import programs, workspace
+from clcoop.dispatch import workspace
 from clcoop.dispatch.call import SHARED_PLANS
+from clcoop.runtime.build import source
 from clcoop.runtime.build.cache import forget_programs
 from clcoop.runtime.device import probes
 
 pytestmark = pytest.mark.large
 SIZE = 2**20 + 11
-# Each is a line of one_pass.cl, and what goes ahead of it.
+TILES = Path(clcoop.get_include()) / "clcoop/private/tiles"
+# Each is a header, a line of it, and what goes ahead of that line.
 HOLD_UPS = {
-    "before it starts": ("    held_tile held;\n", "stall(records, own, own == 1 || own == 5);\n"),
+    "before it starts": (
+        "look_back.h",
+        "    long tile = own;",
+        "stall(records, own, own == 1 || own == 5);\n",
+    ),
     "after it reads": (
+        "look_back.h",
         "        in_place_barrier();",
         "stall(records, own, own == 3 && tile == own);\n",
     ),
-    "in reverse order": ("    begin_job(&job);\n", "own = get_num_groups(0) - 1 - own;\n"),
+    "in reverse order": (
+        "ordered.h",
+        "    if (own >= tile_count",
+        "own = get_num_groups(0) - 1 - own;\n",
+    ),
 }
 
 
@@ -40,22 +53,28 @@ def hold_up(request, queue, monkeypatch):
         pytest.skip("no tile looks back here, or no other can run meanwhile")
     if is_gpu_shape_on_cpu(queue.device) and request.param != "in reverse order":
         pytest.skip("in the GPU shape on a CPU, a stalled thread holds the later tiles too")
-    line, insertion = HOLD_UPS[request.param]
-    read = programs.kernel_file
-    assert read("one_pass.cl").count(line) == 1
-    changed = read("one_pass.cl").replace(line, insertion + line)
-    changed = (ROOT / "tests/kernels/stall.cl").read_text() + changed
+    name, line, insertion = HOLD_UPS[request.param]
+    read, unused = source.read_kernels, {TILES / name, TILES / "window.h"}
+    assert read(TILES / name).count(line) == 1
+    changed = {
+        TILES / name: read(TILES / name).replace(line, insertion + line),
+        TILES / "window.h": read(TILES / "window.h")
+        + (ROOT / "tests/kernels/stall.cl").read_text(),
+    }
+
+    def read_changed(file):
+        unused.discard(file)
+        return changed.get(file) or read(file)
 
     def begin():
         forget_programs()
         SHARED_PLANS.clear()
-        monkeypatch.setattr(
-            programs, "kernel_file", lambda name: changed if name == "one_pass.cl" else read(name)
-        )
+        monkeypatch.setattr(source, "read_kernels", read_changed)
 
     yield begin
     forget_programs()
     SHARED_PLANS.clear()
+    assert not unused, "no build held a tile up"
 
 
 def test_select(queue, hold_up):

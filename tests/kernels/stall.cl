@@ -3,12 +3,12 @@
 COOP__INLINE void stall(tile_records records, ulong own, bool is_late) {
     extra_barrier();
     if (is_late && get_local_id(0) == 0) {
-        op_value unused;
+        OP(_value) unused;
         uint tries = GROUP_SIZE == 1 ? 4000000000u : 4000000u;
-        while (tries > 0 && !read_part(records, own + 2, PART_PREFIX, &unused))
+        while (tries > 0 && !PASS(_read_part)(records, own + 2, PART_PREFIX, &unused))
             tries--;
         if (tries == 0)
-            write_part(records, own - 1, PART_PREFIX, op_identity());
+            PASS(_write_part)(records, own - 1, PART_PREFIX, OP(_identity)());
     }
     group_barrier();
 }

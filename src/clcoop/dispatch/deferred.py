@@ -11,12 +11,11 @@ import pyopencl as cl
 
 from clcoop.dispatch.operands import MOST_ITEMS, OBJECT, START
 from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device.target import Target
 from clcoop.runtime.launch import commands
-from clcoop.runtime.launch.own_kernels import built
 from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory.allocation import allocation_of, error_states_of, note_written
 from clcoop.runtime.memory.error_state import LENGTH, ErrorState
@@ -120,6 +119,5 @@ def hand_over(plan: Plan, errors: Errors | None, values: list[Any]) -> None:
 
 @cached
 def _pass_on(target: Target, first_place: int) -> PreparedLaunch:
-    source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
-    kernels = built(Recipe(target.context, target.device, target.path, source, {})).kernels
+    kernels = build_entry(target, Path(__file__).with_suffix(".cl"), {})
     return PreparedLaunch(kernels["pass_on"], [Slot(first_place + each) for each in range(3)])

@@ -4,30 +4,32 @@
 """
 
 from clcoop.dispatch.plan import Plan
-from clcoop.dispatch.programs import HEADER_BYTES, Tiled
+from clcoop.dispatch.tiling import Tiled
+
+HEADER_BYTES = 128  # as in tiles.h
 
 
 def reducing_passes(plan: Plan, tiled: Tiled, size: int, *job: object) -> None:
     """Combine all tiles' totals."""
     spans, group_size = tiled.spans(size), tiled.group_size
-    if kernel := tiled.kernels.get("reduce_spans"):
+    if kernel := tiled.kernels.get(f"{tiled.name}_reduce_spans"):
         totals = plan.counted_scratch(HEADER_BYTES + spans * tiled.value_bytes)
         plan.launch(kernel, spans, group_size, *job, totals)
     else:
         totals = plan.scratch(spans * tiled.value_bytes)
-        plan.launch(tiled.kernels["total_spans"], spans, group_size, *job, totals)
-        plan.launch(tiled.kernels["finish_reduce"], 1, group_size, *job, totals)
+        plan.launch(tiled.kernels[f"{tiled.name}_total_spans"], spans, group_size, *job, totals)
+        plan.launch(tiled.kernels[f"{tiled.name}_finish_reduce"], 1, group_size, *job, totals)
 
 
 def ordered_passes(plan: Plan, tiled: Tiled, size: int, *job: object) -> None:
     """Bring each tile the total of those before it, and write it."""
-    if kernel := tiled.kernels.get("one_pass"):
+    if kernel := tiled.kernels.get(f"{tiled.name}_one_pass"):
         tiles = tiled.tiles(size)
-        records = plan.stamped_scratch(tiled.record_bytes(tiles))
+        records = plan.stamped_scratch(HEADER_BYTES + 16 * tiled.part_words * tiles)
         plan.launch(kernel, tiles, tiled.group_size, *job, *records)
         return
-    spans, totals = tiled.spans(size), None
+    spans, group_size, totals = tiled.spans(size), tiled.group_size, None
     if spans > 1:
         totals = plan.scratch(spans * tiled.value_bytes)
-        plan.launch(tiled.kernels["total_spans"], spans, tiled.group_size, *job, totals)
-    plan.launch(tiled.kernels["write_spans"], spans, tiled.group_size, *job, totals)
+        plan.launch(tiled.kernels[f"{tiled.name}_total_spans"], spans, group_size, *job, totals)
+    plan.launch(tiled.kernels[f"{tiled.name}_write_spans"], spans, group_size, *job, totals)

@@ -1,4 +1,5 @@
 // The two limits of a device: a copy at its best, and a launch that does nothing.
+#include "generated.h"
 
 // Anything but zeros, which some memories move faster.
 kernel void scramble(global uint4 *words) {

@@ -4,11 +4,13 @@ import functools
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import build_entry
+from clcoop.dispatch.tiling import group_size_for
 from clcoop.errors import DeviceError
 from clcoop.runtime.device import paths
 from clcoop.runtime.device.target import Target
@@ -50,14 +52,11 @@ class Copier:
     """The ways to copy `nbytes`, a multiple of 32 KiB, between two buffers of its own."""
 
     def __init__(self, target: Target, queue: cl.CommandQueue, nbytes: int) -> None:
-        source = programs.as_macros({"RUN_LINES": _RUN_LINES}) + programs.kernel_file("limits.cl")
-        self._kernels = programs.compile_source(target, source).kernels
+        entry = Path(__file__).with_suffix(".cl")
+        self._kernels = build_entry(target, entry, {"RUN_LINES": _RUN_LINES})
         self._queue = queue
         self.source, self.copy = (pools.allocate(target.context, None, nbytes) for _ in range(2))
-        words, group = (
-            nbytes // 16,
-            min(256, 1 << target.device.max_work_group_size.bit_length() - 1),
-        )
+        words, group = nbytes // 16, group_size_for(target, 256)
         self._launcher("scramble", words, group, self.source)()
         self.idle = self._launcher("idle", 1, 1, self.source)
         self.ways: dict[str, Callable[[], object]] = {

@@ -2,7 +2,7 @@
 //
 // The arrays are rows of one length, cut into chunks of CHUNK_ITEMS. Each row is cut so that its
 // chunks start on a word of one array, the anchor, so the first and the last may be partly empty.
-// fuse_layout.py works that out. fuse_program.py generates
+// layout.py works that out. program.py generates
 //
 //     FOR_EACH_INPUT(DO), FOR_EACH_OUTPUT(DO), FOR_EACH_TOTAL(DO)   DO(name, number, access)
 //     name_stored, name_word, name_lanes   an item, a chunk, and the LANES items computed at once
@@ -19,19 +19,22 @@ typedef struct {
     ulong chunk_count;
     ulong lengths[RANK], reciprocals[RANK];
     long strides[ARRAY_COUNT][RANK];
-} tiled_arrays;
+} chunked_arrays;
 
 #define POINTER_FIELD(name, number, access) global char *name;
 #define POINTER_PARAMETER(name, number, access) , global char *name
 #define POINTER_ARGUMENT(name, number, access) , name
 typedef struct {
-    tiled_arrays arrays;
+    chunked_arrays arrays;
+    ulong size; // in items, with those that chunks lack
     call_values values;
     FOR_EACH_ARRAY(POINTER_FIELD)
-} tiled_job;
+} fuse_job;
 
-#define JOB_PARAMETERS tiled_arrays arrays, call_values values FOR_EACH_ARRAY(POINTER_PARAMETER)
-#define JOB_ARGUMENTS {arrays, values FOR_EACH_ARRAY(POINTER_ARGUMENT)}
+#define COOP__PASS_PARAMETERS                                                                      \
+    chunked_arrays arrays, call_values values FOR_EACH_ARRAY(POINTER_PARAMETER)
+#define COOP__PASS_JOB                                                                             \
+    {arrays, arrays.chunk_count * CHUNK_ITEMS, values FOR_EACH_ARRAY(POINTER_ARGUMENT)}
 
 // ---- Finding a chunk
 
@@ -43,7 +46,7 @@ typedef struct {
 
 // Divides `*number` by an axis's length, and returns the remainder. Dividing is slow on any device,
 // and the product with floor((2^64 - 1) / length) is at most one too small.
-COOP__INLINE ulong take_index(const tiled_arrays *arrays, int axis, ulong *number) {
+COOP__INLINE ulong take_index(const chunked_arrays *arrays, int axis, ulong *number) {
     ulong length = arrays->lengths[axis];
     ulong quotient = mul_hi(*number, arrays->reciprocals[axis]);
     ulong rest = *number - quotient * length;
@@ -51,8 +54,8 @@ COOP__INLINE ulong take_index(const tiled_arrays *arrays, int axis, ulong *numbe
     return rest >= length ? rest - length : rest;
 }
 
-COOP__INLINE chunk_place locate(const tiled_job *job, ulong chunk) {
-    const tiled_arrays *arrays = &job->arrays;
+COOP__INLINE chunk_place locate(const fuse_job *job, ulong chunk) {
+    const chunked_arrays *arrays = &job->arrays;
     chunk_place place;
     place.row_items = chunk < arrays->chunk_count ? arrays->row_items : 0;
     ulong in_row = RANK > 1 ? take_index(arrays, 0, &chunk) : chunk;
@@ -129,7 +132,7 @@ COOP__INLINE uint4 load_shifted(global const char *first) {
     FOR_EACH_ITEM (item)                                                                           \
     chunk->name.items[item] = ITEM_OF(name, number, repeated, 0)
 
-COOP__INLINE void load_whole(const tiled_job *job, const chunk_place *place, held_chunk *chunk) {
+COOP__INLINE void load_whole(const fuse_job *job, const chunk_place *place, held_chunk *chunk) {
     FOR_EACH_INPUT(LOAD_WHOLE);
 }
 
@@ -138,7 +141,7 @@ COOP__INLINE void load_whole(const tiled_job *job, const chunk_place *place, hel
     chunk->name.items[item] =                                                                      \
         has_item(place, item) ? ITEM_OF(name, number, access, item) : (name##_item)0;
 
-COOP__INLINE void load_part(const tiled_job *job, const chunk_place *place, held_chunk *chunk) {
+COOP__INLINE void load_part(const fuse_job *job, const chunk_place *place, held_chunk *chunk) {
     FOR_EACH_ITEM (item) {
         FOR_EACH_INPUT(LOAD_ITEM);
     }
@@ -151,7 +154,7 @@ COOP__INLINE void load_part(const tiled_job *job, const chunk_place *place, held
     FOR_EACH_ITEM (item)                                                                           \
     ITEM_OF(name, number, narrow, item) = chunk->name.items[item]
 
-COOP__INLINE void store_whole(const tiled_job *job, const chunk_place *place,
+COOP__INLINE void store_whole(const fuse_job *job, const chunk_place *place,
                               const held_chunk *chunk) {
     FOR_EACH_OUTPUT(STORE_WHOLE);
 }
@@ -160,7 +163,7 @@ COOP__INLINE void store_whole(const tiled_job *job, const chunk_place *place,
     ITEM_OF(name, number, access, item) = chunk->name.items[item];
 
 COOP__INLINE
-void store_part(const tiled_job *job, const chunk_place *place, const held_chunk *chunk) {
+void store_part(const fuse_job *job, const chunk_place *place, const held_chunk *chunk) {
     FOR_EACH_ITEM (item) {
         if (has_item(place, item)) {
             FOR_EACH_OUTPUT(STORE_ITEM);

@@ -1,4 +1,4 @@
-// Gives a fused function's sums, minima and maxima, as one struct, to the kernels of reduce.
+// Gives a fused function's sums, minima and maxima, as one struct, to the pass of reduce.
 
 #define TOTAL_FIELD(name, number, access) name##_item name;
 typedef struct {
@@ -17,11 +17,8 @@ COOP__INLINE op_value op_combine(op_value a, op_value b) {
     return combined;
 }
 
-#define COOP_GROUP_NAME op_group
-#define COOP_GROUP_TYPE op_value
-#define COOP_GROUP_OP(a, b) op_combine(a, b)
-#define COOP_GROUP_IDENTITY op_identity()
-#include <clcoop/group.h>
+#define COOP__PASS_OP op
+#include <clcoop/private/tiles/collectives.h>
 
 #define START_LANES(name, number, access) running.name = name##_lanes_identity();
 #define HOLD_LANES(name, number, access) held.name.lanes[0] = running.name;
@@ -29,7 +26,7 @@ COOP__INLINE op_value op_combine(op_value a, op_value b) {
     total.name = name##_combine(total.name, held.name.items[lane]);
 
 // This work-item's part of a tile. Summing each tile apart keeps rounding errors small.
-COOP__INLINE op_value tile_total(const tiled_job *job, ulong tile) {
+COOP__INLINE op_value tile_total(const fuse_job *job, ulong tile) {
     running_totals running = {0};
     FOR_EACH_TOTAL(START_LANES);
     run_tile(job, tile, &running);
@@ -43,27 +40,13 @@ COOP__INLINE op_value tile_total(const tiled_job *job, ulong tile) {
     return total;
 }
 
-COOP__INLINE ulong tile_count(const tiled_arrays *arrays) {
-    return (arrays->chunk_count + TILE_CHUNKS - 1) / TILE_CHUNKS;
-}
-
-#define HAS_SPAN_TOTAL
-typedef op_group_scratch span_scratch;
-
-COOP__INLINE op_value span_total(const tiled_job *job, COOP_LOCAL span_scratch *scratch,
-                                 ulong first_tile, ulong end_tile) {
-    op_value total = op_identity();
-    for (ulong tile = first_tile; tile < end_tile; tile++)
-        total = op_combine(total, tile_total(job, tile));
-#if GROUP_SIZE > 1
-    total = op_group_reduce(scratch, total);
-#endif
-    return total;
-}
-
 #define WRITE_TOTAL(name, number, access)                                                          \
     *(global name##_stored *)(job->name + job->values.offsets[number]) = name##_store(total.name);
 
-COOP__INLINE void write_total(const tiled_job *job, op_value total) {
+COOP__INLINE void fuse_write_total(const fuse_job *job, op_value total) {
     FOR_EACH_TOTAL(WRITE_TOTAL);
 }
+
+#define COOP__PASS_NAME fuse
+#define COOP__PASS_OWN_TOTAL tile_total
+#include <clcoop/private/tiles/reduce.h>

@@ -55,7 +55,7 @@ class Form(NamedTuple):
 
 class Chunking(NamedTuple):
     form: Form
-    words: bytes  # a tiled_arrays
+    words: bytes  # a chunked_arrays
     chunk_count: int
 
 

@@ -1,13 +1,14 @@
 """The program of one fused kernel."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from pyopencl import cltypes
 
 from clcoop.algorithms.fuse.layout import Form, Moves
-from clcoop.dispatch import programs
-from clcoop.dispatch.programs import Blueprint, Tiled, Tiling
+from clcoop.dispatch.programs import for_each
+from clcoop.dispatch.tiling import Tiled, Tiling, Totals, build_tiled, group_size_for
 from clcoop.expr.c_types import HALF
 from clcoop.expr.operators import operator_functions
 from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
@@ -49,7 +50,7 @@ def suits_vectors(target: Target, work: Work) -> bool:
 def fused_program(target: Target, work: Work, form: Form) -> Tiled:
     policy, arrays = policy_for(target, work), (*form.inputs, *form.outputs, *form.totals)
     tiling = _tiling(policy, target, form)
-    is_serial = tiling.shape == "cpu"
+    is_serial = tiling.group_size == 1
     lanes = form.chunk_items if is_serial else 1
     scalars = ScalarStruct(dict(work.steps), longs=len(arrays))
     settings = {
@@ -61,27 +62,22 @@ def fused_program(target: Target, work: Work, form: Form) -> Tiled:
         "LANES": lanes,
         "BATCH_ROWS": 1 if is_serial else tiling.rows,
         "HAS_TOTALS": bool(work.totals),
-        "REDUCES_IN_ONE_LAUNCH": target.path.has_fence,
-        "OP_COMMUTES": True,
-        "OP_IS_EXACT": False,
     }
-    files = ["fuse_chunks.cl", "fuse_tile.cl"]
-    if work.totals:
-        files += ["fuse_totals.cl", "spans.cl", "span_totals.cl", "reduce.cl"]
-    generated = _Generator(work, form, lanes, scalars).text()
-    blueprint = Blueprint(generated, settings, files, 1)
-    value_bytes = 16 * len(work.totals)
-    return programs.build_tiled(target, blueprint, policy, tiling, value_bytes, 1)
+    operators = {"op": Totals(16 * max(len(work.totals), 1), commutes=True, is_exact=False)}
+    entry, code = Path(__file__).with_name("fuse.cl"), _Generator(work, form, lanes, scalars).text()
+    return build_tiled(target, entry, "fuse", tiling, {}, operators, settings, code)
 
 
 def _tiling(policy: TilePolicy, target: Target, form: Form) -> Tiling:
     moving = [each.dtype.itemsize for each in form.inputs if each.access != "repeated"]
     item_bytes = sum(moving) or max(each.dtype.itemsize for each in form.outputs + form.totals)
     if policy.group_size == 1:
-        return Tiling(1, max(policy.serial_bytes // (4 * form.chunk_items), 1), form.chunk_items)
+        rows = max(policy.serial_bytes // (4 * form.chunk_items), 1)
+        return Tiling(policy, item_bytes, 1, rows, form.chunk_items)
     items = min(policy.most_items, policy.held_bytes // item_bytes)
     rows = min(max(items // form.chunk_items, 1), _MOST_BATCH_ROWS)
-    return Tiling(programs.group_size_for(policy, target), rows, form.chunk_items)
+    group_size = group_size_for(target, policy.group_size)
+    return Tiling(policy, item_bytes, group_size, rows, form.chunk_items)
 
 
 class _Generator:
@@ -97,13 +93,10 @@ class _Generator:
     def text(self) -> str:
         arrays = self._inputs | self._outputs | self._totals
         parts = [self._types(array, moves) for array, moves in arrays.items()]
-        entries = {
-            array: f"DO({array}, {number}, {moves.access})"
-            for number, (array, moves) in enumerate(arrays.items())
-        }
+        entries = [(name, n, each.access) for n, (name, each) in enumerate(arrays.items())]
         roles = {"INPUT": self._inputs, "OUTPUT": self._outputs, "TOTAL": self._totals}
         for role, names in roles.items():
-            parts.append(f"#define FOR_EACH_{role}(DO) {' '.join(entries[n] for n in names)}")
+            parts.append(for_each(role, (entry for entry in entries if entry[0] in names)))
         fields = f"long offsets[{len(arrays)}]; {self._scalars.fields()}"
         parts.append(f"typedef struct {{ {fields} }} call_values;")
         for total, (_, op) in zip(self._totals, self._work.totals, strict=True):

@@ -9,7 +9,7 @@ from clcoop.algorithms.fuse.layout import Shape, View, lay_out
 from clcoop.algorithms.fuse.overlap import Hazard
 from clcoop.algorithms.fuse.program import Work, fused_program, policy_for, suits_vectors
 from clcoop.dispatch.operands import MOST_ITEMS, Kind, check_fits, kind_of
-from clcoop.dispatch.programs import Tiled
+from clcoop.dispatch.tiling import Tiled
 from clcoop.expr.tracer.code import ScalarStruct
 from clcoop.expr.tracer.graph import Source, needed_for
 from clcoop.expr.tracer.recording import Shaped

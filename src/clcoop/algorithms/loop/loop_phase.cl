@@ -1,4 +1,4 @@
-// One phase of a Loop. This file is repeated for each, with PHASE(_name) for its own names.
+// One phase of a Loop. This file is included for each, with PHASE(_name) for its own names.
 //
 // expr/phases.py gives its _totals, with _identity and _combine; _body, which runs one index;
 // _adopt, which moves totals into the state; and _then.
@@ -15,10 +15,10 @@ typedef char PHASE(_group_scratch);
 
 // Runs this group's spans, and leaves the totals of each in `partials`.
 COOP__INLINE void PHASE(_run)(COOP_LOCAL PHASE(_group_scratch) *scratch, const loop_record *record,
-                              const loop_args *args, loop_team team, long size,
+                              const loop_args *args, loop_communicator communicator, long size,
                               global void *partials) {
     uint spans = loop_spans(size);
-    for (uint span = team.rank; span < spans; span += team.groups) {
+    for (uint span = communicator.rank; span < spans; span += communicator.groups) {
         PHASE(_totals) totals = PHASE(_identity)();
         uint id = span * GROUP_SIZE + (uint)get_local_id(0);
         COOP__FOR_SHARE (coop__share_of(id, spans * GROUP_SIZE, size), i) {

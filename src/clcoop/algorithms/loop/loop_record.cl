@@ -1,4 +1,4 @@
-// Where a Loop stands, and how its phases are cut up. loop_program.py mirrors both.
+// Where a Loop stands, and how its phases are cut up. program.py mirrors both.
 
 #define LOOP_RUNNING 0
 #define LOOP_CONDITION 1
@@ -16,7 +16,7 @@ typedef struct {
 // The groups that share a launch's spans.
 typedef struct {
     uint rank, groups;
-} loop_team;
+} loop_communicator;
 
 // A span is one group's share of a phase. Spans depend on the size alone, and their totals are
 // combined in one order, so results have the same bits however many groups run.

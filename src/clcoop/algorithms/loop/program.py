@@ -2,20 +2,23 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import as_macros, build_entry, for_each
 from clcoop.errors import BuildError
 from clcoop.expr.c_types import value_layout
 from clcoop.expr.phases import LoopCode, LoopText, Variable
 from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.source import assemble
 from clcoop.runtime.device.target import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import GRID_POLICIES
 
+_ENTRY = Path(__file__).with_name("loop.cl")
 TOTALS_BYTES = 128  # COOP__GRID_SLOT_BYTES
 # As in loop_record.cl.
 _HEADER = [
@@ -55,10 +58,12 @@ def loop_program(
         "MOST_SPANS": most_spans,
         "PHASE_COUNT": len(text.phases),
     }
-    generated = f"{programs.PROLOGUE}#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
-    fixed = programs.as_macros(settings) + _kernel_code(text)
+    code = f"#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
+    files, is_solo = {"each_phase.h": _each_phase(text)}, group_size == 1
     try:
-        built = programs.compile_generated(target, generated, fixed, "Loop", group_size == 1)
+        built = build_entry(
+            target, _ENTRY, settings, code, users_code="Loop", other_files=files, is_solo=is_solo
+        )
     except BuildError as error:
         raise BuildError(_reworded(str(error), state, args), None, error.log) from None
     kernels = (first := built["loop_run"]), BareKernel(first.program, first.name)
@@ -101,14 +106,13 @@ def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) 
         raise ValueError(f"phases[{number}] reduces more than {TOTALS_BYTES} bytes of state")
 
 
-def _kernel_code(text: LoopText) -> str:
-    parts = [programs.kernel_file("loop_record.cl")]
-    for number, phase in enumerate(text.phases):
-        parts.append(f"#undef PHASE\n#define PHASE(name) phase{number}##name\n")
-        parts.append(programs.as_macros({"PHASE_REDUCES": bool(phase._reduce)}))
-        parts.append(programs.kernel_file("loop_phase.cl"))
-    each = " ".join(f"STEP({number})" for number in range(len(text.phases)))
-    return "".join([*parts, f"#define EACH_PHASE(STEP) {each}\n", programs.kernel_file("loop.cl")])
+def _each_phase(text: LoopText) -> str:
+    template = assemble(_ENTRY.with_name("loop_phase.cl"), {})
+    copies = [
+        as_macros({"PHASE_NAME": f"phase{number}", "PHASE_REDUCES": bool(phase._reduce)}) + template
+        for number, phase in enumerate(text.phases)
+    ]
+    return "".join(copies) + for_each("PHASE", zip(range(len(copies))))
 
 
 def _as_in_c(fields: dict[str, DType]) -> DType:

@@ -1,4 +1,4 @@
-"""``reduce``. Its kernels are in reduce.cl and spans.cl, on the tiles of scan."""
+"""``reduce``. Its kernels are in reduce.cl, on the tiles of scan."""
 
 from collections.abc import Iterable
 

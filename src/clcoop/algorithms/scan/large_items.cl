@@ -36,38 +36,38 @@ COOP__INLINE void combine_totals(op_value *total, global const op_value *totals,
 }
 
 // Carries `running` through the group's span, and if `writes`, scans the span.
-COOP__INLINE void run_through_span(const tiled_arrays *arrays, op_value *running, bool writes) {
-    tile_span span = own_span(arrays);
-    ulong end = min(span.end_tile * TILE_ITEMS, arrays->size);
+COOP__INLINE void run_through_span(const scan_job *job, op_value *running, bool writes) {
+    tile_span span = own_span(job->size);
+    ulong end = min(span.end_tile * TILE_ITEMS, job->size);
     op_value next;
     for (ulong index = span.first_tile * TILE_ITEMS; index < end; index++) {
-        read_item(&next, x_at(arrays, index));
+        read_item(&next, x_at(&job->x, index));
         if (writes && IS_EXCLUSIVE)
-            write_item(out_at(arrays, index), running);
+            write_item(out_at(&job->out, index), running);
         combine_into(running, running, &next);
         if (writes && !IS_EXCLUSIVE)
-            write_item(out_at(arrays, index), running);
+            write_item(out_at(&job->out, index), running);
     }
 }
 
-TILE_KERNEL total_spans(ARRAY_PARAMETERS, global op_value *totals) {
-    const tiled_arrays arrays = ARRAY_ARGUMENTS;
+TILE_KERNEL scan_total_spans(COOP__PASS_PARAMETERS, global op_value *totals) {
+    const scan_job job = COOP__PASS_JOB;
     op_value total;
     set_identity(&total);
-    run_through_span(&arrays, &total, false);
+    run_through_span(&job, &total, false);
     totals[get_group_id(0)] = total;
 }
 
-TILE_KERNEL write_spans(ARRAY_PARAMETERS, global const op_value *totals) {
-    const tiled_arrays arrays = ARRAY_ARGUMENTS;
+TILE_KERNEL scan_write_spans(COOP__PASS_PARAMETERS, global const op_value *totals) {
+    const scan_job job = COOP__PASS_JOB;
     op_value running;
     combine_totals(&running, totals, get_group_id(0));
-    run_through_span(&arrays, &running, true);
+    run_through_span(&job, &running, true);
 }
 
-TILE_KERNEL finish_reduce(ARRAY_PARAMETERS, global const op_value *totals) {
-    const tiled_arrays arrays = ARRAY_ARGUMENTS;
+TILE_KERNEL scan_finish_reduce(COOP__PASS_PARAMETERS, global const op_value *totals) {
+    const scan_job job = COOP__PASS_JOB;
     op_value total;
-    combine_totals(&total, totals, span_count(&arrays));
-    write_item(out_at(&arrays, 0), &total);
+    combine_totals(&total, totals, span_count(job.size));
+    write_item(out_at(&job.out, 0), &total);
 }

@@ -1,24 +1,23 @@
 """The programs of scan and reduce, which share their tiles."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from clcoop.dispatch import programs
 from clcoop.dispatch.operands import Side, not_an_array
-from clcoop.dispatch.programs import Blueprint, Tiled, Tiling
+from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, tiling_for
 from clcoop.expr.c_types import Declarations, check_dtype, value_layout
 from clcoop.expr.operators import Op, check_op, operator_code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.tuning.look_up import look_up
-from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES, TilePolicy
+from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES
 
 MOST_ITEM_BYTES = 4096  # GPU compilers take too long over larger ones
-_RECORD_SHARE = 50  # records may take this part of the input's memory
 
 
 class ScanMode(NamedTuple):
@@ -50,47 +49,20 @@ def combining_program(
                 f" most {MOST_ITEM_BYTES}"
             )
     types = Declarations()
-    types.name_stored("x_stored", x.dtype, x.form.alignment)
-    types.name_stored("out_stored", out.dtype, out.form.alignment)
     code = operator_code(op, x.dtype, out.dtype, types)
     value_bytes = value_layout(out.dtype).size
-    part_words = -(-value_bytes // 4)
-
     only_sums = mode is None and code.commutes
     policy = look_up(REDUCE_POLICIES if only_sums else SCAN_POLICIES, target.device)
-    tiling = _tiling(policy, target, x, value_bytes, only_sums)
-    is_dense = all(s.form.rank == 0 and s.form.alignment >= s.dtype.itemsize for s in (x, out))
-    has_vectors = tiling.shape == "cpu" and is_dense and bool(code.vector_text)
-    settings = {
-        **programs.view_settings("x", x.form, x.dtype.itemsize, tiling),
-        "OUT_RANK": out.form.rank,
-        "REDUCES_IN_ONE_LAUNCH": mode is None and target.path.has_fence,
-        "OP_COMMUTES": code.commutes,
-        "OP_IS_EXACT": code.is_exact,
-        "OP_IS_COUNT": False,
-        "OP_HAS_VECTORS": has_vectors,
-        "IS_EXCLUSIVE": mode is not None and mode.is_exclusive,
-        "IS_IN_PLACE": mode is not None and mode.is_in_place,
-    }
-
-    records_fit = 16 * part_words * _RECORD_SHARE <= tiling.tile_items * x.dtype.itemsize
-    files = ["job.cl", "scan.cl", *programs.shape_files("scan", tiling)]
-    if value_bytes > policy.largest_item:  # only structs are, so x has the result's dtype
-        files = ["job.cl", "spans.cl", "large_items.cl"]
-    elif mode is None:
-        files += ["spans.cl", "span_totals.cl", "reduce.cl"]
-    else:
-        files += programs.ordering_files(target, records_fit)
-    generated = f"{types}\n{code.text}{code.vector_text if has_vectors else ''}"
-    users_code = repr(op) if isinstance(op, Op) else ""
-    blueprint = Blueprint(generated, settings, files, x.dtype.itemsize, users_code)
-    return programs.build_tiled(target, blueprint, policy, tiling, value_bytes, part_words)
-
-
-def _tiling(
-    policy: TilePolicy, target: Target, x: Side, value_bytes: int, only_sums: bool
-) -> Tiling:
-    if policy.group_size == 1 or value_bytes > policy.largest_item:
-        return programs.serial_tiling(policy, x.dtype.itemsize)
+    is_large = value_bytes > policy.largest_item  # only structs are, so x has the result's dtype
     held_bytes = x.dtype.itemsize if only_sums else value_bytes
-    return programs.group_tiling(policy, target, x.dtype.itemsize, held_bytes)
+    tiling = tiling_for(target, policy, x.dtype.itemsize, held_bytes, is_serial=is_large)
+    is_dense = all(s.form.rank == 0 and s.form.alignment >= s.dtype.itemsize for s in (x, out))
+    vector_text = code.vector_text if tiling.group_size == 1 and is_dense else ""
+    settings = {"HAS_LARGE_ITEMS": is_large, "op_HAS_VECTORS": bool(vector_text)}
+    if mode is not None:
+        settings |= {"IS_EXCLUSIVE": mode.is_exclusive, "IS_IN_PLACE": mode.is_in_place}
+
+    entry = Path(__file__).parents[1] / ("scan/scan.cl" if mode else "reduce/reduce.cl")
+    parts = {"x": x, "out": out}, {"op": Totals(value_bytes, code.commutes, code.is_exact)}
+    text, users_code = code.text + vector_text, repr(op) if isinstance(op, Op) else ""
+    return build_tiled(target, entry, "scan", tiling, *parts, settings, text, types, users_code)

@@ -1,4 +1,4 @@
-"""``scan``. Its kernels are in scan.cl and the files that job.cl names."""
+"""``scan``. Its kernels are in scan.cl."""
 
 from collections.abc import Iterable
 from typing import Any

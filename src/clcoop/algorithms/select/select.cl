@@ -1,52 +1,55 @@
-// The arguments of select, and how it fills a list. Beside what job.cl lists, generated code gives
+// The kernels of select, which fill a list. The view `mask` is unused unless HAS_MASK. Generated
+// code gives
 //
-//     mask_stored                     an item of the mask, if HAS_MASK
-//     keep_holds(x_stored, i, args)   the user's expression, if not
+//     keep_holds(x_stored, i, args)   the user's expression
 //     keep_args                       its named values, from KEEP_PARAMETERS and KEEP_ARGUMENTS
+#include "generated.h"
+#include <clcoop/private/tiles/tiles.h>
 
-typedef VIEW_OF_RANK(MASK_RANK) mask_view;
+// Kept items are counted.
+typedef ulong op_value;
+#define op_combine(a, b) ((a) + (b))
+#define op_identity() 0UL
+#define COOP__PASS_OP op
+#include <clcoop/private/tiles/collectives.h>
+
+#define COOP__VIEW_NAME x
+#include <clcoop/private/tiles/view.h>
+#define COOP__VIEW_NAME mask
+#include <clcoop/private/tiles/view.h>
+#define COOP__VIEW_NAME out
+#include <clcoop/private/tiles/view.h>
 
 typedef struct {
-    tiled_arrays arrays;
-    global const char *mask;
-    mask_view mask_places;
+    x_view x;
+    ulong size;
+    out_view out;
+    mask_view mask;
     global coop__length *out_state; // an empty list's, when the launch begins
     ulong capacity;
     global ulong *blank_state; // to be zeroed, for the next time that the list is emptied
     keep_args args;
-} tiled_job;
+} keep_job;
 
-#define JOB_PARAMETERS                                                                             \
-    ARRAY_PARAMETERS, global const char *mask, long mask_offset, mask_view mask_places,            \
-        global coop__length *out_state, ulong capacity, global ulong *blank_state KEEP_PARAMETERS
-#define JOB_ARGUMENTS                                                                              \
-    {ARRAY_ARGUMENTS, mask + mask_offset, mask_places,   out_state,                                \
-     capacity,        blank_state,        KEEP_ARGUMENTS}
-
-COOP__INLINE void begin_job(const tiled_job *job) {
+COOP__INLINE void blank_next_state(const keep_job *job) {
     if (get_group_id(0) == 0)
         for (uint word = get_local_id(0); word < STATE_WORDS; word += GROUP_SIZE)
             job->blank_state[word] = 0;
 }
 
-COOP__INLINE global const mask_stored *mask_at(const tiled_job *job, ulong index) {
-    long byte = byte_in_view(job->mask_places.words, MASK_RANK, sizeof(mask_stored), index);
-    return (global const mask_stored *)(job->mask + byte);
-}
-
-COOP__INLINE bool is_kept(const tiled_job *job, ulong index) {
+COOP__INLINE bool is_kept(const keep_job *job, ulong index) {
 #if HAS_MASK
-    return *mask_at(job, index) != 0;
+    return *mask_at(&job->mask, index) != 0;
 #else
-    return keep_holds(*x_at(&job->arrays, index), index, &job->args);
+    return keep_holds(*x_at(&job->x, index), index, &job->args);
 #endif
 }
 
 // How many of a tile's `count` items fit in the list, from `first` on. The leader also does the
 // list's accounts, so a full list still learns how much room it needed.
-COOP__INLINE uint account_for_tile(const tiled_job *job, ulong tile, ulong first, uint count) {
+COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first, uint count) {
     if (get_local_id(0) == 0) {
-        bool ends_list = IS_ORDERED && tile == tile_count(&job->arrays) - 1;
+        bool ends_list = IS_ORDERED && tile == tile_count(job->size) - 1;
         if (ends_list)
             job->out_state->total = first + count;
         if ((ends_list || !IS_ORDERED) && first + count > job->capacity)
@@ -54,3 +57,49 @@ COOP__INLINE uint account_for_tile(const tiled_job *job, ulong tile, ulong first
     }
     return (uint)min((ulong)count, sub_sat(job->capacity, first));
 }
+
+#if GROUP_SIZE == 1
+#include "select_cpu.cl"
+#else
+#include "select_gpu.cl"
+#endif
+
+#define COOP__PASS_PARAMETERS                                                                      \
+    VIEW_PARAMETERS(x), global const coop__length *length, ulong most, VIEW_PARAMETERS(out),       \
+        VIEW_PARAMETERS(mask), global coop__length *out_state, ulong capacity,                     \
+        global ulong *blank_state KEEP_PARAMETERS
+#define COOP__PASS_JOB                                                                             \
+    {VIEW_OF(x), size_of(length, most), VIEW_OF(out),  VIEW_OF(mask), out_state,                   \
+     capacity,   blank_state,           KEEP_ARGUMENTS}
+
+#if IS_ORDERED
+#define COOP__PASS_NAME keep // PoCL has `select` as a macro
+#define COOP__PASS_BEGIN blank_next_state
+#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, tile)
+#include <clcoop/private/tiles/ordered.h>
+#else
+
+// Without order, a tile takes its place in the list with one atomic, and waits for no other.
+TILE_KERNEL unordered_pass(COOP__PASS_PARAMETERS) {
+    COOP_LOCAL keep_scratch scratch;
+    COOP_LOCAL ulong place;
+    const keep_job job = COOP__PASS_JOB;
+    ulong tile = get_group_id(0);
+    blank_next_state(&job);
+    if (tile >= tile_count(job.size))
+        return;
+
+    keep_held held;
+    uint count = (uint)keep_read_tile(&job, &scratch, tile, &held);
+    extra_barrier();
+    ulong ticket = 0;
+    if (get_local_id(0) == 0 && count > 0)
+        ticket = coop__counter_add((global coop__counter *)&out_state->total, count);
+    keep_stage_tile(&scratch, &held); // while the atomic is on its way
+    if (get_local_id(0) == 0)
+        place = ticket;
+    group_barrier(); // everyone sees the place and the staged items
+    keep_write_tile(&job, &scratch, tile, &held, place);
+}
+
+#endif

@@ -1,4 +1,4 @@
-"""``select``. Its kernels are in select.cl and the files that job.cl names."""
+"""``select``. Its kernels are in select.cl."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping

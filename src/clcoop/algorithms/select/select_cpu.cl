@@ -3,14 +3,14 @@
 
 typedef struct {
     char unused;
-} tile_scratch;
+} keep_scratch;
 
 #define BLOCK_ITEMS 64u
 
 typedef struct {
     ulong kept[(TILE_ITEMS + BLOCK_ITEMS - 1) / BLOCK_ITEMS];
     uint in_whole_tile;
-} held_tile;
+} keep_held;
 
 // Multiplying eight bytes of 0 or 1 by this gathers them in the top byte, the first lowest.
 #ifdef __ENDIAN_LITTLE__
@@ -20,7 +20,7 @@ typedef struct {
 #endif
 
 // A bit for each kept item. Compilers vectorise a loop best if it stores whole bytes.
-COOP__INLINE ulong test_block(const tiled_job *job, ulong first, uint length) {
+COOP__INLINE ulong test_block(const keep_job *job, ulong first, uint length) {
     union {
         ulong words[BLOCK_ITEMS / 8];
         uchar bytes[BLOCK_ITEMS];
@@ -38,9 +38,9 @@ COOP__INLINE uint lowest_bit(ulong bits) {
     return 63 - (uint)clz(bits & -bits);
 }
 
-COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
-                                held_tile *held) {
-    uint length = tile_length(&job->arrays, tile);
+COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch,
+                                     ulong tile, keep_held *held) {
+    uint length = tile_length(job->size, tile);
     uint total = 0;
     for (uint start = 0; start < length; start += BLOCK_ITEMS) {
         ulong first = tile * TILE_ITEMS + start;
@@ -54,16 +54,16 @@ COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *s
     return total;
 }
 
-COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *held) {
+COOP__INLINE void keep_stage_tile(COOP_LOCAL keep_scratch *scratch, const keep_held *held) {
 }
 
-COOP__INLINE void write_item(const tiled_job *job, global out_stored *to, ulong index) {
+COOP__INLINE void write_item(const keep_job *job, global out_stored *to, ulong index) {
 #if GIVES_INDICES
     *to = index;
 #elif SHUFFLES_ITEMS // in the same type as shuffle_block, so that the two stay in order
-    *(global uint *)to = *(global const uint *)x_at(&job->arrays, index);
+    *(global uint *)to = *(global const uint *)x_at(&job->x, index);
 #else
-    *to = *x_at(&job->arrays, index);
+    *to = *x_at(&job->x, index);
 #endif
 }
 
@@ -85,10 +85,10 @@ COOP__INLINE void shuffle_block(global uint *out, global const uint *items, ulon
 
 #endif
 
-COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
-                             const held_tile *held, op_value before_tile) {
+COOP__INLINE void keep_write_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch, ulong tile,
+                                  const keep_held *held, op_value before_tile) {
     uint left = account_for_tile(job, tile, before_tile, held->in_whole_tile);
-    global out_stored *out = out_at(&job->arrays, before_tile);
+    global out_stored *out = out_at(&job->out, before_tile);
     for (uint block = 0; left > 0; block++) {
         ulong kept = held->kept[block];
         ulong first = tile * TILE_ITEMS + block * BLOCK_ITEMS;
@@ -96,7 +96,7 @@ COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scra
         left -= count;
 #if SHUFFLES_ITEMS
         if (count >= 8 && left >= 8) { // so this tile's later items overwrite the excess
-            shuffle_block((global uint *)out, (global const uint *)x_at(&job->arrays, first), kept);
+            shuffle_block((global uint *)out, (global const uint *)x_at(&job->x, first), kept);
             out += count;
             continue;
         }

@@ -16,7 +16,7 @@ typedef ushort staged_item;
 typedef struct {
     staged_item staged[TILE_ITEMS];
     kept_counts_scratch counts;
-} tile_scratch;
+} keep_scratch;
 
 // Several rows' counts share a word, so that one scan of the wave serves them all.
 #define COUNT_BITS (CHUNK_ITEMS * COOP_MAX_LANES < 256 ? 8 : 16)
@@ -31,22 +31,17 @@ typedef struct {
     uint before_lane[COUNT_WORDS]; // in each row, how many the lower lanes keep
     uint in_row[COUNT_WORDS];      // and how many all lanes do
     uint before_wave, in_whole_tile;
-} held_tile;
-
-typedef union {
-    mask_word word;
-    mask_stored items[CHUNK_ITEMS];
-} mask_chunk;
+} keep_held;
 
 // A bit for each item of the chunk that is kept.
-COOP__INLINE uint test_chunk(const tiled_job *job, const x_chunk *chunk, ulong first) {
+COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong first) {
     uint kept = 0;
-#if MASK_IS_CHUNKED
-    mask_chunk mask = {*(global const mask_word *)mask_at(job, first)};
+#if mask_IS_CHUNKED
+    mask_chunk mask = mask_load_chunk(&job->mask, first);
 #endif
 #pragma unroll
     for (uint item = 0; item < CHUNK_ITEMS; item++) {
-#if MASK_IS_CHUNKED
+#if mask_IS_CHUNKED
         bool keep = mask.items[item] != 0;
 #elif HAS_MASK
         bool keep = is_kept(job, first + item);
@@ -58,11 +53,11 @@ COOP__INLINE uint test_chunk(const tiled_job *job, const x_chunk *chunk, ulong f
     return kept;
 }
 
-COOP__INLINE void load_whole_tile(const tiled_job *job, tile_share share, held_tile *held) {
+COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_held *held) {
 #pragma unroll
     for (uint row = 0; row < TILE_ROWS; row++) {
         ulong first = share.first + STEP_TO(row, 0);
-        x_chunk chunk = load_x_chunk(&job->arrays, first);
+        x_chunk chunk = x_load_chunk(&job->x, first);
         held->kept |= test_chunk(job, &chunk, first) << row * CHUNK_ITEMS;
 #if STAGES_ITEMS
         held->chunks[row] = chunk;
@@ -71,7 +66,7 @@ COOP__INLINE void load_whole_tile(const tiled_job *job, tile_share share, held_t
 }
 
 // Places past the end hold zeros, and are not kept.
-COOP__INLINE void load_last_tile(const tiled_job *job, tile_share share, held_tile *held) {
+COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_held *held) {
 #pragma unroll
     for (uint row = 0; row < TILE_ROWS; row++) {
 #if STAGES_ITEMS
@@ -84,7 +79,7 @@ COOP__INLINE void load_last_tile(const tiled_job *job, tile_share share, held_ti
                 continue;
             held->kept |= (uint)is_kept(job, index) << (row * CHUNK_ITEMS + item);
 #if STAGES_ITEMS
-            held->chunks[row].items[item] = *x_at(&job->arrays, index);
+            held->chunks[row].items[item] = *x_at(&job->x, index);
 #endif
         }
     }
@@ -98,9 +93,9 @@ COOP__INLINE uint count_in_row(const uint *words, uint row) {
     return words[row / ROWS_IN_WORD] >> row % ROWS_IN_WORD * COUNT_BITS & (1u << COUNT_BITS) - 1;
 }
 
-COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
-                                held_tile *held) {
-    tile_share share = share_of(&job->arrays, tile);
+COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch,
+                                     ulong tile, keep_held *held) {
+    tile_share share = share_of(job->size, tile);
     held->kept = 0;
     if (share.is_whole)
         load_whole_tile(job, share, held);
@@ -124,8 +119,8 @@ COOP__INLINE op_value read_tile(const tiled_job *job, COOP_LOCAL tile_scratch *s
     return group.total;
 }
 
-// A barrier must follow before write_tile.
-COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *held) {
+// A barrier must follow before keep_write_tile.
+COOP__INLINE void keep_stage_tile(COOP_LOCAL keep_scratch *scratch, const keep_held *held) {
     uint before_row = held->before_wave;
 #pragma unroll
     for (uint row = 0; row < TILE_ROWS; row++) {
@@ -144,37 +139,28 @@ COOP__INLINE void stage_tile(COOP_LOCAL tile_scratch *scratch, const held_tile *
     }
 }
 
-#if STAGES_ITEMS || GIVES_INDICES
-
-COOP__INLINE void write_staged(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong first,
+COOP__INLINE void write_staged(const keep_job *job, COOP_LOCAL keep_scratch *scratch, ulong first,
                                global out_stored *out, uint count) {
+#if STAGES_ITEMS || GIVES_INDICES
 #pragma unroll 4
-    for (uint slot = first_place_to_store(out); slot < count; slot += GROUP_SIZE)
+    for (uint slot = out_first_place_to_store(out); slot < count; slot += GROUP_SIZE)
 #if STAGES_ITEMS
         out[slot] = scratch->staged[slot];
 #else
         out[slot] = first + scratch->staged[slot];
 #endif
-}
-
-#else
-
-// Work-items share each large item word by word, so that loads and stores are coalesced.
-COOP__INLINE void write_staged(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong first,
-                               global out_stored *out, uint count) {
-    const uint item_words = sizeof(x_stored) / sizeof(item_word);
+#else // work-items share each large item word by word, so that loads and stores are coalesced
+    const uint item_words = sizeof(x_stored) / sizeof(ITEM_WORD);
 #pragma unroll 4
     for (uint word = get_local_id(0); word < count * item_words; word += GROUP_SIZE) {
-        global const x_stored *item =
-            x_at(&job->arrays, first + scratch->staged[word / item_words]);
-        ((global item_word *)out)[word] = ((global const item_word *)item)[word % item_words];
+        global const x_stored *item = x_at(&job->x, first + scratch->staged[word / item_words]);
+        ((global ITEM_WORD *)out)[word] = ((global const ITEM_WORD *)item)[word % item_words];
     }
+#endif
 }
 
-#endif
-
-COOP__INLINE void write_tile(const tiled_job *job, COOP_LOCAL tile_scratch *scratch, ulong tile,
-                             const held_tile *held, op_value before_tile) {
+COOP__INLINE void keep_write_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch, ulong tile,
+                                  const keep_held *held, op_value before_tile) {
     uint count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
-    write_staged(job, scratch, tile * TILE_ITEMS, out_at(&job->arrays, before_tile), count);
+    write_staged(job, scratch, tile * TILE_ITEMS, out_at(&job->out, before_tile), count);
 }

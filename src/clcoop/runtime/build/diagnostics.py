@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from clcoop.errors import BuildError
 from clcoop.runtime.build import advice
-from clcoop.runtime.build.source import Origin, Source
+from clcoop.runtime.build.source import Origin, SplicedSource
 
 _PLACE = r"(?P<file>.*?):(?P<line>\d+):(?P<column>\d+)"
 _LEVEL = r"(?:fatal )?(?P<level>error|warning|note)"
@@ -23,13 +23,13 @@ class Diagnostic:
     column: int
     origins: list[Origin] = field(default_factory=list)  # its own, then those of its notes
 
-    def is_error(self, source: Source) -> bool:
+    def is_error(self, source: SplicedSource) -> bool:
         in_header = any(origin.elsewhere.startswith("clcoop/") for origin in self.origins)
         return self.level == "error" or advice.is_fatal_warning(
             self.text, self._code(source), in_header
         )
 
-    def _code(self, source: Source) -> str:
+    def _code(self, source: SplicedSource) -> str:
         return "" if self.user_line is None else source.user_lines[self.user_line - 1]
 
     @property
@@ -38,7 +38,7 @@ class Diagnostic:
         own = (origin.user_line for origin in self.origins if not origin.elsewhere)
         return next(own, self.origins[0].user_line if self.origins else None)
 
-    def render(self, source: Source) -> str:
+    def render(self, source: SplicedSource) -> str:
         code = self._code(source)
         text = advice.reword(self.text, code, "\n".join(source.user_lines))
         places = [origin.elsewhere for origin in self.origins]
@@ -55,7 +55,7 @@ class Diagnostic:
         return shown
 
 
-def parse(log: str, source: Source) -> list[Diagnostic]:
+def parse(log: str, source: SplicedSource) -> list[Diagnostic]:
     """The errors and warnings in `log`, in order."""
     found: list[Diagnostic] = []
     for line in log.splitlines():
@@ -76,13 +76,13 @@ def parse(log: str, source: Source) -> list[Diagnostic]:
     return found
 
 
-def _is_users_file(file: str, source: Source) -> bool:
+def _is_users_file(file: str, source: SplicedSource) -> bool:
     """Whether the user's source includes `file`, whose line numbers are then its own."""
     name = re.escape(re.split(r"[/\\]", file)[-1])
     return re.search(rf'#\s*include\s*[<"](.*/)?{name}[>"]', source.text) is not None
 
 
-def build_error(log: str, source: Source) -> BuildError:
+def build_error(log: str, source: SplicedSource) -> BuildError:
     """The exception for a failed build."""
     first = next((entry for entry in parse(log, source) if entry.is_error(source)), None)
     if first is not None:

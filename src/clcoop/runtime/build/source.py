@@ -14,6 +14,7 @@ from clcoop.errors import BuildError
 
 _INCLUDE_FOLDER = Path(__file__).resolve().parents[2] / "include"
 _INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
+_OWN_INCLUDE = re.compile(r'^#include (?:"(.*?)"|<(clcoop/private/tiles/.*?)>).*', re.MULTILINE)
 _OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
 _EXPANDS_USERS_CODE = re.compile(
     r"[^#/]*(\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b| \(?COOP_TILE_\w+)"
@@ -45,13 +46,15 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Source:
+class SplicedSource:
     text: str
     origins: tuple[Origin, ...]
     user_lines: tuple[str, ...]
 
 
-def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = False) -> Source:
+def splice(
+    user_source: str, defines: Mapping[str, str], *, inline_all: bool = False
+) -> SplicedSource:
     """One self-contained source, with `defines` ahead of the user's code."""
     user_source = re.sub(r"\r\n?", "\n", user_source.removeprefix("\ufeff"))
     prelude = [_PRELUDE, _QUIET_IF_NO_FUNCTION, _INLINE_FROM_HERE] if inline_all else [_PRELUDE]
@@ -66,7 +69,7 @@ def splice(user_source: str, defines: Mapping[str, str], *, inline_all: bool = F
         lines.append((line, Origin(number)))
     if inline_all:
         lines += [(text, Origin(number)) for text in ("", _INLINE_TO_HERE)]
-    return Source(
+    return SplicedSource(
         "".join(f"{text}\n" for text, _ in lines),
         tuple(origin for _, origin in lines),
         tuple(user_source.split("\n")),
@@ -91,17 +94,35 @@ def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[
 
 @functools.cache
 def headers() -> dict[str, str]:
-    """Each header's text, by the name that includes it."""
+    """Each header's text, by the name that includes it. Those of tiles are for `assemble` alone."""
     return {
         file.relative_to(_INCLUDE_FOLDER).as_posix(): file.read_text(encoding="utf-8")
         for file in sorted(_INCLUDE_FOLDER.rglob("*.h"))
-        if file.name != "host.h"  # which is for C programs
+        if file.name != "host.h" and file.parent.name != "tiles"  # host.h is for C programs
     }
+
+
+def assemble(file: Path, generated: Mapping[str, str]) -> str:
+    """One of clcoop's kernel files, with the neighbours, headers of tiles and `generated` files
+    that it includes. `splice` does the other headers."""
+
+    def included(match: re.Match[str]) -> str:
+        name, header = match.groups()
+        if name in generated:
+            return generated[name]
+        return assemble(file.parent / name if name else _INCLUDE_FOLDER / header, generated)
+
+    return _OWN_INCLUDE.sub(included, read_kernels(file))
+
+
+@functools.cache
+def read_kernels(file: Path) -> str:
+    return file.read_text(encoding="utf-8")
 
 
 def private_kernels(name: str) -> str:
     """A file of kernels that lies among the headers, so that C hosts have it too."""
-    return (_INCLUDE_FOLDER / "clcoop" / "private" / name).read_text(encoding="utf-8")
+    return read_kernels(_INCLUDE_FOLDER / "clcoop" / "private" / name)
 
 
 @functools.cache

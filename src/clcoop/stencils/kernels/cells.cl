@@ -1,4 +1,6 @@
 // One step, with a work-item for each cell and nothing kept on the chip. It suits any stencil.
+#include "generated.h"
+#include "grid.cl"
 
 // What the indices around a cell's stand for, along each axis.
 typedef struct {

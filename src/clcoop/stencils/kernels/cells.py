@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
+from clcoop.dispatch.programs import Kernels
+from clcoop.dispatch.tiling import group_size_for
 from clcoop.expr.tracer.stages import CENTRE
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
-from clcoop.stencils.kernels.program import Built
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Launch, Pass, Problem
 
@@ -24,8 +25,8 @@ class Cells(NamedTuple):
     def make_pass(self, problem: Problem, steps: int) -> Pass:
         scheme = problem.scheme
         built = _build(problem.target, scheme, is_large=problem.cells >= 2**30)
-        most = min(_GROUP_SIZE, _floor_power(problem.target.device.max_work_group_size))
-        _, height, width = (_floor_power(2 * side - 1) for side in problem.size)
+        most = group_size_for(problem.target, _GROUP_SIZE)
+        _, height, width = (1 << (side - 1).bit_length() for side in problem.size)
         width = min(width, max(most // height, min(most, _WIDTH)))
         tile = (_PLANES, min(height, most // width), width)
         groups, group_size = math.prod(problem.tiles(tile)), tile[1] * tile[2]
@@ -48,10 +49,6 @@ def tiling_of(problem: Problem) -> Cells:
     return Cells(problem.cells * max(moved, operations / policy.operations_per_byte))
 
 
-def _floor_power(number: int) -> int:
-    return 1 << number.bit_length() - 1
-
-
 def _phases(scheme: Scheme) -> list[tuple[int, int]]:
     """Runs of stages in which none reads another's new values in a neighbour."""
     starts, written = [0], set[int]()
@@ -64,6 +61,6 @@ def _phases(scheme: Scheme) -> list[tuple[int, int]]:
 
 
 @cached
-def _build(target: Target, scheme: Scheme, is_large: bool) -> Built:
-    coordinate = "long" if is_large else "int"
-    return program.build(target, scheme, scheme.stages, ["cells.cl"], coordinate=coordinate)
+def _build(target: Target, scheme: Scheme, is_large: bool) -> Kernels:
+    settings = {"coordinate": "long" if is_large else "int"}
+    return program.build(target, scheme, scheme.stages, "cells.cl", settings)

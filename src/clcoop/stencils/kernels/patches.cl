@@ -9,6 +9,8 @@
 //   FOR_EACH_NODE(DO)   DO(node, array, ages, slots, shared), where `shared` has a bit for each
 //                       cell of the patch that is in the ring
 //   LEAD5, SOURCE5_0    how many planes node 5 is ahead, and the node in which it reads array 0
+#include "generated.h"
+#include "grid.cl"
 
 #define CELLS (ROWS * COLUMNS)
 #define GROUP_SIZE (GROUP_WIDTH * GROUP_HEIGHT)
@@ -174,3 +176,5 @@ FOR_EACH_NODE(DEFINE_NODE)
 
 #define READ(reader, n, dz, dy, dx)                                                                \
     COOP__JOIN(read, SOURCE##reader##_##n)(AS_READER, LEAD##reader, dz, dy, dx)
+
+#include "patch_stream.cl"

@@ -5,12 +5,11 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import Kernels, as_macros, for_each
 from clcoop.expr.tracer.code import Code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
-from clcoop.stencils.kernels.program import Built
 from clcoop.stencils.planning.schedule import Node, Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes
@@ -106,7 +105,7 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 @cached
 def _build(
     target: Target, scheme: Scheme, depth: int, layout: PatchShape, registers: int, ahead: int
-) -> Built:
+) -> Kernels:
     if target.path.name == "nvidia":
         options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")
         target = replace(target, path=replace(target.path, options=options))
@@ -131,9 +130,8 @@ def _build(
         "PREFETCH_PLANES": ahead,
         "HAS_PLAIN_TURNS": layout.has_plain_turns,
     }
-    more = programs.as_macros(settings) + _schedule_code(schedule, rings)
-    files = ["patches.cl", "patch_stream.cl"]
-    return program.build(target, scheme, scheme.streamed_stages, files, more=more)
+    stages, code = scheme.streamed_stages, _schedule_code(schedule, rings)
+    return program.build(target, scheme, stages, "patches.cl", settings, own_code=code)
 
 
 def _schedule_code(schedule: Schedule, rings: list[Ring]) -> str:
@@ -151,8 +149,8 @@ def _schedule_code(schedule: Schedule, rings: list[Ring]) -> str:
         if node.sources
     )
     return (
-        programs.as_macros(names)
-        + program.for_each("NODE", entries)
-        + program.for_each("LOAD", [(n, node.array) for n, node in nodes if not node.sources])
+        as_macros(names)
+        + for_each("NODE", entries)
+        + for_each("LOAD", [(n, node.array) for n, node in nodes if not node.sources])
         + f"#define TURN(COMPUTE, WAIT) {turn}\n"
     )

@@ -4,6 +4,8 @@
 //
 // A plane's rows lie end to end, and a stage sweeps them as one run of vectors. Cells near the
 // tile's sides read past them and come out wrong, so the tile's halo is as wide as that spreads.
+#include "generated.h"
+#include "grid.cl"
 
 // One of the schedule's nodes. A slot is counted from the ring's cursor, which moves on each turn.
 typedef struct {
@@ -122,3 +124,7 @@ static void store(const task *task, global const item *plane) {
                   plane + spot_of(task->tile, y, columns.first), columns.end - columns.first);
     }
 }
+
+#include "plane_sweeps.cl"
+#include "plane_sides.cl"
+#include "plane_stream.cl"

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import Kernels
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device import paths, workarounds
 from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
-from clcoop.stencils.kernels.program import Built
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes, Trim, best_chunk
@@ -157,13 +156,11 @@ def _table(scheme: Scheme, schedule: Schedule, slots: list[int]) -> np.ndarray:
 
 
 @cached
-def _build(target: Target, scheme: Scheme) -> Built:
+def _build(target: Target, scheme: Scheme) -> Kernels:
     wrong = workarounds.wrong_on_vectors(target.device)
     steps = [step for stage in scheme.stages for step in stage.steps]
     is_scalar = any(step.dtype.kind == "c" or step.op in wrong for step in steps)
     lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
-    files = ["planes.cl", "plane_sweeps.cl", "plane_sides.cl", "plane_stream.cl"]
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
-    more = programs.as_macros({"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS})
-    stages = scheme.streamed_stages
-    return program.build(target, scheme, stages, files, lanes=lanes, more=more)
+    settings = {"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS}
+    return program.build(target, scheme, scheme.streamed_stages, "planes.cl", settings, lanes=lanes)

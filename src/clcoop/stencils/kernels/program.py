@@ -1,24 +1,18 @@
 """Generates the code that grid.cl lists, and builds a stencil's kernels."""
 
-import functools
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import Kernels, Settings, build_entry, for_each
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import Step
 from clcoop.expr.tracer.stages import LARGEST_RADIUS, Read, Stage
 from clcoop.runtime.device.target import Target
-from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.stencils.planning.boundaries import RULES
 from clcoop.stencils.planning.scheme import Scheme
 
 _OWN_BYTES, _ARRAY_BYTES = 256, 48  # of a kernel's arguments, at most
-
-
-Built = Mapping[str, BareKernel]
 
 
 def argument_room(target: Target, arrays: int) -> int:
@@ -30,38 +24,21 @@ def buffers_scalars(target: Target, scheme: Scheme) -> bool:
     return scheme.scalars.size > argument_room(target, scheme.inputs)
 
 
-def for_each(name: str, entries: Iterable[Iterable[object]]) -> str:
-    calls = " ".join(f"DO({', '.join(map(str, entry))})" for entry in entries)
-    return f"#define FOR_EACH_{name}(DO) {calls}\n"
-
-
 def build(
     target: Target,
     scheme: Scheme,
     stages: tuple[Stage, ...],
-    files: Iterable[str],
+    entry: str,
+    own_settings: Settings,
     *,
-    coordinate: str = "int",
     lanes: int = 1,
-    more: str = "",
-) -> Built:
-    """`more` is generated code."""
-    is_buffered = buffers_scalars(target, scheme)
-    own = {"LANES": lanes, "coordinate": coordinate, "SCALARS_ARE_BUFFERED": is_buffered}
-    settings = programs.as_macros(_settings(scheme) | own)
-    generated = programs.PROLOGUE + settings + _code(scheme, stages, lanes) + more
-    fixed = "".join(map(_kernel_file, ["grid.cl", *files]))
-    return programs.compile_generated(target, generated, fixed, "")
-
-
-@functools.cache
-def _kernel_file(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
-
-
-def _settings(scheme: Scheme) -> dict[str, object]:
+    own_code: str = "",
+) -> Kernels:
     rules = [RULES.index(rule) for sides in scheme.sides for rule in sides]
-    return {
+    settings = {
+        "coordinate": "int",
+        "LANES": lanes,
+        "SCALARS_ARE_BUFFERED": buffers_scalars(target, scheme),
         "RANK": scheme.rank,
         "FIELD_COUNT": scheme.fields,
         "INPUT_COUNT": scheme.inputs,
@@ -70,7 +47,10 @@ def _settings(scheme: Scheme) -> dict[str, object]:
         **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},
         "STRIDED_INPUTS": f"{sum(1 << array for array in scheme.strided)}UL",
         "POINTED_FIELDS": f"{sum(1 << field for field in scheme.pointed)}UL",
+        **own_settings,
     }
+    code = _code(scheme, stages, lanes) + own_code
+    return build_entry(target, Path(__file__).with_name(entry), settings, code)
 
 
 def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:

@@ -1,3 +1,5 @@
+#include "generated.h"
+
 // Each word gets its own number, so the sums come out right only if all WORDS are really there.
 kernel void fill_and_sum(global uint *sums) {
     volatile local uint words[WORDS];

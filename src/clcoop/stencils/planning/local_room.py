@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from clcoop.dispatch import programs
+from clcoop.dispatch.programs import build_entry
 from clcoop.errors import Error
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
@@ -23,10 +23,9 @@ def local_room(target: Target, wanted: int) -> int:
 
 def _works(target: Target, nbytes: int) -> bool:
     words = nbytes // 4
-    source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
     sums = np.zeros(_GROUP_SIZE, np.uint32)
     try:
-        kernels, _ = programs.compile_source(target, programs.as_macros({"WORDS": words}) + source)
+        kernels = build_entry(target, Path(__file__).with_suffix(".cl"), {"WORDS": words})
         queue = cl.CommandQueue(target.context, target.device)
         buffer = cl.Buffer(target.context, cl.mem_flags.WRITE_ONLY, sums.nbytes)
         kernels["fill_and_sum"](queue, (_GROUP_SIZE,), (_GROUP_SIZE,), buffer)

@@ -1,5 +1,10 @@
-// A tile of a fused function: TILE_ROWS chunks for each work-item, side by side across the group.
-// On a GPU a chunk is at most 16 bytes, computed item by item. On a CPU it is one vector.
+// The kernels of a fused function. A tile has TILE_ROWS chunks for each work-item, side by side
+// across the group. On a GPU a chunk is at most 16 bytes, computed item by item. On a CPU it is one
+// vector.
+#include "generated.h"
+#include <clcoop/private/tiles/tiles.h>
+
+#include "fuse_chunks.cl"
 
 // What a work-item has combined so far. For each total, generated code gives name_combine and
 // name_identity on items, and name_lanes_combine and name_lanes_identity.
@@ -12,7 +17,7 @@ typedef struct {
 #define PASS_INPUT(name, number, access) , chunk->name.lanes[part]
 #define PASS_RESULT(name, number, access) , &chunk->name.lanes[part]
 
-COOP__INLINE void compute_chunk(const tiled_job *job, held_chunk *chunk) {
+COOP__INLINE void compute_chunk(const fuse_job *job, held_chunk *chunk) {
 #pragma unroll
     for (int part = 0; part < CHUNK_ITEMS / LANES; part++)
         compute(&job->values FOR_EACH_INPUT(PASS_INPUT) FOR_EACH_RESULT(PASS_RESULT));
@@ -41,7 +46,7 @@ COOP__INLINE void add_chunk(running_totals *totals, const held_chunk *chunk) {
 
 // All loads of a batch come before its stores. So they are under way together, and an output may
 // be an input: nobody else touches these items.
-COOP__INLINE void run_batch(const tiled_job *job, ulong first_chunk, running_totals *totals) {
+COOP__INLINE void run_batch(const fuse_job *job, ulong first_chunk, running_totals *totals) {
     chunk_place places[BATCH_ROWS];
     held_chunk chunks[BATCH_ROWS];
     bool are_whole = true;
@@ -70,7 +75,7 @@ COOP__INLINE void run_batch(const tiled_job *job, ulong first_chunk, running_tot
 
 #define TILE_CHUNKS (GROUP_SIZE * TILE_ROWS)
 
-COOP__INLINE void run_tile(const tiled_job *job, ulong tile, running_totals *totals) {
+COOP__INLINE void run_tile(const fuse_job *job, ulong tile, running_totals *totals) {
     ulong first = tile * TILE_CHUNKS + get_local_id(0);
 #if TILE_ROWS == BATCH_ROWS
     run_batch(job, first, totals);
@@ -81,9 +86,11 @@ COOP__INLINE void run_tile(const tiled_job *job, ulong tile, running_totals *tot
 #endif
 }
 
-#if !HAS_TOTALS
-TILE_KERNEL map_tiles(JOB_PARAMETERS) {
-    const tiled_job job = JOB_ARGUMENTS;
+#if HAS_TOTALS
+#include "fuse_totals.cl"
+#else
+TILE_KERNEL map_tiles(COOP__PASS_PARAMETERS) {
+    const fuse_job job = COOP__PASS_JOB;
     run_tile(&job, get_group_id(0), 0);
 }
 #endif

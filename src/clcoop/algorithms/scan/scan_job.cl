@@ -1,0 +1,54 @@
+// The arguments and steps of scan and reduce. Beside the operator `op`, generated code gives
+//
+//     op_read(x_stored)                 an item, converted to an op_value
+//     OP_LOAD(op_value, out_stored)     statements that copy the second to the first
+//     OP_STORE(out_stored, op_value)
+#include <clcoop/private/tiles/tiles.h>
+
+#define COOP__PASS_OP op
+#include <clcoop/private/tiles/collectives.h>
+
+#define COOP__VIEW_NAME x
+#include <clcoop/private/tiles/view.h>
+#define COOP__VIEW_NAME out
+#include <clcoop/private/tiles/view.h>
+
+typedef struct {
+    x_view x;
+    ulong size;
+    out_view out;
+} scan_job;
+
+#define COOP__PASS_NAME scan
+#define COOP__PASS_PARAMETERS                                                                      \
+    VIEW_PARAMETERS(x), global const coop__length *length, ulong most, VIEW_PARAMETERS(out)
+#define COOP__PASS_JOB {VIEW_OF(x), size_of(length, most), VIEW_OF(out)}
+
+#if HAS_LARGE_ITEMS
+#include "large_items.cl"
+#else
+
+COOP__INLINE op_value scan_load(const scan_job *job, ulong index) {
+    return op_read(*x_at(&job->x, index));
+}
+
+COOP__INLINE void scan_load_chunk(const scan_job *job, ulong first, op_value *values) {
+    x_chunk chunk = x_load_chunk(&job->x, first);
+#pragma unroll
+    for (uint item = 0; item < CHUNK_ITEMS; item++)
+        values[item] = op_read(chunk.items[item]);
+}
+
+COOP__INLINE void scan_store(const scan_job *job, ulong index, op_value value) {
+    global out_stored *item = out_at(&job->out, index);
+    OP_STORE(*item, value);
+}
+
+#define scan_load_vector(job, first) op_read_vector(x_at(&(job)->x, first))
+#define scan_store_vector(job, first, lanes)                                                       \
+    vstore16(lanes, 0, (global op_value *)out_at(&(job)->out, first))
+
+#define COOP__PASS_OUTPUT out
+#define COOP__PASS_LOAD_CHUNK scan_load_chunk
+#include <clcoop/private/tiles/scan_steps.h>
+#endif

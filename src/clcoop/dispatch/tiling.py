@@ -1,0 +1,135 @@
+"""Cuts items into tiles, and builds the kernels that work on them. See private/tiles/tiles.h."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from clcoop.dispatch.operands import Side
+from clcoop.dispatch.programs import Kernels, Settings, build_entry
+from clcoop.expr.c_types import Declarations
+from clcoop.runtime.device.target import Target
+from clcoop.runtime.dtypes import WORDS
+from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.tuning.policies import TilePolicy
+
+_FEWEST_SPANS = 256  # or a small GPU would add up floats in runs so long that they lose digits
+_RECORD_SHARE = 50  # records may take this part of the input's memory
+
+
+class Tiling(NamedTuple):
+    """How items are shared out. A group of one work-item means the CPU shape."""
+
+    policy: TilePolicy
+    item_bytes: int  # of the inputs together
+    group_size: int
+    rows: int
+    chunk_items: int
+
+    @property
+    def tile_items(self) -> int:
+        return self.group_size * self.rows * self.chunk_items
+
+
+def group_size_for(target: Target, wanted: int) -> int:
+    return min(wanted, 1 << int(target.device.max_work_group_size).bit_length() - 1)
+
+
+def tiling_for(
+    target: Target, policy: TilePolicy, item_bytes: int, held_bytes: int, is_serial: bool = False
+) -> Tiling:
+    """For items that take `held_bytes` each while they are in a tile."""
+    if is_serial or policy.group_size == 1:
+        rows = max(policy.serial_bytes // item_bytes, policy.fewest_serial_items)
+        return Tiling(policy, item_bytes, 1, rows, 1)
+    chunk_items = WORD_BYTES // item_bytes if item_bytes in WORDS else 1
+    items = max(1, min(policy.most_items, policy.held_bytes // held_bytes))
+    chunk_items = min(chunk_items, 1 << items.bit_length() - 1)
+    group_size = group_size_for(target, policy.group_size)
+    return Tiling(policy, item_bytes, group_size, items // chunk_items, chunk_items)
+
+
+class Totals(NamedTuple):
+    """What a pass sums up."""
+
+    value_bytes: int  # at least the size of one
+    commutes: bool
+    is_exact: bool  # whether any order of combining gives the same bits
+    is_count: bool = False  # a ulong below 2^40
+
+    @property
+    def words(self) -> int:
+        """Of each part of a tile's record, as in records.h."""
+        return 1 if self.is_count else -(-self.value_bytes // 4)
+
+
+class Tiled(NamedTuple):
+    """An algorithm's kernels. If it has several passes, `_replace` the name to launch another."""
+
+    kernels: Kernels
+    name: str  # its COOP__PASS_NAME
+    value_bytes: int  # these two suit all of its operators
+    part_words: int
+    group_size: int
+    tile_items: int
+    most_spans: int
+
+    def tiles(self, size: int) -> int:
+        return -(-size // self.tile_items) or 1
+
+    def spans(self, size: int) -> int:
+        """As many as tiles.h may make of `size` items or fewer."""
+        return min(self.tiles(size), self.most_spans)
+
+
+def build_tiled(
+    target: Target,
+    entry: Path,
+    name: str,
+    tiling: Tiling,
+    views: Mapping[str, Side],
+    operators: Mapping[str, Totals],
+    settings: Settings | None = None,
+    generated: str = "",
+    types: Declarations | None = None,
+    users_code: str = "",
+) -> Tiled:
+    """`name` is the entry's COOP__PASS_NAME. The keys of `views` are its COOP__VIEW_NAMEs, and
+    those of `operators` its COOP__PASS_OPs. `generated` may use `types` and each view's _stored."""
+    policy, types = tiling.policy, types or Declarations()
+    tile_bytes, units = tiling.tile_items * tiling.item_bytes, target.device.max_compute_units
+    most_spans = policy.spans or max(policy.spans_per_unit * units, _FEWEST_SPANS)
+    macros: dict[str, object] = {
+        "GROUP_SIZE": tiling.group_size,
+        "TILE_ROWS": tiling.rows,
+        "CHUNK_ITEMS": tiling.chunk_items,
+        "TILE_ITEMS": tiling.tile_items,
+        "MOST_SPANS": most_spans,
+        "PREFETCH_TILES": policy.prefetch_bytes // tile_bytes,
+        "PATIENCE": policy.patience,
+        "IS_EXCLUSIVE": False,
+        "IS_IN_PLACE": False,
+    }
+    for view, (dtype, form) in views.items():
+        types.name_stored(f"{view}_stored", dtype, form.alignment)
+        may_chunk = tiling.group_size > 1 and form.is_word_aligned
+        word = WORDS.get(dtype.itemsize * tiling.chunk_items) if may_chunk else None
+        macros[f"{view}_RANK"] = form.rank
+        macros[f"{view}_IS_CHUNKED"] = word is not None
+        macros[f"{view}_WORD"] = word or "uchar"
+    for op, totals in operators.items():
+        window_words = policy.window_words if totals.is_exact else policy.ordered_window_words
+        records_fit = totals.is_count or 16 * totals.words * _RECORD_SHARE <= tile_bytes
+        macros |= {
+            f"{op}_COMMUTES": totals.commutes,
+            f"{op}_IS_EXACT": totals.is_exact,
+            f"{op}_IS_COUNT": totals.is_count,
+            f"{op}_WORDS": totals.words,
+            f"{op}_WINDOW_ROWS": max(1, window_words // totals.words),
+            f"{op}_LOOKS_BACK": records_fit and target.path.has_atomic64 and target.path.has_fence,
+        }
+    macros |= settings or {}
+    kernels = build_entry(target, entry, macros, f"{types}\n{generated}", users_code=users_code)
+    value_bytes = max(each.value_bytes for each in operators.values())
+    words = max(each.words for each in operators.values())
+    sizes = value_bytes, words, tiling.group_size, tiling.tile_items, most_spans
+    return Tiled(kernels, name, *sizes)

@@ -1,0 +1,72 @@
+// Tiles learn of earlier ones within a launch: Merrill and Garland's decoupled look-back. It takes
+// COOP__PASS_NAME and COOP__PASS_OP (see tiles.h). One kernel may have several.
+//
+// No group relies on another to start or to go on. If a tile's total stays missing, the group that
+// needs it reads that tile itself, fills the total in, and then reads its own tile again: the
+// fallback of Smith, Levien and Owens. Each such detour settles one tile for good.
+
+#include <clcoop/private/tiles/records.h>
+#include <clcoop/private/tiles/window.h>
+
+// In place, a tile that seems stalled may wake and overwrite its items while a helper reads them.
+// But it writes its total first, and fill_in_total then leaves that alone.
+COOP__INLINE void PASS(_offer_total)(tile_records records, ulong tile, bool is_own,
+                                     OP(_value) total) {
+    if (is_own)
+        PASS(_write_part)(records, tile, PART_TOTAL, total);
+#if IS_IN_PLACE
+    // For the owner, puts the total before the results. For a helper, puts its reading of the
+    // items before its look at the total. So one that has seen a result sees the total too.
+    coop_fence();
+#endif
+    if (!is_own)
+        PASS(_fill_in_total)(records, tile, total);
+}
+
+typedef struct {
+    OP(_value) before; // the total of all earlier tiles
+    long next_tile;    // the one to read next, or NO_TILE once `before` is known
+} PASS(_news);
+
+// The first wave's part, once the group holds its own tile.
+COOP__INLINE PASS(_news)
+    PASS(_find_prefix)(tile_records records, ulong own, OP(_value) total, uint patience) {
+    PASS(_news) news = {OP(_identity)(), NO_TILE};
+    news.next_tile = PASS(_look_back)(records, own, patience, &news.before);
+    if (news.next_tile == NO_TILE && get_local_id(0) == 0)
+        PASS(_write_part)(records, own, PART_PREFIX, OP(_combine)(news.before, total));
+    return news;
+}
+
+// Reads and stages the group's own tile, and returns the total of all earlier ones.
+COOP__INLINE OP(_value)
+    PASS(_read_and_look_back)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
+                              COOP_LOCAL PASS(_news) *shared_news, tile_records records, ulong own,
+                              PASS(_held) *held) {
+    uint id = (uint)get_local_id(0);
+    long tile = own;
+    for (uint patience = PATIENCE; tile != NO_TILE; patience /= 2) {
+        OP(_value) total = PASS(_read_tile)(job, scratch, tile, held);
+        in_place_barrier(); // the leader's fence then covers everyone's reads
+        extra_barrier();
+        if (id == 0)
+            PASS(_offer_total)(records, tile, tile == own, total);
+        PASS(_stage_tile)(scratch, held);
+        if (id < WAVE_SIZE) {
+            PASS(_news) news = {OP(_identity)(), own};
+            if (tile == own)
+                news = PASS(_find_prefix)(records, own, total, patience);
+            if (id == 0)
+                *shared_news = news;
+        }
+        // Everyone sees the news and what is staged. The barriers in read_tile come between this
+        // round's reading of them and the next round's writing.
+        group_barrier();
+        tile = shared_news->next_tile;
+        extra_barrier();
+    }
+    extra_barrier();
+    in_place_barrier(); // and comes before everyone's writes
+    OP(_value) before = shared_news->before;
+    return before;
+}
