@@ -61,13 +61,13 @@ def test_every_way_gives_the_same_bits(queue, unordered_queue):
 
 @each_mode
 def test_nothing_runs_past_the_stop(queue, monkeypatch, mode):
-    start = loop_pace.Pace.__init__
+    start = loop_pace.LoopPace.__init__
 
     def start_with_16(pace, *args):
         start(pace, *args)
         pace.iterations = 16
 
-    monkeypatch.setattr(loop_pace.Pace, "__init__", start_with_16)
+    monkeypatch.setattr(loop_pace.LoopPace, "__init__", start_with_16)
     x, result = solve(queue, np.ones(100, np.float32), 2, 0, mode=mode)
     assert (result.iterations, result.reason, set(x)) == (1, "condition", {0.5})
 
@@ -161,7 +161,7 @@ def test_sizes_operators_and_types(queue, mode):
 
 @pytest.mark.host
 def test_auto_leaves_a_slow_persistent_kernel_and_batches_stay_short():
-    pace = loop_pace.Pace("launches", 2, 2e-4)
+    pace = loop_pace.LoopPace("launches", 2, 2e-4)
     seconds_each = {"launches": 1e-4, "persistent": 0.01}  # as with more threads than cores
     modes = []
     for _ in range(20):
@@ -169,7 +169,7 @@ def test_auto_leaves_a_slow_persistent_kernel_and_batches_stay_short():
         pace.learn(pace.iterations, pace.iterations * seconds_each[pace.mode])
     assert (modes.count("persistent"), modes[-1]) == (3, "launches")
 
-    pace = loop_pace.Pace("launches", 2, 2e-4)
+    pace = loop_pace.LoopPace("launches", 2, 2e-4)
     for _ in range(20):
         pace.learn(pace.iterations, pace.iterations * 1e-5)
     assert (pace.mode, pace.iterations) == ("persistent", pytest.approx(5000, abs=1))

@@ -16,7 +16,7 @@ _FEWEST_SPANS = 256  # or a small GPU would add up floats in runs so long that t
 _RECORD_SHARE = 50  # records may take this part of the input's memory
 
 
-class Tiling(NamedTuple):
+class TileShape(NamedTuple):
     """How items are shared out. A group of one work-item means the CPU shape."""
 
     policy: TilePolicy
@@ -36,16 +36,16 @@ def group_size_for(target: Target, wanted: int) -> int:
 
 def tiling_for(
     target: Target, policy: TilePolicy, item_bytes: int, held_bytes: int, is_serial: bool = False
-) -> Tiling:
+) -> TileShape:
     """For items that take `held_bytes` each while they are in a tile."""
     if is_serial or policy.group_size == 1:
         rows = max(policy.serial_bytes // item_bytes, policy.fewest_serial_items)
-        return Tiling(policy, item_bytes, 1, rows, 1)
+        return TileShape(policy, item_bytes, 1, rows, 1)
     chunk_items = WORD_BYTES // item_bytes if item_bytes in WORDS else 1
     items = max(1, min(policy.most_items, policy.held_bytes // held_bytes))
     chunk_items = min(chunk_items, 1 << items.bit_length() - 1)
     group_size = group_size_for(target, policy.group_size)
-    return Tiling(policy, item_bytes, group_size, items // chunk_items, chunk_items)
+    return TileShape(policy, item_bytes, group_size, items // chunk_items, chunk_items)
 
 
 class Totals(NamedTuple):
@@ -85,7 +85,7 @@ def build_tiled(
     target: Target,
     entry: Path,
     name: str,
-    tiling: Tiling,
+    tiling: TileShape,
     views: Mapping[str, Side],
     operators: Mapping[str, Totals],
     settings: Settings | None = None,

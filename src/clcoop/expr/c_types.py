@@ -50,21 +50,23 @@ def scalars_in(dtype: DType) -> Iterator[DType]:
 class ValueLayout(NamedTuple):
     size: int
     alignment: int
+    offsets: tuple[int, ...] = ()  # of a struct's members
 
 
 def value_layout(dtype: DType) -> ValueLayout:
     """The size and alignment that OpenCL C gives the value type."""
     if dtype.shape:
-        size, alignment = value_layout(dtype.base)
+        size, alignment, _ = value_layout(dtype.base)
         return ValueLayout(size * math.prod(dtype.shape), alignment)
     if not members(dtype):
         size = 4 if dtype == HALF else dtype.itemsize
         return ValueLayout(size, size)
-    end, strictest = 0, 1
+    end, strictest, offsets = 0, 1, []
     for _, member, _ in members(dtype):
-        size, alignment = value_layout(member)
-        end, strictest = end + -end % alignment + size, max(strictest, alignment)
-    return ValueLayout(end + -end % strictest, strictest)
+        size, alignment, _ = value_layout(member)
+        offsets.append(end + -end % alignment)
+        end, strictest = offsets[-1] + size, max(strictest, alignment)
+    return ValueLayout(end + -end % strictest, strictest, tuple(offsets))
 
 
 def check_dtype(label: str, dtype: DType, has_double: bool) -> None:

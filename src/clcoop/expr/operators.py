@@ -104,6 +104,14 @@ static inline T {prefix}_identity(void) {{ T coop__identity =
 ; return coop__identity; }}"""
 
 
+def operator_on(prefix: str, op: str | Op, dtype: DType) -> str:
+    """The same for a type that is built in, among other operators. ``T`` is left as it was."""
+    return (
+        f'#pragma push_macro("T")\n#undef T\n#define T {dtypes.c_name(dtype)}\n'
+        f'{operator_functions(prefix, op, dtype)}\n#undef T\n#pragma pop_macro("T")\n'
+    )
+
+
 def operator_code(op: str | Op, given: DType, result: DType, types: Declarations) -> OperatorCode:
     """Code to read items of dtype `given`, and to combine and write them as `result`."""
     value_type = types.value_type(result)

@@ -1,4 +1,4 @@
-"""The phases of a Loop, and the code that is generated from them. See algorithms/loop.cl."""
+"""The phases of a Loop, and the code that is generated from them. See loop/loop.cl."""
 
 import re
 import warnings
@@ -9,8 +9,8 @@ import pyopencl as cl
 
 from clcoop.expr.c_types import Declarations
 from clcoop.expr.lint import lint_expression
-from clcoop.expr.operators import Op, check_op, checked_code, operator_functions
-from clcoop.expr.predicates import check_name
+from clcoop.expr.operators import Op, check_op, checked_code, operator_on
+from clcoop.expr.predicates import Variable, argument_type, arguments_code, check_name
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType
@@ -73,15 +73,6 @@ def _is_read_first(name: str, code: str) -> bool:
     return bool(use and not use[1] and not re.match(r"=[^=]|[-+*/|&^]=|\+\+|--", use[3]))
 
 
-class Variable(NamedTuple):
-    """One entry of a run's `state` or `args`, without its value."""
-
-    name: str
-    dtype: DType
-    alignment: int = 0  # of an array's items; 0 for a single value
-    is_writable: bool = False
-
-
 class LoopText(NamedTuple):
     """What the user wrote."""
 
@@ -104,45 +95,18 @@ class LoopCode:
 
     def __str__(self) -> str:
         functions = [self._phase(number, phase) for number, phase in enumerate(self._text.phases)]
-        structs = [_struct("loop_state", self._state), self._arguments()]
-        operators = [
-            f'#pragma push_macro("T")\n#undef T\n#define T {dtypes.c_name(dtype)}\n'
-            f'{operator_functions(prefix, op, dtype)}\n#undef T\n#pragma pop_macro("T")'
-            for (op, dtype), prefix in self._operators.items()
-        ]
+        args = arguments_code("loop", self._args, self._types)
+        structs = [_struct("loop_state", self._state), args]
+        operators = [operator_on(prefix, *key) for key, prefix in self._operators.items()]
         parts = [str(self._types), self._text.preamble, *structs, *operators, *functions]
         return "\n".join([*parts, self._stop_tests(), ""])
-
-    def _arguments(self) -> str:
-        """loop_args, LOOP_PARAMETERS and LOOP_ARGUMENTS."""
-        parameters, initializers, fields = [], [], []
-        for number, variable in enumerate(self._args):
-            field, c_type = f"coop__arg{number}", self._arg_type(number)
-            if variable.alignment:
-                self._types.name_stored(f"{field}_stored", variable.dtype, variable.alignment)
-                parameters.append(f", global char *{field}, long {field}_offset")
-                initializers.append(f"({c_type})({field} + {field}_offset)")
-            else:
-                parameters.append(f", {c_type} {field}")
-                initializers.append(field)
-            fields.append(f"{c_type} {field};")
-        return f"""
-typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} loop_args;
-#define LOOP_PARAMETERS {"".join(parameters)}
-#define LOOP_ARGUMENTS {{{", ".join(initializers) or "0"}}}"""
-
-    def _arg_type(self, number: int) -> str:
-        variable = self._args[number]
-        if not variable.alignment:
-            return self._types.stored_type(variable.dtype)
-        return f"global {'' if variable.is_writable else 'const '}coop__arg{number}_stored *"
 
     def _function(self, result: str, name: str, code: str, *, is_body: bool = False) -> str:
         """Only a body sees the arrays. Other code would race with the next phase's writes."""
         args = " ".join(
-            f"{self._arg_type(number)} const {variable.name} = coop__args->coop__arg{number};"
-            for number, variable in enumerate(self._args)
-            if is_body or not variable.alignment
+            f"{argument_type(n, each, self._types)} const {each.name} = coop__args->coop__arg{n};"
+            for n, each in enumerate(self._args)
+            if is_body or not each.alignment
         )
         return f"""
 COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,

@@ -1,8 +1,8 @@
-"""The `keep` expression of select, and its named values."""
+"""The named values of a user's code, and the `keep` expression of select."""
 
-import enum
 import functools
 import re
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
 from clcoop.expr.lint import lint_expression
 from clcoop.expr.tracer.code import Code, value_of
-from clcoop.expr.tracer.graph import Source, needed_for
+from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType
@@ -18,24 +18,19 @@ from clcoop.runtime.dtypes import DType
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 
 
-class Passing(enum.Enum):
-    VALUE = enum.auto()
-    ARRAY = enum.auto()  # a pointer
-    DEVICE_VALUE = enum.auto()  # a 0-d array, which the expression sees as its one item
-
-
-class Named(NamedTuple):
-    """One entry of `args`, without its value."""
+class Variable(NamedTuple):
+    """One entry of `args`, or of a Loop's `state`, without its value."""
 
     name: str
     dtype: DType
-    passing: Passing
-    alignment: int = 1
+    alignment: int = 0  # of an array's items; 0 for a single value
+    is_writable: bool = False
+    is_zero_d: bool = False  # an array that the code sees as its one item
 
 
 class Keep(NamedTuple):
     expression: str
-    named: tuple[Named, ...]
+    named: tuple[Variable, ...]
     preamble: str = ""  # a traced function's code, which the expression calls
 
 
@@ -54,20 +49,45 @@ def is_indexed_by_i(name: str, expression: str) -> bool:
     return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
 
 
-def traced_keep(formula: Formula, arrays: tuple[Named, ...]) -> tuple[Keep, Slots]:
+def argument_type(number: int, variable: Variable, types: Declarations) -> str:
+    if not variable.alignment:
+        return types.stored_type(variable.dtype)
+    return f"global {'' if variable.is_writable else 'const '}coop__arg{number}_stored *"
+
+
+def arguments_code(prefix: str, variables: Sequence[Variable], types: Declarations) -> str:
+    """The struct prefix_args, and a kernel's PREFIX_PARAMETERS and PREFIX_ARGUMENTS to fill it."""
+    parameters, initializers, fields = [], [], []
+    for number, variable in enumerate(variables):
+        field, c_type = f"coop__arg{number}", argument_type(number, variable, types)
+        if variable.alignment:
+            types.name_stored(f"{field}_stored", variable.dtype, variable.alignment)
+            parameters.append(f", global char *{field}, long {field}_offset")
+            initializers.append(f"({c_type})({field} + {field}_offset)")
+        else:
+            parameters.append(f", {c_type} {field}")
+            initializers.append(field)
+        fields.append(f"{c_type} {field};")
+    return f"""
+typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} {prefix}_args;
+#define {prefix.upper()}_PARAMETERS {"".join(parameters)}
+#define {prefix.upper()}_ARGUMENTS {{{", ".join(initializers) or "0"}}}"""
+
+
+def traced_keep(formula: Formula, arrays: tuple[Variable, ...]) -> tuple[Keep, Slots]:
     """For a function of x and `arrays`, each named by its position. Its scalars follow those."""
     result = formula.returned[0].step
     steps = needed_for(formula.steps, [result])
     given = [step for step in steps.values() if step.op in ("load", "scalar")]
     scalars = [step for step in given if step.op == "scalar"]
-    named = [*arrays, *(Named(f"scalar{n}", s.dtype, Passing.VALUE) for n, s in enumerate(scalars))]
+    named = [*arrays, *(Variable(f"scalar{n}", s.dtype) for n, s in enumerate(scalars))]
     items = {"array0": "coop__stored"}
     for number, each in enumerate(named):
-        index = {Passing.ARRAY: "[i]", Passing.DEVICE_VALUE: "[0]", Passing.VALUE: ""}[each.passing]
+        index = "[0]" if each.is_zero_d else "[i]" if each.alignment else ""
         items[each.name] = f"coop__args->coop__arg{number}{index}"
     arguments = [
         ".".join([items[f"array{step.detail.position}"], *step.detail.fields])
-        if isinstance(step.detail, Source)
+        if isinstance(step.detail, ArraySource)
         else items[f"scalar{scalars.index(step)}"]
         for step in given
     ]
@@ -85,31 +105,19 @@ static inline bool coop__keeps({", ".join(parameters) or "void"}) {{
 def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
     """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
     expression, named, preamble = keep
-    arrays = [each for each in named if each.passing is Passing.ARRAY]
+    arrays = [each for each in named if each.alignment and not each.is_zero_d]
     flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
     flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
     lint_expression("keep", expression, [each.name for each in arrays], flags)
-    parameters, initializers, fields, variables = [], [], [], []
-    for number, (name, own_dtype, passing, alignment) in enumerate(named):
-        field, stored = f"coop__arg{number}", f"coop__arg{number}_stored"
-        types.name_stored(stored, own_dtype, alignment)
-        if passing is Passing.VALUE:
-            parameters.append(f", {types.stored_type(own_dtype)} {field}")
-            initializers.append(field)
-            fields.append(f"{types.stored_type(own_dtype)} {field};")
+    variables = []
+    for number, each in enumerate(named):
+        field = f"coop__args->coop__arg{number}"
+        if each in arrays:
+            variables.append(f"{argument_type(number, each, types)}const {each.name} = {field};")
         else:
-            parameters.append(f", global const char *{field}, long {field}_offset")
-            initializers.append(f"(global const {stored} *)({field} + {field}_offset)")
-            fields.append(f"global const {stored} *{field};")
-        if passing is Passing.ARRAY:
-            variables.append(f"global const {stored} *const {name} = coop__args->{field};")
-        else:
-            star = "*" if passing is Passing.DEVICE_VALUE else ""
-            variables.append(_variable(name, own_dtype, f"({star}coop__args->{field})", types))
-    return f"""{preamble}
-typedef struct {{ {" ".join(fields) or "char coop__unused;"} }} keep_args;
-#define KEEP_PARAMETERS {"".join(parameters)}
-#define KEEP_ARGUMENTS {{{", ".join(initializers) or "0"}}}
+            value = f"({'*' * each.is_zero_d}{field})"
+            variables.append(_variable(each.name, each.dtype, value, types))
+    return f"""{preamble}{arguments_code("keep", named, types)}
 static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args) {{
     {_variable("x", dtype, "coop__stored", types)}
     {" ".join(variables)}

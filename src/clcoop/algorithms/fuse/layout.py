@@ -44,7 +44,7 @@ class Moves(NamedTuple):
     access: str  # wide, shifted, narrow or repeated
 
 
-class Form(NamedTuple):
+class ChunkForm(NamedTuple):
     inputs: tuple[Moves, ...]
     outputs: tuple[Moves, ...]
     totals: tuple[Moves, ...]
@@ -54,7 +54,7 @@ class Form(NamedTuple):
 
 
 class Chunking(NamedTuple):
-    form: Form
+    form: ChunkForm
     words: bytes  # a chunked_arrays
     chunk_count: int
 
@@ -113,7 +113,7 @@ def lay_out(
             accesses[number] = "shifted"
     moves = [Moves(p.view.dtype, p.alignment, a) for p, a in zip(placed, accesses, strict=True)]
     ends = [_Placed(total, (0,) * len(lengths)) for total in totals]
-    form = Form(
+    form = ChunkForm(
         tuple(moves[: len(inputs)]),
         tuple(moves[len(inputs) :]),
         tuple(Moves(end.view.dtype, end.alignment, "narrow") for end in ends),

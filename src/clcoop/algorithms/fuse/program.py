@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from pyopencl import cltypes
 
-from clcoop.algorithms.fuse.layout import Form, Moves
+from clcoop.algorithms.fuse.layout import ChunkForm, Moves
 from clcoop.dispatch.programs import for_each
-from clcoop.dispatch.tiling import Tiled, Tiling, Totals, build_tiled, group_size_for
+from clcoop.dispatch.tiling import Tiled, TileShape, Totals, build_tiled, group_size_for
 from clcoop.expr.c_types import HALF
-from clcoop.expr.operators import operator_functions
+from clcoop.expr.operators import operator_on
 from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
-from clcoop.expr.tracer.graph import Source, Step
-from clcoop.runtime import dtypes
+from clcoop.expr.tracer.graph import ArraySource, Step
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device import workarounds
 from clcoop.runtime.device.target import Target
@@ -28,7 +27,7 @@ class Work(NamedTuple):
     """What one kernel computes."""
 
     steps: tuple[tuple[int, Step], ...]
-    sources: tuple[Source, ...]
+    sources: tuple[ArraySource, ...]
     outputs: tuple[int, ...]
     totals: tuple[tuple[int, str], ...]  # each one's step and operator
 
@@ -47,7 +46,7 @@ def suits_vectors(target: Target, work: Work) -> bool:
 
 
 @cached
-def fused_program(target: Target, work: Work, form: Form) -> Tiled:
+def fused_program(target: Target, work: Work, form: ChunkForm) -> Tiled:
     policy, arrays = policy_for(target, work), (*form.inputs, *form.outputs, *form.totals)
     tiling = _tiling(policy, target, form)
     is_serial = tiling.group_size == 1
@@ -68,22 +67,22 @@ def fused_program(target: Target, work: Work, form: Form) -> Tiled:
     return build_tiled(target, entry, "fuse", tiling, {}, operators, settings, code)
 
 
-def _tiling(policy: TilePolicy, target: Target, form: Form) -> Tiling:
+def _tiling(policy: TilePolicy, target: Target, form: ChunkForm) -> TileShape:
     moving = [each.dtype.itemsize for each in form.inputs if each.access != "repeated"]
     item_bytes = sum(moving) or max(each.dtype.itemsize for each in form.outputs + form.totals)
     if policy.group_size == 1:
         rows = max(policy.serial_bytes // (4 * form.chunk_items), 1)
-        return Tiling(policy, item_bytes, 1, rows, form.chunk_items)
+        return TileShape(policy, item_bytes, 1, rows, form.chunk_items)
     items = min(policy.most_items, policy.held_bytes // item_bytes)
     rows = min(max(items // form.chunk_items, 1), _MOST_BATCH_ROWS)
     group_size = group_size_for(target, policy.group_size)
-    return Tiling(policy, item_bytes, group_size, rows, form.chunk_items)
+    return TileShape(policy, item_bytes, group_size, rows, form.chunk_items)
 
 
 class _Generator:
     """The code that fuse_chunks.cl lists."""
 
-    def __init__(self, work: Work, form: Form, lanes: int, scalars: ScalarStruct) -> None:
+    def __init__(self, work: Work, form: ChunkForm, lanes: int, scalars: ScalarStruct) -> None:
         self._work, self._form, self._lanes, self._scalars = work, form, lanes, scalars
         self._code, self._item_code = Code(dict(work.steps), lanes), Code({})
         self._inputs = {f"input{n}": each for n, each in enumerate(form.inputs)}
@@ -126,10 +125,7 @@ class _Generator:
         if dtype.kind == "b":
             item, op = np.dtype(np.uint8), "max" if op in ("add", "max") else "min"
         vector = item if self._lanes == 1 else getattr(cltypes, self._code.value_type(item))
-        functions = "".join(
-            f"#define T {dtypes.c_name(each)}\n{operator_functions(prefix, op, each)}\n#undef T\n"
-            for prefix, each in ((total, item), (f"{total}_lanes", vector))
-        )
+        functions = operator_on(total, op, item) + operator_on(f"{total}_lanes", op, vector)
         stored = "value != 0" if dtype.kind == "b" else self._item_code.stored("value", dtype)
         signature = f"{self._item_code.stored_type(dtype)} {total}_store({total}_item value)"
         return f"{functions}static inline {signature} {{ return {stored}; }}"
@@ -138,7 +134,7 @@ class _Generator:
         work, code = self._work, self._code
 
         def given(step: Step) -> str:
-            if isinstance(step.detail, Source):
+            if isinstance(step.detail, ArraySource):
                 return f"input{work.sources.index(step.detail)}"
             return f"values->{self._scalars.field(step)}"
 

@@ -11,7 +11,7 @@ from clcoop.algorithms.fuse.program import Work, fused_program, policy_for, suit
 from clcoop.dispatch.operands import MOST_ITEMS, Kind, check_fits, kind_of
 from clcoop.dispatch.tiling import Tiled
 from clcoop.expr.tracer.code import ScalarStruct
-from clcoop.expr.tracer.graph import Source, needed_for
+from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.recording import Shaped
 from clcoop.expr.tracer.tracer import Formula, Result
 from clcoop.runtime.build.cache import cached
@@ -22,7 +22,7 @@ from clcoop.runtime.memory.strides import WORD_BYTES
 _POINTER_BYTES = 8
 
 
-class Pass(NamedTuple):
+class FusedKernel(NamedTuple):
     """One kernel. Results of different shapes take one each."""
 
     tiled: Tiled
@@ -33,10 +33,13 @@ class Pass(NamedTuple):
     views: tuple[tuple[int, int], ...]  # each one's array, and its offset from that
 
 
-class Schedule(NamedTuple):
+Pass = FusedKernel  # only for fuse.py, until that has the new name
+
+
+class FusedSchedule(NamedTuple):
     """A call's arrays are its arguments' and its outs, then the new ones, then a word of faults."""
 
-    passes: tuple[Pass, ...]
+    passes: tuple[FusedKernel, ...]
     hazards: tuple[Hazard, ...]
     new: tuple[View, ...]
     returned: tuple[int, ...]
@@ -60,7 +63,7 @@ def schedule_for(
     formula: Formula,
     args: tuple[Kind | None, ...],
     outs: tuple[Kind | None, ...],
-) -> Schedule:
+) -> FusedSchedule:
     return _Scheduler(target, formula, args, outs).schedule()
 
 
@@ -90,7 +93,7 @@ class _Scheduler:
         self._arrays.append(View(label, len(self._arrays), *place))
         return self._arrays[-1]
 
-    def schedule(self) -> Schedule:
+    def schedule(self) -> FusedSchedule:
         formula = self._formula
         for given, room in formula.fits:
             self._check_fit(
@@ -117,7 +120,7 @@ class _Scheduler:
         inputs = [list(map(self._view, work.sources)) for work in works]
         hazards = tuple(self._hazards(groups, inputs))
         moved = [*itertools.chain(*inputs), *(write.view for write in writes)]
-        return Schedule(
+        return FusedSchedule(
             tuple(self._passes(groups, works, inputs)),
             hazards,
             tuple(new),
@@ -129,7 +132,7 @@ class _Scheduler:
 
     # ---- Shapes and destinations
 
-    def _view(self, source: Source) -> View:
+    def _view(self, source: ArraySource) -> View:
         view = self._args[source.position]
         for field in source.fields:
             assert view.dtype.fields is not None
@@ -213,14 +216,14 @@ class _Scheduler:
         steps = needed_for(self._formula.steps, (result.step for result in results))
         return Work(
             tuple(steps.items()),
-            tuple(step.detail for step in steps.values() if isinstance(step.detail, Source)),
+            tuple(step.detail for step in steps.values() if isinstance(step.detail, ArraySource)),
             tuple(result.step for result in results if not result.total),
             tuple((result.step, result.total) for result in results if result.total),
         )
 
     def _passes(
         self, groups: _Groups, works: list[Work], inputs: list[list[View]]
-    ) -> Iterator[Pass]:
+    ) -> Iterator[FusedKernel]:
         device = self._target.device
         for view in self._arrays[self._given :]:
             check_fits("the result", math.prod(view.shape), view.dtype, device.max_mem_alloc_size)
@@ -246,7 +249,9 @@ class _Scheduler:
                     f" and the device allows {device.max_parameter_size}: split it in two"
                 )
             tiled = fused_program(self._target, work, form)
-            yield Pass(tiled, scalars, words, chunk_count * form.chunk_items, bool(totals), views)
+            yield FusedKernel(
+                tiled, scalars, words, chunk_count * form.chunk_items, bool(totals), views
+            )
 
 
 def _broadcast(*shapes: Shape) -> Shape | None:

@@ -7,9 +7,9 @@ from typing import Literal, SupportsIndex
 
 import pyopencl as cl
 
-from clcoop.algorithms.loop.pace import Mode, Pace
+from clcoop.algorithms.loop.pace import LoopPace, Mode
 from clcoop.algorithms.loop.program import loop_program
-from clcoop.algorithms.loop.run import LoopResult, Run
+from clcoop.algorithms.loop.run import LoopResult, LoopRun
 from clcoop.algorithms.loop.values import LoopValues, Sizes
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.expr.operators import checked_code
@@ -81,12 +81,12 @@ class Loop:
         values = LoopValues(workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
         program = loop_program(workspace.target, self._text, *variables)
-        run = Run(workspace, self._grid, program, values, event_list(wait_for))
+        run = LoopRun(workspace, self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)
         quick_seconds = run.grid.policy.loop_quick_seconds if may_switch else None
         first_mode: Mode = "persistent" if mode == "persistent" else "launches"
-        pace = Pace(first_mode, len(values.sizes), quick_seconds)
+        pace = LoopPace(first_mode, len(values.sizes), quick_seconds)
         result = run.result(pace.mode, limit)
         while result.reason is None:
             iterations = min(pace.iterations, limit - result.iterations)

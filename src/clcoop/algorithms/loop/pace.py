@@ -11,7 +11,7 @@ _FIRST_PERSISTENT = 16  # iterations
 _MOST_SETBACKS = 3  # slow persistent batches, as on a busy machine, before `auto` stops trying
 
 
-class Pace:
+class LoopPace:
     def __init__(self, mode: Mode, phases: int, quick_seconds: float | None) -> None:
         """With `quick_seconds`, phases that take less run persistent, and others by launches."""
         self.mode = mode

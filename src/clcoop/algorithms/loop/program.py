@@ -9,7 +9,8 @@ import numpy as np
 from clcoop.dispatch.programs import as_macros, build_entry, for_each
 from clcoop.errors import BuildError
 from clcoop.expr.c_types import value_layout
-from clcoop.expr.phases import LoopCode, LoopText, Variable
+from clcoop.expr.phases import LoopCode, LoopText
+from clcoop.expr.predicates import Variable
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.source import assemble
 from clcoop.runtime.device.target import Target
@@ -117,11 +118,6 @@ def _each_phase(text: LoopText) -> str:
 
 def _as_in_c(fields: dict[str, DType]) -> DType:
     """A structured dtype with OpenCL C's layout, where a vector is aligned to its size."""
-    offsets, end = [], 0
-    for dtype in fields.values():
-        size, alignment = value_layout(dtype)
-        offsets.append(end + -end % alignment)
-        end = offsets[-1] + size
-    itemsize = value_layout(np.dtype(list(fields.items()))).size
+    itemsize, _, offsets = value_layout(np.dtype(list(fields.items())))
     names, formats = list(fields), list(fields.values())
     return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": itemsize})

@@ -30,7 +30,7 @@ class LoopResult:
     mode: Mode  # of the latest batch
 
 
-class Run:
+class LoopRun:
     def __init__(
         self,
         workspace: Workspace,

@@ -9,8 +9,8 @@ import pyopencl.array as cla
 from clcoop.dispatch.operands import ArrayInput, check_view, upload
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import HALF, check_dtype, scalars_in
-from clcoop.expr.phases import TAKEN_NAMES, Phase, Variable
-from clcoop.expr.predicates import check_name, is_indexed_by_i
+from clcoop.expr.phases import TAKEN_NAMES, Phase
+from clcoop.expr.predicates import Variable, check_name, is_indexed_by_i
 from clcoop.runtime import dtypes
 from clcoop.runtime.memory.allocation import check_array
 from clcoop.runtime.memory.strides import placement_of

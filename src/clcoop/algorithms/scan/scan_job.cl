@@ -34,8 +34,7 @@ COOP__INLINE op_value scan_load(const scan_job *job, ulong index) {
 
 COOP__INLINE void scan_load_chunk(const scan_job *job, ulong first, op_value *values) {
     x_chunk chunk = x_load_chunk(&job->x, first);
-#pragma unroll
-    for (uint item = 0; item < CHUNK_ITEMS; item++)
+    FOR_EACH_ITEM (item)
         values[item] = op_read(chunk.items[item]);
 }
 

@@ -10,10 +10,8 @@ from clcoop.dispatch.operands import OBJECT, PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr import numbers
 from clcoop.expr.c_types import HALF, scalars_in
-from clcoop.expr.predicates import Keep, Named, Passing, check_name, is_indexed_by_i
+from clcoop.expr.predicates import Keep, Variable, check_name, is_indexed_by_i
 from clcoop.runtime.dtypes import DType, scalar_packer
-
-_Option = tuple[DType, float, float]  # with the least and the greatest number that it is for
 
 
 class KeepValues(NamedTuple):
@@ -32,7 +30,7 @@ def expression_values(
         check_name(name)
         given = value.given if isinstance(value, Value) else value
         if isinstance(given, np.generic):
-            named.append(Named(name, given.dtype, Passing.VALUE))
+            named.append(Variable(name, given.dtype))
             keep.arguments.append(plan.compute(_bytes_at(value.place)))  # type: ignore[union-attr]
         elif isinstance(value, Value) and isinstance(given, (int, float)):
             untyped[name] = value
@@ -49,7 +47,7 @@ def expression_values(
             )
 
     known = {**{each.name: each.dtype for each in named}, "x": x, "i": np.dtype(np.int64)}
-    packers = []
+    packers, first = [], []
     for number, (name, value) in enumerate(untyped.items()):
         beside = numbers.types_beside(name, expression, known)
         is_float = isinstance(value.given, float)
@@ -59,7 +57,8 @@ def expression_values(
             else numbers.integer_types(beside)
         )
         dtype, pack = _packer(value, options)
-        named.append(Named(name, dtype, Passing.VALUE))
+        first.append(pack(value.given))
+        named.append(Variable(name, dtype))
         packers.append((value.place // PLACES, pack))
         keep.arguments.append(plan.compute(lambda packed, _, n=number: packed[n]))  # type: ignore[misc]
 
@@ -68,14 +67,11 @@ def expression_values(
         return None if None in packed else packed
 
     if packers:
-        plan.depend_on_scalars(
-            pack_all,
-            [pack(each.given) for each, (_, pack) in zip(untyped.values(), packers, strict=True)],
-        )
+        plan.depend_on_scalars(pack_all, first)
     return keep._replace(code=Keep(expression, tuple(named)))
 
 
-def add_array(keep: KeepValues, name: str, array: Operand, is_indexed: bool) -> Named:
+def add_array(keep: KeepValues, name: str, array: Operand, is_indexed: bool) -> Variable:
     if array.side.form.rank:
         raise ValueError(
             f"{array.label} is not contiguous in C order, but keep sees only a pointer: pass a"
@@ -85,8 +81,7 @@ def add_array(keep: KeepValues, name: str, array: Operand, is_indexed: bool) -> 
     keep.arrays.append(array)
     if array.shape and is_indexed:
         keep.indexed.append(array)
-    passing = Passing.ARRAY if array.shape else Passing.DEVICE_VALUE
-    return Named(name, array.dtype, passing, array.side.form.alignment)
+    return Variable(name, array.dtype, array.side.form.alignment, is_zero_d=not array.shape)
 
 
 def _bytes_at(place: int) -> Callable[[Any, list[Any]], bytes]:
@@ -94,7 +89,7 @@ def _bytes_at(place: int) -> Callable[[Any, list[Any]], bytes]:
 
 
 def _packer(
-    value: Value, options: Sequence[_Option]
+    value: Value, options: Sequence[numbers.NumberType]
 ) -> tuple[DType, Callable[[Any], bytes | None]]:
     """The first type that suits a Python number. The function packs others, if that is theirs."""
     packers = [(low, high, dtype, scalar_packer(dtype)) for dtype, low, high in options]

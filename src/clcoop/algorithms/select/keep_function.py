@@ -7,7 +7,7 @@ from clcoop.algorithms.select.keep_expression import KeepValues, add_array
 from clcoop.dispatch.operands import Operand, kind_of
 from clcoop.dispatch.plan import Argument, Compute, Plan
 from clcoop.dispatch.tracing import trace_call
-from clcoop.expr.predicates import Keep, Named, Slots, traced_keep
+from clcoop.expr.predicates import Keep, Slots, Variable, traced_keep
 from clcoop.expr.tracer.scalars import as_dtype
 from clcoop.expr.tracer.tracer import Formula, Tracer
 from clcoop.runtime.dtypes import DType
@@ -44,7 +44,7 @@ def _bytes_of(slot: int, dtype: DType) -> Compute:
 
 
 @functools.lru_cache(maxsize=256)
-def _checked_keep(formula: Formula, arrays: tuple[Named, ...]) -> tuple[Keep, Slots]:
+def _checked_keep(formula: Formula, arrays: tuple[Variable, ...]) -> tuple[Keep, Slots]:
     if formula.assigned:
         raise TypeError("keep may not change its arguments in place")
     if formula.is_tuple or formula.returned[0].total:

@@ -39,8 +39,7 @@ COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong fi
 #if mask_IS_CHUNKED
     mask_chunk mask = mask_load_chunk(&job->mask, first);
 #endif
-#pragma unroll
-    for (uint item = 0; item < CHUNK_ITEMS; item++) {
+    FOR_EACH_ITEM (item) {
 #if mask_IS_CHUNKED
         bool keep = mask.items[item] != 0;
 #elif HAS_MASK
@@ -54,8 +53,7 @@ COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong fi
 }
 
 COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_held *held) {
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++) {
+    FOR_EACH_ROW (row) {
         ulong first = share.first + STEP_TO(row, 0);
         x_chunk chunk = x_load_chunk(&job->x, first);
         held->kept |= test_chunk(job, &chunk, first) << row * CHUNK_ITEMS;
@@ -67,13 +65,11 @@ COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_he
 
 // Places past the end hold zeros, and are not kept.
 COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_held *held) {
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++) {
+    FOR_EACH_ROW (row) {
 #if STAGES_ITEMS
         held->chunks[row] = (x_chunk){{0}};
 #endif
-#pragma unroll
-        for (uint item = 0; item < CHUNK_ITEMS; item++) {
+        FOR_EACH_ITEM (item) {
             ulong index = share.first + STEP_TO(row, item);
             if (!has_item(share, row, item))
                 continue;
@@ -103,8 +99,7 @@ COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratc
         load_last_tile(job, share, held);
 
     uint counts[COUNT_WORDS] = {0};
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++)
+    FOR_EACH_ROW (row)
         counts[row / ROWS_IN_WORD] |= popcount(kept_in_chunk(held->kept, row))
                                       << row % ROWS_IN_WORD * COUNT_BITS;
 #pragma unroll
@@ -122,12 +117,10 @@ COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratc
 // A barrier must follow before keep_write_tile.
 COOP__INLINE void keep_stage_tile(COOP_LOCAL keep_scratch *scratch, const keep_held *held) {
     uint before_row = held->before_wave;
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++) {
+    FOR_EACH_ROW (row) {
         COOP_LOCAL staged_item *slot =
             scratch->staged + before_row + count_in_row(held->before_lane, row);
-#pragma unroll
-        for (uint item = 0; item < CHUNK_ITEMS; item++) {
+        FOR_EACH_ITEM (item) {
             if (held->kept >> (row * CHUNK_ITEMS + item) & 1)
 #if STAGES_ITEMS
                 *slot++ = held->chunks[row].items[item];

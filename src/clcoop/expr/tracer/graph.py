@@ -10,7 +10,7 @@ from clcoop.runtime.dtypes import DType
 BOOL = np.dtype(np.bool_)
 
 
-class Source(NamedTuple):
+class ArraySource(NamedTuple):
     """An array that the function was given, or a field of one."""
 
     position: int
@@ -21,7 +21,7 @@ class Step(NamedTuple):
     op: str  # load, scalar, literal, cast, where, a stencil's shift, or one of primitives.py
     dtype: DType
     operands: tuple[int, ...] = ()
-    # A load's Source, a scalar's slot on the tape, a literal's bytes, or a shift's offsets.
+    # A load's ArraySource, a scalar's slot on the tape, a literal's bytes, or a shift's offsets.
     detail: Hashable = None
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from clcoop.expr.c_types import HALF, check_dtype
 from clcoop.expr.tracer import expansions
 from clcoop.expr.tracer.expansions import expand
-from clcoop.expr.tracer.graph import BOOL, Graph, Source, Step, Term
+from clcoop.expr.tracer.graph import BOOL, ArraySource, Graph, Step, Term
 from clcoop.expr.tracer.primitives import COMPARISONS
 from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import Scalar, Tape, as_dtype, current, settled
 from clcoop.runtime.dtypes import DType
 
-Shaped = frozenset[Source]  # stands for the shape that these arrays broadcast to
+Shaped = frozenset[ArraySource]  # stands for the shape that these arrays broadcast to
 _WEAK = (int, float, complex)  # Python's own numbers take the width of the array beside them
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
 from clcoop.expr.tracer.contraction import contracted
-from clcoop.expr.tracer.graph import Graph, Source, Step, Term
+from clcoop.expr.tracer.graph import ArraySource, Graph, Step, Term
 from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.dtypes import DType
 
@@ -75,7 +75,7 @@ def _flatten(
         if number in new_arrays:
             terms[wanted] = _load(graph, new_arrays[number], offset, dtype).cast(step.dtype)
         elif step.op == "load":
-            array = arrays.index(cast(Source, step.detail).position)
+            array = arrays.index(cast(ArraySource, step.detail).position)
             terms[wanted] = _load(graph, array, offset, step.dtype)
         elif missing := [each for each in operands if each not in terms]:
             pending += reversed(missing)

@@ -10,7 +10,7 @@ import pyopencl.array as cla
 
 from clcoop.expr.tracer.array_like import SEES_ONE_ITEM, ArrayLike, refusal_of
 from clcoop.expr.tracer.functions import FUNCTIONS, Total, astype
-from clcoop.expr.tracer.graph import BOOL, Source, Step
+from clcoop.expr.tracer.graph import BOOL, ArraySource, Step
 from clcoop.expr.tracer.neighbours import offsets_in, shifted
 from clcoop.expr.tracer.recording import Operand, Recording, Value, dtype_of, shape_of
 from clcoop.expr.tracer.refusals import refusal
@@ -127,7 +127,7 @@ class StandIn(ArrayLike):
         named = {key: unwrapped(value) for key, value in options.items()}
         value = FUNCTIONS[name](self.run, *map(unwrapped, args), **named)
         if name in ("real", "imag"):
-            return _Part(self, name)
+            return _ComplexPart(self, name)
         result = StandIn(self.run, value)
         result.is_always_array = self.is_always_array and name in _KEEP_ARRAYS
         return result
@@ -184,7 +184,7 @@ def _is_everything(key: object) -> bool:
     return key is ... or (type(key) is slice and key.start is key.stop is key.step is None)
 
 
-class _Part(StandIn):
+class _ComplexPart(StandIn):
     """``z.real`` or ``z.imag``, which follows later changes to ``z``."""
 
     def __init__(self, whole: StandIn, name: str) -> None:
@@ -205,19 +205,19 @@ class Argument(StandIn):
 
     is_always_array = True
 
-    def __init__(self, run: Recording, source: Source, dtype: DType) -> None:
+    def __init__(self, run: Recording, source: ArraySource, dtype: DType) -> None:
         run.check(dtype)
         term = run.graph.add(Step("load", dtype, (), source))
         super().__init__(run, Value(term, frozenset([source])))
         self.source = source
 
 
-class Record(ArrayLike):
+class StructArgument(ArrayLike):
     """An array of structs that the function was given. Each field is an argument of its own."""
 
-    def __init__(self, run: Recording, source: Source, dtype: DType) -> None:
+    def __init__(self, run: Recording, source: ArraySource, dtype: DType) -> None:
         self._run, self._source, self.dtype = run, source, dtype
-        self._fields: dict[str, Argument | Record] = {}
+        self._fields: dict[str, Argument | StructArgument] = {}
 
     def __repr__(self) -> str:
         return f"an array of structs: take a field, as in x[{(self.dtype.names or ('a',))[0]!r}]"
@@ -227,13 +227,13 @@ class Record(ArrayLike):
 
     __array_function__ = __array_ufunc__
 
-    def __getitem__(self, name: str) -> "Argument | Record":
+    def __getitem__(self, name: str) -> "Argument | StructArgument":
         if not isinstance(name, str):
             self.__array_ufunc__()
         if name not in (self.dtype.names or ()):
             raise ValueError(f"{name!r} is not one of the array's fields, {self.dtype.names}")
         if name not in self._fields:
-            source = Source(self._source.position, (*self._source.fields, name))
+            source = ArraySource(self._source.position, (*self._source.fields, name))
             self._fields[name] = argument(self._run, source, self.dtype[name])
         return self._fields[name]
 
@@ -245,8 +245,8 @@ class Record(ArrayLike):
 
     def arguments(self) -> Iterator[Argument]:
         for field in self._fields.values():
-            yield from field.arguments() if isinstance(field, Record) else [field]
+            yield from field.arguments() if isinstance(field, StructArgument) else [field]
 
 
-def argument(run: Recording, source: Source, dtype: DType) -> Argument | Record:
-    return Record(run, source, dtype) if dtype.names else Argument(run, source, dtype)
+def argument(run: Recording, source: ArraySource, dtype: DType) -> Argument | StructArgument:
+    return StructArgument(run, source, dtype) if dtype.names else Argument(run, source, dtype)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clcoop.expr.tracer.functions import Total, astype
-from clcoop.expr.tracer.graph import Source, Step
+from clcoop.expr.tracer.graph import ArraySource, Step
 from clcoop.expr.tracer.outer_state import OuterState
 from clcoop.expr.tracer.recording import Recording, Shaped, Value, dtype_of
 from clcoop.expr.tracer.refusals import tracing
 from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
-from clcoop.expr.tracer.stand_ins import Argument, Record, StandIn, argument, operand_of
+from clcoop.expr.tracer.stand_ins import Argument, StandIn, StructArgument, argument, operand_of
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.error_state import ErrorBit
 
@@ -39,7 +39,7 @@ class Result(NamedTuple):
     step: int
     shape: Shaped
     total: str | None = None  # the operator that combines all items
-    argument: Source | None = None  # the one that it replaces
+    argument: ArraySource | None = None  # the one that it replaces
 
 
 class Formula(NamedTuple):
@@ -99,7 +99,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
     stand_ins: list[Any] = []
     for position, kind in enumerate(signature.kinds):
         if isinstance(kind, ArrayKind):
-            stand_ins.append(argument(run, Source(position), kind.dtype))
+            stand_ins.append(argument(run, ArraySource(position), kind.dtype))
             run.zero_d.update([position] * kind.is_zero_d)
         elif kind in (bool, np.bool_):  # `is True` and `match` need the very object
             stand_ins.append(settled(Scalar(run.tape, position)))
@@ -132,7 +132,9 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
 
 def _changed(stand_ins: list[Any]) -> list[Argument]:
     arrays = [each for each in stand_ins if type(each) is Argument]
-    arrays += [field for each in stand_ins if type(each) is Record for field in each.arguments()]
+    arrays += [
+        field for each in stand_ins if type(each) is StructArgument for field in each.arguments()
+    ]
     return [array for array in arrays if array.is_changed]
 
 

@@ -10,7 +10,7 @@ from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.scheme import Scheme
-from clcoop.stencils.planning.tiling import Launch, Pass, Problem
+from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem
 
 _GROUP_SIZE, _WIDTH, _PLANES = 256, 64, 8
 _READ_COST = 14  # operations
@@ -31,11 +31,11 @@ class Cells(NamedTuple):
         tile = (_PLANES, min(height, most // width), width)
         groups, group_size = math.prod(problem.tiles(tile)), tile[1] * tile[2]
         kernel = built["step_cells"]
-        launches = [Launch(kernel, groups, group_size, phase) for phase in _phases(scheme)]
+        launches = [PassLaunch(kernel, groups, group_size, phase) for phase in _phases(scheme)]
         if problem.points:
             groups = -(-problem.points // group_size)
             kernel = built["serve_points"]
-            launches.append(Launch(kernel, groups, group_size, (problem.points,)))
+            launches.append(PassLaunch(kernel, groups, group_size, (problem.points,)))
         return Pass(problem, tile, launches)
 
 

@@ -12,7 +12,7 @@ from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.schedule import Node, Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
-from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes
+from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes
 
 
 class PatchShape(NamedTuple):
@@ -66,7 +66,7 @@ class Patches(NamedTuple):
             problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead
         )
         groups = math.prod(problem.tiles(self.tile))
-        launch = Launch(built["stream"], groups, self.layout.group_size)
+        launch = PassLaunch(built["stream"], groups, self.layout.group_size)
         return Pass(problem, self.tile, [launch])
 
 

@@ -15,7 +15,7 @@ from clcoop.runtime.device.target import Target
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
-from clcoop.stencils.planning.tiling import Launch, Pass, Problem, Sizes, Trim, best_chunk
+from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes, Trim, best_chunk
 
 _LINE_BYTES = 64
 _RING_PAD = 128  # bytes at each end: more than the largest radius, and a whole number of lines
@@ -51,7 +51,7 @@ class Planes(NamedTuple):
         layout = np.array([*sizes, *np.ravel(schedule.halo), *trim], np.int32).tobytes()
         tile = self.tile if trim.period == problem.size[0] else (trim.period, *self.tile[1:])
         groups = min(math.prod(problem.tiles(tile)), _threads(problem))
-        launch = Launch(built["stream"], groups, 1, (layout, nodes))
+        launch = PassLaunch(built["stream"], groups, 1, (layout, nodes))
         return Pass(problem, tile, [launch], _RING_PAD + groups * ring_bytes)
 
 

@@ -41,7 +41,7 @@ class Problem(NamedTuple):
         return tuple(-(-side // each) for side, each in zip(self.size, tile, strict=True))
 
 
-class Launch(NamedTuple):
+class PassLaunch(NamedTuple):
     kernel: BareKernel
     groups: int
     group_size: int
@@ -54,7 +54,7 @@ class Pass:
 
     problem: Problem
     tile: Sizes
-    launches: Sequence[Launch]
+    launches: Sequence[PassLaunch]
     scratch_bytes: int = 0  # of the last argument, if any: a buffer that begins with a zero
 
 

@@ -31,22 +31,18 @@ COOP__INLINE OP(_value) PASS(_fetch_staged)(COOP_LOCAL OP(_value) *slot) {
 COOP__INLINE void PASS(_load_values)(const PASS(_job) *job, ulong tile, OP(_value) *values) {
     tile_share share = share_of(job->size, tile);
     if (share.is_whole) {
-#pragma unroll
-        for (uint row = 0; row < TILE_ROWS; row++) {
+        FOR_EACH_ROW (row) {
 #ifdef COOP__PASS_LOAD_CHUNK
             COOP__PASS_LOAD_CHUNK(job, share.first + STEP_TO(row, 0), values + row * CHUNK_ITEMS);
 #else
-#pragma unroll
-            for (uint item = 0; item < CHUNK_ITEMS; item++)
+            FOR_EACH_ITEM (item)
                 *values++ = PASS(_load)(job, share.first + STEP_TO(row, item));
 #endif
         }
         return;
     }
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++) {
-#pragma unroll
-        for (uint item = 0; item < CHUNK_ITEMS; item++)
+    FOR_EACH_ROW (row) {
+        FOR_EACH_ITEM (item)
             *values++ = has_item(share, row, item)
                             ? PASS(_load)(job, share.first + STEP_TO(row, item))
                             : OP(_identity)();
@@ -57,11 +53,9 @@ COOP__INLINE OP(_value) PASS(_read_tile)(const PASS(_job) *job, COOP_LOCAL PASS(
                                          ulong tile, PASS(_held) *held) {
     OP(_value) values[RUN_ITEMS];
     PASS(_load_values)(job, tile, values);
-#pragma unroll
-    for (uint row = 0; row < TILE_ROWS; row++) {
+    FOR_EACH_ROW (row) {
         COOP_LOCAL OP(_value) *chunk = PASS(_staged_at)(scratch, own_place() + STEP_TO(row, 0));
-#pragma unroll
-        for (uint item = 0; item < CHUNK_ITEMS; item++)
+        FOR_EACH_ITEM (item)
             chunk[item] = values[row * CHUNK_ITEMS + item];
     }
     group_barrier(); // each run is whole, whoever loaded it

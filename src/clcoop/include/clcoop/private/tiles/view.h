@@ -23,6 +23,8 @@ COOP__INLINE ulong size_of(global const coop__length *length, ulong most) {
 // A chunk is CHUNK_ITEMS adjacent items, moved as one word where the view allows. Each wave takes
 // a contiguous part of the tile, as TILE_ROWS rows of one chunk a lane. So loads and stores are
 // coalesced, and a wave can put its items in order by itself.
+#define FOR_EACH_ROW(row) _Pragma("unroll") for (uint row = 0; row < TILE_ROWS; row++)
+#define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < CHUNK_ITEMS; item++)
 
 // The place within the tile of this work-item's first item.
 COOP__INLINE uint own_place(void) {
@@ -89,8 +91,7 @@ COOP__INLINE VIEW(_chunk) VIEW(_load_chunk)(const VIEW(_view) *view, ulong first
 #if VIEW(_IS_CHUNKED)
     chunk.word = *(global const VIEW(_WORD) *)VIEW(_at)(view, first);
 #else
-#pragma unroll
-    for (uint item = 0; item < CHUNK_ITEMS; item++)
+    FOR_EACH_ITEM (item)
         chunk.items[item] = *VIEW(_at)(view, first + item);
 #endif
     return chunk;
