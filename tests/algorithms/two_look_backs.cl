@@ -52,13 +52,14 @@ TILE_KERNEL both(ulong size, VIEW_PARAMETERS(x), VIEW_PARAMETERS(sums), VIEW_PAR
     COOP_LOCAL peak_news news_of_peaks;
     const both_job job = {size, VIEW_OF(x), VIEW_OF(sums), VIEW_OF(peaks)};
     tile_records records = {words + HEADER_BYTES / sizeof(ulong), stamp << STAMP_SHIFT};
+    uint id = (uint)get_local_id(0);
     ulong own = take_tile((global uint *)words);
 
     sum_held sums_held;
-    long sum = sum_read_and_look_back(&job, &for_sums, &news_of_sums, records, own, &sums_held);
+    long sum = sum_read_and_look_back(&job, &for_sums, &news_of_sums, records, own, id, &sums_held);
     records.words += 2 * adding_WORDS * tile_count(size);
     peak_held held;
-    int peak = peak_read_and_look_back(&job, &for_peaks, &news_of_peaks, records, own, &held);
+    int peak = peak_read_and_look_back(&job, &for_peaks, &news_of_peaks, records, own, id, &held);
     sum_write_tile(&job, &for_sums, own, &sums_held, sum);
     peak_write_tile(&job, &for_peaks, own, &held, peak);
 }

@@ -38,12 +38,12 @@ COOP__INLINE PASS(_news)
     return news;
 }
 
-// Reads and stages the group's own tile, and returns the total of all earlier ones.
+// Reads and stages the group's own tile, and returns the total of all earlier ones. `id` is the
+// work-item's local one.
 COOP__INLINE OP(_value)
     PASS(_read_and_look_back)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
                               COOP_LOCAL PASS(_news) *shared_news, tile_records records, ulong own,
-                              PASS(_held) *held) {
-    uint id = (uint)get_local_id(0);
+                              uint id, PASS(_held) *held) {
     long tile = own;
     for (uint patience = PATIENCE; tile != NO_TILE; patience /= 2) {
         OP(_value) total = PASS(_read_tile)(job, scratch, tile, held);

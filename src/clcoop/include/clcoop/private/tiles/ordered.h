@@ -16,6 +16,7 @@ TILE_KERNEL PASS(_one_pass)(COOP__PASS_PARAMETERS, global ulong *words, ulong st
     COOP_LOCAL PASS(_news) news;
     const PASS(_job) job = COOP__PASS_JOB;
     tile_records records = {words + HEADER_BYTES / sizeof(ulong), stamp << STAMP_SHIFT};
+    uint id = (uint)get_local_id(0);
     ulong own = take_tile((global uint *)words);
     COOP__PASS_BEGIN(&job);
     if (own >= tile_count(job.size))
@@ -24,7 +25,7 @@ TILE_KERNEL PASS(_one_pass)(COOP__PASS_PARAMETERS, global ulong *words, ulong st
     COOP__PASS_PREFETCH(&job, own + PREFETCH_TILES);
 #endif
     PASS(_held) held;
-    OP(_value) before = PASS(_read_and_look_back)(&job, &scratch, &news, records, own, &held);
+    OP(_value) before = PASS(_read_and_look_back)(&job, &scratch, &news, records, own, id, &held);
     PASS(_write_tile)(&job, &scratch, own, &held, before);
 }
 

@@ -18,10 +18,10 @@ TILE_KERNEL PASS(_reduce_spans)(COOP__PASS_PARAMETERS, global uint *counter) {
     if (get_local_id(0) == 0) {
         totals[get_group_id(0)] = total;
         // Releases this group's total, and acquires those of all the groups before it.
-        bool ends = coop_atomic_add_acq_rel(counter, 1) == get_num_groups(0) - 1;
-        if (ends)
+        bool arrives_last = coop_atomic_add_acq_rel(counter, 1) == get_num_groups(0) - 1;
+        if (arrives_last)
             coop_atomic_store(counter, 0); // ready for the next launch
-        is_last = ends;
+        is_last = arrives_last;
     }
 #if GROUP_SIZE > 1
     // Everyone sees the answer, and the totals that the leader has acquired.

@@ -90,10 +90,10 @@ COOP__INLINE void PASS(_write_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scra
 #pragma unroll 8
     for (uint row = 0; row < RUN_ITEMS; row++) {
         uint place = own + row * GROUP_SIZE;
-        if (place < length)
-            PASS(_store)(
-                job, first + place,
-                OP(_combine)(before_tile, PASS(_fetch_staged)(PASS(_staged_at)(scratch, place))));
+        if (place < length) {
+            OP(_value) within = PASS(_fetch_staged)(PASS(_staged_at)(scratch, place));
+            PASS(_store)(job, first + place, OP(_combine)(before_tile, within));
+        }
     }
 }
 

@@ -1,14 +1,18 @@
 // Part of look_back.h. One wave finds the total of all tiles before its own: it adds up the totals
 // of the nearest tiles until it meets one that knows its prefix.
 
+#ifndef NO_TILE
 #define NO_TILE (-1L)
-#define WINDOW_TILES (OP(_WINDOW_ROWS) *WAVE_SIZE)
-#define DISTANCE_IN_WINDOW(row) ((row) * WAVE_SIZE + (uint)get_local_id(0))
+#define WINDOW_TILES (WAVE_SIZE * OP(_WINDOW_ROWS))
+
+COOP__INLINE uint distance_in_window(uint row) {
+    return row * WAVE_SIZE + (uint)get_local_id(0);
+}
+#endif
 
 // The records of the WINDOW_TILES tiles before some tile, by their distance from it.
 typedef struct {
-    OP(_value)
-    values[OP(_WINDOW_ROWS)]; // this lane's: a tile's prefix if it has one, else its total
+    OP(_value) values[OP(_WINDOW_ROWS)]; // this lane's: each tile's prefix, or else its total
     uint stop;       // the nearest tile that has a prefix or nothing at all, else WINDOW_TILES
     bool is_missing; // whether that one has nothing
 } PASS(_window);
@@ -18,7 +22,7 @@ COOP__INLINE PASS(_window) PASS(_read_window)(tile_records records, long end) {
     bool has_total[OP(_WINDOW_ROWS)], has_prefix[OP(_WINDOW_ROWS)];
 #pragma unroll
     for (uint row = 0; row < OP(_WINDOW_ROWS); row++) {
-        long tile = end - 1 - DISTANCE_IN_WINDOW(row);
+        long tile = end - 1 - distance_in_window(row);
         OP(_value) total, prefix;
         has_total[row] = PASS(_read_part)(records, max(tile, 0L), PART_TOTAL, &total);
         has_prefix[row] =
@@ -61,7 +65,7 @@ COOP__INLINE long PASS(_look_back)(tile_records records, long own, uint patience
             return end - 1 - window.stop;
 #pragma unroll
         for (uint row = 0; row < OP(_WINDOW_ROWS); row++)
-            if (DISTANCE_IN_WINDOW(row) <= window.stop)
+            if (distance_in_window(row) <= window.stop)
                 lane_total = OP(_combine)(window.values[row], lane_total);
         if (window.stop < WINDOW_TILES)
             break;
