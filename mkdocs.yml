@@ -22,5 +22,5 @@ nav:
   - Bandwidth: [fuse.md, tiles.md, roofline.md, habits.md]
   - Dependent blocks: [rings.md, stencils.md, mpi.md]
   - Kernels and hosts: [kernels.md, groups.md, c-host.md]
-  - Hardware: [devices.md, tuning.md, performance.md]
+  - Hardware: [devices.md, faults.md, tuning.md, performance.md]
   - Look up: [reference.md, development.md]

@@ -3,12 +3,12 @@
 import argparse
 
 import pyopencl as cl
+import pyopencl.array as cla
 import report
 from cub_peer import Cub, find_cub
 from python_peers import cupy_peers, pyopencl_peers
 
 import clcoop
-from clcoop.dispatch.workspace import workspace_of
 from clcoop.measure.contest import Contender, ContestJob
 from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
 from clcoop.runtime.device import paths
@@ -16,12 +16,25 @@ from clcoop.runtime.device import paths
 DTYPES = ("int32", "uint8", "int64", "float32")
 
 
+def with_out(contest: Contest, name: str, *, ordered: bool = True) -> Contender:
+    job, x, args = contest.job, contest.job.device, {"t": contest.job.limit}
+    if contest.algorithm == "scan":
+        totals = cla.empty_like(x)
+        return contest.on_device(name, lambda: clcoop.scan(x, out=totals))
+    kept = clcoop.List(job.queue, x.dtype, x.size)
+    return contest.on_device(
+        name,
+        lambda: clcoop.select(x, "x < t", args=args, ordered=ordered, out=kept),
+        None if ordered else job.is_answer,
+    )
+
+
 def contenders(contest: Contest, cub: Cub | None) -> list[Contender]:
     found = [contest.plain("Plain call")]
     if contest.algorithm != "reduce":
-        found.append(contest.with_out("With out"))
+        found.append(with_out(contest, "With out"))
     if contest.algorithm == "select":
-        found.append(contest.with_out("Unordered", ordered=False))
+        found.append(with_out(contest, "Unordered", ordered=False))
     found.append(report.on_portable_path(contest.plain("Portable")))
     found += [cub.contender(contest)] if cub else []
     found += [*cupy_peers(contest), *pyopencl_peers(contest)]
@@ -40,7 +53,7 @@ def scratch_share(contest: Contest) -> str:
     else:
         clcoop.reduce(x, dtype=x.dtype, queue=queue)
     queue.finish()
-    return f"{workspace_of(queue).held_bytes / x.nbytes:.2%}"
+    return f"{report.held_bytes(queue) / x.nbytes:.2%}"
 
 
 def main() -> None:
@@ -61,7 +74,7 @@ def main() -> None:
                 job = ContestJob(queue, 2**power, 0.5, dtype)
                 is_headline = (algorithm, dtype, power) == ("select", "int32", full)
                 for percent in (1, 50, 99) if is_headline else (50,):
-                    contest = Contest(algorithm, job.at_density(percent / 100))
+                    contest = Contest(algorithm, report.at_density(job, percent / 100))
                     kept = f"{percent}%" if algorithm == "select" else ""
                     labels = f"2^{power} {dtype}", kept, scratch_share(contest)
                     table.add(labels, contenders(contest, cub))

@@ -110,7 +110,8 @@ def main() -> None:
     rows = [(power, 50.0) for power in range(10, full - 2, 4)]
     table = report.Table("Making the list", "Items", "Kept")
     for power, percent in [*rows, *((full, percent) for percent in options.percents)]:
-        job = (whole if power == full else ContestJob(queue, 2**power, 0)).at_density(percent / 100)
+        items = whole if power == full else ContestJob(queue, 2**power, 0)
+        job = report.at_density(items, percent / 100)
         ways = listing_ways(job)
         with report.portable_path():
             ways += [portable.push(job, "portable push"), portable.staged(job, "portable staged")]
@@ -120,7 +121,7 @@ def main() -> None:
     table = report.Table(f"Making it and using it, 2^{full} items", "Rounds", "Kept")
     for rounds in options.rounds or [0, 2**9 if full > 24 else 2**5]:
         for percent in options.percents:
-            job = whole.at_density(percent / 100)
+            job = report.at_density(whole, percent / 100)
             table.add(
                 (rounds, f"{percent:g}%"), pipelines.contenders(job, listing_ways(job), rounds)
             )

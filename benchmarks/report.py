@@ -1,5 +1,6 @@
 """What the benchmarks share: a heading, and Markdown tables of checked timings."""
 
+import copy
 import importlib
 import os
 import sys
@@ -11,7 +12,8 @@ from typing import Any
 import pyopencl as cl
 
 import clcoop
-from clcoop.measure.contest import Contender, median_seconds
+from clcoop.dispatch.workspace import workspace_of
+from clcoop.measure.contest import Contender, ContestJob, median_seconds
 from clcoop.runtime.device import paths, probes
 
 
@@ -19,6 +21,21 @@ def example(name: str) -> Any:
     """A module of the examples' folder, so that what is timed is what users copy."""
     sys.path.append(os.fspath(Path(__file__).resolve().parent.parent / "examples"))
     return importlib.import_module(name)
+
+
+def at_density(whole: ContestJob, density: float) -> ContestJob:
+    """The same items with another limit."""
+    job = copy.copy(whole)
+    job.limit = job.host.dtype.type(density * job.end).item()
+    for answer in ("kept", "_sorted"):
+        vars(job).pop(answer, None)
+    return job
+
+
+def held_bytes(queue: cl.CommandQueue) -> int:
+    """Of the results and the scratch that clcoop has for a queue, in use or idle."""
+    own = workspace_of(queue)
+    return int(own.pool.blocks.managed_bytes) + own.records.nbytes + own.totals.nbytes
 
 
 def plain_kernel(kernel: clcoop.Kernel) -> Any:

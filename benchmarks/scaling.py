@@ -19,7 +19,7 @@ import pyopencl.array as cla
 from report import print_device, print_heading, print_row
 
 import clcoop
-from clcoop.measure.contests.heat import flat_heat, solid_heat
+from clcoop.measure.contests.algorithms import flat_heat, solid_heat
 from clcoop.runtime.device import paths
 
 _ROUNDS = 5

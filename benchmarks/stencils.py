@@ -111,13 +111,10 @@ class Job:
         self.stencil = clcoop.stencil(work.function, boundary=work.boundary)
         self.depth = self.stencil.depth_for(*self.arrays, K, steps=steps)
         clcoop.free_held()
-        start, held = time.perf_counter(), self._held_bytes()
+        start, held = time.perf_counter(), report.held_bytes(self.queue)
         self.first = self.run(None)
         self.first_seconds = time.perf_counter() - start
-        self.copies = (self._held_bytes() - held) / (work.fields * self.arrays[0].nbytes)
-
-    def _held_bytes(self) -> int:
-        return workspace_of(self.queue).held_bytes
+        self.copies = (report.held_bytes(self.queue) - held) / (work.fields * self.arrays[0].nbytes)
 
     def run(self, depth: int | None) -> Fields:
         result = self.stencil(*self.arrays, K, steps=self.steps, depth=depth)

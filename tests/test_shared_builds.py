@@ -35,7 +35,7 @@ def is_compiled(queue, value):
     assert out.get()[0] == value
     with pytest.raises(TypeError, match="float32"):
         kernel(queue, 1, None, zeros(queue, 1, np.float32))
-    return bool(kernel._kernel.program.get_info(cl.program_info.SOURCE))
+    return bool(kernel._bare.program.get_info(cl.program_info.SOURCE))
 
 
 def test_each_source_is_compiled_once(queue, folder):

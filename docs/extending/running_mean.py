@@ -9,9 +9,8 @@ import pyopencl.array as cla
 
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand
-from clcoop.dispatch.passes import ordered_passes
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.dispatch.tiling import Totals, build_tiled, tiling_for
+from clcoop.dispatch.tiling import Totals, build_tiled, ordered_passes, tiling_for
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SCAN_POLICIES

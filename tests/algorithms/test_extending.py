@@ -9,8 +9,7 @@ from helpers import ROOT, many, random_items, same, sizes, upload, zeros
 
 import clcoop
 from clcoop.dispatch.call import call
-from clcoop.dispatch.passes import HEADER_BYTES
-from clcoop.dispatch.tiling import Totals, build_tiled, tiling_for
+from clcoop.dispatch.tiling import HEADER_BYTES, Totals, build_tiled, tiling_for
 from clcoop.runtime.device import probes
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SCAN_POLICIES

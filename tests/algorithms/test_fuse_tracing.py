@@ -12,7 +12,7 @@ from helpers import made_up, same, upload
 
 import clcoop
 from clcoop import fuse
-from clcoop.runtime.launch import own_kernels
+from clcoop.runtime.launch import prepared
 
 pytestmark = pytest.mark.host
 HOST = np.arange(10, dtype=np.float32)
@@ -27,10 +27,8 @@ def x(queue):
 @pytest.fixture
 def builds(monkeypatch):
     """Grows by one for each program that is built."""
-    seen, compile_recipe = [], own_kernels.compile_recipe
-    monkeypatch.setattr(
-        own_kernels, "compile_recipe", lambda r: seen.append(r) or compile_recipe(r)
-    )
+    seen, compile_recipe = [], prepared.compile_recipe
+    monkeypatch.setattr(prepared, "compile_recipe", lambda r: seen.append(r) or compile_recipe(r))
     return seen
 
 

@@ -75,9 +75,8 @@ def test_faults_go_by_version(driver, runtimes):
     assert {each.runtime for each in faults.faults_of(device)} == runtimes
 
 
-def test_the_manual_lists_the_same_faults():
-    table = (ROOT / "docs/devices.md").read_text().split("| What clcoop does |")[1]
-    rows = re.findall(
-        r"^\| (.*) \| (.*) \| (.*) \|$", re.sub(r"\[(.*?)\]\(.*?\)", r"\1", table), re.M
-    )
-    assert rows == list(map(tuple, faults.FAULTS))
+def test_a_fault_is_a_row_of_the_manual_without_its_links():
+    pocl = SimpleNamespace(name="Portable Computing Language")
+    first = faults.faults_of(SimpleNamespace(platform=pocl, driver_version="7.1"))[0]
+    assert first.workaround == "Follows two rules, as your kernels should"
+    assert first.fault in (ROOT / "docs/faults.md").read_text()

@@ -68,12 +68,12 @@ def hold_up(request, queue, monkeypatch):
 
     def begin():
         forget_programs()
-        SHARED_PLANS.clear()
+        SHARED_PLANS._plans.clear()
         monkeypatch.setattr(source, "read_kernels", read_changed)
 
     yield begin
     forget_programs()
-    SHARED_PLANS.clear()
+    SHARED_PLANS._plans.clear()
     assert not unused, "no build held a tile up"
 
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, assert_apart, c_compiler, c_settings, needs_c, run, zeros
 
 import clcoop
-from clcoop.containers.ragged import layout as ragged_layout
+from clcoop.containers.ragged.ragged import RaggedLayout
 from clcoop.runtime.device import probes, workarounds
 from clcoop.structures.blocks import storage as blocks
 from clcoop.structures.heap import layout as heap_layout
@@ -416,7 +416,7 @@ def test_its_buffers_are_those_of_python(host):
         whole = blocks.buffer_bytes(layout.state_bytes, layout.pages * layout.page_bytes)
         assert nbytes("heap", size) == whole
     for item, rows, capacity in [(4, 0, 0), (1, 100, 7), (24, 10, 10**5), (2000, 3, 50)]:
-        layout = ragged_layout.RaggedLayout.of(rows, capacity, item)
+        layout = RaggedLayout.of(rows, capacity, item)
         items = (layout.chunks << layout.chunk_shift) * item
         assert nbytes("ragged", item, rows, capacity) == layout.state_bytes + items
 

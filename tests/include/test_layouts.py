@@ -8,7 +8,6 @@ from helpers import zeros
 
 import clcoop
 from clcoop.runtime.launch.layouts import FILES, LAYOUT
-from clcoop.runtime.memory import error_state
 from clcoop.structures.heap.layout import CLASS_BYTES, RUN_PAGES, SLAB_CLASS
 
 RECORDS = {
@@ -77,11 +76,3 @@ def test_busy_counters_begin_cache_lines():
     }.items():
         places = [getattr(RECORDS[name], field).offset for field in fields]
         assert not any(place % 128 for place in [*places, ctypes.sizeof(RECORDS[name])]), name
-
-
-def test_an_arrays_error_state_is_a_length():
-    length = LAYOUT.length(total=1, error=LAYOUT.error_state(needed=2, faults=3))
-    (record,) = np.frombuffer(length, error_state.LENGTH)
-    assert (record["total"], record["needed"], record["faults"]) == (1, 2, 3)
-    bits = {name: bit for name, bit in vars(LAYOUT).items() if name.startswith("ERROR_")}
-    assert bits == {f"ERROR_{bit.name}": bit for bit in error_state.ErrorBit}

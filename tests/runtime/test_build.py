@@ -254,3 +254,7 @@ def test_headers_build_without_clcoop_on_the_portable_path(queue):
     out = zeros(queue, 40)
     program.f(queue, (40,), (40,), out.data).wait()
     assert out.get().tolist() == list(range(40))
+
+
+def test_a_source_without_kernels_builds(queue):
+    assert repr(clcoop.build(queue, "")) == "<clcoop.Program with no kernels>"

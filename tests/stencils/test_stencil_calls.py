@@ -233,7 +233,7 @@ def test_wrong_functions(queue, function, error, text):
         (lambda u: diffuse(u, 0.1, out=FIELD), TypeError, "out must be"),
         (lambda u: diffuse(u, 0.1, out=u[1:]), ValueError, "out has shape"),
         (lambda u: diffuse(u, 0.1, out=(u, u)), ValueError, "1 fields, and out has 2"),
-        (lambda u: diffuse(u, 0.1, out=made_up(u, SHAPE, (0, 4))), ValueError, "share memory"),
+        (lambda u: diffuse(u, 0.1, out=made_up(u, SHAPE, (0, 4))), ValueError, "one another"),
         (lambda u: diffuse(FIELD, u, out=u), ValueError, "out overlaps k"),
         (lambda u: clcoop.stencil(lambda a, b: (b, a))(u, u, out=(u, u)), ValueError, "overlap"),
         (

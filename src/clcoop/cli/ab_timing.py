@@ -26,7 +26,7 @@ class _Side:
         self._queue = queue = cl.CommandQueue(self._context)
         with on_trial(family, settings):
             self._work = WORKLOADS[family](queue, size_for(queue.device))
-            for _ in range(3):  # calls take their shortcuts from the third on
+            for _ in range(3):  # the builds, and then the memory that the pool goes on to reuse
                 self._work.run()
 
     def seconds(self) -> float:

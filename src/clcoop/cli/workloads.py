@@ -8,9 +8,8 @@ import pyopencl.array as cla
 
 import clcoop
 from clcoop.measure.contest import Contender, ContestJob, returning
-from clcoop.measure.contests.algorithms import Contest
+from clcoop.measure.contests.algorithms import Contest, flat_heat, solid_heat
 from clcoop.measure.contests.append import Appenders
-from clcoop.measure.contests.heat import flat_heat, solid_heat
 from clcoop.runtime.device import paths
 from clcoop.selftest.trials.common import numbers, program_for, zeros
 from clcoop.selftest.trials.headers import counted_up

@@ -13,21 +13,8 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array
 
-from clcoop.dispatch import deferred, lists
-from clcoop.dispatch.operands import (
-    OBJECT,
-    PLACES,
-    START,
-    Kind,
-    Operand,
-    Value,
-    check_view,
-    dense_array,
-    foreign,
-    kind_of,
-    queue_among,
-    upload,
-)
+from clcoop.dispatch import deferred, lists, operands
+from clcoop.dispatch.operands import OBJECT, PLACES, START, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.dispatch.workspace import Workspace, workspace_of
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, event_list
@@ -35,7 +22,7 @@ from clcoop.runtime.launch.prepared import enqueue_in_turn
 from clcoop.runtime.memory.allocation import allocation_of
 from clcoop.runtime.memory.pools import Allocator, check_allocator
 from clcoop.runtime.memory.results import result_array, result_memory
-from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.runtime.memory.strides import WORD_BYTES, Kind, kind_of
 from clcoop.structures.list.list import List, storage_of
 
 # Takes a Plan, the options, and an Operand, a Value or None for each argument. It returns what the
@@ -67,7 +54,7 @@ class Plans:
         if queue is None and (
             not args or not isinstance(args[0], Array) or not (queue := args[0].queue)
         ):
-            queue = queue_among(args)
+            queue = operands.queue_among(args)
         workspace = workspace_of(queue)
         queue, in_order = workspace.queue, workspace.in_order
         if allocator is not None:
@@ -88,7 +75,7 @@ class Plans:
                 kind = kind_of(arg.dtype, arg.shape, arg.strides, offset % WORD_BYTES)
                 is_usual = arg.queue is queue and in_order and not allocation.suspects
                 if not is_usual or not kind.before <= offset <= allocation.size - kind.after:
-                    check_view(labels[len(kinds)], arg, workspace.context)
+                    operands.check_view(labels[len(kinds)], arg, workspace.context)
                     may_fail |= bool(allocation.suspects)
                     if type(memory) is not cl.Buffer and (arg.queue is not queue or not in_order):
                         held.append(memory)
@@ -101,13 +88,13 @@ class Plans:
             elif isinstance(arg, List):
                 storage = storage_of(arg)
                 if storage.queue is not queue and storage.queue.context != workspace.context:
-                    raise foreign(labels[len(kinds)])
+                    raise operands.foreign(labels[len(kinds)])
                 dtype = storage.dtype
                 kinds.append(kind_of(dtype, (storage.capacity,), (dtype.itemsize,), 0, True))
                 values += (storage.items, 0, arg)
                 event_lists.append(storage.events)
             elif isinstance(arg, np.ndarray):
-                array = upload(labels[len(kinds)], arg, workspace)
+                array = operands.upload(labels[len(kinds)], arg, workspace)
                 kinds.append((type(arg), kind_of(array.dtype, array.shape, array.strides, 0)))
                 values += (array.base_data, 0, array)
             else:
@@ -122,20 +109,14 @@ class Plans:
         if plan is None or (plan.read_scalars and (scalars := plan.read_scalars(args)) is None):
             plan = _make_plan(workspace, planner, options, labels, args, kinds, values)
             scalars, plan.first_scalars = plan.first_scalars, None
-            self._keep(key, plan)
+            with ENQUEUE_LOCK:
+                if len(self._plans) >= _MOST_PLANS:
+                    del self._plans[next(iter(self._plans))]
+                self._plans[key] = plan
         if only_plans:
             return plan
         memory = None  # since the references to an out's memory are counted
         return _run(plan, workspace, allocator, scalars, values, event_lists, held, may_fail)
-
-    def _keep(self, key: Hashable, plan: Plan) -> None:
-        with ENQUEUE_LOCK:
-            if len(self._plans) >= _MOST_PLANS:
-                del self._plans[next(iter(self._plans))]
-            self._plans[key] = plan
-
-    def clear(self) -> None:
-        self._plans.clear()
 
 
 SHARED_PLANS = Plans()  # for all planners whose options hold nothing of a user's but code
@@ -227,7 +208,7 @@ def _make_plan(
             arguments.append(None if given is None else Value(label, given, place))
             continue
         if kind.is_list:
-            array = dense_array(workspace, kind.shape, kind.dtype, memory)
+            array = operands.dense_array(workspace, kind.shape, kind.dtype, memory)
         arguments.append(operand := Operand(label, kind, place, array))
         operand.given = given
     plan = Plan(workspace.target, len(arguments))

@@ -9,17 +9,18 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcoop.dispatch.operands import MOST_ITEMS, OBJECT, START
+from clcoop.dispatch.operands import OBJECT, START
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory.allocation import allocation_of, error_states_of, note_written
-from clcoop.runtime.memory.error_state import LENGTH, ErrorState
+from clcoop.runtime.memory.error_state import STATE_BYTES, ErrorState
 from clcoop.runtime.memory.results import note_made, try_to_watch
+from clcoop.runtime.memory.strides import MOST_ITEMS
 
 _RULE = struct.Struct("=2Qq?7x")  # as in deferred.cl
 _NO_LENGTH = -1
@@ -68,20 +69,17 @@ class Errors:
             event_lists.append(self.state.events)
             self._held += [memory] * (not workspace.in_order)
             if plan.faults_place is not None:
-                commands.zero(workspace.queue, self.state.events, memory, 0, LENGTH.itemsize)
+                commands.zero(workspace.queue, self.state.events, memory, 0, STATE_BYTES)
                 values[plan.faults_place] = memory
         sources = [(values[each.place + START], *each) for each in plan.lists_read]
         for state in self._inherited if targets else ():
             sources.append((state.memory, -1, 0, MOST_ITEMS))
             event_lists.append(list(state.events))  # a copy, since others need not wait for this
-            self._held += [state.memory] * (
-                state.queue is not workspace.queue or not workspace.in_order
-            )
+            if state.queue is not workspace.queue or not workspace.in_order:
+                self._held.append(state.memory)
         for target, output in targets:
             for source, place, fewest, most in sources:
-                capacity = (
-                    output.capacity if output and output.length_place == place else _NO_LENGTH
-                )
+                capacity = output.capacity if output and output.length_of == place else _NO_LENGTH
                 launch = _pass_on(workspace.target, len(values))
                 values += (source, target, _RULE.pack(fewest, most, capacity, is_dirty))
                 launches.append((launch, (1,), (1,)))

@@ -1,9 +1,7 @@
 """The arguments and results of an algorithm, as its planner sees them."""
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,15 +17,13 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory import strides
 from clcoop.runtime.memory.allocation import allocation_of
+from clcoop.runtime.memory.pools import read_only
 from clcoop.runtime.memory.results import result_array
-from clcoop.runtime.memory.strides import Form
+from clcoop.runtime.memory.strides import MOST_ITEMS, Form, Kind, Shape, kind_of
 from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.list.list import List
 
 ArrayInput = cla.Array | npt.NDArray[np.generic]
-Shape = tuple[int, ...]
-
-MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in a tile's records
 
 # Each argument and result has three places among a call's values.
 MEMORY, START, OBJECT = range(3)  # START holds an array's offset, or a list's state
@@ -41,45 +37,13 @@ class Side(NamedTuple):
     form: Form
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Kind:
-    """All that a plan may depend on about an array or a list. It hashes quickly, by identity."""
-
-    dtype: DType
-    shape: Shape  # a list's is its capacity
-    strides: Shape
-    misalignment: int  # its first byte's place in a word
-    is_list: bool
-    size: int
-    form: Form
-    axes: bytes
-    before: int  # the bytes that it needs before its offset
-    after: int  # and from there on; more than any buffer has if it is too large
-
-
-@functools.lru_cache(maxsize=4096)
-def kind_of(
-    dtype: DType, shape: Shape, steps: Shape, misalignment: int, is_list: bool = False
-) -> Kind:
-    shape, steps, misalignment = tuple(map(int, shape)), tuple(map(int, steps)), int(misalignment)
-    form, axes, low, high = strides.place(shape, steps, misalignment, dtype.itemsize)
-    size = math.prod(shape)
-    reach = -low, high if size <= MOST_ITEMS else 2**64
-    return Kind(dtype, shape, steps, misalignment, is_list, size, form, axes, *reach)
-
-
 class Operand:
     """An array or a list. As a kernel's argument it is a view: its memory, offset and axes."""
 
     def __init__(self, label: str, kind: Kind, place: int, array: Any = None) -> None:
         self.label, self.kind, self.place = label, kind, place
-        self.dtype, self.shape, self.size, self.is_list = (
-            kind.dtype,
-            kind.shape,
-            kind.size,
-            kind.is_list,
-        )
-        self.side = Side(kind.dtype, kind.form)
+        self.dtype, self.shape, self.size = kind.dtype, kind.shape, kind.size
+        self.is_list, self.side = kind.is_list, Side(kind.dtype, kind.form)
         # The argument of the call at hand, or all the room of its list. It shows which arguments
         # overlap, which is the same at each call of one plan. A plan must not keep it.
         self.array: cla.Array = array
@@ -102,7 +66,7 @@ class Value(NamedTuple):
 
 def dense_side(dtype: DType) -> Side:
     """For items from the start of a buffer."""
-    return Side(dtype, strides.place((), (), 0, dtype.itemsize).form)
+    return Side(dtype, kind_of(dtype, (), (), 0).form)
 
 
 def not_an_array(label: str, given: object) -> TypeError:
@@ -150,10 +114,8 @@ def upload(label: str, given: npt.NDArray[Any], workspace: Workspace) -> cla.Arr
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)
     check_fits(label, given.size, dtype, workspace.largest_buffer)
-    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
     packed = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
-    memory = cl.Buffer(workspace.context, flags, hostbuf=packed) if given.size else None
-    return dense_array(workspace, given.shape, dtype, memory)
+    return dense_array(workspace, given.shape, dtype, read_only(workspace.context, packed))
 
 
 def dense_array(
@@ -168,6 +130,5 @@ def check_fits(label: str, size: int, dtype: DType, largest_buffer: int) -> None
     if size * dtype.itemsize > largest_buffer:
         raise ValueError(
             f"{label} needs {size * dtype.itemsize} bytes for {size} items of"
-            f" {dtypes.describe(dtype)}, and this device's largest buffer has"
-            f" {largest_buffer}"
+            f" {dtypes.describe(dtype)}, and this device's largest buffer has {largest_buffer}"
         )

@@ -10,21 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcoop.dispatch.operands import (
-    MOST_ITEMS,
-    OBJECT,
-    PLACES,
-    Operand,
-    Shape,
-    Value,
-    check_fits,
-    kind_of,
-    not_an_array,
-)
-from clcoop.runtime.device.target import Target
+from clcoop.dispatch.operands import OBJECT, PLACES, Operand, Value, check_fits, not_an_array
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory import strides
+from clcoop.runtime.memory.strides import MOST_ITEMS, Shape, kind_of
 from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.list.stripes import setup_of
 
@@ -48,7 +39,7 @@ class ListOutput(NamedTuple):
     is_new: bool
     needs_moving: bool  # to new memory, since the launches read its old items
     blank_place: int | None  # of a state that they zero, for the next list that is emptied
-    length_place: int | None  # of the input whose length it gets, unless they set it
+    length_of: int | None  # the place of the input whose length it gets, unless they set it
 
 
 class Plan:
@@ -66,9 +57,7 @@ class Plan:
         self.faults_place: int | None = None
         self.read_scalars: Callable[[Sequence[Any]], Any] | None = None
         self.first_scalars: Any = None
-        self.checks_at_once = (
-            False  # whether the call waits for its inputs' errors, and raises them
-        )
+        self.checks_at_once = False  # whether the call waits for its inputs' errors, to raise them
         self.overlaps: Hashable = None  # of the arguments that it is for, if it writes to any
         self.traffic = 0  # the fewest bytes that it can move, if its planner says
         self.returned: Callable[[list[Any]], Any] = lambda values: None
@@ -146,12 +135,13 @@ class Plan:
         return Slot(place)
 
     def counted_scratch(self, nbytes: int) -> Slot:
-        """Memory that begins with a counter of zero, which the launches must leave so."""
+        """Memory that begins with a counter of zero, which the launches must leave so. Each
+        request gets the same buffer, so a launch can have one."""
         self.kept_scratch.append((place := self._take(2), nbytes, False))
         return Slot(place)
 
     def stamped_scratch(self, nbytes: int) -> tuple[Slot, Slot]:
-        """The same, and a stamp that no word of it has yet. It is for one launch."""
+        """The same in another buffer, for one launch, and a stamp that no word of it has yet."""
         self.kept_scratch.append((place := self._take(2), nbytes, True))
         return Slot(place), Slot(place + 1, is_integer=True)
 
@@ -177,5 +167,5 @@ class Plan:
 
 def as_operand(x: Argument, label: str = "x") -> Operand:
     if not isinstance(x, Operand):
-        raise not_an_array(label, None) if x is None else not_an_array(x.label, x.given)
+        raise not_an_array(x.label if x else label, x and x.given)
     return x

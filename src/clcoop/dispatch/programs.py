@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import pyopencl as cl
@@ -11,14 +10,14 @@ import pyopencl as cl
 from clcoop.errors import BuildError
 from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.source import assemble
-from clcoop.runtime.device.target import Target
-from clcoop.runtime.launch.own_kernels import Built, built
-from clcoop.runtime.launch.prepared import BareKernel
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.launch.prepared import BareKernel, built
 
 Kernels = Mapping[str, BareKernel]
 Settings = Mapping[str, object]
 
 _LINE = re.compile(r"^line (\d+): ")
+_OWN_STRUCT = re.compile(r"'(const )?(__private )?coop__(stored|value)\d+'")
 
 # Fusing a multiply with an add in one place and not in another would make one expression give
 # two results.
@@ -40,6 +39,7 @@ def build_entry(
     *,
     users_code: str = "",
     other_files: Mapping[str, str] | None = None,
+    options: tuple[str, ...] = (),
     is_solo: bool = False,
 ) -> Kernels:
     """Its ``#include "generated.h"`` gives the `generated` code, and then the `settings` as macros,
@@ -50,14 +50,14 @@ def build_entry(
     """
     head = f"{_PROLOGUE}{generated}\n"
     source = assemble(entry, {"generated.h": head + as_macros(settings), **(other_files or {})})
+    if target.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        options += ("-cl-fp32-correctly-rounded-divide-sqrt",)
     try:
-        kernels, complaints = compile_source(target, source, is_solo)
+        kernels, complaints = built(Recipe(target, source, {}, options, is_solo))
     except BuildError as error:
         if not users_code:
             raise
-        message = re.sub(
-            r"'(const )?coop__(stored|value)\d+'", "the struct", _LINE.sub("", str(error))
-        )
+        message = _OWN_STRUCT.sub("the struct", _LINE.sub("", str(error)))
         if users_code.startswith("keep") and "undeclared identifier" in message:
             message += "\nThe item is x and its index i. Give other names their values in args=."
         raise BuildError(f"{users_code}: {message}", None, error.log) from None
@@ -80,15 +80,3 @@ def as_macros(settings: Settings) -> str:
 def for_each(name: str, entries: Iterable[Iterable[object]]) -> str:
     calls = " ".join(f"DO({', '.join(map(str, entry))})" for entry in entries)
     return f"#define FOR_EACH_{name}(DO) {calls}\n"
-
-
-def compile_source(target: Target, source: str, is_solo: bool = False) -> Built:
-    path = target.path
-    if target.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
-        path = replace(path, options=(*path.options, "-cl-fp32-correctly-rounded-divide-sqrt"))
-    return built(Recipe(target.context, target.device, path, source, {}, is_solo))
-
-
-def kernel_file(name: str) -> str:
-    """Only for ragged.py, until that calls `build_entry`."""
-    return (Path(__file__).parents[1] / "containers/ragged" / name).read_text(encoding="utf-8")

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clcoop.dispatch.operands import Side
+from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Kernels, Settings, build_entry
 from clcoop.expr.c_types import Declarations
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS
 from clcoop.runtime.memory.strides import WORD_BYTES
 from clcoop.tuning.policies import TilePolicy
@@ -133,3 +134,35 @@ def build_tiled(
     words = max(each.words for each in operators.values())
     sizes = value_bytes, words, tiling.group_size, tiling.tile_items, most_spans
     return Tiled(kernels, name, *sizes)
+
+
+# ---- The launches that take an algorithm over all tiles: one where the path allows, else two.
+# `job` is the arguments that all of its kernels begin with.
+
+HEADER_BYTES = 128  # as in tiles.h
+
+
+def reducing_passes(plan: Plan, tiled: Tiled, size: int, *job: object) -> None:
+    """Combine all tiles' totals."""
+    spans, group_size = tiled.spans(size), tiled.group_size
+    if kernel := tiled.kernels.get(f"{tiled.name}_reduce_spans"):
+        totals = plan.counted_scratch(HEADER_BYTES + spans * tiled.value_bytes)
+        plan.launch(kernel, spans, group_size, *job, totals)
+    else:
+        totals = plan.scratch(spans * tiled.value_bytes)
+        plan.launch(tiled.kernels[f"{tiled.name}_total_spans"], spans, group_size, *job, totals)
+        plan.launch(tiled.kernels[f"{tiled.name}_finish_reduce"], 1, group_size, *job, totals)
+
+
+def ordered_passes(plan: Plan, tiled: Tiled, size: int, *job: object) -> None:
+    """Bring each tile the total of those before it, and write it."""
+    if kernel := tiled.kernels.get(f"{tiled.name}_one_pass"):
+        tiles = tiled.tiles(size)
+        records = plan.stamped_scratch(HEADER_BYTES + 16 * tiled.part_words * tiles)
+        plan.launch(kernel, tiles, tiled.group_size, *job, *records)
+        return
+    spans, group_size, totals = tiled.spans(size), tiled.group_size, None
+    if spans > 1:
+        totals = plan.scratch(spans * tiled.value_bytes)
+        plan.launch(tiled.kernels[f"{tiled.name}_total_spans"], spans, group_size, *job, totals)
+    plan.launch(tiled.kernels[f"{tiled.name}_write_spans"], spans, group_size, *job, totals)

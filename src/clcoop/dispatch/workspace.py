@@ -6,8 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime.device import forks
-from clcoop.runtime.device.probes import portable_is_forced
-from clcoop.runtime.device.target import target_of
+from clcoop.runtime.device.probes import portable_is_forced, target_of
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import check_queue
 from clcoop.runtime.memory.pools import Memory, Pool, allocate
@@ -52,10 +51,6 @@ class Workspace:
         self.largest_buffer = queue.device.max_mem_alloc_size
         # Stamped words are kept apart, since any other could pass for one.
         self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
-
-    @property
-    def held_bytes(self) -> int:
-        return int(self.pool.blocks.managed_bytes) + self.records.nbytes + self.totals.nbytes
 
 
 def workspace_of(queue: cl.CommandQueue) -> Workspace:

@@ -4,22 +4,14 @@ A Python number has no width of its own. It takes that of the values beside it: 
 named in the same part of the expression, between ``&&``, ``||``, ``?`` and ``:``.
 """
 
-import math
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from clcoop.expr.c_types import scalars_in
 from clcoop.runtime.build.source import blank_comments
 from clcoop.runtime.dtypes import DType, members
-
-
-class NumberType(NamedTuple):
-    dtype: DType
-    low: float
-    high: float
 
 
 def types_beside(name: str, expression: str, known: Mapping[str, DType]) -> set[DType]:
@@ -45,17 +37,16 @@ def _scalars_named(dtype: DType, fields: set[str]) -> Iterator[DType]:
             yield from _scalars_named(member, fields)
 
 
-def float_types(beside: set[DType], has_double: bool) -> list[NumberType]:
+def float_types(beside: set[DType], has_double: bool) -> list[DType]:
     """That of the floats beside it, if there is nothing else; otherwise the most exact."""
     if len(beside) == 1 and (only := next(iter(beside))).kind == "f":
-        return [NumberType(only, -math.inf, math.inf)]
-    return [NumberType(np.dtype(np.float64 if has_double else np.float32), -math.inf, math.inf)]
+        return [only]
+    return [np.dtype(np.float64 if has_double else np.float32)]
 
 
-def integer_types(beside: set[DType]) -> list[NumberType]:
+def integer_types(beside: set[DType]) -> list[DType]:
     """Candidates, of which it takes the first that it fits. None makes C lose a sign."""
     integers = [scalar for scalar in beside if scalar.kind != "f"]
     common = np.result_type(*integers) if integers else np.dtype(np.int32)
     wider = {"u4": ["i8", "u8"], "u8": [], "i8": [], "f8": ["i8"]}.get(common.str[1:], ["i4", "i8"])
-    candidates = [common] * (common.kind != "f") + [np.dtype(name) for name in wider]
-    return [NumberType(dtype, np.iinfo(dtype).min, np.iinfo(dtype).max) for dtype in candidates]
+    return [common] * (common.kind != "f") + [np.dtype(name) for name in wider]

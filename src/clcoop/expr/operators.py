@@ -74,9 +74,8 @@ def default_dtype(op: str | Op, dtype: DType) -> DType:
     if op not in ("add", "mul") or builtin is None or builtin.scalar.kind == "f":
         return dtype
     name = "ulong" if builtin.scalar.kind == "u" and dtype.kind != "b" else "long"
-    return (
-        dtypes.SCALARS[name] if builtin.width == 1 else getattr(cltypes, f"{name}{builtin.width}")
-    )
+    wide: DType = np.dtype(getattr(cltypes, f"{name}{builtin.width}".removesuffix("1")))
+    return wide
 
 
 class OperatorCode(NamedTuple):
@@ -185,12 +184,8 @@ def _conversion(given: DType, result: DType, value_type: str) -> str:
         return f"coop__from_half(coop__to_half({item}))"
     if source and target and source.width == 1 and result.kind == "c":
         return f"({value_type})({item}, 0)"
-    if (
-        source
-        and target
-        and source.width == target.width
-        and (given.kind == "c") == (result.kind == "c")
-    ):
+    is_alike = (given.kind == "c") == (result.kind == "c")
+    if source and target and source.width == target.width and is_alike:
         return f"convert_{value_type}({item})"
     raise TypeError(
         f"x has dtype {dtypes.describe(given)}, which cannot become {dtypes.describe(result)}"

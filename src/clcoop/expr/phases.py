@@ -161,12 +161,12 @@ COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
             for name, dtype in self._state.items()
             if (builtin := dtypes.builtin_of(dtype)) and builtin.scalar.kind == "f"
         ]
-        variables = " ".join(map(self._state_variable, self._state))
+        test = " ".join(map(self._state_variable, self._state)) + f" return (\n{until}\n);"
         return f"""
 COOP__INLINE bool loop_is_finite(const loop_state *state) {{
     return {" && ".join(finite) or "true"};
 }}
-{self._function("bool", "loop_is_done", f"{variables} return ({_on_own_lines(until)});")}"""
+{self._function("bool", "loop_is_done", test)}"""
 
 
 def _users_block(code: str) -> str:
@@ -177,10 +177,6 @@ def _users_block(code: str) -> str:
 def _variable_type(dtype: DType) -> str | None:
     """A bool is stored as a uchar, which would take 256 for false."""
     return "bool" if dtype.kind == "b" else dtypes.c_name(dtype)
-
-
-def _on_own_lines(code: str) -> str:
-    return f"\n{code}\n"
 
 
 def _struct(name: str, fields: Mapping[str, DType]) -> str:

@@ -1,6 +1,5 @@
 """Timing several ways to do one job, for the demo and the benchmarks."""
 
-import copy
 import functools
 import statistics
 import time
@@ -29,22 +28,14 @@ class ContestJob:
         self.queue, self.size = queue, size
         random = np.random.default_rng(0)
         item: np.dtype[Any] = np.dtype(dtype)
-        self._end = 1 if item.kind == "f" else np.iinfo(item).max
+        self.end = 1 if item.kind == "f" else np.iinfo(item).max
         self.host: Items = (
             random.random(size).astype(item)
             if item.kind == "f"
-            else random.integers(0, self._end, size, item)
+            else random.integers(0, self.end, size, item)
         )
         self.device = cla.to_device(queue, self.host)
-        self.limit = item.type(density * self._end).item()
-
-    def at_density(self, density: float) -> "ContestJob":
-        """The same items with another limit."""
-        job = copy.copy(self)
-        job.limit = self.host.dtype.type(density * self._end).item()
-        for answer in ("kept", "_sorted"):
-            vars(job).pop(answer, None)
-        return job
+        self.limit = item.type(density * self.end).item()
 
     @functools.cached_property
     def kept(self) -> Items:

@@ -13,7 +13,7 @@ from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.tiling import group_size_for
 from clcoop.errors import DeviceError
 from clcoop.runtime.device import paths
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.prepared import PreparedLaunch
 from clcoop.runtime.memory import pools

@@ -1,7 +1,6 @@
 """``roofline``: how near a kernel comes to what its device's memory and launches allow."""
 
 import functools
-import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,7 +12,8 @@ import pyopencl.array as cla
 from clcoop.algorithms.fuse.fuse import Fused, Out, traffic_of
 from clcoop.errors import CapacityError
 from clcoop.measure.limits import limits_of, seconds_per_call
-from clcoop.runtime.device.target import target_of
+from clcoop.runtime.counts import whole_number
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch.events import check_queue
 from clcoop.runtime.launch.structure import Structure
 
@@ -105,10 +105,7 @@ def roofline(
     if not callable(kernel):
         raise TypeError(f"roofline takes a kernel or a function, not {type(kernel).__name__}")
     if nbytes is not None:
-        if not isinstance(nbytes, numbers.Integral) or isinstance(nbytes, bool):
-            raise TypeError(f"nbytes must be an integer, not {type(nbytes).__name__}")
-        if nbytes < 0:
-            raise ValueError(f"nbytes must not be negative, and is {nbytes}")
+        nbytes = whole_number("nbytes", nbytes, 0, 2**63)
     if queue is not None:
         check_queue(queue)
     if any(isinstance(arg, np.ndarray) and arg.ndim for arg in args):
@@ -177,16 +174,15 @@ def _bytes_among(touched: Iterable[object]) -> int:
 
 
 def _size(nbytes: float) -> str:
-    unit, scale = next(
-        (u for u in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)) if nbytes >= u[1]), ("B", 1)
-    )
-    return f"{_figure(nbytes / scale)} {unit}"
+    return _figure(nbytes, {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
 
 
 def _time(seconds: float) -> str:
-    unit, scale = next((u for u in (("s", 1), ("ms", 1e-3)) if seconds >= u[1]), ("us", 1e-6))
-    return f"{_figure(seconds / scale)} {unit}"
+    return _figure(seconds, {"s": 1, "ms": 1e-3, "us": 1e-6})
 
 
-def _figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+def _figure(amount: float, units: dict[str, float]) -> str:
+    """In the first of `units` that it reaches, or else the last."""
+    unit = next((unit for unit, scale in units.items() if amount >= scale), [*units][-1])
+    number = amount / units[unit]
+    return f"{number:,.0f} {unit}" if number >= 100 else f"{number:.3g} {unit}"

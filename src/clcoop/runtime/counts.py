@@ -1,11 +1,27 @@
-"""Checks the counts that stencils and ring plans are given."""
+"""Checks the counts that users give."""
 
-import numpy as np
+import operator
+from typing import Any
+
+_MOST = 2**62 - 1
 
 
-def whole_number(label: str, given: object, least: int, most: int) -> int:
-    if isinstance(given, bool) or not isinstance(given, (int, np.integer)):
-        raise TypeError(f"{label} must be an integer, not {type(given).__name__}")
-    if not least <= int(given) <= most:
-        raise ValueError(f"{label} must be from {least} to {most}, not {given}")
-    return int(given)
+def as_integer(label: str, given: Any) -> int:
+    try:
+        return operator.index(given)
+    except TypeError:
+        raise TypeError(f"{label} must be an integer, not {type(given).__name__}") from None
+
+
+def checked_count(label: str, given: Any, least: int, most: int = _MOST, where: str = "") -> int:
+    if not least <= (count := as_integer(label, given)) <= most:
+        limits = f"at least {least} and below 2^62" if most == _MOST else f"from {least} to {most}"
+        raise ValueError(f"{label} must be {limits}{where}, not {count}")
+    return count
+
+
+def whole_number(label: str, given: Any, least: int, most: int) -> int:
+    """The same, where True would more likely be a mistake than a 1."""
+    if isinstance(given, bool):
+        raise TypeError(f"{label} must be an integer, not bool")
+    return checked_count(label, given, least, most)

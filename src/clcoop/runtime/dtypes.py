@@ -9,18 +9,11 @@ from pyopencl import cltypes
 
 DType = np.dtype[Any]
 
+_INTEGERS = {"char": 1, "short": 2, "int": 4, "long": 8}  # with their bytes
 SCALARS: dict[str, DType] = {
-    "char": np.dtype(np.int8),
-    "uchar": np.dtype(np.uint8),
-    "short": np.dtype(np.int16),
-    "ushort": np.dtype(np.uint16),
-    "int": np.dtype(np.int32),
-    "uint": np.dtype(np.uint32),
-    "long": np.dtype(np.int64),
-    "ulong": np.dtype(np.uint64),
-    "half": np.dtype(np.float16),
-    "float": np.dtype(np.float32),
-    "double": np.dtype(np.float64),
+    **{name: np.dtype(f"i{size}") for name, size in _INTEGERS.items()},
+    **{f"u{name}": np.dtype(f"u{size}") for name, size in _INTEGERS.items()},
+    **{name: np.dtype(f"f{size}") for name, size in {"half": 2, "float": 4, "double": 8}.items()},
 }
 WORDS = {1: "uchar", 2: "ushort", 4: "uint", 8: "uint2", 16: "uint4"}  # to move so many bytes
 _WIDTHS = (2, 3, 4, 8, 16)
@@ -42,19 +35,14 @@ BY_NAME: dict[str, Builtin] = {
     for name, scalar in SCALARS.items()
     for width in (1, *_WIDTHS)
 }
+_VECTORS = [name for name in BY_NAME if name not in SCALARS]
 _NAMES: dict[DType, str] = {
     **{dtype: name for name, dtype in SCALARS.items()},
-    **{
-        getattr(cltypes, name): name
-        for name in BY_NAME
-        if name[-1].isdigit() and hasattr(cltypes, name)
-    },
+    **{getattr(cltypes, name): name for name in _VECTORS if hasattr(cltypes, name)},
     np.dtype(np.bool_): "uchar",
     np.dtype(np.complex64): "float2",
     np.dtype(np.complex128): "double2",
 }
-
-
 STRUCT_CODES = {
     **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
     **{"f2": "e", "f4": "f", "f8": "d", "b1": "?"},

@@ -31,11 +31,8 @@ def build_program(
         program._build(options=all_options, devices=[device])
     except cl.Error as error:
         failure = error
-    return (
-        cl.Program(program),
-        str(program.get_build_info(device, cl.program_build_info.LOG)),
-        failure,
-    )
+    log = str(program.get_build_info(device, cl.program_build_info.LOG))
+    return cl.Program(program), log, failure
 
 
 class Setters(NamedTuple):

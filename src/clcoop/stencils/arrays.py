@@ -12,14 +12,14 @@ from clcoop.algorithms.fuse.fuse import Out
 from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime import dtypes
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory import strides
 from clcoop.runtime.memory.allocation import may_overlap
+from clcoop.runtime.memory.strides import Shape
 from clcoop.stencils.kernels.program import argument_room
 
 _MOST_ARRAYS = 32
-Shape = tuple[int, ...]
 
 
 def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
@@ -73,18 +73,14 @@ def outs_of(out: Out) -> list[cla.Array]:
 
 
 def check_outs(
-    outs: list[cla.Array],
-    names: Sequence[str],
-    args: Sequence[Any],
-    count: int,
+    outs: list[cla.Array], names: Sequence[str], args: Sequence[Any], count: int
 ) -> None:
     """They may lie over the fields, which the first pass reads whole."""
     if outs and len(outs) != count:
         raise ValueError(f"the stencil has {count} fields, and out has {len(outs)}")
     for out in outs:
         _check_like("out", out, names[0], args[0])
-        if strides.may_repeat_places(strides.spread_of(out)):
-            raise ValueError("out has items that share memory")
+        strides.check_writable("out", strides.spread_of(out))
         for name, arg in zip(names[count:], args[count:], strict=True):
             if isinstance(arg, cla.Array) and may_overlap(out, arg):
                 raise ValueError(f"out overlaps {name}, which every step reads")
@@ -113,16 +109,13 @@ def _broadcasts(shape: Shape, grid: Shape) -> bool:
 
 
 def _has_whole_items(array: cla.Array) -> bool:
-    return _form(array).alignment >= array.dtype.itemsize
-
-
-def _form(array: cla.Array) -> strides.Form:
-    return strides.placement_of(array).form
+    return strides.kind_of_array(array).form.alignment >= array.dtype.itemsize
 
 
 def is_dense(array: cla.Array, shape: Shape) -> bool:
     """Whether it holds a whole grid in C order."""
-    return array.size == math.prod(shape) and _form(array).rank == 0 and _has_whole_items(array)
+    is_contiguous = strides.kind_of_array(array).form.rank == 0
+    return array.size == math.prod(shape) and is_contiguous and _has_whole_items(array)
 
 
 def rows_are_aligned(arrays: Sequence[cla.Array]) -> bool:

@@ -13,23 +13,17 @@ from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tracing import follow_trace, traceable
 from clcoop.expr.tracer.stages import Stage, stages_of
 from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.pools import read_only
 from clcoop.stencils import arrays
 from clcoop.stencils.job import Job, problem_of
 from clcoop.stencils.kernels.program import buffers_scalars
-from clcoop.stencils.planning.boundaries import (
-    Boundary,
-    Fill,
-    check_lengths,
-    fills_of,
-    parse_boundary,
-    parse_fill,
-    sides_of_three_axes,
-)
+from clcoop.stencils.planning import boundaries
+from clcoop.stencils.planning.boundaries import Boundary, Fill
 from clcoop.stencils.planning.choice import choose, passes_of
 from clcoop.stencils.points import Points, table_of
-from clcoop.stencils.stepper import plan_pass, read_only
+from clcoop.stencils.stepper import plan_pass
 
 
 class Definition:
@@ -38,8 +32,8 @@ class Definition:
     ) -> None:
         """`options` are the names that a call takes for itself."""
         self._function, self._options, self._tracer = function, options, Tracer(function)
-        self._sides = parse_boundary(boundary)
-        self._fill = parse_fill(fill, self._sides)
+        self._sides = boundaries.parse_boundary(boundary)
+        self._fill = boundaries.parse_fill(fill, self._sides)
         self._labels: dict[tuple[int, int], tuple[str, ...]] = {}
 
     def labels(self, count: int, outs: int = 0) -> tuple[str, ...]:
@@ -87,10 +81,13 @@ class Definition:
         table = table_of(
             *points, names[:count], shape, dtype, steps, target.device.max_mem_alloc_size
         )
-        sides = sides_of_three_axes(self._sides, len(shape))
+        sides = boundaries.sides_of_three_axes(self._sides, len(shape))
         problem = problem_of(target, stages, sides, fields, coefficients, outs, table)
-        check_lengths(sides, problem.size, problem.scheme.radii)
-        constants = problem.scheme.scalars.pack([], tape), fills_of(self._fill, count, dtype)
+        boundaries.check_lengths(sides, problem.size, problem.scheme.radii)
+        constants = (
+            problem.scheme.scalars.pack([], tape),
+            boundaries.fills_of(self._fill, count, dtype),
+        )
         return Job(
             problem, fields, coefficients, outs, *constants, table, names[:count], trace, tape
         )
@@ -101,11 +98,8 @@ def plan_one_pass(
 ) -> Any:
     """A whole call that is one pass between dense arrays. Any other gives NotImplemented."""
     args, outs, target = given[:count], given[count:], plan.target
-    ready = list(map(traceable, definition.labels(count), args))
-    ready = [
-        arg.array if isinstance(arg, Operand) else each
-        for arg, each in zip(args, ready, strict=True)
-    ]
+    pairs = zip(args, map(traceable, definition.labels(count), args), strict=True)
+    ready = [arg.array if isinstance(arg, Operand) else each for arg, each in pairs]
     job = definition.job(target, ready, [out.array for out in outs], steps, ([], []))
     problem, shape = job.problem, args[0].shape
     are_dense = all(arrays.is_dense(each, shape) for each in (*job.fields, *job.outs))

@@ -9,7 +9,7 @@ import pyopencl.array as cla
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.tracer.stages import Stage, on_three_axes
 from clcoop.expr.tracer.tracer import Trace
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.stencils import arrays
 from clcoop.stencils.planning.boundaries import Sides
@@ -62,8 +62,6 @@ def problem_of(
     scheme = scheme_of(
         stages, len(shape), dtypes, sides, frozenset(strided), table.sourced, table.probed
     )
-    policy, is_aligned = (
-        look_up(STENCIL_POLICIES, target.device),
-        arrays.rows_are_aligned([*inputs, *outs]),
-    )
+    policy = look_up(STENCIL_POLICIES, target.device)
+    is_aligned = arrays.rows_are_aligned([*inputs, *outs])
     return Problem(target, policy, scheme, on_three_axes(shape, 1), is_aligned, len(table.points))

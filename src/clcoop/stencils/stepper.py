@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -15,6 +14,7 @@ from clcoop.dispatch.operands import OBJECT, START, Operand, Value, dense_array
 from clcoop.dispatch.plan import Plan
 from clcoop.expr.tracer.stages import on_three_axes
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.pools import read_only
 from clcoop.runtime.memory.results import result_memory
 from clcoop.stencils import arrays
 from clcoop.stencils.job import Fields, Job, Request
@@ -63,11 +63,6 @@ def plan_pass(
     scratch = [plan.counted_scratch(each.scratch_bytes)] if each.scratch_bytes else []
     for kernel, groups, group_size, own_args in each.launches:
         plan.launch(kernel, groups, group_size, *args, *own_args, *scratch)
-
-
-def read_only(context: cl.Context, host: npt.NDArray[Any]) -> cl.Buffer | None:
-    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-    return cl.Buffer(context, flags, hostbuf=host) if host.size else None
 
 
 class Stepper:

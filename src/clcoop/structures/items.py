@@ -1,6 +1,5 @@
 """What the structures that hold items share, and checks of what they are asked to hold."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, SupportsIndex, TypeVar
 
@@ -11,6 +10,7 @@ import pyopencl.array as cla
 
 from clcoop.errors import CapacityError
 from clcoop.runtime import dtypes
+from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory.allocation import check_array
@@ -149,18 +149,7 @@ def item_dtype(holder: str, dtype: npt.DTypeLike) -> np.dtype[Any]:
     return item
 
 
-def as_integer(name: str, value: SupportsIndex) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
-
-
 def checked_capacity(capacity: SupportsIndex, limit: int, dtype: dtypes.DType) -> int:
-    count = as_integer("capacity", capacity)
-    if not 0 <= count <= limit:
-        raise ValueError(
-            f"capacity must be from 0 to {limit} for {dtypes.describe(dtype)} on this device,"
-            f" not {count}"
-        )
-    return count
+    return checked_count(
+        "capacity", capacity, 0, limit, f" for {dtypes.describe(dtype)} on this device"
+    )

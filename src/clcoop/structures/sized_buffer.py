@@ -1,18 +1,13 @@
 """A buffer whose length is on the device. Algorithms read and fill lists through this alone."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch import commands
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch.events import keep_until
 from clcoop.runtime.memory.allocation import Allocation
 from clcoop.runtime.memory.pools import Allocator, Memory, Pool, allocate
-
-Result = TypeVar("Result")
 
 RECOVERY = " clear() makes it usable again."
 
@@ -81,17 +76,6 @@ class SizedBuffer:
         earlier = self.items
         self.items = self.new_items(self.capacity, pool if pool is self.pool else None)
         return earlier
-
-    def length(self, queue: cl.CommandQueue) -> int:
-        """Wait, raise any failure, and return the number of items."""
-        raise NotImplementedError
-
-    def at_length(self, queue: cl.CommandQueue, enqueue: Callable[[int], Result]) -> Result:
-        """Call `enqueue` with the length, while that still holds."""
-        changes = self.changes
-        length = self.length(queue)
-        with ENQUEUE_LOCK:
-            return enqueue(length if changes == self.changes else self.length(queue))
 
     def new_items(self, count: int, pool: Pool | None = None) -> Memory:
         nbytes = (count or 1) * self.dtype.itemsize  # a bad index reads item 0

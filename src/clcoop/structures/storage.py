@@ -9,10 +9,10 @@ import pyopencl as cl
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device import forks
-from clcoop.runtime.device.target import Target, target_of
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
-from clcoop.runtime.launch.own_kernels import built
-from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot
+from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot, built
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator
 
@@ -37,8 +37,7 @@ def finish_kernel(target: Target, kind: str, *constants: int, **settings: object
     COOP__FINISH_ macro."""
     defines = {f"COOP__FINISH_{name.upper()}": str(value) for name, value in settings.items()}
     source = f"#include <clcoop/private/{kind}/finish.h>"
-    recipe = Recipe(target.context, target.device, target.path, source, defines)
-    kernel = built(recipe).kernels[f"coop__{kind}_finish"]
+    kernel = built(Recipe(target, source, defines))[0][f"coop__{kind}_finish"]
     slots = map(Slot, range(len(kernel.parameters) - len(constants)))
     return FinishKernel(kernel, (*slots, *constants))
 

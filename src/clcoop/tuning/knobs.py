@@ -57,14 +57,7 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         },
     ),
 }
-FAMILIES: dict[str, policies.Family[Any]] = {
-    family.name: family
-    for family in (
-        *(policies.LIST_POLICIES, policies.SELECT_POLICIES, policies.SCAN_POLICIES),
-        *(policies.REDUCE_POLICIES, policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
-        *(policies.HEAP_POLICIES, policies.RAGGED_POLICIES, policies.STENCIL_POLICIES),
-    )
-}
+FAMILIES = {name: policies.ALL_FAMILIES[name] for name in _KNOBS}
 
 
 def knobs_of(family: str, is_cpu: bool) -> Knobs:

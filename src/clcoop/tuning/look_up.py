@@ -43,7 +43,8 @@ def keys_of(device: cl.Device) -> list[str]:
         return [f"sm_{capability}", "nvidia", "default"]
     if paths.is_cpu(device):
         return ["cpu", "default"]
-    return [*filter(None, [vendor_of(device)]), "default"]
+    vendor = vendor_of(device)
+    return [*filter(None, [vendor]), *["mobile"] * (vendor in ("apple", "arm")), "default"]
 
 
 def vendor_of(device: cl.Device) -> str | None:

@@ -1,14 +1,15 @@
 """The tuning that clcoop ships, as plain records. look_up.py finds a device's.
 
 Those for NVIDIA and for CPUs were measured. Those for other GPUs were not, and so ask little:
-groups that are whole waves, at most 32 KiB of local memory, and few registers. Apple's and Arm's
-get the smallest groups, since there a kernel with many registers cannot run in a large one.
+groups that are whole waves, at most 32 KiB of local memory, and few registers. Apple's and Arm's,
+which are `mobile`, get the smallest: there a kernel with many registers fits no large group.
 """
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Policy = TypeVar("Policy")
+ALL_FAMILIES: dict[str, "Family[Any]"] = {}
 
 
 class Family(dict[str, Policy]):
@@ -16,7 +17,7 @@ class Family(dict[str, Policy]):
 
     def __init__(self, name: str, **policies: Policy) -> None:
         super().__init__(policies)
-        self.name = name
+        self.name, ALL_FAMILIES[name] = name, self
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,7 @@ SCAN_POLICIES = Family(
     "scan",
     nvidia=_NVIDIA_TILES,
     cpu=_CPU_TILES,
-    apple=_SMALL_TILES,
-    arm=_SMALL_TILES,
+    mobile=_SMALL_TILES,
     default=TilePolicy(group_size=128),
 )
 REDUCE_POLICIES = Family(  # for operators that commute; the others use the scan's
@@ -72,8 +72,7 @@ REDUCE_POLICIES = Family(  # for operators that commute; the others use the scan
     nvidia=TilePolicy(group_size=512, held_bytes=128, most_items=32, spans=4096),
     cpu=_CPU_TILES,
     amd=TilePolicy(group_size=256),
-    apple=_SMALL_TILES,
-    arm=_SMALL_TILES,
+    mobile=_SMALL_TILES,
     default=TilePolicy(group_size=128),
 )
 SELECT_POLICIES = Family(
@@ -81,8 +80,7 @@ SELECT_POLICIES = Family(
     nvidia=replace(_NVIDIA_TILES, largest_item=16),
     cpu=_CPU_TILES,
     amd=TilePolicy(group_size=256, largest_item=16),
-    apple=replace(_SMALL_TILES, largest_item=16),
-    arm=replace(_SMALL_TILES, largest_item=16),
+    mobile=replace(_SMALL_TILES, largest_item=16),
     default=TilePolicy(group_size=128, largest_item=16),
 )
 _CPU_FUSED_TILES = replace(_CPU_TILES, serial_bytes=2**15)
@@ -91,15 +89,14 @@ FUSE_POLICIES = Family(
     nvidia=TilePolicy(group_size=256, held_bytes=16),
     cpu=_CPU_FUSED_TILES,
     amd=TilePolicy(group_size=256, held_bytes=16),
-    apple=replace(_SMALL_TILES, held_bytes=16),
-    arm=replace(_SMALL_TILES, held_bytes=16),
+    mobile=replace(_SMALL_TILES, held_bytes=16),
     default=TilePolicy(group_size=128, held_bytes=16),
 )
 FUSED_TOTAL_POLICIES = Family(  # for functions that close with a sum, min or max
     "fused-total",
     nvidia=TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
     cpu=_CPU_FUSED_TILES,
-    **{key: REDUCE_POLICIES[key] for key in ("amd", "apple", "arm", "default")},
+    **{key: REDUCE_POLICIES[key] for key in ("amd", "mobile", "default")},
 )
 
 
@@ -138,8 +135,7 @@ GRID_POLICIES = Family(
         loop_quick_seconds=2e-3,
     ),
     intel=GridPolicy(128, 256, 2, 1e-4, longest_range=256),  # a compute unit is one execution unit
-    apple=_LONE_GROUP,
-    arm=_LONE_GROUP,
+    mobile=_LONE_GROUP,
     default=GridPolicy(256, 2048, 16, 1e-4, longest_range=256),
 )
 
@@ -172,8 +168,7 @@ RAGGED_POLICIES = Family(
     "ragged",
     nvidia=RaggedPolicy(group_size=256, team=8, depth=6, span=1),
     cpu=RaggedPolicy(group_size=1, team=1, depth=1, span=1024),
-    apple=RaggedPolicy(group_size=64, team=8, depth=2, span=1),
-    arm=RaggedPolicy(group_size=64, team=8, depth=2, span=1),
+    mobile=RaggedPolicy(group_size=64, team=8, depth=2, span=1),
     default=RaggedPolicy(group_size=128, team=8, depth=6, span=1),
 )
 
@@ -217,7 +212,6 @@ STENCIL_POLICIES = Family(
     nvidia=_NVIDIA_STENCILS,
     cpu=StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
     intel=_SMALL_STENCILS,
-    apple=_SMALL_STENCILS,
-    arm=_SMALL_STENCILS,
+    mobile=_SMALL_STENCILS,
     default=_OTHER_STENCILS,
 )

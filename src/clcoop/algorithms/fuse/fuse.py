@@ -9,12 +9,12 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.overlap import check_hazards
-from clcoop.algorithms.fuse.schedule import Pass, schedule_for
+from clcoop.algorithms.fuse.layout import check_hazards
+from clcoop.algorithms.fuse.schedule import FusedKernel, schedule_for
 from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import START, Operand
-from clcoop.dispatch.passes import reducing_passes
 from clcoop.dispatch.plan import Argument, Plan
+from clcoop.dispatch.tiling import reducing_passes
 from clcoop.dispatch.tracing import Traced, trace_call
 from clcoop.expr.tracer.outer_state import Wrapper
 from clcoop.expr.tracer.refusals import is_tracing, refusal
@@ -77,9 +77,8 @@ def traffic_of(fused: Fused, args: Sequence[object], out: Out, queue: cl.Command
     """The bytes that such a call reads and writes."""
     given = args if out is None else (*args, *_outs(out))
     options, labels = (fused._tracer, len(args)), _labels(len(args), len(given))
-    return int(
-        fused._plans.call(_plan, options, labels, given, queue, None, None, only_plans=True).traffic
-    )
+    plan = fused._plans.call(_plan, options, labels, given, queue, None, None, only_plans=True)
+    return int(plan.traffic)
 
 
 def _are_real(args: Sequence[object]) -> bool:
@@ -106,13 +105,9 @@ def _labels(args: int, with_outs: int) -> tuple[str, ...]:
 
 
 def _plan(plan: Plan, tracer: Tracer, count: int, *given: Argument) -> Any:
-    args, outs = (
-        given[:count],
-        [each if isinstance(each, Operand) else None for each in given[count:]],
-    )
-    out_dtypes = tuple(out and out.dtype for out in outs)
-    formula = trace_call(plan, tracer, _labels(count, count), args, out_dtypes=out_dtypes)
     kinds = [each.kind if isinstance(each, Operand) else None for each in given]
+    out_dtypes = tuple(out and out.dtype for out in kinds[count:])
+    formula = trace_call(plan, tracer, _labels(count, count), given[:count], out_dtypes=out_dtypes)
     schedule = schedule_for(plan.target, formula, tuple(kinds[:count]), tuple(kinds[count:]))
 
     arrays = [each for each in given if isinstance(each, Operand)]
@@ -133,7 +128,7 @@ def _plan(plan: Plan, tracer: Tracer, count: int, *given: Argument) -> Any:
     return results if formula.is_tuple else results[0] if results else None
 
 
-def _launch(plan: Plan, each: Pass, arrays: list[Operand]) -> None:
+def _launch(plan: Plan, each: FusedKernel, arrays: list[Operand]) -> None:
     """A view beyond `arrays` is the word of faults, which has no offset but its own."""
     tiled, pack = each.tiled, each.scalars.pack
     memories = [arrays[n].memory if n < len(arrays) else plan.faults() for n, _ in each.views]

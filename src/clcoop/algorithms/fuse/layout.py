@@ -6,10 +6,12 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory.strides import WORD_BYTES, Spread
+import pyopencl.array as cla
 
-Shape = tuple[int, ...]
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.allocation import distance_between
+from clcoop.runtime.memory.strides import WORD_BYTES, Shape, Spread, spreads_meet
+
 VECTOR_LANES = 16
 _LINE_BYTES = 128  # stores that fill whole cache lines are faster
 _FEWEST_ROW_CHUNKS = 8  # in shorter rows, too many of them would be partly empty
@@ -175,3 +177,28 @@ def _may_be_output(source: _Placed, outputs: list[_Placed]) -> bool:
     """A shifted load of it would read items that other work-items are writing."""
     place = (source.view.dtype, source.view.misalignment, source.strides)
     return any(place == (out.view.dtype, out.view.misalignment, out.strides) for out in outputs)
+
+
+# ---- Views that overlap, so that a call's writes could reach items before they are read.
+
+
+class Hazard(NamedTuple):
+    """Two views that may not meet."""
+
+    written: View
+    other: View
+    may_coincide: bool  # item for item, so that each is read before it is written
+
+
+def check_hazards(hazards: Sequence[Hazard], arrays: Sequence[cla.Array]) -> None:
+    for written, other, may_coincide in hazards:
+        if (distance := distance_between(arrays[written.array], arrays[other.array])) is None:
+            continue
+        distance += other.field_offset - written.field_offset
+        is_safe = may_coincide and distance == 0
+        if not is_safe and spreads_meet(written.spread, other.spread, distance):
+            raise ValueError(
+                f"{written.label} overlaps {other.label}, so items could be overwritten before"
+                " they are used: pass a copy. Only out= may be the very same view as an input,"
+                " unless it is for a total or the function assigns to that input"
+            )

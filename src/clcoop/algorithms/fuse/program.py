@@ -14,8 +14,7 @@ from clcoop.expr.operators import operator_on
 from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
 from clcoop.expr.tracer.graph import ArraySource, Step
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device import workarounds
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS, DType
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import FUSE_POLICIES, FUSED_TOTAL_POLICIES, TilePolicy
@@ -34,15 +33,6 @@ class Work(NamedTuple):
 
 def policy_for(target: Target, work: Work) -> TilePolicy:
     return look_up(FUSED_TOTAL_POLICIES if work.totals else FUSE_POLICIES, target.device)
-
-
-def suits_vectors(target: Target, work: Work) -> bool:
-    """Whether the CPU shape may compute many items at once. A complex one is a vector already."""
-    wrong = workarounds.wrong_on_vectors(target.device)
-    return not any(
-        step.dtype.kind == "c" or (step.dtype.kind == "f" and step.op in wrong)
-        for _, step in work.steps
-    )
 
 
 @cached

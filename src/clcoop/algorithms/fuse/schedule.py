@@ -5,19 +5,19 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clcoop.algorithms.fuse.layout import Shape, View, lay_out
-from clcoop.algorithms.fuse.overlap import Hazard
-from clcoop.algorithms.fuse.program import Work, fused_program, policy_for, suits_vectors
-from clcoop.dispatch.operands import MOST_ITEMS, Kind, check_fits, kind_of
+from clcoop.algorithms.fuse.layout import Hazard, View, lay_out
+from clcoop.algorithms.fuse.program import Work, fused_program, policy_for
+from clcoop.dispatch.operands import check_fits
 from clcoop.dispatch.tiling import Tiled
 from clcoop.expr.tracer.code import ScalarStruct
 from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.recording import Shaped
 from clcoop.expr.tracer.tracer import Formula, Result
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.device.workarounds import suits_vectors
 from clcoop.runtime.memory import strides
-from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.runtime.memory.strides import MOST_ITEMS, WORD_BYTES, Kind, Shape, kind_of
 
 _POINTER_BYTES = 8
 
@@ -31,9 +31,6 @@ class FusedKernel(NamedTuple):
     size: int
     has_totals: bool
     views: tuple[tuple[int, int], ...]  # each one's array, and its offset from that
-
-
-Pass = FusedKernel  # only for fuse.py, until that has the new name
 
 
 class FusedSchedule(NamedTuple):
@@ -59,10 +56,7 @@ _Groups = list[tuple[Shape, list[_Write]]]
 
 @cached
 def schedule_for(
-    target: Target,
-    formula: Formula,
-    args: tuple[Kind | None, ...],
-    outs: tuple[Kind | None, ...],
+    target: Target, formula: Formula, args: tuple[Kind | None, ...], outs: tuple[Kind | None, ...]
 ) -> FusedSchedule:
     return _Scheduler(target, formula, args, outs).schedule()
 
@@ -178,11 +172,7 @@ class _Scheduler:
         """Those that write only new memory come first, while all inputs are still whole."""
         groups: dict[Shape, list[_Write]] = {}
         for write in writes:
-            if strides.may_repeat_places(write.view.spread):
-                raise ValueError(
-                    f"{write.view.label} has strides {write.view.strides}, so its items overlap one"
-                    " another, and cannot be written"
-                )
+            strides.check_writable(write.view.label, write.view.spread)
             shape = self._shape(write.result.shape) if write.result.total else write.view.shape
             if (size := math.prod(shape)) > MOST_ITEMS:
                 raise ValueError(f"the arrays broadcast to {size} items, and the most is 2^40 - 1")
@@ -238,7 +228,7 @@ class _Scheduler:
                 outputs,
                 totals,
                 is_serial=policy_for(self._target, work).group_size == 1,
-                has_vectors=suits_vectors(self._target, work),
+                has_vectors=suits_vectors(self._target.device, dict(work.steps).values()),
             )
             views = tuple((v.array, v.field_offset) for v in (*sources, *outputs, *totals))
             scalars = ScalarStruct(dict(work.steps), longs=len(views))

@@ -14,9 +14,9 @@ from clcoop.algorithms.loop.values import LoopValues, Sizes
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.expr.operators import checked_code
 from clcoop.expr.phases import LoopText, Phase
+from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch.events import check_queue, event_list
 from clcoop.structures.grid.grid import Grid
-from clcoop.structures.grid.storage import checked_count
 
 _MODES = ("auto", "persistent", "launches")
 _MOST_PHASES = 64

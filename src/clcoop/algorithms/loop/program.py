@@ -13,7 +13,7 @@ from clcoop.expr.phases import LoopCode, LoopText
 from clcoop.expr.predicates import Variable
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.source import assemble
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.tuning.look_up import look_up

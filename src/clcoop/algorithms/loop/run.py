@@ -57,11 +57,8 @@ class LoopRun:
         phases = iterations * len(values.sizes)
         sizes = np.array(values.sizes, np.int64).tobytes()
         partials = workspace.pool.take(self._partials_bytes)
-        event_lists = [
-            self._wait_for,
-            self.grid.events,
-            *(x.events for x in (records, *values.arrays)),
-        ]
+        event_lists = [self._wait_for, self.grid.events, records.events]
+        event_lists += [x.events for x in values.arrays]
         held = [partials, *(x.base_data for x in values.arrays)]
         with ENQUEUE_LOCK:
             grid_args = self.grid.next_arguments(workspace.queue)

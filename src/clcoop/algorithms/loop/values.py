@@ -12,9 +12,9 @@ from clcoop.expr.c_types import HALF, check_dtype, scalars_in
 from clcoop.expr.phases import TAKEN_NAMES, Phase
 from clcoop.expr.predicates import Variable, check_name, is_indexed_by_i
 from clcoop.runtime import dtypes
+from clcoop.runtime.counts import checked_count
 from clcoop.runtime.memory.allocation import check_array
-from clcoop.runtime.memory.strides import placement_of
-from clcoop.structures.grid.storage import checked_count
+from clcoop.runtime.memory.strides import kind_of_array
 from clcoop.structures.list.list import List
 
 Sizes = SupportsIndex | list[int]
@@ -63,7 +63,7 @@ class LoopValues:
     def _add_array(self, label: str, name: str, value: ArrayInput) -> Variable:
         array = value if isinstance(value, cla.Array) else upload(label, value, self._workspace)
         check_view(label, array, self._workspace.context)
-        form = placement_of(array).form
+        form = kind_of_array(array).form
         self._check_dtype(label, array.dtype)
         if form.rank:
             raise ValueError(

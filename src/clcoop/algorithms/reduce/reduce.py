@@ -9,8 +9,8 @@ import pyopencl.array as cla
 from clcoop.algorithms.scan.program import checked_choices, combining_program
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand
-from clcoop.dispatch.passes import reducing_passes
 from clcoop.dispatch.plan import Argument, Plan
+from clcoop.dispatch.tiling import reducing_passes
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import Allocator
@@ -40,7 +40,7 @@ def _plan(plan: Plan, op: str | Op, dtype: DType | None, given: Argument) -> Ope
     fewest = int(op in ("min", "max"))
     x = plan.read(given, fewest=fewest)
     total = plan.new_array((), default_dtype(op, x.dtype) if dtype is None else dtype)
-    tiled = combining_program(plan.target, op, x.side, total.side, None)
+    tiled = combining_program(plan.target, op, x.side, total.side)
     if x.size < fewest and not x.is_list:
         raise ValueError(f"x is empty, so it has no {op}")
     reducing_passes(plan, tiled, x.size, x, x.length, x.size, total)

@@ -7,11 +7,11 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.scan.program import ScanMode, checked_choices, combining_program
+from clcoop.algorithms.scan.program import checked_choices, combining_program
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand, check_fits
-from clcoop.dispatch.passes import ordered_passes
 from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.dispatch.tiling import ordered_passes
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
@@ -64,7 +64,8 @@ def _plan(
         is_in_place = _check_places(x, out)
         if not out.is_list:
             plan.write(out)
-    tiled = combining_program(plan.target, op, x.side, out.side, ScanMode(exclusive, is_in_place))
+    mode = {"IS_EXCLUSIVE": exclusive, "IS_IN_PLACE": is_in_place}
+    tiled = combining_program(plan.target, op, x.side, out.side, **mode)
     most = min(x.size, out.size)
     plan.read(x, most=most)
     if out.is_list:
@@ -92,8 +93,7 @@ def _check_places(x: Operand, out: Operand) -> bool:
     """Refuse an `out` that does not suit `x`, and return whether the scan is in place."""
     if out.is_list and not x.is_list:
         raise TypeError("out may be a List only if x is one: pass an Array")
-    if out.side.form.rank and strides.may_repeat_places(strides.spread_of(out.array)):
-        raise ValueError(f"out has strides {out.array.strides}, so its items overlap one another")
+    strides.check_writable("out", strides.spread_of(out.array))
     if x.is_list and len(out.shape) != 1:
         raise ValueError(f"out must have one dimension, as a List has, not {len(out.shape)}")
     if not x.is_list and out.shape not in (x.shape, (x.size,)):

@@ -11,7 +11,7 @@ from clcoop.expr.c_types import Declarations, check_dtype
 from clcoop.expr.operators import checked_code
 from clcoop.expr.predicates import Keep, predicate_code
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS
 from clcoop.runtime.memory.strides import Form
 from clcoop.structures.list.stripes import state_bytes

@@ -9,13 +9,12 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import traced
-from clcoop.algorithms.select.keep_expression import KeepValues, expression_values
-from clcoop.algorithms.select.keep_function import function_values
+from clcoop.algorithms.select.keep import KeepValues, expression_values, function_values
 from clcoop.algorithms.select.program import INDEX, select_program
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.dispatch.operands import ArrayInput, Operand
-from clcoop.dispatch.passes import ordered_passes
 from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.dispatch.tiling import ordered_passes
 from clcoop.expr.tracer.tracer import Tracer
 from clcoop.runtime import dtypes
 from clcoop.runtime.memory.allocation import may_overlap

@@ -1,4 +1,5 @@
 // The kernels behind Ragged. Items are copied in WORDs, whose size divides theirs.
+#include "generated.h"
 #include <clcoop/ragged.h>
 
 // A chunk's row and its place there. The row is COOP__NO_CHUNK if nobody has taken the chunk.

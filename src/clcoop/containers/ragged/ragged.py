@@ -2,7 +2,8 @@
 
 import ctypes
 import math
-from typing import Any, SupportsIndex
+from pathlib import Path
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
@@ -11,25 +12,28 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
-from clcoop.containers.ragged.layout import LENGTHS_OFFSET, RaggedLayout
-from clcoop.dispatch import programs
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import Operand, Value, dense_array
 from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.workspace import workspace_of
 from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime import dtypes
+from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.items import Container, as_integer, checked_capacity, item_dtype
+from clcoop.structures.items import Container, checked_capacity, item_dtype
 from clcoop.structures.storage import Queue, Waits
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import RAGGED_POLICIES
 
+_LENGTHS_OFFSET = ctypes.sizeof(LAYOUT.ragged_state)
+_STRIPES: int = LAYOUT.RAGGED_STRIPES
+_SHORTEST_CHUNK_BYTES, _LONGEST_CHUNK_BYTES = 16, 1024
 _MOST_ROWS = 2**31 - 1
 _LAST_TOKEN = 2**32 - 2
 _LABELS = ("the lengths", "the offsets", "the items")
@@ -42,6 +46,36 @@ _MISUSES = {  # by their bits' numbers
     " COOP_ROW_OPEN needs its coop_row_close, before any other use of that row",
     LAYOUT.RAGGED_CLOSED_ROW: "a kernel called coop_row_push after coop_row_close",
 }
+
+
+class RaggedLayout(NamedTuple):
+    """A Ragged's chunks. Its state is in ``private/ragged/layout.h``."""
+
+    rows: int
+    chunk_shift: int
+    stripe_chunks: int
+
+    @classmethod
+    def of(cls, rows: int, capacity: int, item_bytes: int) -> "RaggedLayout":
+        """The rows' own chunks hold under twice the capacity, unless they would be tiny."""
+        shortest = max(_SHORTEST_CHUNK_BYTES // item_bytes, 2)
+        items = max(
+            shortest, min(2 * (capacity // max(rows, 1)) - 1, _LONGEST_CHUNK_BYTES // item_bytes)
+        )
+        shift = items.bit_length() - 1
+        return cls(rows, shift, (capacity >> shift) // _STRIPES + 1)
+
+    @property
+    def chunks(self) -> int:
+        return self.rows + _STRIPES * self.stripe_chunks
+
+    @property
+    def owners_offset(self) -> int:
+        return _LENGTHS_OFFSET + 4 * (self.rows + 1)
+
+    @property
+    def state_bytes(self) -> int:
+        return self.owners_offset + 8 * self.chunks  # two words for a row, and for an extra chunk
 
 
 class Ragged(Container):
@@ -67,8 +101,7 @@ class Ragged(Container):
         largest = queue.device.max_mem_alloc_size
         limit = min(LAYOUT.LONGEST_ROW - 1, largest // item.itemsize)
         self._capacity = checked_capacity(capacity, limit, item)
-        if not 0 <= (count := as_integer("rows", rows)) <= _MOST_ROWS:
-            raise ValueError(f"rows must be from 0 to {_MOST_ROWS}, not {count}")
+        count = checked_count("rows", rows, 0, _MOST_ROWS)
         self._layout = layout = RaggedLayout.of(count, self._capacity, item.itemsize)
         sizes = (layout.state_bytes, (layout.chunks << layout.chunk_shift) * item.itemsize)
         if max(sizes) > largest or layout.chunks >= LAYOUT.NO_CHUNK:
@@ -133,7 +166,7 @@ class Ragged(Container):
         """The offsets, and the values if they fit in `room`. It waits once, at the end."""
         if self._is_abandoned:
             raise DeviceError(f"a launch on this Ragged was interrupted. {_RECOVERY}")
-        place: dict[str, Any] = {"data": self._state, "offset": LENGTHS_OFFSET}
+        place: dict[str, Any] = {"data": self._state, "offset": _LENGTHS_OFFSET}
         lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
         with ENQUEUE_LOCK:
             offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
@@ -183,10 +216,8 @@ def _plan_gather(
     policy = look_up(RAGGED_POLICIES, plan.target.device)
     word_bytes = math.gcd(dtype.itemsize, max(dtypes.WORDS))
     settings = {"CLUSTER": policy.team, "DEPTH": policy.depth, "SPAN": policy.span}
-    macros = programs.as_macros({"WORD": dtypes.WORDS[word_bytes], **settings})
-    kernels = programs.compile_source(
-        plan.target, macros + programs.kernel_file("ragged.cl")
-    ).kernels
+    entry = Path(__file__).with_suffix(".cl")
+    kernels = build_entry(plan.target, entry, {"WORD": dtypes.WORDS[word_bytes], **settings})
 
     values = plan.new_array((room,), dtype)
     status = plan.new_array((ctypes.sizeof(LAYOUT.status),), np.dtype(np.uint8))

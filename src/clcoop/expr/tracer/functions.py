@@ -8,14 +8,7 @@ import numpy as np
 from clcoop.expr.operators import default_dtype
 from clcoop.expr.tracer.expansions import expand
 from clcoop.expr.tracer.graph import BOOL
-from clcoop.expr.tracer.recording import (
-    Operand,
-    Recording,
-    Value,
-    common_dtype,
-    dtype_of,
-    shape_of,
-)
+from clcoop.expr.tracer.recording import Operand, Recording, Value, common_dtype, dtype_of, shape_of
 from clcoop.expr.tracer.refusals import refusal
 from clcoop.expr.tracer.scalars import current, settled
 
@@ -43,11 +36,7 @@ def _where(run: Recording, condition: Operand, *choices: Operand) -> Value:
 
 
 def _clip(
-    run: Recording,
-    a: Operand,
-    a_min: Operand = None,
-    a_max: Operand = None,
-    **limits: Operand,
+    run: Recording, a: Operand, a_min: Operand = None, a_max: Operand = None, **limits: Operand
 ) -> Value:
     low, high = limits.pop("min", a_min), limits.pop("max", a_max)
     if limits:

@@ -8,12 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 import pyopencl.array as cla
 
-from clcoop.expr.tracer.array_like import SEES_ONE_ITEM, ArrayLike, refusal_of
+from clcoop.expr.tracer import recording
 from clcoop.expr.tracer.functions import FUNCTIONS, Total, astype
 from clcoop.expr.tracer.graph import BOOL, ArraySource, Step
-from clcoop.expr.tracer.neighbours import offsets_in, shifted
 from clcoop.expr.tracer.recording import Operand, Recording, Value, dtype_of, shape_of
-from clcoop.expr.tracer.refusals import refusal
+from clcoop.expr.tracer.refusals import SEES_ONE_ITEM, ArrayLike, refusal, refusal_of
 from clcoop.expr.tracer.scalars import NUMBERS, current
 from clcoop.runtime.dtypes import DType
 
@@ -158,7 +157,10 @@ class StandIn(ArrayLike):
                 "x[mask] cannot be traced: write np.where(mask, a, b), or use clcoop.select"
             )
         if self.run.stencil_rank:
-            return StandIn(self.run, shifted(self.value, offsets_in(key, self.run.stencil_rank)))
+            return StandIn(
+                self.run,
+                recording.shifted(self.value, recording.offsets_in(key, self.run.stencil_rank)),
+            )
         raise refusal(
             f"indexing cannot be traced, since {SEES_ONE_ITEM}: pass slices such as x[1:] or"
             " x[:, None] as arguments"

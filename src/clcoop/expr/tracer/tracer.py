@@ -14,7 +14,7 @@ from clcoop.expr.tracer.refusals import tracing
 from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
 from clcoop.expr.tracer.stand_ins import Argument, StandIn, StructArgument, argument, operand_of
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory.error_state import ErrorBit
+from clcoop.runtime.launch.layouts import LAYOUT
 
 NUMBER_CODES = "?bBhHiIlLqQefdFD"
 _MOST_TRACES = 256
@@ -124,7 +124,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         raise TypeError("the function neither returns anything nor changes an argument in place")
     faults = None
     if (is_bad := run.has_negative_power) is not None:
-        bits = is_bad.term.cast(np.dtype(np.uint32)) * ErrorBit.BAD_POWER.value
+        bits = is_bad.term.cast(np.dtype(np.uint32)) * LAYOUT.ERROR_BAD_POWER
         faults = Result(bits.number, is_bad.shape, "max")
     formula = Formula(run.graph.steps(), returned, is_tuple, assigned, tuple(run.fits), faults)
     return Trace(formula, run.tape, outer_state)

@@ -1,16 +1,14 @@
-"""The contests of select, scan and reduce. Each keeps the items' own type."""
+"""The algorithms' jobs. Those of select, scan and reduce keep the items' own type."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pyopencl.array as cla
 
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
 from clcoop.measure.contest import Contender, ContestJob, Items, returning
-from clcoop.structures.list.list import List
 
 ALGORITHMS = ("select", "scan", "reduce")
 
@@ -51,18 +49,6 @@ class Contest:
         }
         return self.on_device(name, calls[self.algorithm])
 
-    def with_out(self, name: str, *, ordered: bool = True) -> Contender:
-        job, x, args = self.job, self.job.device, {"t": self.job.limit}
-        if self.algorithm == "scan":
-            totals = cla.empty_like(x)
-            return self.on_device(name, lambda: scan(x, out=totals))
-        kept = List(job.queue, x.dtype, x.size)
-        return self.on_device(
-            name,
-            lambda: select(x, "x < t", args=args, ordered=ordered, out=kept),
-            None if ordered else job.is_answer,
-        )
-
     def numpy(self) -> Contender:
         """On the host's copy. np.compress gets its mask for nothing, and np.cumsum its output."""
         host = self.job.host
@@ -74,3 +60,15 @@ class Contest:
         }
         name, call = list(calls.items())[ALGORITHMS.index(self.algorithm)]
         return Contender(name, call, lambda: self.is_answer(call()))
+
+
+# ---- The stencils that tuning and the benchmark of scaling time.
+
+
+def flat_heat(u: Any) -> Any:
+    return (u[-1, 0] + u[1, 0] + u[0, -1] + u[0, 1] + 4 * u) / 8
+
+
+def solid_heat(u: Any) -> Any:
+    sides = u[-1, 0, 0] + u[1, 0, 0] + u[0, -1, 0] + u[0, 1, 0] + u[0, 0, -1] + u[0, 0, 1]
+    return (sides + 2 * u) / 8

@@ -12,86 +12,49 @@ _UNDECLARED = {
     "ROW": "has no open row here: open one with COOP_ROW_OPEN(type, {0}, row)",
 } | {key: f"{kind.if_undeclared} {kind.declaration('type', '{0}')}" for key, kind in KINDS.items()}
 
-# The first row whose patterns match the compiler's text and the user's line gives the message.
-_REWORDINGS = [
-    (
-        r"'coop__STAGE__SLOTS__.*negative",
-        "",
-        "a stage needs at least one slot, and must fit in local memory",
-    ),
-    (
-        r"'coop__SPARSE__PLACES__.*negative",
-        "",
-        "a share has from 1 to 65536 items, and takes two bytes of local memory for each",
-    ),
-    (
-        r"'coop__SPARSE__NO_GRID__.*negative",
-        "",
-        "sparse.h shares items among all groups, and not all take part in a grid: use COOP_FOR",
-    ),
-    (r"'coop__items'.*negative", "", "an open row must have its Ragged's type"),
-    (r"redefinition", "COOP_ROW_OPEN", "each COOP_ROW_OPEN of one Ragged needs a block of its own"),
-    (
-        r"redefinition of parameter 'coop__GRID__",
-        "",
-        "a kernel takes one grid or one worklist, which is a grid too",
-    ),
-    (
-        r"ignoring return value",
-        "coop_grid_join",
-        "a group that takes no part must return: write `if (!coop_grid_join(name)) return;`",
-    ),
-    (
-        r"array size is negative",
-        r"COOP_(FOR|DRAIN)|coop_grid_sync|coop_worklist_next",
-        "the whole grid must reach this, so it cannot stand in the body of a COOP_FOR or a drain:"
-        " for an inner loop, write a plain `for` or use COOP_FOR_NESTED",
-    ),
-    (
-        r"expected ",
-        r"COOP_FOR(_NESTED)?\(\s*\w+\s*,\s*\w+\s+\w+\s*,",
-        "give the index's name alone: it is a long",
-    ),
-    (r"__fits_a_grid_slot'.*negative", "", "COOP_GRID_TYPE may have at most 128 bytes"),
-    (
-        r"undeclared identifier '(\w+)'",
-        r"COOP_DRAIN\w*\(\s*\w+\s*,\s*\w+\s*[,)]",
-        r"\g<0>: declare the item with its type, as in `int \1`",
-    ),
-    (
-        r"(integer to pointer|pointer to integer) conversion",
-        r"coop_(malloc|free|deref|arena_alloc)",
-        "a coop_ref is not a pointer: keep the coop_ref, and get the pointer from coop_deref",
-    ),
-    (r"'coop__pop_type'.*negative", "", "coop_pop needs a pointer to the list's own type"),
-    (
-        r"coop__must_be_shared",
-        "",
-        "coop_leader_write needs a target in COOP_LOCAL or global memory",
-    ),
-    (r"compatible types", "COOP_STAGE_DECLARE", "a stage must have its list's type"),
-    (
-        r"read-only variable",
-        r"coop_(push|pop|reserve|list_set|stage_)",
-        r"\g<0>: a list declared const can only be read",
-    ),
-    (
-        r"expected expression",
-        r"= *coop_push",
-        "coop_push has no value; coop_reserve gives an index",
-    ),
-    (
-        r"too few arguments to function call",
-        "COOP_LIST_ARG",
-        r"\g<0>: pass a COOP_STAGE as COOP_STAGE_ARG(name)",
-    ),
-]
+_REF_AS_POINTER = r"(integer to pointer|pointer to integer) conversion"
+_TAKES_OR_GIVES_A_REF = r"coop_(malloc|free|deref|arena_alloc)"
+
+# The first pattern that matches the compiler's text gives the message.
+_REWORDINGS = {
+    r"'coop__STAGE__SLOTS__.*negative": "a stage needs at least one slot, and must fit in local"
+    " memory",
+    r"'coop__SPARSE__PLACES__.*negative": "a share has from 1 to 65536 items, and takes two bytes"
+    " of local memory for each",
+    r"'coop__SPARSE__NO_GRID__.*negative": "sparse.h shares items among all groups, and not all"
+    " take part in a grid: use COOP_FOR",
+    r"'coop__items'.*negative": "an open row must have its Ragged's type",
+    r"'coop__pop_type'.*negative": "coop_pop needs a pointer to the list's own type",
+    r"__fits_a_grid_slot'.*negative": "COOP_GRID_TYPE may have at most 128 bytes",
+    r"redefinition of parameter 'coop__GRID__": "a kernel takes one grid or one worklist, which is"
+    " a grid too",
+    r"coop__must_be_shared": "coop_leader_write needs a target in COOP_LOCAL or global memory",
+}
+# The same, where a second pattern must match the user's line.
+_REWORDINGS_BY_LINE = {
+    ("redefinition", "COOP_ROW_OPEN"): "each COOP_ROW_OPEN of one Ragged needs a block of its own",
+    ("ignoring return value", "coop_grid_join"): "a group that takes no part must return: write"
+    " `if (!coop_grid_join(name)) return;`",
+    ("array size is negative", r"COOP_(FOR|DRAIN)|coop_grid_sync|coop_worklist_next"): "the whole"
+    " grid must reach this, so it cannot stand in the body of a COOP_FOR or a drain: for an inner"
+    " loop, write a plain `for` or use COOP_FOR_NESTED",
+    ("expected ", r"COOP_FOR(_NESTED)?\(\s*\w+\s*,\s*\w+\s+\w+\s*,"): "give the index's name alone:"
+    " it is a long",
+    (r"undeclared identifier '(\w+)'", r"COOP_DRAIN\w*\(\s*\w+\s*,\s*\w+\s*[,)]"): r"\g<0>: declare"
+    r" the item with its type, as in `int \1`",
+    (_REF_AS_POINTER, _TAKES_OR_GIVES_A_REF): "a coop_ref is not a pointer: keep the coop_ref, and"
+    " get the pointer from coop_deref",
+    ("compatible types", "COOP_STAGE_DECLARE"): "a stage must have its list's type",
+    ("read-only variable", r"coop_(push|pop|reserve|list_set|stage_)"): r"\g<0>: a list declared"
+    " const can only be read",
+    ("expected expression", r"= *coop_push"): "coop_push has no value; coop_reserve gives an index",
+    ("too few arguments to function call", "COOP_LIST_ARG"): r"\g<0>: pass a COOP_STAGE as"
+    " COOP_STAGE_ARG(name)",
+}
 
 # Compilers only warn of these: a list passed on as another type, and one argument too many.
 _MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
-_REF_AS_POINTER = re.compile(r"integer to pointer conversion|pointer to integer conversion")
-_TAKES_OR_GIVES_A_REF = re.compile(r"coop_(malloc|free|deref|arena_alloc)")
 _TAKES_A_VALUE = re.compile(
     r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push|row_push)"
 )
@@ -101,7 +64,8 @@ def reword(text: str, user_line: str, user_source: str) -> str:
     part = re.search(r"undeclared identifier 'coop__([A-Z]+)__[A-Z]+__(\w+)'", text)
     if part and part[1] in _UNDECLARED:
         return f"'{part[2]}' {_UNDECLARED[part[1]].format(part[2])}"
-    for said, written, message in _REWORDINGS:
+    on_any_line = {(said, ""): message for said, message in _REWORDINGS.items()}
+    for (said, written), message in (on_any_line | _REWORDINGS_BY_LINE).items():
         if (match := re.search(said, text)) and re.search(written, user_line):
             return match.expand(message)
     text = re.sub(r"; did you mean 'coop__\w*'\?", "", text)
@@ -119,7 +83,7 @@ def reword(text: str, user_line: str, user_source: str) -> str:
 def is_fatal_warning(text: str, user_line: str, in_header: bool) -> bool:
     if _MISMATCH.search(text):
         return in_header
-    if _REF_AS_POINTER.search(text) and _TAKES_OR_GIVES_A_REF.search(user_line):
+    if re.search(_REF_AS_POINTER, text) and re.search(_TAKES_OR_GIVES_A_REF, user_line):
         return True
     if "ignoring return value" in text:
         return "coop_grid_join" in user_line

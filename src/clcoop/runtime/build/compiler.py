@@ -1,7 +1,7 @@
 """The one place that calls the device's compiler."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pyopencl as cl
 
@@ -9,7 +9,7 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build import diagnostics
 from clcoop.runtime.build.source import splice
 from clcoop.runtime.device import workarounds
-from clcoop.runtime.device.paths import DevicePath
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.pyopencl_compat import build_program
 
 _NO_BARRIERS = {"barrier(fences)": "((void)0)"}
@@ -19,30 +19,27 @@ _NO_BARRIERS = {"barrier(fences)": "((void)0)"}
 class Recipe:
     """All that a build needs."""
 
-    context: cl.Context
-    device: cl.Device
-    path: DevicePath
+    target: Target
     source: str
-    defines: Mapping[str, str]
+    defines: Mapping[str, str] = field(default_factory=dict, hash=False)
+    options: tuple[str, ...] = ()
     is_solo: bool = False  # for groups of one work-item only, which need no barriers
-
-    def __hash__(self) -> int:
-        return hash((self.context, self.path, self.source, *self.defines.items()))
 
 
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
-    switches = dict.fromkeys(recipe.path.switches, "1")
-    changes = workarounds.for_build(recipe.device, recipe.source)
+    context, device, path = recipe.target.context, recipe.target.device, recipe.target.path
+    switches = dict.fromkeys(path.switches, "1")
+    changes = workarounds.for_build(device, recipe.source)
     defines = {**switches, **changes.defines, **recipe.defines}
     if recipe.is_solo:
         defines |= _NO_BARRIERS
     source = splice(changes.source, defines, inline_all=changes.inline_all)
     source = replace(source, user_lines=tuple(map(workarounds.as_written, source.user_lines)))
-    wanted = ["-cl-kernel-arg-info", *recipe.path.options, *changes.options]
-    program, log, failure = build_program(recipe.context, recipe.device, source.text, wanted)
+    wanted = ["-cl-kernel-arg-info", *path.options, *recipe.options, *changes.options]
+    program, log, failure = build_program(context, device, source.text, wanted)
     if failure is not None and failure.code != cl.status_code.BUILD_PROGRAM_FAILURE:
-        message = f"{recipe.device.name} could not build: {failure}\n{log}"
+        message = f"{device.name} could not build: {failure}\n{log}"
         raise DeviceError(message.strip()) from failure
     found = diagnostics.parse(log, source)
     if failure is not None or any(entry.is_error(source) for entry in found):

@@ -151,14 +151,8 @@ class TypeChecker:
         program, _ = self._compile(
             c_type, " ".join(f"COOP__MARK({a}, {b}, {c})" for a, b, c in marks)
         )
-        context = self._recipe.context
-        queue = cl.CommandQueue(context, self._recipe.device)  # the user's may be busy or blocked
         size, items = np.zeros(1, np.uint64), np.zeros(2 * room, np.uint8)
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        buffers = [cl.Buffer(context, flags, hostbuf=array) for array in (size, items)]
-        BareKernel(program, "coop__layout")(queue, (1,), (1,), *buffers, room)
-        cl.enqueue_copy(queue, size, buffers[0])
-        cl.enqueue_copy(queue, items, buffers[1])
+        BareKernel(program, "coop__layout").try_on(self._recipe.target, 1, 1, [size, items], room)
         return int(size[0]), items.tobytes()
 
 

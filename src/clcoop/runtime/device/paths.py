@@ -1,6 +1,7 @@
 """The ways in which the headers can be built, and which of them a device claims to support."""
 
 import contextlib
+import functools
 import os
 import platform
 import re
@@ -44,6 +45,19 @@ class DevicePath:
 
 
 PORTABLE = DevicePath("portable")
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What a program is built for. There is one of each, so it hashes quickly, by identity."""
+
+    context: cl.Context
+    device: cl.Device
+    path: DevicePath
+
+    @functools.cached_property
+    def has_double(self) -> bool:
+        return "cl_khr_fp64" in self.device.extensions.split()
 
 
 def is_cpu(device: cl.Device) -> bool:

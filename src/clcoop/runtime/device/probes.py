@@ -12,7 +12,7 @@ from clcoop.errors import BuildError, DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.source import headers, private_kernels
 from clcoop.runtime.device import disk_cache, forks, paths
-from clcoop.runtime.device.paths import PORTABLE, DevicePath
+from clcoop.runtime.device.paths import PORTABLE, DevicePath, Target
 from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.version import VERSION
 
@@ -58,6 +58,15 @@ def path_of(device: cl.Device) -> DevicePath:
     return probed.path
 
 
+def target_of(queue: cl.CommandQueue) -> Target:
+    return _target(queue.context, queue.device, portable_is_forced())
+
+
+@functools.lru_cache(maxsize=16)
+def _target(context: cl.Context, device: cl.Device, is_portable: bool) -> Target:
+    return Target(context, device, path_of(device))
+
+
 @functools.cache
 def _examine(device: cl.Device, candidates: tuple[DevicePath, ...]) -> Probed:
     key = cache_key(device, _probe_source(), candidates)
@@ -96,10 +105,8 @@ def cache_key(device: cl.Device, source: str, settings: object) -> str:
 
 
 def _passes(device: cl.Device, path: DevicePath) -> bool:
-    context = cl.Context([device])
-    queue = cl.CommandQueue(context)
-    program, _ = compile_recipe(Recipe(context, device, path, _probe_source(), {}))
-    kernel = BareKernel(program, "probe")
+    target = Target(cl.Context([device]), device, path)
+    kernel = BareKernel(compile_recipe(Recipe(target, _probe_source()))[0], "probe")
     most = kernel.kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
     group_size = min(_GROUP_SIZE, most)
 
@@ -113,9 +120,5 @@ def _passes(device: cl.Device, path: DevicePath) -> bool:
         np.array([(2**32 - 1) * ids.size - int(ids.sum())], np.uint64),
     ]
     results = [np.zeros_like(array) for array in expected]
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    buffers = [cl.Buffer(context, flags, hostbuf=array) for array in results]
-    kernel(queue, (ids.size,), (group_size,), *buffers)
-    for result, buffer in zip(results, buffers, strict=True):
-        cl.enqueue_copy(queue, result, buffer)
+    kernel.try_on(target, ids.size, group_size, results)
     return all(map(np.array_equal, results, expected))

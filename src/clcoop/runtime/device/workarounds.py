@@ -3,6 +3,8 @@
 import dataclasses
 import os
 import re
+from collections.abc import Iterable
+from typing import Any
 
 import pyopencl as cl
 
@@ -48,13 +50,12 @@ def is_intel_cpu(device: cl.Device) -> bool:
     return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
 
 
-def wrong_on_vectors(device: cl.Device) -> frozenset[str]:
-    """Built-ins on floats, by NumPy's names, that only their scalar forms can be trusted for.
-
-    In PoCL, one lane's huge angle spoils the others' results, pow underflows too early, and fmod
-    can loop for ever.
-    """
-    return frozenset(("sin", "cos", "tan", "power", "fmod") if is_pocl(device) else ())
+def suits_vectors(device: cl.Device, steps: Iterable[Any]) -> bool:
+    """Whether a traced function's steps may compute many items at once. A complex one is a vector
+    already. In PoCL, one lane's huge angle spoils the others' results, pow underflows too early,
+    and fmod can loop for ever."""
+    wrong = ("sin", "cos", "tan", "power", "fmod") if is_pocl(device) else ()
+    return not any(s.dtype.kind == "c" or (s.dtype.kind == "f" and s.op in wrong) for s in steps)
 
 
 def for_build(device: cl.Device, source: str) -> Workarounds:

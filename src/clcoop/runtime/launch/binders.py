@@ -11,20 +11,21 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
-from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.type_check import TypeChecker
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value, view_memory
+from clcoop.runtime.memory.pools import read_only
 
 
 class Binder:
-    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
+    def __init__(self, parameter: Parameter, target: Target, types: TypeChecker) -> None:
         self._parameter = parameter
         self._index = parameter.index
         self._places = slice(parameter.index, parameter.index + parameter.count)
-        self._recipe = recipe
+        self._target = target
         self._types = types
         self._accepted_dtype: DType | None = None
         self._accepted_context: cl.Context | None = None
@@ -41,7 +42,7 @@ class Binder:
         self._accepted_dtype = dtype
 
     def _accept_context(self, context: cl.Context | None) -> None:
-        if context != self._recipe.context:
+        if context != self._target.context:
             raise ValueError(
                 f"{self._parameter.label} belongs to another OpenCL context than the program"
             )
@@ -74,7 +75,7 @@ class PointerBinder(Binder):
         if argument.context is not self._accepted_context:
             self._accept_context(argument.context)
         if argument.offset or not argument.flags.forc:
-            launch.values[self._index] = view_memory(self._parameter, self._recipe.device, argument)
+            launch.values[self._index] = view_memory(self._parameter, self._target.device, argument)
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
@@ -106,7 +107,7 @@ class PointerBinder(Binder):
             raise self._parameter.refuse(type(argument).__name__, advice)
         return argument
 
-    def _upload(self, array: np.ndarray) -> cl.Buffer | None:
+    def _upload(self, array: np.ndarray) -> object:
         if self._parameter.writable:
             raise self._parameter.refuse(
                 "a NumPy array",
@@ -114,18 +115,14 @@ class PointerBinder(Binder):
                 " pointer const",
             )
         self._accept_array(array)
-        if array.size == 0:
-            return None
-        dense = array if array.flags.forc else np.ascontiguousarray(array)
-        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self._recipe.context, flags, hostbuf=dense)
+        return read_only(self._target.context, array if array.flags.forc else array.copy())
 
 
 class OpaqueBinder(Binder):
     """For local memory, samplers and images."""
 
-    def __init__(self, parameter: Parameter, recipe: Recipe, types: TypeChecker) -> None:
-        super().__init__(parameter, recipe, types)
+    def __init__(self, parameter: Parameter, target: Target, types: TypeChecker) -> None:
+        super().__init__(parameter, target, types)
         opaque = cl.Sampler if parameter.c_type == "sampler_t" else cl.Image
         self._wanted = cl.LocalMemory if parameter.passing is Passing.LOCAL else opaque
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyopencl as cl
 
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
+from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Memory, free_held
 
 Events = list[cl.Event]
-Host = TypeVar("Host", bound=np.ndarray)
+Host = TypeVar("Host")  # a NumPy array, or a ctypes value
 
 _LONGEST_FILL = 2**30  # NVIDIA's hangs on 2^31 bytes
 
@@ -62,7 +63,7 @@ def copy(
 
 
 def begin_download(
-    queue: cl.CommandQueue, events: Events, memory: Memory, host: np.ndarray, offset: int = 0
+    queue: cl.CommandQueue, events: Events, memory: Memory, host: object, offset: int = 0
 ) -> cl.Event:
     return enqueue(
         queue, [events], cl.enqueue_copy, host, memory, src_offset=offset, is_blocking=False
@@ -77,10 +78,10 @@ def download(
     return host
 
 
-def await_views(queues: set[cl.CommandQueue], events: Events, implied: object = None) -> None:
-    """Add to `events` all that is enqueued on the queues where views were handed out, except the
-    `implied` one. PyOpenCL leaves no event on an array that it only reads."""
+def await_views(queues: set[cl.CommandQueue], events: Events, launch: Launch | None = None) -> None:
+    """Add to `events` the work on the queues where views were handed out, unless `launch` follows
+    it in order anyway. PyOpenCL leaves no event on an array that it only reads."""
     for queue in queues:
-        if queue is not implied:
+        if not (launch and launch.in_order and queue is launch.queue):
             events.append(cl.enqueue_marker(queue))
             queue.flush()

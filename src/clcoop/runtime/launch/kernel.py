@@ -11,16 +11,9 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import paths, workarounds
+from clcoop.runtime.launch import events
 from clcoop.runtime.launch.binders import BINDERS, structure_for
-from clcoop.runtime.launch.events import (
-    ENQUEUE_LOCK,
-    attach,
-    check_queue,
-    event_list,
-    is_in_order,
-    keep_until,
-    waits_for,
-)
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, check_queue, keep_until, waits_for
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, Slot
 from clcoop.runtime.launch.signature import Passing, merge_structures
@@ -34,27 +27,27 @@ class Kernel:
 
     def __init__(self, bare: BareKernel, recipe: Recipe, types: TypeChecker) -> None:
         self._bare, self._name, kernel = bare, bare.name, bare.kernel
+        device = recipe.target.device
         self._recipe, self._types = recipe, types
-        self._limits = SizeLimits(kernel, recipe.device)
+        self._limits = SizeLimits(kernel, device)
         self._parameters = merge_structures(bare.parameters)
         self._value_count = len(bare.parameters)
         self._prepared = PreparedLaunch(bare, list(map(Slot, range(self._value_count))))
 
         in_turn = sorted(enumerate(self._parameters), key=lambda entry: entry[1].turn)
         self._binders = [
-            (position, BINDERS[parameter.passing](parameter, recipe, types).bind)
+            (position, BINDERS[parameter.passing](parameter, recipe.target, types).bind)
             for position, parameter in in_turn
         ]
         self._grid_position = next(
             (position for position, parameter in in_turn if parameter.is_grid), None
         )
-        self._has_solo_form = workarounds.is_pocl(recipe.device) and not recipe.is_solo
-        self._own_local_bytes = kernel.get_work_group_info(
-            cl.kernel_work_group_info.LOCAL_MEM_SIZE, recipe.device
-        )
+        self._has_solo_form = workarounds.is_pocl(device) and not recipe.is_solo
+        info = cl.kernel_work_group_info
+        self._own_local_bytes = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device)
         # NVIDIA's compiler makes its own check, against more memory than the device reports.
-        is_nvidia = paths.compute_capability(recipe.device) is not None
-        too_large = self._own_local_bytes > recipe.device.local_mem_size and not is_nvidia
+        is_nvidia = paths.compute_capability(device) is not None
+        too_large = self._own_local_bytes > device.local_mem_size and not is_nvidia
         adds_more = any(
             parameter.passing is Passing.LOCAL or (parameter.is_grid and not is_nvidia)
             for parameter in self._parameters
@@ -99,7 +92,7 @@ class Kernel:
             self._name, queue, in_order, ndrange, [None] * self._value_count, [], [], []
         )
         if wait_for is not None:
-            launch.event_lists.append(event_list(wait_for))
+            launch.event_lists.append(events.event_list(wait_for))
 
         with ENQUEUE_LOCK:
             for position, bind in self._binders:
@@ -162,13 +155,13 @@ class Kernel:
 
     def _accept_queue(self, queue: cl.CommandQueue) -> bool:
         """Check `queue`, and return whether it runs in order."""
-        check_queue(queue, self._recipe.context, "the program")
-        if queue.device != self._recipe.device:
+        check_queue(queue, self._recipe.target.context, "the program")
+        if queue.device != (device := self._recipe.target.device):
             raise ValueError(
-                f"the program was built for {self._recipe.device.name}, and the queue is on another"
-                " device: build it for that queue too"
+                f"the program was built for {device.name}, and the queue is on another device:"
+                " build it for that queue too"
             )
-        in_order = is_in_order(queue)
+        in_order = events.is_in_order(queue)
         self._accepted_queue = (queue, in_order)
         return in_order
 
@@ -176,7 +169,7 @@ class Kernel:
         """Some runtimes abort the process instead of refusing."""
         wanted = self._own_local_bytes
         wanted += sum(value.size for value in launch.values if isinstance(value, cl.LocalMemory))
-        if wanted > (available := self._recipe.device.local_mem_size):
+        if wanted > (available := self._recipe.target.device.local_mem_size):
             raise ValueError(
                 f"kernel '{self._name}' needs {wanted} bytes of local memory, and the device has"
                 f" {available}: use smaller local arrays or stages"

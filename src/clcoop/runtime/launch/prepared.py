@@ -9,8 +9,11 @@ import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes, pyopencl_compat
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe, compile_recipe
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import scalar_packer
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, is_in_order, keep_until, waits_for
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, keep_until, waits_for
 from clcoop.runtime.launch.signature import Parameter, Passing, read_parameter
 from clcoop.runtime.memory.pools import free_held
 from clcoop.runtime.pyopencl_compat import Setter
@@ -35,18 +38,30 @@ class BareKernel:
         self.setters = pyopencl_compat.setters_of(self.kernel)
         self.constants_of: object = None  # the token of the launch whose constants it has
 
-    def __call__(
-        self, queue: cl.CommandQueue, global_size: Sizes, local_size: Sizes | None, *args: object
-    ) -> cl.Event:
-        """Launch it once, after nothing but what the queue implies."""
-        launch = PreparedLaunch(self, args), global_size, local_size
+    def try_on(
+        self, target: Target, size: int, group_size: int, arrays: list[np.ndarray], *more: int
+    ) -> None:
+        """For a probe: run it on copies of `arrays`, and copy those back. It has a queue of its
+        own, since the user's may be busy or blocked."""
+        queue, flags = cl.CommandQueue(target.context, target.device), cl.mem_flags.COPY_HOST_PTR
+        buffers = [cl.Buffer(target.context, flags, hostbuf=array) for array in arrays]
+        launch = PreparedLaunch(self, (*buffers, *more)), (size,), (group_size,)
         with ENQUEUE_LOCK:
-            return enqueue_in_turn(queue, is_in_order(queue), [launch], [], [], [])
+            enqueue_in_turn(queue, True, [launch], [], [], [])
+        for array, buffer in zip(arrays, buffers, strict=True):
+            cl.enqueue_copy(queue, array, buffer)
 
 
 def kernels_of(program: cl.Program) -> dict[str, BareKernel]:
-    names = str(program.get_info(cl.program_info.KERNEL_NAMES)).split(";")
-    return {name: BareKernel(program, name) for name in names if name}
+    names = [kernel.function_name for kernel in program.all_kernels()]
+    return {name: BareKernel(program, name) for name in names}
+
+
+@cached
+def built(recipe: Recipe) -> tuple[dict[str, BareKernel], list[str]]:
+    """clcoop's own kernels, built once for each source, and the compiler's warnings."""
+    program, warnings = compile_recipe(recipe)
+    return kernels_of(program), warnings
 
 
 class PreparedLaunch:

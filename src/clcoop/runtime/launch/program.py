@@ -46,7 +46,4 @@ def build(
         raise TypeError(f"source must be a str of OpenCL C, not {type(source).__name__}")
     if "\0" in source:
         raise ValueError("source holds a NUL character, where the compiler would stop reading")
-    macros = render_defines(defines)
-    return Program(
-        Recipe(queue.context, queue.device, probes.path_of(queue.device), source, macros)
-    )
+    return Program(Recipe(probes.target_of(queue), source, render_defines(defines)))

@@ -12,6 +12,7 @@ from clcoop.runtime import dtypes
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter
+from clcoop.runtime.memory.allocation import allocation_of
 
 
 def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes:
@@ -64,21 +65,20 @@ def view_memory(parameter: Parameter, device: cl.Device, view: cla.Array) -> obj
             f"{parameter.label} is a strided view (shape {view.shape}, strides {view.strides}), but"
             " the kernel sees only a pointer: pass a contiguous array, or the base and its strides"
         )
-    base, offset = view.base_data, view.offset
+    base = view.base_data
     if isinstance(base, cl.SVMPointer):
         raise ValueError(
             f"{parameter.label} is a view that starts within shared virtual memory: pass a copy,"
             " or the base and an offset"
         )
-    assert base is not None
-    buffer = cast(cl.Buffer, cl.Buffer.from_int_ptr(base.int_ptr))  # a pooled one lacks methods
-    parent = cast("cl.Buffer | None", buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT))
-    if parent is not None:  # a sub-buffer cannot have its own
-        buffer, offset = parent, offset + cast(int, buffer.get_info(cl.mem_info.OFFSET))
+    allocation = allocation_of(base)  # from its root, since a sub-buffer cannot have its own
+    offset = allocation.start + view.offset
     alignment = device.mem_base_addr_align // 8
     if offset % alignment:
         raise ValueError(
             f"{parameter.label} is a view that starts {offset} bytes into its buffer, but this"
             f" device needs a multiple of {alignment}: pass a copy, or the base and an offset"
         )
-    return buffer.get_sub_region(offset, view.nbytes)
+    return cast(cl.Buffer, cl.Buffer.from_int_ptr(allocation.root)).get_sub_region(
+        offset, view.nbytes
+    )

@@ -72,7 +72,7 @@ def may_overlap(first: cla.Array, second: cla.Array) -> bool:
 
 def same_places(first: cla.Array, second: cla.Array) -> bool:
     """Whether two arrays have, item for item, the same bytes and type."""
-    is_alike = strides.placement_of(first).axes == strides.placement_of(second).axes
+    is_alike = strides.kind_of_array(first).axes == strides.kind_of_array(second).axes
     return is_alike and first.dtype == second.dtype and distance_between(first, second) == 0
 
 

@@ -1,38 +1,27 @@
 """Deferred errors: failures that the device knows of, and that the host raises at the next read.
 
-It mirrors ``clcoop/private/error_state.h``.
+Their bits and their memory are in ``clcoop/private/error_state.h``.
 """
 
-import enum
+from ctypes import sizeof
 from typing import NamedTuple
 
-import numpy as np
 import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime.launch.commands import download
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.memory.pools import Pool
 
-LENGTH = np.dtype([("total", "u8"), ("needed", "u8"), ("faults", "u4"), ("padding", "u4")])
-FAULTS_OFFSET = 16
-
-
-class ErrorBit(enum.IntFlag):
-    """Those that pass from one result to the next. A structure has the other bits for its own."""
-
-    FULL = 1
-    INHERITED = 64
-    TOO_LONG = 128
-    NO_ITEMS = 256
-    TIMED_OUT = 512
-    BAD_POWER = 1024
-
+STATE_BYTES = sizeof(LAYOUT.length)
+FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offset
 
 _BAD_INPUTS = {
-    ErrorBit.TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that it"
-    " was given with: make that as long as the list's capacity",
-    ErrorBit.NO_ITEMS: "the list x was empty, so it has no min or max",
-    ErrorBit.BAD_POWER: "a fused function raised integers to a negative power: cast them to floats",
+    LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that"
+    " it was given with: make that as long as the list's capacity",
+    LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max",
+    LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
+    " floats",
 }
 
 
@@ -47,7 +36,7 @@ class DeferredError(NamedTuple):
         for fault, text in _BAD_INPUTS.items():
             if self.faults & fault:
                 return DeviceError(text)
-        if self.faults & ErrorBit.TIMED_OUT:
+        if self.faults & LAYOUT.ERROR_TIMED_OUT:
             return SyncTimeout(
                 f"this {holder} is incomplete: a kernel that filled it had a grid that could not"
                 f" synchronise. Call check() on that for the cause.{recovery}"
@@ -71,13 +60,13 @@ class ErrorState:
 
     def __init__(self, pool: Pool) -> None:
         """Its memory is dirty. Whoever uses that out of the pool's order must hold on to it."""
-        self.queue, self.memory = pool.queue, pool.take(LENGTH.itemsize)
+        self.queue, self.memory = pool.queue, pool.take(STATE_BYTES)
         self.events: list[cl.Event] = []
         self.is_clean = False  # known to be
 
     def check(self) -> None:
         """Wait, and raise any failure."""
-        record = download(self.queue, self.events, self.memory, np.empty((), LENGTH))
-        if record["faults"]:
-            raise DeferredError(int(record["faults"]), int(record["needed"])).exception("array")
+        error = download(self.queue, self.events, self.memory, LAYOUT.length()).error
+        if error.faults:
+            raise DeferredError(error.faults, error.needed).exception("array")
         self.is_clean = True

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.tools
 
@@ -70,6 +71,12 @@ def allocate_once(context: cl.Context, allocator: Allocator | None, nbytes: int)
     if allocator is None:
         return cl.Buffer(context, cl.mem_flags.READ_WRITE, nbytes)
     return allocator(nbytes)
+
+
+def read_only(context: cl.Context, host: npt.NDArray[Any]) -> Memory:
+    """A copy of a contiguous array, or None if that is empty."""
+    flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+    return cl.Buffer(context, flags, hostbuf=host) if host.size else None
 
 
 class Pool:

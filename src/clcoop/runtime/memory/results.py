@@ -11,15 +11,8 @@ import pyopencl.array as cla
 
 from clcoop.runtime.device import forks
 from clcoop.runtime.launch.events import keep_until
-from clcoop.runtime.memory.allocation import (
-    Allocation,
-    Suspect,
-    allocation_of,
-    check_array,
-    describe,
-    error_states_of,
-    note_written,
-)
+from clcoop.runtime.memory import allocation as records
+from clcoop.runtime.memory.allocation import Allocation, allocation_of, note_written
 from clcoop.runtime.memory.error_state import ErrorState
 from clcoop.runtime.memory.pools import Allocator, Memory, Pool, allocate, allocate_once
 from clcoop.runtime.pyopencl_compat import FillableArray
@@ -31,7 +24,7 @@ def result_memory(pool: Pool, allocator: Allocator | None, nbytes: int) -> Memor
         memory = pool.take(nbytes)
         memory.clcoop_allocation = allocation = Allocation(memory.int_ptr, 0, nbytes, pool)
     else:
-        allocation = describe(memory := allocate(pool.context, allocator, nbytes))
+        allocation = records.describe(memory := allocate(pool.context, allocator, nbytes))
     allocation.is_watched = True
     return memory
 
@@ -46,19 +39,15 @@ def result_array(
     """`attributes` come from `array_attributes`."""
     array = object.__new__(ResultArray)
     array.__dict__ = own = attributes.copy()
-    own["queue"], own["allocator"], own["base_data"], own["events"] = (
-        queue,
-        allocator,
-        memory,
-        events,
-    )
+    own["queue"], own["allocator"] = queue, allocator
+    own["base_data"], own["events"] = memory, events
     return array
 
 
 def note_made(memory: Memory, states: Sequence[ErrorState]) -> None:
     """All of this new memory is as good as `states` say."""
     allocation = allocation_of(memory)
-    allocation.suspects = tuple(Suspect(state, 0, allocation.size) for state in states)
+    allocation.suspects = tuple(records.Suspect(state, 0, allocation.size) for state in states)
 
 
 def _references(array: Any) -> int:
@@ -92,7 +81,7 @@ class _Inheriting:
 
     def __call__(self, nbytes: int) -> Memory:
         memory = allocate_once(self.context, self.allocator, nbytes)
-        describe(memory).is_watched = True
+        records.describe(memory).is_watched = True
         note_made(memory, self.states)
         return memory
 
@@ -124,7 +113,7 @@ class ResultArray(FillableArray):
 
     @property
     def allocator(self) -> Any:
-        own, states = vars(self)["allocator"], error_states_of(self)
+        own, states = vars(self)["allocator"], records.error_states_of(self)
         return _Inheriting(self.context, own, states) if states else own
 
     @allocator.setter
@@ -160,7 +149,7 @@ class ResultArray(FillableArray):
     def _check(self) -> None:
         if forks.is_forked and self.queue is not None:
             forks.check(self.queue)
-        check_array(self)
+        records.check_array(self)
 
     def _lend(self, queue: object) -> None:
         """Keep a view on `queue` for as long as this array lives, for the sake of its __del__."""
@@ -179,7 +168,7 @@ class ResultArray(FillableArray):
         self._was_replaced()
 
     def setitem(self, subscript: Any, value: Any, *args: Any, **options: Any) -> None:
-        states = error_states_of(value) if isinstance(value, cla.Array) else []
+        states = records.error_states_of(value) if isinstance(value, cla.Array) else []
         super().setitem(subscript, value, *args, **options)
         if not isinstance(subscript, cla.Array):
             note_written(self[subscript], states)

@@ -3,11 +3,16 @@
 import functools
 import math
 import struct
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyopencl.array as cla
 
+from clcoop.runtime.dtypes import DType
+
+Shape = tuple[int, ...]
+MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in a tile's records
 WORD_BYTES = 16  # the widest load or store
 _OVERLAP_EFFORT = 10**5
 _MIDDLE_ADDRESS = 2**60
@@ -24,8 +29,8 @@ class Form(NamedTuple):
 class Spread(NamedTuple):
     """Where a view's items lie, from its first."""
 
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
+    shape: Shape
+    strides: Shape
     item_bytes: int
 
 
@@ -33,51 +38,59 @@ def spread_of(array: cla.Array) -> Spread:
     return Spread(tuple(array.shape), tuple(array.strides), array.dtype.itemsize)
 
 
-class Placement(NamedTuple):
-    """Its bytes count from the view's offset."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Kind:
+    """All that a plan may depend on about an array or a list. It hashes quickly, by identity."""
 
+    dtype: DType
+    shape: Shape  # a list's is its capacity
+    strides: Shape
+    misalignment: int  # its first byte's place in a word
+    is_list: bool
+    size: int
     form: Form
     axes: bytes  # a length and a stride for each, fastest first; zeros for a dense view
-    low: int  # the first byte that it covers
-    high: int  # past the last
+    before: int  # the bytes that it needs before its offset
+    after: int  # and from there on; more than any buffer has if it is too large
 
 
-@functools.lru_cache(maxsize=1024)
-def place(
-    shape: tuple[int, ...], strides: tuple[int, ...], misalignment: int, item_bytes: int
-) -> Placement:
-    """A view's items in C order, whatever its order in memory. It starts `misalignment` bytes into
-    a word."""
-    if 0 in shape:
-        return place((), (), 0, item_bytes)._replace(high=0)
+@functools.lru_cache(maxsize=4096)
+def kind_of(
+    dtype: DType, shape: Shape, steps: Shape, misalignment: int, is_list: bool = False
+) -> Kind:
+    """Its axes give the items in C order, whatever their order in memory."""
+    shape, steps, misalignment = tuple(map(int, shape)), tuple(map(int, steps)), int(misalignment)
+    size, item_bytes = math.prod(shape), dtype.itemsize
     axes: list[tuple[int, int]] = []
-    for length, stride in zip(map(int, shape[::-1]), map(int, strides[::-1]), strict=True):
+    for length, stride in zip(shape[::-1], steps[::-1], strict=True) if size else ():
         if axes and stride == axes[-1][0] * axes[-1][1]:
             axes[-1] = (axes[-1][0] * length, axes[-1][1])
         elif length > 1:
             axes.append((length, stride))
     reaches = [(length - 1) * stride for length, stride in axes]
-    low = sum(reach for reach in reaches if reach < 0)
-    high = sum(reach for reach in reaches if reach > 0) + item_bytes
+    before = -sum(reach for reach in reaches if reach < 0)
+    after = sum(reach for reach in reaches if reach > 0) + item_bytes * bool(size)
     if len(axes) == 1 and axes[0][1] == item_bytes:
         axes = []
-    bits = functools.reduce(int.__or__, (step for _, step in axes), int(misalignment) | item_bytes)
-    form = Form(len(axes), min(bits & -bits, WORD_BYTES), not axes and not misalignment)
-    numbers = [number for axis in axes or [(0, 0)] for number in axis]
-    return Placement(form, struct.pack(f"={len(numbers)}q", *numbers), low, high)
+    start = misalignment if size else 0
+    bits = functools.reduce(int.__or__, (step for _, step in axes), start | item_bytes)
+    form = Form(len(axes), min(bits & -bits, WORD_BYTES), not axes and not start)
+    words = b"".join(struct.pack("=2q", *axis) for axis in axes or [(0, 0)])
+    after = after if size <= MOST_ITEMS else 2**64
+    return Kind(dtype, shape, steps, misalignment, is_list, size, form, words, before, after)
 
 
-def placement_of(array: cla.Array) -> Placement:
-    return place(array.shape, array.strides, array.offset % WORD_BYTES, array.dtype.itemsize)
+def kind_of_array(array: cla.Array) -> Kind:
+    return kind_of(array.dtype, array.shape, array.strides, array.offset % WORD_BYTES)
 
 
 def reach_of(array: cla.Array) -> tuple[int, int]:
     """Its first byte in its buffer, and the one past its last."""
-    _, _, low, high = placement_of(array)
-    return array.offset + low, array.offset + high
+    kind = kind_of_array(array)
+    return array.offset - kind.before, array.offset + kind.after
 
 
-def dense_strides(shape: tuple[int, ...], item_bytes: int, order: str = "C") -> tuple[int, ...]:
+def dense_strides(shape: Shape, item_bytes: int, order: str = "C") -> Shape:
     faster = [shape[:axis] if order == "F" else shape[axis + 1 :] for axis in range(len(shape))]
     return tuple(item_bytes * math.prod(length or 1 for length in each) for each in faster)
 
@@ -100,6 +113,11 @@ def may_repeat_places(spread: Spread) -> bool:
             return 0 not in spread.shape
         covered += stride * (length - 1)
     return False
+
+
+def check_writable(label: str, spread: Spread) -> None:
+    if may_repeat_places(spread):
+        raise ValueError(f"{label} has strides {spread.strides}, so its items overlap one another")
 
 
 class _Interface:

@@ -8,22 +8,11 @@ from clcoop.selftest.trials import algorithms, headers
 
 Trial = Callable[[cl.CommandQueue], None]
 
-TRIALS: dict[str, Trial] = {
-    "group": headers.group,
-    "list": headers.lists,
-    "sparse": headers.sparse,
-    "select": algorithms.select,
-    "scan": algorithms.scan,
-    "reduce": algorithms.reduce,
-    "grid": headers.grid,
-    "worklist": headers.worklist,
-    "loop": algorithms.loop,
-    "arena": headers.arena,
-    "heap": headers.heap,
-    "ragged": headers.ragged,
-    "fuse": algorithms.fuse,
-    "fused-total": algorithms.fused_total,
-    "tile": headers.tile,
-    "ring": headers.ring,
-    "stencil": algorithms.stencil,
-}
+_IN_TURN = (
+    *(headers.group, headers.lists, headers.sparse),
+    *(algorithms.select, algorithms.scan, algorithms.reduce),
+    *(headers.grid, headers.worklist, algorithms.loop, headers.arena, headers.heap, headers.ragged),
+    *(algorithms.fuse, algorithms.fused_total, headers.tile, headers.ring, algorithms.stencil),
+)
+_RENAMED = {"lists": "list", "fused_total": "fused-total"}
+TRIALS: dict[str, Trial] = {_RENAMED.get(each.__name__, each.__name__): each for each in _IN_TURN}

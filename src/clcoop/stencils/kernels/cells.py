@@ -7,7 +7,7 @@ from clcoop.dispatch.programs import Kernels
 from clcoop.dispatch.tiling import group_size_for
 from clcoop.expr.tracer.stages import CENTRE
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem

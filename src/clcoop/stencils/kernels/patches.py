@@ -2,13 +2,12 @@
 
 import functools
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 from clcoop.dispatch.programs import Kernels, as_macros, for_each
 from clcoop.expr.tracer.code import Code
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.schedule import Node, Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
@@ -106,9 +105,7 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 def _build(
     target: Target, scheme: Scheme, depth: int, layout: PatchShape, registers: int, ahead: int
 ) -> Kernels:
-    if target.path.name == "nvidia":
-        options = (*target.path.options, f"-cl-nv-maxrregcount={registers}")
-        target = replace(target, path=replace(target.path, options=options))
+    options = (f"-cl-nv-maxrregcount={registers}",) * (target.path.name == "nvidia")
     schedule = schedule_of(scheme, depth)
     rings = [ring_of(node, layout) for node in schedule.nodes]
     settings = {
@@ -131,7 +128,9 @@ def _build(
         "HAS_PLAIN_TURNS": layout.has_plain_turns,
     }
     stages, code = scheme.streamed_stages, _schedule_code(schedule, rings)
-    return program.build(target, scheme, stages, "patches.cl", settings, own_code=code)
+    return program.build(
+        target, scheme, stages, "patches.cl", settings, options=options, own_code=code
+    )
 
 
 def _schedule_code(schedule: Schedule, rings: list[Ring]) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 from clcoop.dispatch.programs import Kernels
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device import paths, workarounds
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.memory.pools import read_only
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
@@ -43,8 +43,7 @@ class Planes(NamedTuple):
         built = _build(problem.target, scheme)
         slots, slot_count = _slots(scheme, steps)
         table = _table(scheme, schedule, slots)
-        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-        nodes = cl.Buffer(problem.target.context, flags, hostbuf=table)
+        nodes = read_only(problem.target.context, table)
         ring_bytes = slot_count * self.slot_bytes + 2 * _RING_PAD
         sizes = (len(table), slot_count, self.slot_bytes, ring_bytes, schedule.warm_up)
         trim = problem.trim or Trim(problem.size[0])
@@ -157,9 +156,8 @@ def _table(scheme: Scheme, schedule: Schedule, slots: list[int]) -> np.ndarray:
 
 @cached
 def _build(target: Target, scheme: Scheme) -> Kernels:
-    wrong = workarounds.wrong_on_vectors(target.device)
     steps = [step for stage in scheme.stages for step in stage.steps]
-    is_scalar = any(step.dtype.kind == "c" or step.op in wrong for step in steps)
+    is_scalar = not workarounds.suits_vectors(target.device, steps)
     lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
     settings = {"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS}

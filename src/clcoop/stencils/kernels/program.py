@@ -8,7 +8,7 @@ from clcoop.dispatch.programs import Kernels, Settings, build_entry, for_each
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import Step
 from clcoop.expr.tracer.stages import LARGEST_RADIUS, Read, Stage
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.stencils.planning.boundaries import RULES
 from clcoop.stencils.planning.scheme import Scheme
 
@@ -33,6 +33,7 @@ def build(
     *,
     lanes: int = 1,
     own_code: str = "",
+    options: tuple[str, ...] = (),
 ) -> Kernels:
     rules = [RULES.index(rule) for sides in scheme.sides for rule in sides]
     settings = {
@@ -50,7 +51,7 @@ def build(
         **own_settings,
     }
     code = _code(scheme, stages, lanes) + own_code
-    return build_entry(target, Path(__file__).with_name(entry), settings, code)
+    return build_entry(target, Path(__file__).with_name(entry), settings, code, options=options)
 
 
 def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:

@@ -15,11 +15,11 @@ from clcoop.runtime.counts import whole_number
 from clcoop.runtime.device import probes
 from clcoop.runtime.device.devices import all_devices, chosen_device, default_device, queue_on
 from clcoop.runtime.launch.events import check_queue
+from clcoop.runtime.memory.strides import Shape
 from clcoop.stencils.mpi.communicator import check_alike, communicator_of, mpi
 from clcoop.stencils.mpi.halo_exchange import exchange_for
 from clcoop.stencils.run import copy_array
 
-Shape = tuple[int, ...]
 _LONGEST_AXIS = 2**62
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl.array as cla
 
+from clcoop.runtime.memory.strides import Shape
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.points import Points, PointTable, Probe, Source, table_of
 
-Shape = tuple[int, ...]
 Indices = npt.NDArray[np.int64]
 
 

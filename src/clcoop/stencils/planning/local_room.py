@@ -8,7 +8,7 @@ import pyopencl as cl
 from clcoop.dispatch.programs import build_entry
 from clcoop.errors import Error
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 
 _GROUP_SIZE = 64
 
@@ -26,10 +26,7 @@ def _works(target: Target, nbytes: int) -> bool:
     sums = np.zeros(_GROUP_SIZE, np.uint32)
     try:
         kernels = build_entry(target, Path(__file__).with_suffix(".cl"), {"WORDS": words})
-        queue = cl.CommandQueue(target.context, target.device)
-        buffer = cl.Buffer(target.context, cl.mem_flags.WRITE_ONLY, sums.nbytes)
-        kernels["fill_and_sum"](queue, (_GROUP_SIZE,), (_GROUP_SIZE,), buffer)
-        cl.enqueue_copy(queue, sums, buffer)
+        kernels["fill_and_sum"].try_on(target, _GROUP_SIZE, _GROUP_SIZE, [sums])
     except (Error, cl.Error):
         return False
     return bool(sums.sum(dtype=np.uint64) == words * (words - 1) // 2)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from clcoop.runtime.device.target import Target
+from clcoop.runtime.device.paths import Target
 from clcoop.runtime.launch.prepared import BareKernel
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.tuning.policies import StencilPolicy

@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
-from clcoop.runtime.device.target import target_of
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT

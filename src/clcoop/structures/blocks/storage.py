@@ -12,12 +12,13 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.errors import CapacityError, DeviceError, Error
+from clcoop.runtime.counts import as_integer, checked_count
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
-from clcoop.structures.items import as_integer, item_dtype
+from clcoop.structures.items import item_dtype
 from clcoop.structures.storage import Queue, Storage, Waits
 
 BEYOND_ANY = " for more bytes than any can have. Was a size negative?"
@@ -54,11 +55,8 @@ def buffer_bytes(state_bytes: int, nbytes: int) -> int:
 
 def checked_nbytes(queue: cl.CommandQueue, nbytes: SupportsIndex, fewest: int, share: float) -> int:
     """Blocks may take a `share` of the largest buffer."""
-    size = as_integer("nbytes", nbytes)
     most = min(LAYOUT.MOST_BLOCK_BYTES, int(queue.device.max_mem_alloc_size * share) - 2**20)
-    if not fewest <= size <= most:
-        raise ValueError(f"nbytes must be from {fewest} to {most} on this device, not {size}")
-    return size
+    return checked_count("nbytes", nbytes, fewest, most, " on this device")
 
 
 class BlockStorage(Storage):
@@ -142,9 +140,7 @@ class BlockStorage(Storage):
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         self._refuse_if_abandoned()
-        if self._view_queues:
-            implied = launch.queue if launch.in_order else None
-            commands.await_views(self._view_queues, self._events, implied)
+        commands.await_views(self._view_queues, self._events, launch)
         launch.errors = launch.errors or self._state
         return self._shape, self._state, self._range
 

@@ -12,7 +12,7 @@ from clcoop.errors import BuildError, DeviceError, SyncTimeout
 from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.source import private_kernels
 from clcoop.runtime.device import disk_cache, forks, probes
-from clcoop.runtime.device.paths import DevicePath
+from clcoop.runtime.device.paths import DevicePath, Target
 from clcoop.runtime.launch.program import Program
 from clcoop.structures.grid.storage import NEVER, GridStorage, Profile, groups_that_may_fit
 from clcoop.tuning.look_up import look_up
@@ -70,7 +70,7 @@ class _Trial:
     def __init__(self, device: cl.Device, path: DevicePath, groups: int) -> None:
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
-        self._program = Program(Recipe(self._context, device, path, probe_source(), {}))
+        self._program = Program(Recipe(Target(self._context, device, path), probe_source()))
         self._groups = groups
         self._rate = self._clock_rate() if path.has_clock else self._polling_rate()
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
+from clcoop.runtime.counts import checked_count
 from clcoop.runtime.device import paths
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
@@ -18,7 +19,6 @@ from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.items import as_integer
 from clcoop.structures.storage import Storage
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import GRID_POLICIES
@@ -64,13 +64,6 @@ def checked_timeout(timeout: object) -> float:
     if not 0 < float(timeout) < math.inf:
         raise ValueError(f"timeout must be a positive, finite number of seconds, not {timeout}")
     return float(timeout)
-
-
-def checked_count(name: str, count: SupportsIndex, fewest: int) -> int:
-    value = as_integer(name, count)
-    if not fewest <= value < 2**62:
-        raise ValueError(f"{name} must be at least {fewest} and below 2^62, not {value}")
-    return value
 
 
 def waiting_items(state: Any) -> int:

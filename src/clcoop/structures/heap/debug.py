@@ -10,7 +10,8 @@ from pyopencl import cltypes
 
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.compiler import Recipe
-from clcoop.runtime.device.target import Target, target_of
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch.program import Program
 from clcoop.runtime.launch.structure import Structure
 from clcoop.structures.heap.layout import HeapLayout
@@ -24,7 +25,7 @@ _LEAK = np.dtype(
 @cached
 def _program(target: Target) -> Program:
     source = Path(__file__).with_name("audit.cl").read_text(encoding="utf-8")
-    return Program(Recipe(target.context, target.device, target.path, source, {}))
+    return Program(Recipe(target, source))
 
 
 class Debugger:

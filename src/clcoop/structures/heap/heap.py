@@ -9,7 +9,7 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
-from clcoop.runtime.device.target import target_of
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch import kinds
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch

@@ -7,8 +7,8 @@ import pyopencl as cl
 from clcoop.errors import CapacityError, DeviceError
 from clcoop.runtime.launch.events import event_list
 from clcoop.runtime.launch.kernel import Kernel
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import Size
-from clcoop.runtime.memory.error_state import ErrorBit
 from clcoop.structures.list.list import List, storage_of
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.list.stripes import setup_for
@@ -53,7 +53,7 @@ def collect(
         event = kernel(queue, global_size, local_size, *args, wait_for=waits)
         statuses = {each: each.read_status(queue) for each in lists}
         for each, status in statuses.items():
-            if status.error.faults & ~ErrorBit.FULL.value:
+            if status.error.faults & ~LAYOUT.ERROR_FULL:
                 raise each.failure(status)
         lost_items = any(statuses[each].total < totals[each] for each in lists)
         totals = {each: statuses[each].total for each in lists}

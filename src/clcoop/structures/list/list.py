@@ -73,10 +73,8 @@ class List(ItemSequence):
         The array is a view: copy it if it must outlast a `clear` or a pop.
         """
         queue, storage = self._prepare(queue, wait_for), self._storage
-        dtype = storage.dtype
-        attributes = array_attributes(
-            self._context, (storage.length(queue),), dtype, (dtype.itemsize,)
-        )
+        shape, dtype = (storage.length(queue),), storage.dtype
+        attributes = array_attributes(self._context, shape, dtype, (dtype.itemsize,))
         with ENQUEUE_LOCK:
             storage.view_queues.add(queue)
         return result_array(attributes, queue, storage.allocator, storage.items, self._events)
@@ -88,10 +86,11 @@ class List(ItemSequence):
         self._storage.restart(queue)
 
     def _at_items(self, queue: cl.CommandQueue, enqueue: Callable[[HeldItems], Result]) -> Result:
-        own = self._storage
-        return own.at_length(
-            queue, lambda length: enqueue(HeldItems(own.items, 0, length, (own.state, 0), length))
-        )
+        own, changes = self._storage, self._storage.changes
+        length = own.length(queue)
+        with ENQUEUE_LOCK:
+            length = length if changes == own.changes else own.length(queue)
+            return enqueue(HeldItems(own.items, 0, length, (own.state, 0), length))
 
     def _before_append(self, queue: cl.CommandQueue, held: HeldItems) -> None:
         commands.await_views(self._storage.view_queues, self._events)

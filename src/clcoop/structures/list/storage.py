@@ -47,6 +47,7 @@ class ListStorage(SizedBuffer):
         return length
 
     def length(self, queue: cl.CommandQueue) -> int:
+        """Wait, raise any failure, and return the number of items."""
         status = self.read_status(queue)
         if status.error.faults:
             raise self.failure(status)
@@ -81,9 +82,7 @@ class ListStorage(SizedBuffer):
         state = self.state_to_read()
         if not writable:
             return self.items, None, state, launch.errors or state, striping.shape
-        if self.view_queues:
-            implied = launch.queue if launch.in_order else None
-            commands.await_views(self.view_queues, self.events, implied)
+        commands.await_views(self.view_queues, self.events, launch)
         if self._stripes is None:
             striping.setup.prepare()
             self._stripes = self.new_items(self.capacity)

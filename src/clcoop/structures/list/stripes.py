@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.target import Target, target_of
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.dtypes import WORDS, DType
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange
@@ -66,6 +67,5 @@ setup_of = cached(ListSetup)
 
 
 def state_bytes(device: cl.Device) -> int:
-    return sizeof(LAYOUT.list_state) + look_up(LIST_POLICIES, device).stripes * sizeof(
-        LAYOUT.stripe
-    )
+    stripes = look_up(LIST_POLICIES, device).stripes
+    return sizeof(LAYOUT.list_state) + stripes * sizeof(LAYOUT.stripe)

@@ -8,23 +8,6 @@
 #define COOP_MAX_LANES 32
 typedef uint coop_lane_mask;
 
-// Warps are filled in the order of coop_local_id; the last one may be short.
-static inline uint coop_wave_id(void) {
-    return coop_local_id() / 32;
-}
-
-static inline uint coop_wave_count(void) {
-    return (coop_group_size() + 31) / 32;
-}
-
-static inline uint coop_lane_id(void) {
-    return coop_local_id() % 32;
-}
-
-static inline uint coop_lane_count(void) {
-    return min(32u, coop_group_size() - 32 * coop_wave_id());
-}
-
 // The full member mask suits a short warp too: .sync waits only for lanes that have not exited.
 static inline coop_lane_mask coop_lane_ballot(bool vote) {
     uint mask;
@@ -87,22 +70,6 @@ static inline uint coop_lane_shuffle(uint value, uint lane) {
 #define COOP_MAX_LANES 1
 typedef uint coop_lane_mask;
 
-static inline uint coop_wave_id(void) {
-    return coop_local_id();
-}
-
-static inline uint coop_wave_count(void) {
-    return coop_group_size();
-}
-
-static inline uint coop_lane_id(void) {
-    return 0;
-}
-
-static inline uint coop_lane_count(void) {
-    return 1;
-}
-
 static inline coop_lane_mask coop_lane_ballot(bool vote) {
     return vote;
 }
@@ -112,6 +79,26 @@ static inline uint coop_lane_shuffle(uint value, uint lane) {
     return value;
 }
 
+#endif
+
+#if !COOP__SUBGROUPS
+// Waves are filled in the order of coop_local_id; the last one may be short.
+static inline uint coop_wave_id(void) {
+    return coop_local_id() / COOP_MAX_LANES;
+}
+
+static inline uint coop_wave_count(void) {
+    return (coop_group_size() + COOP_MAX_LANES - 1) / COOP_MAX_LANES;
+}
+
+static inline uint coop_lane_id(void) {
+    return coop_local_id() % COOP_MAX_LANES;
+}
+
+static inline uint coop_lane_count(void) {
+    uint left = coop_group_size() - COOP_MAX_LANES * coop_wave_id();
+    return COOP_MAX_LANES == 1 ? 1 : min((uint)COOP_MAX_LANES, left);
+}
 #endif
 
 #if !COOP__NVIDIA

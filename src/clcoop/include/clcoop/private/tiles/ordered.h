@@ -1,5 +1,5 @@
 // The pass that brings each tile the total of those before it, and writes it. See tiles.h.
-// passes.py launches it. Two more parameters, which may be left out, are statements:
+// tiling.py launches it. Two more parameters, which may be left out, are statements:
 //
 //     COOP__PASS_BEGIN(job)            for each group, even if there are no items
 //     COOP__PASS_PREFETCH(job, tile)   calls the _prefetch of each input's view

@@ -1,5 +1,5 @@
 // The pass that combines all tiles' totals, and gives the result to the step _write_total. See
-// tiles.h. passes.py launches it.
+// tiles.h. tiling.py launches it.
 
 #define COOP__PASS_IS_ONE_LAUNCH COOP_HAS_FENCE
 #include <clcoop/private/tiles/span_totals.h>
