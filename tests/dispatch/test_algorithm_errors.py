@@ -187,9 +187,8 @@ def test_the_compilers_warnings_are_passed_on(queue):
 
 def test_a_device_without_float64(queue, monkeypatch):
     workspace = workspace_of(queue)
-    monkeypatch.setattr(
-        workspace, "target", dataclasses.replace(workspace.target, has_double=False)
-    )
+    monkeypatch.setattr(workspace, "target", dataclasses.replace(workspace.target))
+    vars(workspace.target)["has_double"] = False
     with pytest.raises(TypeError, match="float64, which this device lacks"):
         reduce(zeros(queue, 3, np.float32), dtype=np.float64)
     assert len(select(np.arange(10, dtype=np.int32), "x < t", args={"t": 2.5})) == 3

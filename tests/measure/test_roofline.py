@@ -86,7 +86,7 @@ def test_each_way_of_copying_copies(queue):
     [
         ("takes a kernel or a function", lambda queue: roofline(queue)),
         ("must be an integer", lambda queue: roofline(print, nbytes=1e9)),
-        ("must not be negative", lambda queue: roofline(print, nbytes=-1)),
+        ("nbytes must be at least 0", lambda queue: roofline(print, nbytes=-1)),
         ("upload would be timed", lambda queue: roofline(print, np.ones(3))),
         ("pass queue=", lambda queue: roofline(lambda: None, nbytes=1)),
         ("pass nbytes=", lambda queue: roofline(lambda: None, queue=queue)),

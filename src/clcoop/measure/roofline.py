@@ -105,7 +105,7 @@ def roofline(
     if not callable(kernel):
         raise TypeError(f"roofline takes a kernel or a function, not {type(kernel).__name__}")
     if nbytes is not None:
-        nbytes = whole_number("nbytes", nbytes, 0, 2**63)
+        nbytes = whole_number("nbytes", nbytes, 0)
     if queue is not None:
         check_queue(queue)
     if any(isinstance(arg, np.ndarray) and arg.ndim for arg in args):

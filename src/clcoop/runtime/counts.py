@@ -20,7 +20,7 @@ def checked_count(label: str, given: Any, least: int, most: int = _MOST, where: 
     return count
 
 
-def whole_number(label: str, given: Any, least: int, most: int) -> int:
+def whole_number(label: str, given: Any, least: int, most: int = _MOST) -> int:
     """The same, where True would more likely be a mistake than a 1."""
     if isinstance(given, bool):
         raise TypeError(f"{label} must be an integer, not bool")
