@@ -189,7 +189,7 @@ def any_grid(new_grid):
 @pytest.fixture
 def cell_by_cell(monkeypatch):
     """Stencils take the kernel for those that fit no ring."""
-    monkeypatch.setattr(choice, "_quickest", lambda problem, depth: cells.tiling_of(problem))
+    monkeypatch.setattr(choice, "fitting", lambda problem, depth: cells.tiling_of(problem))
     choice._quickest_for.cache_clear()
     yield
     choice._quickest_for.cache_clear()

@@ -1,5 +1,8 @@
 """An error belongs to the memory: each view raises it, and each write replaces it."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
@@ -7,6 +10,7 @@ import pytest
 from helpers import release, upload, zeros
 
 import clcoop
+from clcoop.runtime.memory import allocation
 
 # PyOpenCL warns of the log that some compilers always give for its own kernels.
 pytestmark = [pytest.mark.host, pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")]
@@ -127,11 +131,51 @@ def test_a_failure_among_many_rows(queue, overflowed, bad_row):
     rows, good = copy(zeros(queue, (200, 8))), listed(queue, 8)
     for row in range(200):
         clcoop.scan(overflowed if row == bad_row else good, out=rows[row])
+        queue.finish()
     assert len(rows.base_data.clcoop_allocation.suspects) <= 65
-    if bad_row is None:
-        assert (rows.get() == np.arange(1, 9)).all()
-    else:
+    if bad_row is not None:
         assert_raises(rows.get, rows[bad_row].get)
+        assert rows[bad_row + 1].get()[-1] == 8
+        clcoop.scan(good, out=rows[bad_row])
+    assert (rows.get() == np.arange(1, 9)).all()
+
+
+def test_many_rows_need_no_wait(queue, gate):
+    rows, good = copy(zeros(queue, (70, 8))), listed(queue, 8)
+    for row in range(70):
+        clcoop.scan(good, out=rows[row], wait_for=[gate] * (row > 30))
+    release(gate)
+    assert (rows.get() == np.arange(1, 9)).all()
+
+
+def test_threads_that_write_rows_lose_no_failure(queue, overflowed, monkeypatch):
+    def outside_slowly(*args):
+        time.sleep(1e-4)  # so the other thread gets a turn, if nothing keeps it out
+        return outside(*args)
+
+    outside, rows = allocation._outside, copy(zeros(queue, (20, 8)))
+    monkeypatch.setattr(allocation, "_outside", outside_slowly)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(lambda row: clcoop.scan(overflowed, out=rows[row]), range(20)))
+    assert_raises(*(rows[row].get for row in range(20)))
+
+
+def test_assigning_to_one_field_leaves_the_others_failed(queue, failed):
+    @clcoop.fuse
+    def assign(pairs, items, is_first):
+        pairs["a" if is_first else "b"] = items
+
+    pairs = upload(queue, np.zeros(8, [("a", np.int32), ("b", np.int32)]))
+    assign(pairs, failed, True)
+    assign(pairs, zeros(queue, 8), False)
+    assert_raises(pairs.get)
+
+
+def test_an_assignment_raises_where_no_read_would(queue, failed):
+    items, result = listed(queue, 8), copy(zeros(queue, 8))
+    assert_raises(lambda: items.array().setitem(slice(None), failed))
+    assert_raises(lambda: result.setitem(upload(queue, np.arange(8)), failed))
+    assert items.array().get().tolist() == [1] * 8
 
 
 def test_a_result_without_items_fails_too(queue, overflowed):

@@ -90,3 +90,13 @@ def test_no_plan_keeps_an_argument(queue, run):
         assert workspace_of(home).pool.blocks.active_blocks == 0
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("kind", [np.void, np.record])
+def test_struct_scalars_of_other_layouts_get_their_own_plans(queue, kind):
+    x = upload(queue, np.arange(9, dtype=np.int32))
+    for names, dtype in ((["low", "high"], "i4"), (["high", "low"], "i4"), (["low", "high"], "f4")):
+        limits = np.zeros(1, (kind, [(name, dtype) for name in names]))
+        limits["low"], limits["high"] = 2, 6
+        kept = clcoop.select(x, "x > p.low && x < p.high", args={"p": limits[0]})
+        assert kept.get().tolist() == [3, 4, 5]

@@ -18,8 +18,7 @@ from helpers import (
 import clcoop
 from clcoop.dispatch import workspace
 from clcoop.dispatch.call import SHARED_PLANS
-from clcoop.runtime.build import source
-from clcoop.runtime.build.cache import forget_programs
+from clcoop.runtime.build import cache, source
 from clcoop.runtime.device import probes
 
 pytestmark = pytest.mark.large
@@ -67,12 +66,12 @@ def hold_up(request, queue, monkeypatch):
         return changed.get(file) or read(file)
 
     def begin():
-        forget_programs()
+        cache._entry.cache_clear()
         SHARED_PLANS._plans.clear()
         monkeypatch.setattr(source, "read_kernels", read_changed)
 
     yield begin
-    forget_programs()
+    cache._entry.cache_clear()
     SHARED_PLANS._plans.clear()
     assert not unused, "no build held a tile up"
 

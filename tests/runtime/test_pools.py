@@ -1,9 +1,12 @@
 """Memory is used again only when nothing that the user has can reach it."""
 
+import gc
+
 import numpy as np
 import pyopencl as cl
+import pyopencl.array as cla
 import pytest
-from helpers import upload, zeros
+from helpers import release, upload, zeros
 
 import clcoop
 from clcoop.dispatch.workspace import workspace_of
@@ -94,3 +97,42 @@ def test_each_kind_of_launch_gives_up_idle_memory_when_it_finds_no_room(queue, l
         with monkeypatch.context() as patch:
             patch.setattr(cl, "enqueue_nd_range_kernel", launch_if_there_is_room)
             assert run()
+
+
+@pytest.mark.parametrize("reader", ["reduce", "a kernel"])
+def test_a_plain_view_on_another_queue_keeps_a_results_memory(queue, gate, reader):
+    other = cl.CommandQueue(queue.context)
+    result = clcoop.scan(np.ones(15, np.int32), dtype=np.int32, queue=queue)
+    view = cla.Array(other, 15, np.int32, data=result.data, events=[result.events[-1], gate])
+    if reader == "reduce":
+        total = clcoop.reduce(view)
+    else:
+        code = """kernel void add(global int *x, global int *total) {
+            atomic_add(total, x[get_global_id(0)]);
+        }"""
+        total = cla.to_device(other, np.zeros((), np.int32))
+        clcoop.build(other, code).add(other, 15, None, view, total)
+    del result, view
+    clcoop.scan(np.zeros(15, np.int32), dtype=np.int32, queue=queue).get()
+    release(gate)
+    assert total.get() == 120
+
+
+@pytest.mark.parametrize("place", ["dispatch.lists.end", "runtime.launch.prepared.attach"])
+def test_an_interrupted_call_holds_its_memory(unordered_queue, gate, monkeypatch, place):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    queue = unordered_queue
+    x = cla.to_device(queue, np.arange(5000, dtype=np.int32))
+    blocks = workspace_of(queue).pool.blocks
+    clcoop.select(x, "true").get()
+    queue.finish()
+    clcoop.free_held()
+    before = blocks.active_bytes
+    monkeypatch.setattr(f"clcoop.{place}", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        clcoop.select(x, "true", wait_for=[gate])
+    gc.collect()
+    assert blocks.active_bytes >= before + x.nbytes
+    release(gate)

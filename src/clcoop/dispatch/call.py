@@ -17,7 +17,7 @@ from clcoop.dispatch import deferred, lists, operands
 from clcoop.dispatch.operands import OBJECT, PLACES, START, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.dispatch.workspace import Workspace, workspace_of
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, event_list
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, cover_unknown_commands, event_list
 from clcoop.runtime.launch.prepared import enqueue_in_turn
 from clcoop.runtime.memory.allocation import allocation_of
 from clcoop.runtime.memory.pools import Allocator, check_allocator
@@ -56,7 +56,7 @@ class Plans:
         ):
             queue = operands.queue_among(args)
         workspace = workspace_of(queue)
-        queue, in_order = workspace.queue, workspace.in_order
+        queue, in_order, pool = workspace.queue, workspace.in_order, workspace.pool
         if allocator is not None:
             check_allocator(allocator)
         event_lists = [] if wait_for is None else [event_list(wait_for)]
@@ -73,11 +73,12 @@ class Plans:
                 except AttributeError:
                     allocation = allocation_of(memory)
                 kind = kind_of(arg.dtype, arg.shape, arg.strides, offset % WORD_BYTES)
-                is_usual = arg.queue is queue and in_order and not allocation.suspects
+                is_ahead = arg.queue is queue and in_order and allocation.pool in (None, pool)
+                is_usual = is_ahead and not allocation.suspects
                 if not is_usual or not kind.before <= offset <= allocation.size - kind.after:
                     operands.check_view(labels[len(kinds)], arg, workspace.context)
                     may_fail |= bool(allocation.suspects)
-                    if type(memory) is not cl.Buffer and (arg.queue is not queue or not in_order):
+                    if type(memory) is not cl.Buffer and not is_ahead:  # of any later user of it
                         held.append(memory)
                 kinds.append(kind)
                 values += (memory, offset, arg)
@@ -87,8 +88,10 @@ class Plans:
                 values += (None, None, None)
             elif isinstance(arg, List):
                 storage = storage_of(arg)
-                if storage.queue is not queue and storage.queue.context != workspace.context:
-                    raise operands.foreign(labels[len(kinds)])
+                if storage.queue is not queue or not in_order:
+                    if storage.queue.context != workspace.context:
+                        raise operands.foreign(labels[len(kinds)])
+                    held.append(arg)  # its finalizer would see to that, unless Ctrl-C cut it short
                 dtype = storage.dtype
                 kinds.append(kind_of(dtype, (storage.capacity,), (dtype.itemsize,), 0, True))
                 values += (storage.items, 0, arg)
@@ -98,7 +101,7 @@ class Plans:
                 kinds.append((type(arg), kind_of(array.dtype, array.shape, array.strides, 0)))
                 values += (array.base_data, 0, array)
             else:
-                kinds.append(arg.dtype if type(arg) is np.void else type(arg))
+                kinds.append(arg.dtype if isinstance(arg, np.void) else type(arg))
                 values += (None, None, arg)
 
         key: Hashable = (planner, workspace.target, options, *kinds)
@@ -116,7 +119,11 @@ class Plans:
         if only_plans:
             return plan
         memory = None  # since the references to an out's memory are counted
-        return _run(plan, workspace, allocator, scalars, values, event_lists, held, may_fail)
+        try:
+            return _run(plan, workspace, allocator, scalars, values, event_lists, held, may_fail)
+        except BaseException:
+            cover_unknown_commands(queue, event_lists, held)
+            raise
 
 
 SHARED_PLANS = Plans()  # for all planners whose options hold nothing of a user's but code

@@ -18,13 +18,13 @@ from clcoop.runtime.device.paths import Target
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory.allocation import allocation_of, error_states_of, note_written
-from clcoop.runtime.memory.error_state import STATE_BYTES, ErrorState
+from clcoop.runtime.memory.error_state import STATE_BYTES, ErrorState, settle
 from clcoop.runtime.memory.results import note_made, try_to_watch
 from clcoop.runtime.memory.strides import MOST_ITEMS
 
 _RULE = struct.Struct("=2Qq?7x")  # as in deferred.cl
 _NO_LENGTH = -1
-_MOST_SUSPECTS = 64  # in one buffer; then they are merged into one
+_MANY_STATES = 64  # in one buffer, which is then rid of those that have turned out clean
 
 
 class Errors:
@@ -43,11 +43,6 @@ class Errors:
         outs = [values[place + OBJECT] for place in plan.arrays_written]
         # Of `outs`, those whose other views would not check. The call itself must, for them.
         self.unwatched = [out for out in outs if not self._try_to_watch(out)]
-        self.merged = [
-            out for out in outs if len(allocation_of(out.base_data).suspects) >= _MOST_SUSPECTS
-        ]
-        for out in self.merged:
-            inherited += [each.state for each in allocation_of(out.base_data).suspects]
         self.state: ErrorState | None = None  # the arrays'
         self._is_shared = len(inherited) == 1 and not plan.lists_read and plan.faults_place is None
         if outs or plan.new_arrays:
@@ -109,8 +104,8 @@ def hand_over(plan: Plan, errors: Errors | None, values: list[Any]) -> None:
         out = values[place + OBJECT]
         is_unwatched = errors and any(each is out for each in errors.unwatched)
         note_written(out, [] if is_unwatched else states)
-    for out in errors.merged if errors else ():
-        note_made(out.base_data, states)
+        if (suspects := allocation_of(out.base_data).suspects) and not len(suspects) % _MANY_STATES:
+            settle([each.state for each in suspects])
     if errors and errors.unwatched:
         states[0].check()
 

@@ -40,15 +40,15 @@ def begin(
         if blank is not None and buffer.spare is None:  # which the restart makes its blank
             buffer.spare = buffer.new_state(queue)
         if needs_moving:
+            is_own = buffer.pool is pool if buffer.allocator is None else buffer.queue is queue
+            if not (is_own and workspace.in_order):
+                held.append(buffer.items)
             was_abandoned, buffer.is_abandoned = buffer.is_abandoned, True
             try:
-                earlier = buffer.move(pool)
+                buffer.move(pool)
             except DeviceError:  # there is no room, and it still has its items
                 buffer.is_abandoned = was_abandoned
                 raise
-            is_own = buffer.pool is pool if buffer.allocator is None else buffer.queue is queue
-            if not (is_own and workspace.in_order):
-                held.append(earlier)
         buffer.restart(queue)
         buffer.is_abandoned = True  # unless all launches are made
         values[place], values[place + START] = buffer.items, buffer.state

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.fuse import Out
 from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime import dtypes
@@ -63,13 +62,6 @@ def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, target: 
     if len(arrays) > _MOST_ARRAYS or argument_room(target, len(arrays)) < 0:
         most = max(n for n in range(_MOST_ARRAYS + 1) if argument_room(target, n) >= 0)
         raise ValueError(f"the stencil has {len(arrays)} arrays, and this device takes {most}")
-
-
-def outs_of(out: Out) -> list[cla.Array]:
-    outs: list[Any] = [] if out is None else list(out) if isinstance(out, (tuple, list)) else [out]
-    if out is not None and not (outs and all(isinstance(each, cla.Array) for each in outs)):
-        raise TypeError("out must be a pyopencl.array.Array, or a tuple with one for each field")
-    return outs
 
 
 def check_outs(

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.fuse import Out
+from clcoop.algorithms.fuse.fuse import Out, outs_of
 from clcoop.dispatch.operands import check_view, queue_among, upload
 from clcoop.dispatch.tracing import Traced, traceable
 from clcoop.dispatch.workspace import Workspace, workspace_of
@@ -17,7 +17,6 @@ from clcoop.runtime.counts import whole_number
 from clcoop.runtime.launch.events import event_list
 from clcoop.runtime.memory.allocation import check_array
 from clcoop.runtime.memory.pools import Allocator, check_allocator
-from clcoop.stencils import arrays
 from clcoop.stencils.definition import Definition, plan_one_pass
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi.partition import Partition
@@ -66,7 +65,7 @@ class Stencil(Traced):
         is_plain = sources is None and probes is None and partition is None and progress is False
         if is_plain and _may_be_one_pass(args, steps, depth):
             wait_for = None if wait_for is None else event_list(wait_for)
-            given = args if out is None else (*args, *arrays.outs_of(out))
+            given = args if out is None else (*args, *outs_of(out, may_be_none=False))
             options = (self._definition, len(args), steps, depth)
             labels = self._definition.labels(len(args), len(given) - len(args))
             answer = self._plans.call(
@@ -83,7 +82,7 @@ class Stencil(Traced):
             if not isinstance(progress, bool) and not callable(progress):
                 raise TypeError("progress must be True, False, or a function of (done, total)")
             waits = None if wait_for is None else event_list(wait_for)
-            outs = arrays.outs_of(out)
+            outs = outs_of(out, may_be_none=False)
             own = queue if partition is None else partition._queue_for(queue, *args, *outs)
             workspace = workspace_of(queue_among((*args, *outs)) if own is None else own)
             check_allocator(allocator)

@@ -68,14 +68,11 @@ class SizedBuffer:
         self.is_abandoned = False
         self.changes += 1
 
-    def move(self, pool: Pool) -> Memory:
-        """Take new memory for the items without copying them, and return the old. The next use
-        must be on `pool`'s queue."""
+    def move(self, pool: Pool) -> None:
+        """Take new memory for the items, without a copy. Its first use is on `pool`'s queue."""
         if self.pool is None and self.allocator is None:
             self.pool = pool
-        earlier = self.items
         self.items = self.new_items(self.capacity, pool if pool is self.pool else None)
-        return earlier
 
     def new_items(self, count: int, pool: Pool | None = None) -> Memory:
         nbytes = (count or 1) * self.dtype.itemsize  # a bad index reads item 0

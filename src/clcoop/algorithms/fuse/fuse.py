@@ -51,7 +51,7 @@ class Fused(Traced, Wrapper):
             if out is not None:
                 raise refusal("within a fused function, write y[...] = f(x) for out=y")
             return self.__wrapped__(*args)  # it becomes part of the function that calls it
-        given = args if out is None else (*args, *_outs(out))
+        given = args if out is None else (*args, *outs_of(out))
         labels = _labels(len(args), len(given))
         return self._plans.call(
             _plan, (self._tracer, len(args)), labels, given, queue, allocator, wait_for
@@ -75,7 +75,7 @@ def traced(function: Callable[..., Any]) -> tuple[Tracer, Plans]:
 
 def traffic_of(fused: Fused, args: Sequence[object], out: Out, queue: cl.CommandQueue) -> int:
     """The bytes that such a call reads and writes."""
-    given = args if out is None else (*args, *_outs(out))
+    given = args if out is None else (*args, *outs_of(out))
     options, labels = (fused._tracer, len(args)), _labels(len(args), len(given))
     plan = fused._plans.call(_plan, options, labels, given, queue, None, None, only_plans=True)
     return int(plan.traffic)
@@ -88,10 +88,10 @@ def _are_real(args: Sequence[object]) -> bool:
     return any(is_array) and all(flag or issubclass(type(arg), NUMBERS) for arg, flag in pairs)
 
 
-def _outs(out: Any) -> Sequence[cla.Array | None]:
-    outs = out if isinstance(out, (tuple, list)) and out else (out,)
+def outs_of(out: Any, may_be_none: bool = True) -> list[Any]:
+    outs = list(out) if isinstance(out, (tuple, list)) and out else [] if out is None else [out]
     for each in outs:
-        if each is not None and not isinstance(each, cla.Array):
+        if not isinstance(each, cla.Array) and not (each is None and may_be_none):
             raise TypeError(
                 f"out must be a pyopencl.array.Array, or a tuple of them, not {type(each).__name__}"
             )

@@ -113,14 +113,17 @@ class _Scheduler:
         works = [self._work(group) for _, group in groups]
         inputs = [list(map(self._view, work.sources)) for work in works]
         hazards = tuple(self._hazards(groups, inputs))
+        targets = [write.view for write in writes if write.view.array < self._given]
         moved = [*itertools.chain(*inputs), *(write.view for write in writes)]
+        # The other fields of such a struct keep their items, and so any failure.
+        in_part = [view for view in targets if view.dtype != self._arrays[view.array].dtype]
         return FusedSchedule(
             tuple(self._passes(groups, works, inputs)),
             hazards,
             tuple(new),
             tuple(returned),
-            frozenset(view.array for views in inputs for view in views),
-            tuple({write.view.array for write in writes if write.view.array < self._given}),
+            frozenset(view.array for view in itertools.chain(*inputs, in_part)),
+            tuple({view.array for view in targets}),
             sum(map(_bytes, moved)),
         )
 

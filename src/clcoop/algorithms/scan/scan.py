@@ -32,7 +32,7 @@ def scan(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The running totals of `x`, in C order, without waiting.
+    """The running totals of `x`, in C order, as a rule without waiting.
 
     `op` is "add", "mul", "min", "max" or an `Op`. If `exclusive`, each total leaves out its own
     item, and the first is the identity. Items are converted to `dtype` first, which by default is

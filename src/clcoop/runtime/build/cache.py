@@ -19,7 +19,3 @@ def cached(make: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Keep what `make` gives for each set of arguments, until it is the longest unused."""
     keeper: Any = functools.update_wrapper(functools.partial(_entry, make), make)
     return cast(Callable[Arguments, Result], keeper)
-
-
-def forget_programs() -> None:
-    _entry.cache_clear()

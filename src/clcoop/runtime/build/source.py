@@ -69,11 +69,8 @@ def splice(
         lines.append((line, Origin(number)))
     if inline_all:
         lines += [(text, Origin(number)) for text in ("", _INLINE_TO_HERE)]
-    return SplicedSource(
-        "".join(f"{text}\n" for text, _ in lines),
-        tuple(origin for _, origin in lines),
-        tuple(user_source.split("\n")),
-    )
+    texts, origins = zip(*lines, strict=True)
+    return SplicedSource("\n".join(texts) + "\n", origins, tuple(user_source.split("\n")))
 
 
 def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[str, Origin]]:

@@ -165,13 +165,8 @@ def _quotient(dtype: DType, dividend: int, divisor: int) -> bytes:
     return np.array(dividend / divisor).astype(dtype).tobytes()
 
 
-def _members(dtype: DType) -> list[DType]:
-    """A struct's fields in memory order; none for a built-in type."""
-    return [member for _, member, _ in sorted(dtypes.members(dtype), key=lambda entry: entry[2])]
-
-
 def _has_padding(dtype: DType) -> bool:
-    members = _members(dtype.base)
+    members = [member for _, member, _ in dtypes.members(dtype.base)]
     filled = sum(member.itemsize for member in members)
     return bool(members) and (filled < dtype.base.itemsize or any(map(_has_padding, members)))
 
@@ -180,8 +175,8 @@ def _initializer(dtype: DType) -> str:
     if dtype.subdtype is not None:  # it may stand for a vector, which needs all of its lanes
         row = ", ".join([_initializer(dtype.base)] * min(dtype.shape[-1], 16))
         return "{" * dtype.ndim + row + "}" * dtype.ndim
-    if members := _members(dtype):
-        return "{" + ", ".join(map(_initializer, members)) + "}"
+    if members := sorted(dtypes.members(dtype), key=lambda entry: entry[2]):  # in memory order
+        return "{" + ", ".join(_initializer(member) for _, member, _ in members) + "}"
     return f"({dtypes.c_name(dtype)})1"
 
 

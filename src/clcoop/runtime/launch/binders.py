@@ -17,6 +17,7 @@ from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value, view_memory
+from clcoop.runtime.memory.allocation import allocation_of
 from clcoop.runtime.memory.pools import read_only
 
 
@@ -79,9 +80,10 @@ class PointerBinder(Binder):
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
-        is_ahead_of_reuse = launch.in_order and argument.queue is launch.queue
-        if not is_ahead_of_reuse and type(argument.base_data) is not cl.Buffer:
-            launch.pooled.append(argument.base_data)
+        if type(memory := argument.base_data) is not cl.Buffer:
+            pool, queue = allocation_of(memory).pool, launch.queue
+            if not (launch.in_order and argument.queue is queue is (pool or launch).queue):
+                launch.pooled.append(memory)
 
     def _accept_array(self, array: cla.Array | np.ndarray) -> None:
         self._accept_dtype(array.dtype, "an array", any_width=True)

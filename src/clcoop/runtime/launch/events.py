@@ -24,8 +24,9 @@ if hasattr(os, "register_at_fork"):  # a child must not find it held by a thread
     )
 
 _REMEMBERED_EVENTS = 64
+_COMPLETE = cl.command_execution_status.COMPLETE
 QUEUE_OF: dict[cl.Event, cl.CommandQueue] = {}  # for clcoop's recent commands
-_in_use: deque[tuple[cl.Event, object]] = deque()
+_in_use: deque[tuple[object, cl.Event, object]] = deque()  # the first tells entries apart
 
 
 def check_queue(queue: object, context: cl.Context | None = None, owner: str = "") -> None:
@@ -97,15 +98,24 @@ def keep_until(events: Iterable[cl.Event], memory: object) -> None:
 
     Finalizers call this, so it takes no lock.
     """
+    _in_use.extend((object(), event, memory) for event in events)
     _release_finished()
-    _in_use.extend((event, memory) for event in events)
+
+
+def cover_unknown_commands(
+    queue: cl.CommandQueue, event_lists: list[list[cl.Event]], held: object
+) -> None:
+    """After an exception such as Ctrl-C, which can come between a command and its event's return:
+    let all that is on `queue` stand in for that event."""
+    with ENQUEUE_LOCK, contextlib.suppress(cl.Error):
+        waits = [*waits_for(queue, False, event_lists), cl.enqueue_marker(queue)]
+        attach(queue, marker := cl.enqueue_marker(queue, wait_for=waits), event_lists)
+        keep_until([marker], held)
 
 
 def _release_finished() -> None:
     """Drop entries up to the first that is still running, and send that one to the back."""
-    with contextlib.suppress(IndexError):
-        while True:
-            entry = _in_use.popleft()
-            if entry[0].command_execution_status > cl.command_execution_status.COMPLETE:
-                _in_use.append(entry)
-                return
+    with contextlib.suppress(IndexError, ValueError):  # it is empty, or another thread was quicker
+        while (entry := _in_use[0])[1].command_execution_status <= _COMPLETE:
+            _in_use.remove(entry)
+        _in_use.rotate(-1)

@@ -102,14 +102,18 @@ class Kernel:
             waits = waits_for(queue, in_order, launch.event_lists)
             if ndrange.work_items == 0:
                 return cl.enqueue_marker(queue, wait_for=waits)
-            event = last = None
+            event = None
             try:
                 event = last = self._prepared.enqueue(
                     queue, ndrange.global_size, ndrange.local_size, launch.values, waits or None
                 )
                 for structure in launch.written:
                     last = structure._finish(launch, last)
+                attach(queue, last, launch.event_lists)
+                if launch.pooled:
+                    keep_until([last], launch.pooled)
             except BaseException as error:
+                events.cover_unknown_commands(queue, launch.event_lists, launch.pooled)
                 if event is None and isinstance(error, cl.Error):
                     raise self._explain(error, ndrange) from error
                 for structure in launch.written:
@@ -118,11 +122,6 @@ class Kernel:
                     message = f"the driver refused the work that follows '{self._name}': {error}"
                     raise DeviceError(message) from error
                 raise
-            finally:
-                if last is not None:
-                    attach(queue, last, launch.event_lists)
-                    if launch.pooled:
-                        keep_until([last], launch.pooled)
         return event
 
     def _signature(self) -> str:

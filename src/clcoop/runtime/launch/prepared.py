@@ -13,6 +13,7 @@ from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import scalar_packer
+from clcoop.runtime.launch import events
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, keep_until, waits_for
 from clcoop.runtime.launch.signature import Parameter, Passing, read_parameter
 from clcoop.runtime.memory.pools import free_held
@@ -140,19 +141,16 @@ def enqueue_in_turn(
     The caller holds ENQUEUE_LOCK.
     """
     waits = waits_for(queue, in_order, event_lists) or None
-    last: Any = None
     try:
         for launch, global_size, local_size in launches:
             last = launch.enqueue(queue, global_size, local_size, values, waits)
             waits = None if in_order else [last]
-    except cl.Error as error:
-        raise DeviceError(f"the driver refused a launch: {error}") from error
-    except BaseException:  # such as Ctrl-C, which can come between a launch and its event's return
-        last = cl.enqueue_marker(queue, wait_for=[*(waits or ()), cl.enqueue_marker(queue)])
+        attach(queue, last, event_lists)
+        if held:
+            keep_until([last], held)
+    except BaseException as error:
+        events.cover_unknown_commands(queue, event_lists, held)
+        if isinstance(error, cl.Error):
+            raise DeviceError(f"the driver refused a launch: {error}") from error
         raise
-    finally:
-        if last is not None:
-            attach(queue, last, event_lists)
-            if held:
-                keep_until([last], held)
-    return last  # type: ignore[no-any-return]
+    return last

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyopencl as cl
 import pyopencl.array as cla
 
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory import strides
 from clcoop.runtime.memory.error_state import ErrorState
 from clcoop.runtime.memory.pools import Memory, Pool
@@ -104,12 +105,12 @@ def note_written(array: cla.Array, states: Sequence[ErrorState]) -> None:
         (low, high), spread = strides.reach_of(array), strides.spread_of(array)
         is_dense = high - low == array.nbytes and not strides.may_repeat_places(spread)
         view = None if is_dense else (spread, array.offset)
-        suspects = [each for each in allocation.suspects if not each.state.is_clean]
-        if is_dense:
-            suspects = [part for each in suspects for part in _outside(each, low, high)]
-        else:
-            suspects = [each for each in suspects if each.view != view]
-        allocation.suspects = (*suspects, *(Suspect(state, low, high, view) for state in states))
+        added = [Suspect(state, low, high, view) for state in states]
+        with ENQUEUE_LOCK:  # other threads may be writing other views
+            suspects = [each for each in allocation.suspects if not each.state.is_clean]
+            if is_dense:
+                suspects = [part for each in suspects for part in _outside(each, low, high)]
+            allocation.suspects = [s for s in suspects if is_dense or s.view != view] + added
 
 
 def _outside(suspect: Suspect, low: int, high: int) -> Iterator[Suspect]:

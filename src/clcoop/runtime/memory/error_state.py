@@ -70,3 +70,11 @@ class ErrorState:
         if error.faults:
             raise DeferredError(error.faults, error.needed).exception("array")
         self.is_clean = True
+
+
+def settle(states: list[ErrorState]) -> None:
+    """Find out which of those that are ready are clean. Their own queue may be blocked."""
+    queue = cl.CommandQueue(states[0].queue.context, states[0].queue.device)
+    for state in states:
+        if not any(event.command_execution_status for event in state.events):
+            state.is_clean = not download(queue, [], state.memory, LAYOUT.length()).error.faults

@@ -169,6 +169,9 @@ class ResultArray(FillableArray):
 
     def setitem(self, subscript: Any, value: Any, *args: Any, **options: Any) -> None:
         states = records.error_states_of(value) if isinstance(value, cla.Array) else []
+        if isinstance(subscript, cla.Array) or not allocation_of(self.base_data).is_watched:
+            while states:  # no later read of these items would check them
+                states.pop().check()
         super().setitem(subscript, value, *args, **options)
         if not isinstance(subscript, cla.Array):
             note_written(self[subscript], states)

@@ -18,8 +18,8 @@ def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
     """The quickest of that depth, or else of any."""
     if depth is None:
         return choose_within(problem, MOST_DEPTH, steps)
-    if (tiling := _quickest(problem, depth)) is None:
-        deepest = next(each for each in range(depth, 0, -1) if _quickest(problem, each))
+    if (tiling := fitting(problem, depth)) is None:
+        deepest = next(each for each in range(depth, 0, -1) if fitting(problem, each))
         raise ValueError(
             f"a depth of {depth} does not fit on this device's chip: the most for this stencil is"
             f" {deepest}, and without depth= the quickest is chosen"
@@ -32,11 +32,6 @@ def choose_within(problem: Problem, most_depth: int, steps: int, surcharge: floa
     they share a build."""
     most = min(most_depth, problem.policy.depths[problem.scheme.rank - 1])
     return _quickest_for(problem, most, steps if steps < _LONG_RUN * most else 0, surcharge)
-
-
-def fitting(problem: Problem, depth: int) -> Tiling | None:
-    """The quickest of that depth, if any fits."""
-    return _quickest(problem, depth)
 
 
 def passes_of(problem: Problem, tiling: Tiling, steps: int) -> dict[int, Pass]:
@@ -54,7 +49,7 @@ def _pass_of(problem: Problem, tiling: Tiling, steps: int) -> Pass:
 def _quickest_for(problem: Problem, most_depth: int, steps: int, surcharge: float) -> Tiling:
     """With no `steps`, in the long run."""
     depths = range(1, min(most_depth, steps or most_depth) + 1)
-    tilings = [each for depth in depths if (each := _quickest(problem, depth)) is not None]
+    tilings = [each for depth in depths if (each := fitting(problem, depth)) is not None]
 
     def cost(each: Tiling) -> float:
         passes = -(-steps // each.depth) or 1 / each.depth
@@ -64,7 +59,8 @@ def _quickest_for(problem: Problem, most_depth: int, steps: int, surcharge: floa
 
 
 @functools.lru_cache(maxsize=1024)
-def _quickest(problem: Problem, depth: int) -> Tiling | None:
+def fitting(problem: Problem, depth: int) -> Tiling | None:
+    """The quickest of that depth, if any fits."""
     return min(_tilings(problem, depth), key=lambda each: each.cost, default=None)
 
 

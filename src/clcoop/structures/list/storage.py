@@ -32,9 +32,9 @@ class ListStorage(SizedBuffer):
     _stripes: Memory = None  # allocated when a kernel can push
     _striping: Striping | None = None
 
-    def move(self, pool: Pool) -> Memory:
+    def move(self, pool: Pool) -> None:
         self._drop_stripes()  # so the list stays within twice its capacity
-        return super().move(pool)
+        super().move(pool)
 
     def read_status(self, queue: cl.CommandQueue) -> Any:
         """Its coop__length, with the faults of launches that only read it too."""
