@@ -100,3 +100,18 @@ def test_struct_scalars_of_other_layouts_get_their_own_plans(queue, kind):
         limits["low"], limits["high"] = 2, 6
         kept = clcoop.select(x, "x > p.low && x < p.high", args={"p": limits[0]})
         assert kept.get().tolist() == [3, 4, 5]
+
+
+def test_offsets_of_launches_that_share_a_kernel(queue):
+    items = np.arange(64, dtype=np.int32)
+    x = upload(queue, items)
+    for start, size in [(0, 8), (0, 8), (4, 8), (4, 12), (4, 8), (8, 12), (4, 12), (0, 8)]:
+        assert clcoop.reduce(x[start : start + size]).get() == items[start : start + size].sum()
+
+
+def test_a_dtype_that_has_no_hash(queue):
+    pairs = np.ones(5, [("a", np.int32), ("b", np.int32)])
+    last = clcoop.Op("b.a ? b : a", 0)
+    for _ in range(2):
+        total = clcoop.reduce(pairs, last, dtype=[("a", np.int32), ("b", np.int32)], queue=queue)
+        assert total.get().tolist() == (1, 1)

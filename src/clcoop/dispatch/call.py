@@ -105,7 +105,10 @@ class Plans:
                 values += (None, None, arg)
 
         key: Hashable = (planner, workspace.target, options, *kinds)
-        plan, scalars = self._plans.get(key), None
+        try:
+            plan, scalars = self._plans.get(key), None
+        except TypeError:  # an option has no hash, so the plan is for this call alone
+            plan, key = None, object()
         if plan is not None and plan.overlaps is not None:
             overlaps = _overlaps(kinds, values)
             plan = plan if overlaps == plan.overlaps else self._plans.get(key := (key, overlaps))
@@ -150,7 +153,8 @@ def _run(
         values[place] = compute(scalars, values)
     for place, nbytes, _ in plan.new_arrays:
         if nbytes or errors:  # errors belong to memory, so then even no items need some
-            values[place] = result_memory(pool, allocator, nbytes or 1)
+            ready = pool.next_totals.pop(nbytes, None) if allocator is None else None
+            values[place] = ready or result_memory(pool, allocator, nbytes or 1)
     for place, nbytes in plan.pooled_scratch:
         values[place] = pool.take(nbytes)
     if not in_order:
@@ -168,9 +172,11 @@ def _run(
         if plan.lists_written:
             lists.end(plan, pool, values)
 
-    for place, _, attributes in plan.new_arrays:
+    for place, nbytes, attributes in plan.new_arrays:
         events = [last] if launches else []
         values[place + OBJECT] = result_array(attributes, queue, allocator, values[place], events)
+        if not attributes["shape"]:  # a device idles until a launch, and now it is busy
+            pool.next_totals[nbytes] = result_memory(pool, None, nbytes)
     if errors or may_fail:
         deferred.hand_over(plan, errors, values)
     if plan.blank_values:

@@ -49,7 +49,7 @@ class Operand:
         self.array: cla.Array = array
         self.given: Any = array  # the same, as the user gave it
         self.memory = Slot(place + MEMORY)
-        self.offset = 0 if kind.is_list else Slot(place + START, is_integer=True)
+        self.offset = 0 if kind.is_list or array is None else Slot(place + START, is_integer=True)
         self.length = Slot(place + START) if kind.is_list else None  # a list's coop__length
 
 

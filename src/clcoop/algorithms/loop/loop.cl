@@ -24,7 +24,7 @@ typedef struct {
 
 #define RUN(number)                                                                                \
     if (record.phase == number)                                                                    \
-        phase##number##_run(&scratch.of##number, &record, &args, communicator, sizes.of[number],   \
+        phase##number##_run(&scratch.of##number, &record, &args, place, sizes.of[number],          \
                             loop_partials(partials, &record));
 
 // Runs up to `phases` phases. It reads the record of this `turn` and writes the other, since a
@@ -33,12 +33,12 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 loop_run(uint turn, long phases, uint is_persistent, COOP_GRID(grid), global loop_record *records,
          global uchar *partials, loop_sizes sizes LOOP_PARAMETERS) {
     COOP_LOCAL loop_scratch scratch;
-    loop_communicator communicator = {get_group_id(0), get_num_groups(0)};
+    loop_place place = {get_group_id(0), get_num_groups(0)};
     if (is_persistent) {
         if (!coop_grid_join(grid))
             return;
-        communicator.rank = coop_grid_group_id(grid);
-        communicator.groups = coop_grid_group_count(grid);
+        place.rank = coop_grid_group_id(grid);
+        place.groups = coop_grid_group_count(grid);
     }
     const loop_args args = LOOP_ARGUMENTS;
     loop_record record = records[turn];
@@ -53,6 +53,6 @@ loop_run(uint turn, long phases, uint is_persistent, COOP_GRID(grid), global loo
         record.is_unsettled = true;
     } while (is_persistent && coop_grid_sync(grid));
     coop__before_leader();
-    if (communicator.rank == 0 && coop_is_leader())
+    if (place.rank == 0 && coop_is_leader())
         records[1 - turn] = record;
 }

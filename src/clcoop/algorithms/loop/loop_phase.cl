@@ -15,10 +15,10 @@ typedef char PHASE(_group_scratch);
 
 // Runs this group's spans, and leaves the totals of each in `partials`.
 COOP__INLINE void PHASE(_run)(COOP_LOCAL PHASE(_group_scratch) *scratch, const loop_record *record,
-                              const loop_args *args, loop_communicator communicator, long size,
+                              const loop_args *args, loop_place place, long size,
                               global void *partials) {
     uint spans = loop_spans(size);
-    for (uint span = communicator.rank; span < spans; span += communicator.groups) {
+    for (uint span = place.rank; span < spans; span += place.groups) {
         PHASE(_totals) totals = PHASE(_identity)();
         uint id = span * GROUP_SIZE + (uint)get_local_id(0);
         COOP__FOR_SHARE (coop__share_of(id, spans * GROUP_SIZE, size), i) {

@@ -13,10 +13,10 @@ typedef struct {
     loop_state state;
 } loop_record;
 
-// The groups that share a launch's spans.
+// A group's place among those that share a launch's spans.
 typedef struct {
     uint rank, groups;
-} loop_communicator;
+} loop_place;
 
 // A span is one group's share of a phase. Spans depend on the size alone, and their totals are
 // combined in one order, so results have the same bits however many groups run.

@@ -12,7 +12,7 @@ from clcoop.algorithms.loop.program import TOTALS_BYTES, LoopProgram
 from clcoop.algorithms.loop.values import LoopValues
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
-from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, enqueue_in_turn
+from clcoop.runtime.launch.prepared import PreparedLaunch, Slot, enqueue_in_turn
 from clcoop.structures.grid.grid import Grid
 from clcoop.structures.grid.storage import GridLaunches
 
@@ -40,8 +40,7 @@ class LoopRun:
         wait_for: list[cl.Event],
     ) -> None:
         self._workspace, self._program, self._values = workspace, program, values
-        self.grid, self._check_grid = GridLaunches(grid), grid.check
-        self._wait_for = wait_for
+        self.grid, self._check_grid = GridLaunches(grid, Slot(0)), grid.check
         self.spans = program.spans(max(values.sizes))
         self._persistent_groups = min(self.spans, self.grid.groups(program.group_size))
         self._records = np.zeros(2, program.record)
@@ -49,36 +48,38 @@ class LoopRun:
         for name, value in values.state.items():
             self._records["state"][name] = value
         self._device_records = cla.to_device(workspace.queue, self._records.view(np.uint8))
-        self._partials_bytes = 2 * program.most_spans * TOTALS_BYTES
+        self._event_lists = [wait_for, self.grid.events, self._device_records.events]
+        self._event_lists += [array.events for array in values.arrays]
+        partials = workspace.pool.take(2 * program.most_spans * TOTALS_BYTES)
+        self._held = [partials, *(array.base_data for array in values.arrays)]
+        sizes = np.array(values.sizes, np.int64).tobytes()
+        phases, is_persistent = Slot(1, is_integer=True), Slot(2, is_integer=True)
+        own = (*self.grid.arguments, self._device_records.base_data, partials, sizes)
+        self._launches = [
+            PreparedLaunch(kernel, (turn, phases, is_persistent, *own, *values.kernel_args))
+            for turn, kernel in enumerate(program.kernels)
+        ]
 
     def batch(self, mode: Mode, iterations: int) -> None:
         """Run up to so many iterations, and wait for them."""
-        workspace, values, records = self._workspace, self._values, self._device_records
-        phases = iterations * len(values.sizes)
-        sizes = np.array(values.sizes, np.int64).tobytes()
-        partials = workspace.pool.take(self._partials_bytes)
-        event_lists = [self._wait_for, self.grid.events, records.events]
-        event_lists += [x.events for x in values.arrays]
-        held = [partials, *(x.base_data for x in values.arrays)]
+        phases = iterations * len(self._values.sizes)
         with ENQUEUE_LOCK:
-            grid_args = self.grid.next_arguments(workspace.queue)
-            args = (*grid_args, records.base_data, partials, sizes, *values.kernel_args)
+            shape = self.grid.next_shape(self._workspace.queue)
             if mode == "persistent":
-                launches = [self._launch(self._turn, self._persistent_groups, phases, True, *args)]
+                self._launch(1, self._persistent_groups, [shape, phases, True])
             else:
-                turns = [self._launch(turn, self.spans, 1, False, *args) for turn in range(2)]
-                launches = [turns[(self._turn + phase) % 2] for phase in range(phases)]
-                last_turn = (self._turn + phases) % 2  # only settles the last phase
-                launches.append(self._launch(last_turn, 1, 0, False, *args))
-            enqueue_in_turn(workspace.queue, workspace.in_order, launches, [], event_lists, held)
-        self._turn = (self._turn + len(launches)) % 2
-        records.get(ary=self._records.view(np.uint8))
+                self._launch(phases, self.spans, [shape, 1, False])
+                self._launch(1, 1, [shape, 0, False])  # only settles the last phase
+        self._device_records.get(ary=self._records.view(np.uint8))
         if mode == "persistent":
             self._check_grid()
 
-    def _launch(self, turn: int, groups: int, *args: Any) -> SizedLaunch:
-        size = self._program.group_size
-        return PreparedLaunch(self._program.kernels[turn], (turn, *args)), (groups * size,), (size,)
+    def _launch(self, count: int, groups: int, slots: list[Any]) -> None:
+        queue, in_order = self._workspace.queue, self._workspace.in_order
+        sizes = (groups * self._program.group_size,), (self._program.group_size,)
+        launches = [(self._launches[(self._turn + n) % 2], *sizes) for n in range(count)]
+        enqueue_in_turn(queue, in_order, launches, slots, self._event_lists, self._held)
+        self._turn = (self._turn + count) % 2
 
     def result(self, mode: Mode, limit: int) -> LoopResult:
         record = self._records.copy()[self._turn]

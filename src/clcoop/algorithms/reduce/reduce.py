@@ -9,10 +9,9 @@ import pyopencl.array as cla
 from clcoop.algorithms.scan.program import checked_choices, combining_program
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand
-from clcoop.dispatch.plan import Argument, Plan
+from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.tiling import reducing_passes
 from clcoop.expr.operators import Op, default_dtype
-from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
@@ -31,14 +30,14 @@ def reduce(
     `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
     NumPy, that is 64 bits wide by default for sums and products of integers.
     """
-    options = op, checked_choices(x, op, dtype)
-    total: cla.Array = call(_plan, options, ("x",), (x,), queue, allocator, wait_for)
+    total: cla.Array = call(_plan, (op, dtype), ("x",), (x,), queue, allocator, wait_for)
     return total
 
 
-def _plan(plan: Plan, op: str | Op, dtype: DType | None, given: Argument) -> Operand:
+def _plan(plan: Plan, op: str | Op, wanted: npt.DTypeLike | None, given: Argument) -> Operand:
+    x, dtype = as_operand(given), checked_choices(op, wanted)
     fewest = int(op in ("min", "max"))
-    x = plan.read(given, fewest=fewest)
+    plan.read(x, fewest=fewest)
     total = plan.new_array((), default_dtype(op, x.dtype) if dtype is None else dtype)
     tiled = combining_program(plan.target, op, x.side, total.side)
     if x.size < fewest and not x.is_list:

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
-import pyopencl as cl
 
-from clcoop.dispatch.operands import Side, not_an_array
+from clcoop.dispatch.operands import Side
 from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, tiling_for
 from clcoop.expr.c_types import Declarations, check_dtype, value_layout
 from clcoop.expr.operators import Op, check_op, operator_code
@@ -19,10 +18,8 @@ from clcoop.tuning.policies import REDUCE_POLICIES, SCAN_POLICIES
 MOST_ITEM_BYTES = 4096  # GPU compilers take too long over larger ones
 
 
-def checked_choices(x: object, op: object, dtype: npt.DTypeLike | None) -> DType | None:
+def checked_choices(op: object, dtype: npt.DTypeLike | None) -> DType | None:
     """Refuse a bad `op`, and return `dtype` as one."""
-    if isinstance(x, cl.CommandQueue):  # then `op` is the array
-        raise not_an_array("x", x)
     check_op(op)
     try:
         return None if dtype is None else np.dtype(dtype)

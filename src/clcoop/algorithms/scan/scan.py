@@ -42,19 +42,20 @@ def scan(
     """
     if out is not None and not isinstance(out, (cla.Array, List)):
         raise TypeError(f"out must be a pyopencl.array.Array, not {type(out).__name__}")
-    options = op, checked_choices(x, op, dtype), bool(exclusive)
-    return call(_plan, options, ("x", "out"), (x, out), queue, allocator, wait_for)
+    return call(
+        _plan, (op, dtype, bool(exclusive)), ("x", "out"), (x, out), queue, allocator, wait_for
+    )
 
 
 def _plan(
     plan: Plan,
     op: str | Op,
-    dtype: DType | None,
+    wanted: npt.DTypeLike | None,
     exclusive: bool,
     given: Argument,
     out: Operand | None,
 ) -> Operand:
-    x, is_in_place = as_operand(given), False
+    x, dtype, is_in_place = as_operand(given), checked_choices(op, wanted), False
     if out is None:
         dtype = default_dtype(op, x.dtype) if dtype is None else dtype
         check_fits("the result", x.size, dtype, plan.target.device.max_mem_alloc_size)

@@ -38,6 +38,7 @@ class BareKernel:
         self.parameters = [read_parameter(self.kernel, n) for n in range(self.kernel.num_args)]
         self.setters = pyopencl_compat.setters_of(self.kernel)
         self.constants_of: object = None  # the token of the launch whose constants it has
+        self.integers: object = None  # and the values in that launch's integer slots
 
     def try_on(
         self, target: Target, size: int, group_size: int, arrays: list[np.ndarray], *more: int
@@ -68,8 +69,6 @@ def built(recipe: Recipe) -> tuple[dict[str, BareKernel], list[str]]:
 class PreparedLaunch:
     """A kernel with its arguments, each a constant or a `Slot`. Launches may share a kernel."""
 
-    __slots__ = ("_constants", "_indices", "_integers", "_kernel", "_slots", "_token")
-
     def __init__(self, kernel: BareKernel, arguments: Sequence[object]) -> None:
         self._kernel, self._token = kernel, object()
         objects, packed = kernel.setters
@@ -91,6 +90,7 @@ class PreparedLaunch:
                 places.setdefault(setter, []).extend((index - count, given.place))
         self._constants = [(setter, tuple(each)) for setter, each in constants.items()]
         self._slots = [(setter, operator.itemgetter(*each)) for setter, each in places.items()]
+        self._pick_integers = operator.itemgetter(-1, *(place for _, place, _ in self._integers))
 
     def enqueue(
         self,
@@ -103,15 +103,18 @@ class PreparedLaunch:
         """The caller holds ENQUEUE_LOCK. Raises what PyOpenCL does."""
         bare = self._kernel
         if bare.constants_of is not self._token:
-            bare.constants_of = None  # in case this is interrupted
+            bare.constants_of = bare.integers = None  # in case this is interrupted
             for setter, constants in self._constants:
                 setter(constants)
             bare.constants_of = self._token
         values = values + self._indices
         for setter, pick in self._slots:
             setter(pick(values))
-        for index, place, pack in self._integers:
-            bare.setters.packed((index, pack(values[place])))
+        if self._integers and bare.integers != (integers := self._pick_integers(values)):
+            bare.integers = None
+            for index, place, pack in self._integers:
+                bare.setters.packed((index, pack(values[place])))
+            bare.integers = integers
         kernel = bare.kernel
         try:
             return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)

@@ -36,7 +36,7 @@ def _all_pools() -> list["Pool"]:
 def free_held() -> None:
     """Give the device back the memory that clcoop keeps idle for later results."""
     for pool in _all_pools():
-        pool.blank_states.clear()
+        pool.blank_states, pool.next_totals = {}, {}
         pool.take_back()
     keep_until([], None)  # lets go of blocks whose work has ended
     for pool in _all_pools():
@@ -89,6 +89,7 @@ class Pool:
             allocator = pyopencl.tools.DeferredAllocator(self.context)
             self.blocks = pyopencl.tools.MemoryPool(allocator, _SIZE_BITS)
         self.blank_states: dict[int, Memory] = {}  # by size: zeroed by a launch for the next list
+        self.next_totals: dict[int, Memory] = {}  # by size: taken ahead for the next 0D result
         self.set_aside: deque[tuple[Memory, object]] = deque()  # mapped blocks, with their holders
         self._most_idle = queue.device.global_mem_size // _IDLE_SHARE
         self._largest = queue.device.max_mem_alloc_size * 7 // 8  # the pool rounds sizes up

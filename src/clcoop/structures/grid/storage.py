@@ -17,6 +17,7 @@ from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
+from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.storage import Storage
@@ -157,17 +158,17 @@ class GridStorage(Storage):
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         others_errors, launch.errors = launch.errors, launch.errors or self._state
-        return *self._next_arguments(launch.queue), others_errors
+        return self._state, self._group_memory, self._next_shape(launch.queue), others_errors
 
-    def _next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
-        """For one launch, but for the error state. The caller holds ENQUEUE_LOCK."""
+    def _next_shape(self, queue: cl.CommandQueue) -> bytes:
+        """For one launch. The caller holds ENQUEUE_LOCK."""
         if self._barriers_used == LAYOUT.BARRIER_STATES:
             self._renew(queue, _BARRIERS.offset, _BARRIERS.size)
         self._shape.stamp = 2 + 2 * (next(_launch_numbers) % (2**31 - 1))
         self._shape.barrier_index = self._barriers_used
         self._barriers_used += 1
         self._launch_queue = queue
-        return self._state, self._group_memory, bytes(self._shape)
+        return bytes(self._shape)
 
     # ---- Reading and resetting
 
@@ -236,12 +237,8 @@ class GridStorage(Storage):
 class GridLaunches:
     """A grid's part in launches that an algorithm enqueues itself."""
 
-    def __init__(self, grid: GridStorage) -> None:
-        self._grid, self.policy, self.events = grid, grid._policy, grid._events
-
-    def groups(self, group_size: int) -> int:
-        return self._grid._groups_to_launch(group_size)
-
-    def next_arguments(self, queue: cl.CommandQueue) -> tuple[object, ...]:
-        """For a ``COOP_GRID`` that one launch joins. The caller holds ENQUEUE_LOCK."""
-        return *self._grid._next_arguments(queue), None
+    def __init__(self, grid: GridStorage, shape: Slot) -> None:
+        """`arguments` are those of a ``COOP_GRID``. Each launch that joins needs a `next_shape`."""
+        self.policy, self.events = grid._policy, grid._events
+        self.groups, self.next_shape = grid._groups_to_launch, grid._next_shape
+        self.arguments = grid._state, grid._group_memory, shape, None
