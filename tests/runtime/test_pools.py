@@ -118,7 +118,7 @@ def test_a_plain_view_on_another_queue_keeps_a_results_memory(queue, gate, reade
     assert total.get() == 120
 
 
-@pytest.mark.parametrize("place", ["dispatch.lists.end", "runtime.launch.prepared.attach"])
+@pytest.mark.parametrize("place", ["attach", "keep_until"])
 def test_an_interrupted_call_holds_its_memory(unordered_queue, gate, monkeypatch, place):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -126,13 +126,13 @@ def test_an_interrupted_call_holds_its_memory(unordered_queue, gate, monkeypatch
     queue = unordered_queue
     x = cla.to_device(queue, np.arange(5000, dtype=np.int32))
     blocks = workspace_of(queue).pool.blocks
-    clcoop.select(x, "true").get()
+    clcoop.scan(x).get()
     queue.finish()
     clcoop.free_held()
     before = blocks.active_bytes
-    monkeypatch.setattr(f"clcoop.{place}", interrupt)
+    monkeypatch.setattr(f"clcoop.runtime.launch.prepared.{place}", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        clcoop.select(x, "true", wait_for=[gate])
+        clcoop.scan(x, wait_for=[gate])
     gc.collect()
     assert blocks.active_bytes >= before + x.nbytes
     release(gate)
