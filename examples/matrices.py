@@ -3,8 +3,9 @@
 import bz2
 import gzip
 import io
+import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import scipy.sparse
 import clcoop
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+_VALUES = {"pattern": [], "integer": ["i8"], "unsigned-integer": ["u8"], "complex": ["f8", "f8"]}
 
 
 class Graph(NamedTuple):
@@ -33,15 +35,45 @@ class Graph(NamedTuple):
 def read_square(file: Path) -> scipy.sparse.coo_array:
     """Every stored entry, even a zero; in the dense `array` format, every entry but the zeros."""
     try:
-        with _OPENERS.get(file.suffix, open)(file, "rb") as stream:
-            text = io.BytesIO(stream.read() + b"\n")  # SciPy can crash on a last line without one
-        matrix = scipy.sparse.coo_array(scipy.io.mmread(text, spmatrix=False))
+        opener = _OPENERS.get(file.suffix, open)
+        with opener(file, "rt", encoding="utf-8-sig", errors="replace") as stream:
+            text = stream.read() + "\n"  # SciPy can crash on a last line without one
+        _check_entries(text)
+        matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(text.encode()), spmatrix=False))
     except (OSError, ValueError, OverflowError, EOFError, MemoryError, zlib.error) as error:
         raise ValueError(f"cannot read {file}: {error}") from None
     rows, columns = matrix.shape
     if rows != columns:
         raise ValueError(f"{file} must hold a square matrix, and this one is {rows} x {columns}")
     return matrix
+
+
+def _check_entries(text: str) -> None:
+    """SciPy reads a number up to the first character that it does not expect, so 2,25 would be 2.
+    NumPy refuses that, and a line with too many numbers."""
+    _, _, _, form, field, _ = scipy.io.mminfo(io.BytesIO(text.encode()))
+    columns = ["i8", "i8"] * (form == "coordinate") + _VALUES.get(field, ["f8"])
+    latest = 0, ""
+
+    def data_lines() -> Iterator[str]:
+        nonlocal latest
+        for latest in enumerate(io.StringIO(text), start=1):
+            if latest[1].partition("%")[0].strip():
+                yield latest[1]
+
+    lines = data_lines()
+    next(lines)  # the sizes
+    try:
+        with warnings.catch_warnings(action="error", category=DeprecationWarning):  # 2.5 as an int
+            warnings.filterwarnings("ignore", "loadtxt: input contained no data")
+            np.loadtxt(lines, [("", each) for each in columns], comments="%")
+    except ValueError:
+        number, line = latest
+        example = " ".join("2.25E+03" if each == "f8" else "1" for each in columns)
+        raise ValueError(
+            f"line {number} is {line.strip()!r}, but an entry of this {field} matrix is written as"
+            f" {example!r}"
+        ) from None
 
 
 def read_array(file: Path) -> npt.NDArray[Any]:

@@ -9,7 +9,7 @@ import pytest
 from helpers import MPI_SETTINGS, c_settings, needs_c, needs_mpi, run
 
 import clcoop
-from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.build.lexing import blank_comments
 
 NEEDS = {"mpi.md": needs_mpi, "c-host.md": needs_c}
 C_NAME = r"(?:coop|COOP)_(?!_)\w+"

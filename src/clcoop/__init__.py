@@ -3,6 +3,7 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
+from clcoop.algorithms.fuse import masks as _masks
 from clcoop.algorithms.fuse.fuse import Fused, fuse
 from clcoop.algorithms.loop.loop import Loop
 from clcoop.algorithms.loop.run import LoopResult
@@ -20,6 +21,7 @@ from clcoop.runtime.build.source import get_include
 from clcoop.runtime.device import intel_wheel as _intel_wheel
 from clcoop.runtime.device.devices import default_queue
 from clcoop.runtime.launch.kernel import Kernel
+from clcoop.runtime.launch.plain import bind
 from clcoop.runtime.launch.program import Program, build
 from clcoop.runtime.memory.pools import free_held
 from clcoop.stencils.mpi.partition import Partition
@@ -63,6 +65,7 @@ __all__ = [
     "Stencil",
     "SyncTimeout",
     "Worklist",
+    "bind",
     "build",
     "collect",
     "default_queue",
@@ -79,3 +82,4 @@ __all__ = [
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.
 _intel_wheel.register()
+_masks.install()

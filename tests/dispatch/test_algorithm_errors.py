@@ -91,7 +91,7 @@ VALUE_ERRORS = {
     "has 8 items, and keep reads it": lambda x: select(x, "y[(int)i]", args={"y": x[2:]}),
     "does not fit int64": lambda x: select(x, "x < t", args={"t": 2**63}),
     "not contiguous": lambda x: select(x, "y[0]", args={"y": x[::2]}),
-    "is -1, which does not fit uint64": lambda x: select(x.view("u8"), "x > t", args={"t": -1}),
+    "is -1, which does not fit uint64": lambda x: select(x.view("u8"), "x / t", args={"t": -1}),
     "is 1e.300, which does not fit": lambda x: select(x.view("f4"), "x > t", args={"t": 1e300}),
     "to 44, which is outside its buffer": lambda x: reduce(made_up(x, (10,), (4,), 4)),
     "from byte -36": lambda x: reduce(made_up(x, (10,), (-4,))),

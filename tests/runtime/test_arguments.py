@@ -194,13 +194,12 @@ def test_aligned_views_are_honoured(queue, program, memory):
     assert x.get().tolist() == [0] * step + [1] * step + [0] * step
 
 
-def test_strided_and_misaligned_views_are_refused(queue, program):
+def test_strided_views_are_refused(queue, program):
     x = upload(queue, np.arange(12, dtype=np.int32))
     for view, text in [
         (x[::2], "strided"),
         (x[::-1], "strided"),
         (x.reshape(3, 4)[:, :2], "strided"),
-        (x[3:], "12 bytes"),
     ]:
         with pytest.raises(ValueError, match=f"argument 'x'.*{text}"):
             program.increment(queue, 1, None, view)

@@ -1,7 +1,9 @@
 """Ctrl-C and forks, each in a process of its own."""
 
 import os
+import sys
 
+import pyopencl as cl
 import pytest
 from helpers import run_python
 
@@ -88,3 +90,25 @@ def test_a_forked_process_works_or_is_refused(queue, first_user):
     assert result.returncode == 0, result.stderr
     expected = "refused" if cannot_survive and first_user != "nobody" else "right"
     assert set(result.stdout.splitlines()) == {expected}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_running_out_of_address_space_is_an_error(queue):
+    if queue.device.type != cl.device_type.CPU:
+        pytest.skip("the device's memory is not the process's")
+    code = """
+import resource, numpy as np, clcoop
+queue, add = clcoop.default_queue(), clcoop.fuse(np.add)
+column, row = np.ones((2**14, 1), np.int32), np.ones(2**14, np.int32)
+add(column[:2], row).get()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+for make in (lambda: add(column, row), lambda: clcoop.Arena(queue, 2**30)):
+    try:
+        make()
+    except clcoop.DeviceError as error:
+        print(error)
+print(add(column[:2], row).get().sum())"""
+    result = run_python("-c", code)
+    assert result.stdout.count("no room") == 2, result.stderr
+    assert result.stdout.split()[-1] == str(2**16)

@@ -109,8 +109,7 @@ def queue_among(operands: Sequence[object]) -> cl.CommandQueue:
 
 
 def upload(label: str, given: npt.NDArray[Any], workspace: Workspace) -> cla.Array:
-    if isinstance(given, np.ma.MaskedArray):
-        raise not_an_array(label, given)
+    dtypes.refuse_masked(label, given)
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)
     check_fits(label, given.size, dtype, workspace.largest_buffer)

@@ -1,6 +1,9 @@
 """Traces a user's function for a plan, which then holds for as long as the trace does."""
 
+import contextlib
 import functools
+import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -11,6 +14,7 @@ from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Trace, Tracer, plain_scalar
+from clcoop.runtime.dtypes import refuse_masked
 from clcoop.structures.list.list import List
 
 
@@ -34,6 +38,22 @@ class Traced:
         bound = self.__wrapped__ if bind is None else bind(instance, owner)
         return self if bound is self.__wrapped__ else type(self)(bound, **self._options)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By its name if it has one in its function's module, and else as that function."""
+        module: object = sys.modules.get(getattr(self.__wrapped__, "__module__", None) or "")
+        with contextlib.suppress(AttributeError):
+            if operator.attrgetter(self._name)(module) is self:
+                return str(self._name)
+        for name, each in getattr(module, "__dict__", {}).copy().items():
+            if each is self:
+                return str(name)
+        return _restored, (type(self), self.__wrapped__, self._options)
+
+
+def _restored(kind: type[Traced], function: Any, options: dict[str, Any]) -> Traced:
+    """A decorated method comes back decorated."""
+    return function if isinstance(function, kind) else kind(function, **options)
+
 
 def traceable(label: str, given: object) -> Any:
     """An array of either library, or a plain number."""
@@ -41,8 +61,8 @@ def traceable(label: str, given: object) -> Any:
         given = given.given
     if isinstance(given, List):
         raise TypeError(f"{label} is a List, whose length is on the device: pass its array()")
-    is_array = isinstance(given, (cla.Array, np.ndarray))
-    is_plain = is_array and not isinstance(given, (np.ma.MaskedArray, np.matrix))
+    refuse_masked(label, given)
+    is_plain = isinstance(given, (cla.Array, np.ndarray)) and not isinstance(given, np.matrix)
     return given if is_plain else plain_scalar(label, given)
 
 

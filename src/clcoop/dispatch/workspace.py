@@ -9,7 +9,7 @@ from clcoop.runtime.device import forks
 from clcoop.runtime.device.probes import portable_is_forced, target_of
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import check_queue
-from clcoop.runtime.memory.pools import Memory, Pool, allocate
+from clcoop.runtime.memory.pools import Memory, Pool, allocate, pool_of
 
 _LAST_STAMP = 2**24 - 1  # what fits above STAMP_SHIFT in a tile's records
 
@@ -45,8 +45,8 @@ class KeptScratch:
 
 class Workspace:
     def __init__(self, queue: cl.CommandQueue) -> None:
-        self.pool = Pool(queue)
-        self.queue, self.context, self.in_order = queue, queue.context, self.pool.in_order
+        self.pool = pool_of(queue)
+        self.queue, self.context, self.in_order = self.pool.queue, queue.context, self.pool.in_order
         self.target = target_of(queue)
         self.largest_buffer = queue.device.max_mem_alloc_size
         # Stamped words are kept apart, since any other could pass for one.

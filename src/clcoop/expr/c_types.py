@@ -13,6 +13,7 @@ import numpy as np
 from pyopencl.compyte.dtypes import TYPE_REGISTRY
 
 from clcoop.runtime import dtypes
+from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType, members
 
 HALF = np.dtype(np.float16)
@@ -23,6 +24,7 @@ _KEYWORDS = re.findall(
     global goto if inline kernel local private read_only read_write register restrict return signed
     sizeof static struct switch true typedef union unsigned void volatile while write_only""",
 )
+_TYPEDEF = re.compile(r"typedef\s+struct\s*\{(?P<fields>[^{}]*)\}\s*(?P<name>\w+)\s*;")
 # vload_half and vstore_half work on every device, with or without arithmetic on half.
 _HALF_HELPERS = """
 static inline float coop__from_half(ushort bits) { return vload_half(0, (half *)&bits); }
@@ -45,6 +47,10 @@ def scalars_in(dtype: DType) -> Iterator[DType]:
         yield builtin.scalar
     for _, member, _ in members(dtype.base):
         yield from scalars_in(member)
+
+
+def holds_floats(dtype: DType) -> bool:
+    return any(scalar.kind == "f" for scalar in scalars_in(dtype))
 
 
 class ValueLayout(NamedTuple):
@@ -100,6 +106,7 @@ class Declarations:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._names: dict[tuple[str, DType], str] = {}
+        self._aliases: dict[str, DType] = {}  # other names of value types
 
     def __str__(self) -> str:
         return "\n".join(self._lines)
@@ -115,8 +122,34 @@ class Declarations:
             self._declare("value", dtype, "", fields)
             registered = TYPE_REGISTRY.dtype_to_name.get(dtype)
             if is_name(registered):  # by pyopencl.tools.get_or_register_dtype
-                self._lines.append(f"typedef {self._names['value', dtype]} {registered};")
+                self._add_alias(str(registered), dtype)
         return self._names["value", dtype]
+
+    def adopt_structs(self, code: str) -> str:
+        """`code` without its own declarations of the value types so far, such as PyOpenCL's
+        ``match_dtype_to_c_struct`` writes. Their names then stand for those types."""
+        own = [dtype for kind, dtype in self._names if kind == "value"]
+        for found in _TYPEDEF.finditer(blank_comments(code)):
+            fields = [each for part in found["fields"].split(";") for each in self._fields_in(part)]
+            for dtype in own:
+                if fields == [member[:2] for member in members(dtype)]:
+                    self._add_alias(found["name"], dtype)
+                    code = code[: found.start()] + re.sub(r".", " ", found[0]) + code[found.end() :]
+        return code
+
+    def _fields_in(self, declaration: str) -> Iterator[tuple[str, DType]]:
+        """The names and dtypes of, say, ``unsigned int a, b[2]``, as far as they are known."""
+        declarators = re.findall(r"(\w+)\s*((?:\[\d+\]\s*)*)(?:,|$)", declaration)
+        c_type = " ".join(re.findall(r"\w+", re.split(r"[\[,]", declaration)[0])[:-1])
+        base = ({**TYPE_REGISTRY.name_to_dtype, **dtypes.SCALARS} | self._aliases).get(c_type)
+        for name, lengths in declarators:
+            shape = tuple(map(int, re.findall(r"\d+", lengths)))
+            yield name, np.dtype((base, shape)) if base is not None else np.dtype(object)
+
+    def _add_alias(self, name: str, dtype: DType) -> None:
+        if name not in self._aliases:
+            self._aliases[name] = dtype
+            self._lines.append(f"typedef {self._names['value', dtype]} {name};")
 
     def stored_type(self, dtype: DType) -> str:
         if dtype == HALF and _HALF_HELPERS not in self._lines:

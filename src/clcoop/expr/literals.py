@@ -15,6 +15,7 @@ Plain = int | float | complex | tuple["Plain", ...]
 
 def plain(label: str, value: object) -> Plain:
     """`value` as Python numbers in nested tuples, which nobody can change afterwards."""
+    dtypes.refuse_masked(label, value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, tuple | list):

@@ -8,8 +8,9 @@ import numpy as np
 from pyopencl import cltypes
 
 from clcoop.expr import literals
-from clcoop.expr.c_types import HALF, Declarations, loading, storing
-from clcoop.expr.lint import refuse_floor_division
+from clcoop.expr.c_types import HALF, Declarations, holds_floats, loading, storing
+from clcoop.expr.syntax.lint import lint_inversions, refuse_floor_division
+from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 
@@ -85,12 +86,21 @@ class OperatorCode(NamedTuple):
     is_exact: bool  # whether any order of combining gives the same bits
 
 
-def operator_functions(prefix: str, op: str | Op, dtype: DType) -> str:
-    """``prefix_combine`` and ``prefix_identity``, where ``T`` is the value type of `dtype`."""
+def operator_functions(prefix: str, op: str | Op, dtype: DType, is_scan: bool = False) -> str:
+    """``prefix_combine`` and ``prefix_identity``, where ``T`` is the value type of `dtype`.
+
+    NumPy's totals begin with 0 or 1, and its running totals with the first item. So a scan's
+    identity must change nothing at all: 0 would change -0, and a complex 1 an infinity."""
     if isinstance(op, Op):
         expression, identity, preamble = op._expression, op._identity, op._preamble
+        typed = TypedCode(expression, {"a": dtype, "b": dtype})
+        lint_inversions("the Op", typed, is_condition=dtype.kind == "b")
     else:
         expression, identity, preamble = _expression(op, dtype), _identity(op, dtype), ""
+        if is_scan and op == "add" and holds_floats(dtype):
+            identity = complex(-0.0, -0.0) if dtype.kind == "c" else -0.0
+        if is_scan and op == "mul" and dtype.kind == "c":
+            expression = f"all(a == (T)(1, 0)) ? b : all(b == (T)(1, 0)) ? a : {expression}"
     if not isinstance(identity, str):
         identity = literals.initializer("identity", dtype, identity)
     truth = " != 0" if dtype.kind == "b" else ""
@@ -111,12 +121,15 @@ def operator_on(prefix: str, op: str | Op, dtype: DType) -> str:
     )
 
 
-def operator_code(op: str | Op, given: DType, result: DType, types: Declarations) -> OperatorCode:
+def operator_code(
+    op: str | Op, given: DType, result: DType, types: Declarations, is_scan: bool
+) -> OperatorCode:
     """Code to read items of dtype `given`, and to combine and write them as `result`."""
     value_type = types.value_type(result)
+    functions = types.adopt_structs(operator_functions("op", op, result, is_scan))
     text = f"""
 typedef {value_type} T, op_value;
-{operator_functions("op", op, result)}
+{functions}
 static inline T op_read(x_stored coop__stored) {{
     {types.value_type(given)} coop__item;
     {loading(given, "coop__item", "coop__stored")}
@@ -126,10 +139,14 @@ static inline T op_read(x_stored coop__stored) {{
 #define OP_STORE(coop__to, coop__from) {storing(result, "(coop__to)", "(coop__from)")}
 """
     is_float = isinstance(op, str) and _builtin(op, result).scalar.kind == "f"
-    # A product of floats from here and there can overflow where no run of neighbours does.
-    if isinstance(op, Op) or (is_float and op == "mul"):
+    if isinstance(op, Op) or needs_order(op, result):
         return OperatorCode(text, "", commutes=False, is_exact=False)
     return OperatorCode(text, _vector_code(op, given, result), commutes=True, is_exact=not is_float)
+
+
+def needs_order(op: str, dtype: DType) -> bool:
+    """A product of floats from here and there can overflow where no run of neighbours does."""
+    return op == "mul" and holds_floats(dtype)
 
 
 def _builtin(op: str, dtype: DType) -> dtypes.Builtin:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcoop.expr.c_types import Declarations
-from clcoop.expr.lint import lint_expression
 from clcoop.expr.operators import Op, check_op, checked_code, operator_on
 from clcoop.expr.predicates import Variable, argument_type, arguments_code, check_name
+from clcoop.expr.syntax.lint import lint_condition, lint_inversions
+from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime import dtypes
-from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
 TAKEN_NAMES = ("i", "iteration")
@@ -115,6 +116,9 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
     {code}
 }}"""
 
+    def _typed(self, code: str) -> TypedCode:
+        return TypedCode(code, {each.name: each.dtype for each in self._args} | self._state)
+
     def _state_variable(self, name: str, qualifier: str = "const") -> str:
         return f"{qualifier} {_variable_type(self._state[name])} {name} = coop__state->{name};"
 
@@ -125,6 +129,8 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
     def _phase(self, number: int, phase: Phase) -> str:
         """What loop_phase.cl needs."""
         own = f"phase{number}"
+        lint_inversions(f"phases[{number}]", self._typed(phase._body))
+        lint_inversions("then", self._typed(phase._then))
         ops = {name: self._operator(name, op) for name, op in phase._reduce.items()}
         variables = " ".join(
             f"{_variable_type(dtype)} {name} = {ops[name]}_identity();"
@@ -154,8 +160,7 @@ COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
     def _stop_tests(self) -> str:
         """loop_is_finite and loop_is_done."""
         until = self._text.until or "false"
-        flags = [name for name, dtype in self._state.items() if dtype.kind == "b"]
-        lint_expression("until", until, [], flags)
+        lint_condition("until", self._typed(until))
         finite = [
             f"{'all' if builtin.width > 1 else ''}(isfinite(state->{name}))"
             for name, dtype in self._state.items()

@@ -5,14 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-import numpy as np
-
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
-from clcoop.expr.lint import lint_expression
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.tracer import Formula
-from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
@@ -32,6 +29,7 @@ class Keep(NamedTuple):
     expression: str
     named: tuple[Variable, ...]
     preamble: str = ""  # a traced function's code, which the expression calls
+    written: str = ""  # the user's own expression, if this comes from one
 
 
 def check_name(name: object, label: str = "args", taken: tuple[str, ...] = ("x", "i")) -> None:
@@ -47,6 +45,17 @@ def is_indexed_by_i(name: str, expression: str) -> bool:
     """Whether the expression reads ``name[i]``, which needs an item for each index."""
     index = r"(\([\w ]+\))?[\s(]*i[\s)]*"  # with any cast
     return re.search(rf"(?<![\w.]){name}\s*\[\s*{index}\]", blank_comments(expression)) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def last_fixed_index(name: str, code: str) -> int:
+    """The greatest number, or -1, by which these statements index `name` before any branch."""
+    sure = re.split(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\|", blank_comments(code))[
+        0
+    ]
+    return max(
+        map(int, re.findall(rf"(?<![\w.&]){name}\s*\[\s*(0|[1-9]\d*)\s*\]", sure)), default=-1
+    )
 
 
 def argument_type(number: int, variable: Variable, types: Declarations) -> str:
@@ -104,11 +113,8 @@ static inline bool coop__keeps({", ".join(parameters) or "void"}) {{
 
 def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
     """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
-    expression, named, preamble = keep
+    expression, named, preamble, _ = keep
     arrays = [each for each in named if each.alignment and not each.is_zero_d]
-    flags = [each.name for each in named if each.dtype.kind == "b"] + ["x"] * (dtype.kind == "b")
-    flags += [each.name for each in arrays if each.dtype == np.int8]  # PyOpenCL's masks
-    lint_expression("keep", expression, [each.name for each in arrays], flags)
     variables = []
     for number, each in enumerate(named):
         field = f"coop__args->coop__arg{number}"
@@ -118,7 +124,14 @@ def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
             value = f"({'*' * each.is_zero_d}{field})"
             variables.append(_variable(each.name, each.dtype, value, types))
     return f"""{preamble}{arguments_code("keep", named, types)}
-static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args) {{
+static inline long coop__checked_index(long index, ulong size, bool *is_outside) {{
+    *is_outside |= (ulong)index >= size;
+    return (ulong)index < size ? index : 0;
+}}
+// The | leaves an index that is no integer to be refused.
+#define COOP__WITHIN(size, index) coop__checked_index((index) | 0, size, coop__is_outside)
+static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args,
+                              bool *coop__is_outside) {{
     {_variable("x", dtype, "coop__stored", types)}
     {" ".join(variables)}
 #pragma clang diagnostic push

@@ -13,7 +13,7 @@ import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.runtime.launch.program import Program, build
+from clcoop.runtime.launch.program import Program, own_program
 from clcoop.structures.list.list import List
 
 Items = npt.NDArray[Any]
@@ -89,7 +89,7 @@ def returning(
 
 def kernels_of(queue: cl.CommandQueue, module: str, **defines: object) -> Program:
     """Builds the .cl file that has the name of the file `module`."""
-    return build(queue, Path(module).with_suffix(".cl").read_text("utf-8"), defines=defines)
+    return own_program(queue, Path(module).with_suffix(".cl").read_text("utf-8"), **defines)
 
 
 def spoil(output: cla.Array | List) -> None:

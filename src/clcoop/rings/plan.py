@@ -11,6 +11,7 @@ from clcoop.rings.check import replay
 from clcoop.rings.graph import Needs, Numbers, checked_needs, edges_of
 from clcoop.rings.picture import picture_of
 from clcoop.runtime.counts import whole_number
+from clcoop.runtime.dtypes import refuse_masked
 
 MOST_SLOTS = 2**30
 _CONSTANT_BYTES = 2**16  # that every device has
@@ -92,6 +93,7 @@ class RingPlan:
 
 
 def _numbers(label: str, given: Any) -> tuple[int, ...]:
+    refuse_masked(label, given)
     numbers = np.asarray(given)
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
         raise TypeError(f"{label} must be a list of integers")

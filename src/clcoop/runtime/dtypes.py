@@ -85,3 +85,15 @@ def spell(builtin: Builtin) -> str:
     if builtin.width == 1:
         return str(builtin.scalar)
     return f"cltypes.{_NAMES[builtin.scalar]}{builtin.width}"
+
+
+def refuse_masked(label: str, given: object) -> None:
+    """Its data alone would pass for the whole. So would that of any in a list."""
+    if isinstance(given, np.ma.MaskedArray):
+        raise TypeError(
+            f"{label} must be a plain array, not MaskedArray: its mask would be lost, so pass its"
+            " compressed() or filled()"
+        )
+    if isinstance(given, (list, tuple)) and not set(map(type, given)) <= {int, float, bool}:
+        for each in given:
+            refuse_masked(f"a part of {label.removeprefix('a part of ')}", each)

@@ -22,10 +22,11 @@ def build_program(
 ) -> tuple[cl.Program, str, cl.Error | None]:
     """The program, the compiler's log, and the failure if there was one.
 
-    ``Program.build`` would warn of any log, though Intel's and NVIDIA's are never empty, and would
-    use a binary cache that loses the argument information.
+    ``Program.build`` would warn of any log, though Intel's and NVIDIA's are never empty, use a
+    binary cache that loses the argument information, and add ``PYOPENCL_BUILD_OPTIONS``.
     """
-    all_options, _ = cl.Program._process_build_options(context, options)
+    of_platform = cl._PLAT_BUILD_OPTIONS.get(device.platform.name, [])
+    all_options = " ".join([*options, *cl._DEFAULT_INCLUDE_OPTIONS, *of_platform]).encode()
     program, failure = cl._cl._Program(context, source), None
     try:
         program._build(options=all_options, devices=[device])

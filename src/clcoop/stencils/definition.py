@@ -1,5 +1,6 @@
 """A stencil's function and boundary: checks a call's arguments against them, and makes its job."""
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -35,18 +36,38 @@ class Definition:
         self._sides = boundaries.parse_boundary(boundary)
         self._fill = boundaries.parse_fill(fill, self._sides)
         self._labels: dict[tuple[int, int], tuple[str, ...]] = {}
+        self._keywords: tuple[str, ...] = ()  # of the last arguments
+        self._by_keywords: dict[tuple[str, ...], Definition] = {}
+
+    def for_keywords(
+        self, args: tuple[Any, ...], named: dict[str, Any]
+    ) -> tuple["Definition", tuple[Any, ...]]:
+        """A call's values in the order of the parameters, which decides what the fields are, and
+        the definition that passes them on as they came."""
+        if (key := tuple(named)) not in self._by_keywords:
+            order = [each.name for each in self._parameters() if each.name in named]
+            order += [name for name in named if name not in order]
+            definition = copy.copy(self)
+            definition._keywords, definition._labels = tuple(order), {}
+            self._by_keywords[key] = definition
+        definition = self._by_keywords[key]
+        return definition, (*args, *map(named.__getitem__, definition._keywords))
 
     def labels(self, count: int, outs: int = 0) -> tuple[str, ...]:
         """Of a call's `count` arguments, and then of its outs."""
         if (count, outs) not in self._labels:
-            self._labels[count, outs] = (*self._names(count), *["out"] * outs)
+            names = self._names(count - len(self._keywords))
+            self._labels[count, outs] = (*names, *self._keywords, *["out"] * outs)
         return self._labels[count, outs]
 
-    def _names(self, count: int) -> list[str]:
+    def _parameters(self) -> list[inspect.Parameter]:
         try:
-            parameters = list(inspect.signature(self._function).parameters.values())
+            return list(inspect.signature(self._function).parameters.values())
         except ValueError:  # as for a ufunc
-            parameters = []
+            return []
+
+    def _names(self, count: int) -> list[str]:
+        parameters = self._parameters()
         given = [each.name for each in parameters[:count] if each.kind < each.VAR_POSITIONAL]
         for each in parameters:
             if each.name in self._options and each.name not in given:
@@ -71,7 +92,7 @@ class Definition:
         kinds = tuple(
             ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready)
         )
-        signature = Signature(kinds, target.has_double, stencil_rank=len(shape))
+        signature = Signature(kinds, target.has_double, self._keywords, stencil_rank=len(shape))
         trace, tape = self._tracer.trace(signature, ready)
         count = len(trace.formula.returned)
         arrays.check_inputs(names, ready, count, target)

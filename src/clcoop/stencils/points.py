@@ -9,7 +9,7 @@ import pyopencl.array as cla
 
 from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, refuse_masked
 
 _POINT = np.dtype(  # as in grid.cl
     [("cell", "i8", 3), ("first", "i8"), ("stride", "i8"), ("field", "i4"), ("is_probe", "i4")]
@@ -20,8 +20,7 @@ _Kind = TypeVar("_Kind", "Source", "Probe")
 
 def _on_host(label: str, given: Any) -> npt.NDArray[Any]:
     """A copy, which later changes do not reach."""
-    if isinstance(given, np.ma.MaskedArray):
-        raise TypeError(f"{label} cannot be a masked array: pass its filled() or compressed()")
+    refuse_masked(label, given)
     return np.array(given.get() if isinstance(given, cla.Array) else given)
 
 

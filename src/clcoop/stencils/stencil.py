@@ -43,6 +43,7 @@ class Stencil(Traced):
 
     def __call__(
         self,
+        /,
         *args: Any,
         steps: int = 1,
         sources: Source | Iterable[Source] | None = None,
@@ -54,6 +55,7 @@ class Stencil(Traced):
         queue: cl.CommandQueue | None = None,
         allocator: Allocator | None = None,
         wait_for: Iterable[cl.Event] | None = None,
+        **named: Any,
     ) -> Any:
         """Return the fields after `steps` steps, and leave the arguments alone.
 
@@ -61,13 +63,17 @@ class Stencil(Traced):
         `progress` is True for a bar, or a function of the steps done and their total.
         Ctrl-C raises `Interrupted`, which holds the fields so far.
         With a `partition`, all ranks make the call, each with its own part of the arrays.
+        Other keywords go to the function, as in ``heat(u, rate=0.1, steps=100)``.
         """
+        definition = self._definition
+        if named:
+            definition, args = definition.for_keywords(args, named)
         is_plain = sources is None and probes is None and partition is None and progress is False
         if is_plain and _may_be_one_pass(args, steps, depth):
             wait_for = None if wait_for is None else event_list(wait_for)
             given = args if out is None else (*args, *outs_of(out, may_be_none=False))
-            options = (self._definition, len(args), steps, depth)
-            labels = self._definition.labels(len(args), len(given) - len(args))
+            options = (definition, len(args), steps, depth)
+            labels = definition.labels(len(args), len(given) - len(args))
             answer = self._plans.call(
                 plan_one_pass, options, labels, given, queue, allocator, wait_for
             )
@@ -88,7 +94,8 @@ class Stencil(Traced):
             check_allocator(allocator)
             points = listed("sources", sources, Source), listed("probes", probes, Probe)
             # A partition's points are cells of the whole grid.
-            job = self._job(workspace, args, outs, count, points if partition is None else ([], []))
+            own_points = points if partition is None else ([], [])
+            job = _job(definition, workspace, args, outs, count, own_points)
             return Request(workspace, job, count, deep, points, allocator, waits)
 
         if partition is not None:
@@ -98,37 +105,39 @@ class Stencil(Traced):
         with reporter(progress, self._name, steps) as report:
             return Run(request, job).take(tiling, steps, report)
 
-    def depth_for(self, *args: Any, steps: int, queue: cl.CommandQueue | None = None) -> int:
+    def depth_for(
+        self, /, *args: Any, steps: int, queue: cl.CommandQueue | None = None, **named: Any
+    ) -> int:
         """The depth that such a call would choose, without sources, probes or a partition."""
+        definition, args = self._definition.for_keywords(args, named)
         steps = whole_number("steps", steps, 0, _MOST_STEPS)
         workspace = workspace_of(queue_among(args) if queue is None else queue)
-        problem = self._job(workspace, args, [], steps, ([], [])).problem
+        problem = _job(definition, workspace, args, [], steps, ([], [])).problem
         return choose(problem, None, steps).depth if steps and problem.cells else 1
 
-    def _job(
-        self,
-        workspace: Workspace,
-        args: Sequence[object],
-        outs: list[cla.Array],
-        steps: int,
-        points: Points,
-    ) -> Job:
-        """Checks everything, and launches nothing."""
-        if is_tracing():
-            raise refusal(
-                "a stencil cannot be called within a traced function: call its __wrapped__"
-            )
-        names = self._definition.labels(len(args), len(outs))
-        ready = list(map(traceable, names, args))
-        for number, (name, each) in enumerate(zip(names, (*ready, *outs), strict=True)):
-            if isinstance(each, np.ndarray):
-                ready[number] = upload(name, each, workspace)
-            elif isinstance(each, cla.Array):
-                check_view(name, each, workspace.context)
-        job = self._definition.job(workspace.target, ready, outs, steps, points)
-        for each in (*job.fields, *job.coefficients):
-            check_array(each)
-        return job
+
+def _job(
+    definition: Definition,
+    workspace: Workspace,
+    args: Sequence[object],
+    outs: list[cla.Array],
+    steps: int,
+    points: Points,
+) -> Job:
+    """Checks everything, and launches nothing."""
+    if is_tracing():
+        raise refusal("a stencil cannot be called within a traced function: call its __wrapped__")
+    names = definition.labels(len(args), len(outs))
+    ready = list(map(traceable, names, args))
+    for number, (name, each) in enumerate(zip(names, (*ready, *outs), strict=True)):
+        if isinstance(each, np.ndarray):
+            ready[number] = upload(name, each, workspace)
+        elif isinstance(each, cla.Array):
+            check_view(name, each, workspace.context)
+    job = definition.job(workspace.target, ready, outs, steps, points)
+    for each in (*job.fields, *job.coefficients):
+        check_array(each)
+    return job
 
 
 def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bool:

@@ -109,6 +109,7 @@ class ItemSequence(Container):
 def _device_items(
     queue: cl.CommandQueue, dtype: dtypes.DType, items: npt.ArrayLike | cla.Array
 ) -> cla.Array:
+    dtypes.refuse_masked("items", items)
     array = items if isinstance(items, np.ndarray | cla.Array) else _convert(items, dtype)
     if array.dtype != dtype:
         wanted, given = dtypes.describe(dtype), dtypes.describe(array.dtype)

@@ -50,7 +50,8 @@ class SizedBuffer:
     def state_to_read(self) -> Memory:
         if self.is_abandoned:
             raise DeviceError(
-                f"a launch was interrupted before this list was brought up to date.{RECOVERY}"
+                "a launch was interrupted before this list was brought up to date, or it is still"
+                f" within clcoop.bind.{RECOVERY}"
             )
         return self.state
 

@@ -45,7 +45,6 @@ def finish_kernel(target: Target, kind: str, *constants: int, **settings: object
 class Storage(Structure):
     _queue: cl.CommandQueue
     _state: Memory  # it begins with a coop__status
-    _is_abandoned = False  # a launch may have gone without its finish kernel
     _pooled: list[Memory] | None = None  # from the user's allocator
 
     def __init__(self, queue: cl.CommandQueue, allocator: Allocator | None) -> None:
@@ -85,9 +84,6 @@ class Storage(Structure):
     @functools.cached_property
     def _finisher(self) -> FinishKernel:
         return finish_kernel(target_of(self._queue), "status")
-
-    def _abandon(self) -> None:
-        self._is_abandoned = True
 
     def _allocate(self, nbytes: int) -> Memory:
         """Memory for as long as the structure or its commands last."""

@@ -7,7 +7,8 @@
 #include "fuse_chunks.cl"
 
 // What a work-item has combined so far. For each total, generated code gives name_combine and
-// name_identity on items, and name_lanes_combine and name_lanes_identity.
+// name_identity on items, name_lanes_combine and name_lanes_identity, and name_gather, which
+// prepares a chunk's lanes for that.
 #define LANES_FIELD(name, number, access) name##_lanes name;
 typedef struct {
     FOR_EACH_TOTAL(LANES_FIELD)
@@ -32,8 +33,15 @@ COOP__INLINE void leave_out_missing(const chunk_place *place, held_chunk *chunk)
     }
 }
 
+// A product of floats from here and there can overflow where no run of neighbours does. So with
+// IS_ORDERED a work-item's chunks are adjacent, and a vector's product goes into its first lane.
+#define ROW_STEP (IS_ORDERED ? 1 : GROUP_SIZE)
+#define PAIRS(lanes) ((lanes).even * (lanes).odd)
+#define LANES_PRODUCT(name, lanes)                                                                 \
+    (name##_lanes)(PAIRS(PAIRS(PAIRS(PAIRS(lanes)))), 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)
+
 #define ADD_LANES(name, number, access)                                                            \
-    totals->name = name##_lanes_combine(totals->name, chunk->name.lanes[part]);
+    totals->name = name##_lanes_combine(totals->name, name##_gather(chunk->name.lanes[part]));
 
 COOP__INLINE void add_chunk(running_totals *totals, const held_chunk *chunk) {
 #pragma unroll
@@ -51,7 +59,7 @@ COOP__INLINE void run_batch(const fuse_job *job, ulong first_chunk, running_tota
     held_chunk chunks[BATCH_ROWS];
     bool are_whole = true;
     FOR_EACH_ROW (row) {
-        places[row] = locate(job, first_chunk + row * GROUP_SIZE);
+        places[row] = locate(job, first_chunk + row * ROW_STEP);
         are_whole &= is_whole(&places[row]);
     }
     if (are_whole) {
@@ -76,11 +84,14 @@ COOP__INLINE void run_batch(const fuse_job *job, ulong first_chunk, running_tota
 #define TILE_CHUNKS (GROUP_SIZE * TILE_ROWS)
 
 COOP__INLINE void run_tile(const fuse_job *job, ulong tile, running_totals *totals) {
-    ulong first = tile * TILE_CHUNKS + get_local_id(0);
+    ulong first = tile * TILE_CHUNKS + get_local_id(0) * (IS_ORDERED ? TILE_ROWS : 1);
 #if TILE_ROWS == BATCH_ROWS
     run_batch(job, first, totals);
 #else
     ulong end = min((tile + 1) * TILE_CHUNKS, job->arrays.chunk_count);
+#if IS_ORDERED // Intel's compiler would reorder the factors
+#pragma clang loop vectorize(disable) interleave(disable)
+#endif
     for (; first < end; first += BATCH_ROWS * GROUP_SIZE)
         run_batch(job, first, totals);
 #endif

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pyopencl as cl
@@ -37,33 +37,45 @@ class Fused(Traced, Wrapper):
 
     def __call__(
         self,
+        /,
         *args: Any,
         out: Out = None,
         queue: cl.CommandQueue | None = None,
         allocator: Allocator | None = None,
         wait_for: Iterable[cl.Event] | None = None,
+        **named: Any,
     ) -> Any:
         """Enqueue the function on arrays and scalars, and return its results without waiting.
 
         `out` is an Array, or one or None for each result. It may be the very same view as an input.
+        Other keywords go to the function. Raises TypeError for what cannot be traced, and
+        ValueError for shapes that do not broadcast. Example: ``update(x, y, rate=0.5, out=x)``.
         """
-        if is_tracing() and not _are_real(args):
+        values, names = ((*args, *named.values()), tuple(named)) if named else (args, ())
+        if is_tracing() and not _are_real(values):
             if out is not None:
                 raise refusal("within a fused function, write y[...] = f(x) for out=y")
-            return self.__wrapped__(*args)  # it becomes part of the function that calls it
-        given = args if out is None else (*args, *outs_of(out))
-        labels = _labels(len(args), len(given))
-        return self._plans.call(
-            _plan, (self._tracer, len(args)), labels, given, queue, allocator, wait_for
-        )
+            return self.__wrapped__(*args, **named)  # it becomes part of its caller
+        given = values if out is None else (*values, *outs_of(out))
+        options, labels = (self._tracer, len(values), names), _labels(len(args), names, len(given))
+        return self._plans.call(_plan, options, labels, given, queue, allocator, wait_for)
 
 
-def fuse(function: Callable[..., Any]) -> Fused:
+@overload
+def fuse(function: Callable[..., Any]) -> Fused: ...
+@overload
+def fuse() -> Callable[[Callable[..., Any]], Fused]: ...
+def fuse(function: Any = ...) -> Any:
     """Turn a function of arrays and scalars, written as for NumPy, into one kernel.
 
     It may use operators, NumPy's common ufuncs, ``np.where``, ``astype`` and assignment in place.
     It may return several arrays, and close with a sum, min or max. Types follow NumPy's.
+
+    Returns a `Fused` or, without a function, the decorator. Raises TypeError for anything else.
+    Example: ``fuse(lambda x, y: (x * y).sum())(a, b)``.
     """
+    if function is ...:
+        return fuse
     return function if isinstance(function, Fused) else Fused(function)
 
 
@@ -76,7 +88,7 @@ def traced(function: Callable[..., Any]) -> tuple[Tracer, Plans]:
 def traffic_of(fused: Fused, args: Sequence[object], out: Out, queue: cl.CommandQueue) -> int:
     """The bytes that such a call reads and writes."""
     given = args if out is None else (*args, *outs_of(out))
-    options, labels = (fused._tracer, len(args)), _labels(len(args), len(given))
+    options, labels = (fused._tracer, len(args), ()), _labels(len(args), (), len(given))
     plan = fused._plans.call(_plan, options, labels, given, queue, None, None, only_plans=True)
     return int(plan.traffic)
 
@@ -99,16 +111,20 @@ def outs_of(out: Any, may_be_none: bool = True) -> list[Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def _labels(args: int, with_outs: int) -> tuple[str, ...]:
-    outs = ["out"] if with_outs == args + 1 else [f"out[{n}]" for n in range(with_outs - args)]
-    return *(f"argument {n + 1}" for n in range(args)), *outs
+def _labels(unnamed: int, names: tuple[str, ...], with_outs: int) -> tuple[str, ...]:
+    count = with_outs - unnamed - len(names)
+    outs = ["out"] if count == 1 else [f"out[{n}]" for n in range(count)]
+    return *(f"argument {n}" for n in (*range(1, unnamed + 1), *map(repr, names))), *outs
 
 
-def _plan(plan: Plan, tracer: Tracer, count: int, *given: Argument) -> Any:
+def _plan(plan: Plan, tracer: Tracer, count: int, names: tuple[str, ...], *given: Argument) -> Any:
+    labels = _labels(count - len(names), names, count)
     kinds = [each.kind if isinstance(each, Operand) else None for each in given]
     out_dtypes = tuple(out and out.dtype for out in kinds[count:])
-    formula = trace_call(plan, tracer, _labels(count, count), given[:count], out_dtypes=out_dtypes)
-    schedule = schedule_for(plan.target, formula, tuple(kinds[:count]), tuple(kinds[count:]))
+    formula = trace_call(plan, tracer, labels, given[:count], names=names, out_dtypes=out_dtypes)
+    schedule = schedule_for(
+        plan.target, formula, labels, tuple(kinds[:count]), tuple(kinds[count:])
+    )
 
     arrays = [each for each in given if isinstance(each, Operand)]
     for number in schedule.written:

@@ -47,6 +47,17 @@ COOP__INLINE void fuse_write_total(const fuse_job *job, op_value total) {
     FOR_EACH_TOTAL(WRITE_TOTAL);
 }
 
-#define COOP__PASS_NAME fuse
+#if IS_ORDERED && GROUP_SIZE > 1 // the group combines its parts of each tile, in order
+typedef op_group_scratch fuse_scratch;
+typedef char fuse_held;
+
+COOP__INLINE op_value fuse_read_tile(const fuse_job *job, COOP_LOCAL fuse_scratch *scratch,
+                                     ulong tile, fuse_held *held) {
+    return op_group_reduce(scratch, tile_total(job, tile));
+}
+#else
 #define COOP__PASS_OWN_TOTAL tile_total
+#endif
+
+#define COOP__PASS_NAME fuse
 #include <clcoop/private/tiles/reduce.h>

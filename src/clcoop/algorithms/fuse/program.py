@@ -10,7 +10,7 @@ from clcoop.algorithms.fuse.layout import ChunkForm, Moves
 from clcoop.dispatch.programs import for_each
 from clcoop.dispatch.tiling import Tiled, TileShape, Totals, build_tiled, group_size_for
 from clcoop.expr.c_types import HALF
-from clcoop.expr.operators import operator_on
+from clcoop.expr.operators import needs_order, operator_on
 from clcoop.expr.tracer.code import Code, ScalarStruct, value_of
 from clcoop.expr.tracer.graph import ArraySource, Step
 from clcoop.runtime.build.cache import cached
@@ -42,6 +42,8 @@ def fused_program(target: Target, work: Work, form: ChunkForm) -> Tiled:
     is_serial = tiling.group_size == 1
     lanes = form.chunk_items if is_serial else 1
     scalars = ScalarStruct(dict(work.steps), longs=len(arrays))
+    ops = (op for _, op in work.totals)
+    is_ordered = any(map(needs_order, ops, (each.dtype for each in form.totals)))
     settings = {
         "RANK": form.rank,
         "ARRAY_COUNT": len(arrays),
@@ -51,8 +53,9 @@ def fused_program(target: Target, work: Work, form: ChunkForm) -> Tiled:
         "LANES": lanes,
         "BATCH_ROWS": 1 if is_serial else tiling.rows,
         "HAS_TOTALS": bool(work.totals),
+        "IS_ORDERED": is_ordered,
     }
-    operators = {"op": Totals(16 * max(len(work.totals), 1), commutes=True, is_exact=False)}
+    operators = {"op": Totals(16 * max(len(work.totals), 1), not is_ordered, is_exact=False)}
     entry, code = Path(__file__).with_name("fuse.cl"), _Generator(work, form, lanes, scalars).text()
     return build_tiled(target, entry, "fuse", tiling, {}, operators, settings, code)
 
@@ -116,6 +119,12 @@ class _Generator:
             item, op = np.dtype(np.uint8), "max" if op in ("add", "max") else "min"
         vector = item if self._lanes == 1 else getattr(cltypes, self._code.value_type(item))
         functions = operator_on(total, op, item) + operator_on(f"{total}_lanes", op, vector)
+        gather = (
+            f"LANES_PRODUCT({total}, lanes)"
+            if self._lanes > 1 and needs_order(op, dtype)
+            else "(lanes)"
+        )
+        functions += f"#define {total}_gather(lanes) {gather}\n"
         stored = "value != 0" if dtype.kind == "b" else self._item_code.stored("value", dtype)
         signature = f"{self._item_code.stored_type(dtype)} {total}_store({total}_item value)"
         return f"{functions}static inline {signature} {{ return {stored}; }}"

@@ -56,9 +56,13 @@ _Groups = list[tuple[Shape, list[_Write]]]
 
 @cached
 def schedule_for(
-    target: Target, formula: Formula, args: tuple[Kind | None, ...], outs: tuple[Kind | None, ...]
+    target: Target,
+    formula: Formula,
+    labels: tuple[str, ...],
+    args: tuple[Kind | None, ...],
+    outs: tuple[Kind | None, ...],
 ) -> FusedSchedule:
-    return _Scheduler(target, formula, args, outs).schedule()
+    return _Scheduler(target, formula, labels, args, outs).schedule()
 
 
 class _Scheduler:
@@ -66,15 +70,14 @@ class _Scheduler:
         self,
         target: Target,
         formula: Formula,
+        labels: Sequence[str],
         args: Sequence[Kind | None],
         outs: Sequence[Kind | None],
     ) -> None:
         self._target, self._formula = target, formula
         self._arrays: list[View] = []
         self._args = {
-            position: self._add(f"argument {position + 1}", key)
-            for position, key in enumerate(args)
-            if key
+            position: self._add(labels[position], key) for position, key in enumerate(args) if key
         }
         self._outs = [
             self._add(f"out[{number}]" if len(outs) > 1 else "out", key) if key else None

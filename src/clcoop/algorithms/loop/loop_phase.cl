@@ -13,18 +13,59 @@
 typedef char PHASE(_group_scratch);
 #endif
 
+// Runs the indices of a share, and combines their totals one after another.
+COOP__INLINE PHASE(_totals)
+    PHASE(_run_in_turn)(coop__indices share, const loop_record *record, const loop_args *args) {
+    PHASE(_totals) totals = PHASE(_identity)();
+#if PHASE_MULTIPLIES // Intel's compiler would reorder the factors
+#pragma clang loop vectorize(disable) interleave(disable)
+#endif
+    for (long i = share.coop__first; i < share.coop__end; i += share.coop__step)
+        totals = PHASE(_combine)(totals, PHASE(_body)(i, record->iteration, &record->state, args));
+    return totals;
+}
+
+// The same in blocks, whose totals go up a tree: a full level is added to the one above it. So no
+// float is added to a sum of very many others, in which it would lose its digits.
+COOP__INLINE PHASE(_totals)
+    PHASE(_run_in_blocks)(coop__indices share, const loop_record *record, const loop_args *args) {
+    PHASE(_totals) levels[LOOP_LEVELS];
+    FOR_EACH_LEVEL (level, LOOP_LEVELS)
+        levels[level] = PHASE(_identity)();
+    coop__indices block = share;
+    for (uint count = 1; block.coop__first < share.coop__end; count++) {
+        block.coop__end = min(block.coop__first + LOOP_BLOCK * share.coop__step, share.coop__end);
+        levels[0] = PHASE(_combine)(levels[0], PHASE(_run_in_turn)(block, record, args));
+        block.coop__first = block.coop__end;
+        FOR_EACH_LEVEL (level, LOOP_LEVELS - 1) {
+            if (count % (1u << LOOP_LEVEL_BITS * (level + 1)) == 0) {
+                levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
+                levels[level] = PHASE(_identity)();
+            }
+        }
+    }
+    FOR_EACH_LEVEL (level, LOOP_LEVELS - 1)
+        levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
+    return levels[LOOP_LEVELS - 1];
+}
+
 // Runs this group's spans, and leaves the totals of each in `partials`.
 COOP__INLINE void PHASE(_run)(COOP_LOCAL PHASE(_group_scratch) *scratch, const loop_record *record,
                               const loop_args *args, loop_place place, long size,
                               global void *partials) {
     uint spans = loop_spans(size);
     for (uint span = place.rank; span < spans; span += place.groups) {
-        PHASE(_totals) totals = PHASE(_identity)();
         uint id = span * GROUP_SIZE + (uint)get_local_id(0);
-        COOP__FOR_SHARE (coop__share_of(id, spans * GROUP_SIZE, size), i) {
-            PHASE(_totals) own = PHASE(_body)(i, record->iteration, &record->state, args);
-            totals = PHASE(_combine)(totals, own);
-        }
+#if PHASE_MULTIPLIES // factors from here and there can overflow where no run of neighbours does
+        coop__indices share = coop__adjacent_share(id, spans * GROUP_SIZE, size);
+#else
+        coop__indices share = coop__share_of(id, spans * GROUP_SIZE, size);
+#endif
+#if PHASE_ROUNDS
+        PHASE(_totals) totals = PHASE(_run_in_blocks)(share, record, args);
+#else
+        PHASE(_totals) totals = PHASE(_run_in_turn)(share, record, args);
+#endif
 #if PHASE_REDUCES
         if (GROUP_SIZE > 1)
             totals = PHASE(_group_reduce)(scratch, totals);

@@ -8,7 +8,7 @@ import numpy as np
 
 from clcoop.dispatch.programs import as_macros, build_entry, for_each
 from clcoop.errors import BuildError
-from clcoop.expr.c_types import value_layout
+from clcoop.expr.c_types import holds_floats, value_layout
 from clcoop.expr.phases import LoopCode, LoopText
 from clcoop.expr.predicates import Variable
 from clcoop.runtime.build.cache import cached
@@ -60,7 +60,7 @@ def loop_program(
         "PHASE_COUNT": len(text.phases),
     }
     code = f"#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
-    files, is_solo = {"each_phase.h": _each_phase(text)}, group_size == 1
+    files, is_solo = {"each_phase.h": _each_phase(text, state_types)}, group_size == 1
     try:
         built = build_entry(
             target, _ENTRY, settings, code, users_code="Loop", other_files=files, is_solo=is_solo
@@ -107,12 +107,17 @@ def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) 
         raise ValueError(f"phases[{number}] reduces more than {TOTALS_BYTES} bytes of state")
 
 
-def _each_phase(text: LoopText) -> str:
-    template = assemble(_ENTRY.with_name("loop_phase.cl"), {})
-    copies = [
-        as_macros({"PHASE_NAME": f"phase{number}", "PHASE_REDUCES": bool(phase._reduce)}) + template
-        for number, phase in enumerate(text.phases)
-    ]
+def _each_phase(text: LoopText, state_types: dict[str, DType]) -> str:
+    template, copies = assemble(_ENTRY.with_name("loop_phase.cl"), {}), []
+    for number, phase in enumerate(text.phases):
+        on_floats = {op for name, op in phase._reduce.items() if holds_floats(state_types[name])}
+        settings = {
+            "PHASE_NAME": f"phase{number}",
+            "PHASE_REDUCES": bool(phase._reduce),
+            "PHASE_ROUNDS": bool(on_floats - {"min", "max"}),
+            "PHASE_MULTIPLIES": "mul" in on_floats,
+        }
+        copies.append(as_macros(settings) + template)
     return "".join(copies) + for_each("PHASE", zip(range(len(copies))))
 
 

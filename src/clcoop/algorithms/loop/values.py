@@ -10,10 +10,11 @@ from clcoop.dispatch.operands import ArrayInput, check_view, upload
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import HALF, check_dtype, scalars_in
 from clcoop.expr.phases import TAKEN_NAMES, Phase
-from clcoop.expr.predicates import Variable, check_name, is_indexed_by_i
+from clcoop.expr.predicates import Variable, check_name, is_indexed_by_i, last_fixed_index
 from clcoop.runtime import dtypes
 from clcoop.runtime.counts import checked_count
 from clcoop.runtime.memory.allocation import check_array
+from clcoop.runtime.memory.pools import allocate
 from clcoop.runtime.memory.strides import kind_of_array
 from clcoop.structures.list.list import List
 
@@ -76,12 +77,20 @@ class LoopValues:
                     f"{label} has {array.size} items, but phases[{number}] uses {name}[i] for each"
                     f" i below {size}"
                 )
+            if size and (place := last_fixed_index(name, phase._body)) >= array.size:
+                raise ValueError(
+                    f"{label} has {array.size} items, but phases[{number}] uses {name}[{place}]"
+                )
         check_array(array)
         self.arrays.append(array)
-        self.kernel_args += [array.base_data, array.offset]
+        if array.size:
+            self.kernel_args += [array.base_data, array.offset]
+        else:  # a read through a null pointer would end the process
+            self.kernel_args += [allocate(self._workspace.context, None, array.dtype.itemsize), 0]
         return Variable(name, array.dtype, form.alignment, is_writable=array is value)
 
     def _scalar(self, label: str, value: Any, wanted: str) -> np.generic:
+        dtypes.refuse_masked(label, value)
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         if not isinstance(value, np.generic):

@@ -8,7 +8,6 @@ import numpy as np
 from clcoop.dispatch.operands import Side, dense_side
 from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, tiling_for
 from clcoop.expr.c_types import Declarations, check_dtype
-from clcoop.expr.operators import checked_code
 from clcoop.expr.predicates import Keep, predicate_code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
@@ -37,7 +36,6 @@ def select_program(
     test = Keep("false", ()) if isinstance(keep, Side) else keep
     if mask.dtype.kind not in "biu" or not mask.dtype.isnative:
         raise TypeError(f"keep must be a mask of bools or integers, not of {mask.dtype}")
-    checked_code("keep", test.expression)
     for named in test.named:
         check_dtype(f"args[{named.name!r}]", named.dtype, target.has_double)
     out = dense_side(INDEX if gives_indices else x.dtype)
@@ -60,7 +58,7 @@ def select_program(
     entry, types = Path(__file__).with_name("select.cl"), Declarations()
     parts = {"x": x, "mask": mask, "out": out}, {"op": _COUNTS}
     code = predicate_code(test, x.dtype, types)
-    users_code = "" if mask is keep or test.preamble else f"keep {test.expression!r}"
+    users_code = test.written and f"keep {test.written!r}"
     return build_tiled(target, entry, "keep", tiling, *parts, settings, code, types, users_code)
 
 

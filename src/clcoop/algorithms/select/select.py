@@ -9,7 +9,8 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import traced
-from clcoop.algorithms.select.keep import KeepValues, expression_values, function_values
+from clcoop.algorithms.select.expression import expression_values
+from clcoop.algorithms.select.keep import KeepValues, function_values
 from clcoop.algorithms.select.program import INDEX, select_program
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.dispatch.operands import ArrayInput, Operand
@@ -78,7 +79,7 @@ def _plan(
         _check_mask(mask, x)
         keep = KeepValues(None, [], [mask], [mask])
     elif isinstance(test, str):
-        keep = expression_values(plan, test, args, x.dtype)
+        keep = expression_values(plan, test, args, x)
     else:
         keep = function_values(plan, test, args, x)
     most = _most_items(x, keep.indexed)
@@ -113,8 +114,7 @@ def _names_and_values(
         return tuple(args), args.values()
     # An expression takes a NumPy array of no dimensions by value.
     values = [
-        each[()] if isinstance(each, np.ndarray) and not each.ndim else each
-        for each in args.values()
+        each[()] if type(each) is np.ndarray and not each.ndim else each for each in args.values()
     ]
     return tuple(args), values
 

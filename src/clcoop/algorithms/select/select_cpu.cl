@@ -25,8 +25,10 @@ COOP__INLINE ulong test_block(const keep_job *job, ulong first, uint length) {
         ulong words[BLOCK_ITEMS / 8];
         uchar bytes[BLOCK_ITEMS];
     } flags = {{0}};
+    bool is_outside = false;
     for (uint place = 0; place < length; place++)
-        flags.bytes[place] = is_kept(job, first + place);
+        flags.bytes[place] = is_kept(job, first + place, &is_outside);
+    report_outside(job, is_outside);
     ulong kept = 0;
 #pragma unroll
     for (uint word = 0; word < BLOCK_ITEMS / 8; word++)

@@ -34,7 +34,8 @@ typedef struct {
 } keep_held;
 
 // A bit for each item of the chunk that is kept.
-COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong first) {
+COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong first,
+                             bool *is_outside) {
     uint kept = 0;
 #if mask_IS_CHUNKED
     mask_chunk mask = mask_load_chunk(&job->mask, first);
@@ -43,20 +44,21 @@ COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong fi
 #if mask_IS_CHUNKED
         bool keep = mask.items[item] != 0;
 #elif HAS_MASK
-        bool keep = is_kept(job, first + item);
+        bool keep = is_kept(job, first + item, is_outside);
 #else
-        bool keep = keep_holds(chunk->items[item], first + item, &job->args);
+        bool keep = keep_holds(chunk->items[item], first + item, &job->args, is_outside);
 #endif
         kept |= (uint)keep << item;
     }
     return kept;
 }
 
-COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_held *held) {
+COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_held *held,
+                                  bool *is_outside) {
     FOR_EACH_ROW (row) {
         ulong first = share.first + STEP_TO(row, 0);
         x_chunk chunk = x_load_chunk(&job->x, first);
-        held->kept |= test_chunk(job, &chunk, first) << row * CHUNK_ITEMS;
+        held->kept |= test_chunk(job, &chunk, first, is_outside) << row * CHUNK_ITEMS;
 #if STAGES_ITEMS
         held->chunks[row] = chunk;
 #endif
@@ -64,7 +66,8 @@ COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_he
 }
 
 // Places past the end hold zeros, and are not kept.
-COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_held *held) {
+COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_held *held,
+                                 bool *is_outside) {
     FOR_EACH_ROW (row) {
 #if STAGES_ITEMS
         held->chunks[row] = (x_chunk){{0}};
@@ -73,7 +76,7 @@ COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_hel
             ulong index = share.first + STEP_TO(row, item);
             if (!has_item(share, row, item))
                 continue;
-            held->kept |= (uint)is_kept(job, index) << (row * CHUNK_ITEMS + item);
+            held->kept |= (uint)is_kept(job, index, is_outside) << (row * CHUNK_ITEMS + item);
 #if STAGES_ITEMS
             held->chunks[row].items[item] = *x_at(&job->x, index);
 #endif
@@ -93,10 +96,12 @@ COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratc
                                      ulong tile, keep_held *held) {
     tile_share share = share_of(job->size, tile);
     held->kept = 0;
+    bool is_outside = false;
     if (share.is_whole)
-        load_whole_tile(job, share, held);
+        load_whole_tile(job, share, held, &is_outside);
     else
-        load_last_tile(job, share, held);
+        load_last_tile(job, share, held, &is_outside);
+    report_outside(job, is_outside);
 
     uint counts[COUNT_WORDS] = {0};
     FOR_EACH_ROW (row)

@@ -147,6 +147,7 @@ class Ragged(Container):
     # ---- Launches
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        self._refuse_if_abandoned()
         work_items = launch.ndrange.work_items
         if work_items > _LAST_TOKEN:
             raise ValueError(f"a launch on a Ragged may have {_LAST_TOKEN} work-items at most")
@@ -160,12 +161,16 @@ class Ragged(Container):
         launch.errors = launch.errors or self._state
         return self._items, self._state, bytes(self._shape)
 
+    def _refuse_if_abandoned(self) -> None:
+        if self._is_abandoned:
+            cause = "a launch on this Ragged was interrupted, or it is still within clcoop.bind"
+            raise DeviceError(f"{cause}. {_RECOVERY}")
+
     # ---- Reading
 
     def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array]:
         """The offsets, and the values if they fit in `room`. It waits once, at the end."""
-        if self._is_abandoned:
-            raise DeviceError(f"a launch on this Ragged was interrupted. {_RECOVERY}")
+        self._refuse_if_abandoned()
         place: dict[str, Any] = {"data": self._state, "offset": _LENGTHS_OFFSET}
         lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
         with ENQUEUE_LOCK:

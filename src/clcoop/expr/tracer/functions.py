@@ -123,9 +123,7 @@ def _angle(run: Recording, z: Value) -> Value:
 
 
 def _total(op: str, of_truths: bool = False) -> Callable[..., Total]:
-    def total(run: Recording, a: Value, axis: object = None, dtype: Any = None) -> Total:
-        if axis is not None:
-            raise refusal("a fused function combines all of an array's items: leave out `axis`")
+    def total(run: Recording, a: Value, axis: None = None, dtype: Any = None) -> Total:
         if a.term.dtype.kind == "c" and op in ("min", "max"):
             raise refusal(f"complex numbers have no {op} here: take np.abs or a part first")
         items = astype(run, a, BOOL) if of_truths else a
@@ -140,12 +138,24 @@ def _truth_total(op: str) -> Callable[..., Total]:
 
 
 # By NumPy's name, which is also that of the method, where arrays have one.
+TOTALS = {
+    "sum": _total("add"),
+    "prod": _total("mul"),
+    **dict.fromkeys(("min", "amin"), _total("min")),
+    **dict.fromkeys(("max", "amax"), _total("max")),
+    "count_nonzero": _total("add", of_truths=True),
+    "any": _truth_total("add"),
+    "all": _truth_total("mul"),
+}
 FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
     "astype": astype,
     "copy": lambda run, a: a,
     "where": _where,
     "clip": _clip,
     **dict.fromkeys(("round", "around"), _round),
+    "fix": lambda run, x: run.ufunc(np.trunc, x),
+    "isposinf": lambda run, x: run.ufunc(np.equal, x, np.inf),
+    "isneginf": lambda run, x: run.ufunc(np.equal, x, -np.inf),
     "isclose": _isclose,
     "nan_to_num": _nan_to_num,
     "full_like": _full_like,
@@ -155,11 +165,5 @@ FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
     "real": _part(0),
     "imag": _part(1),
     "angle": _angle,
-    "sum": _total("add"),
-    "prod": _total("mul"),
-    **dict.fromkeys(("min", "amin"), _total("min")),
-    **dict.fromkeys(("max", "amax"), _total("max")),
-    "count_nonzero": _total("add", of_truths=True),
-    "any": _truth_total("add"),
-    "all": _truth_total("mul"),
+    **TOTALS,
 }

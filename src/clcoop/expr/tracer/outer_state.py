@@ -3,13 +3,15 @@
 A trace holds whatever the function read from outside: globals, closures, defaults, attributes of
 these, and the same for the functions that it calls. Each call checks that those are unchanged. If
 the function reaches anything whose changes cannot be seen so, such as a dict, every call traces it.
+
+The same walk finds out whether it could tell a number from a stand-in. If so, it gets the numbers.
 """
 
 import builtins
 import dis
 import functools
 import inspect
-import itertools
+import operator
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -26,21 +28,26 @@ _PURE_BUILTINS = (
     *(max, min, pow, print, range, reversed, round, sum, tuple, type, zip, TypeError, ValueError),
 )
 _OUTSIDE_EFFECTS = ("STORE_GLOBAL", "IMPORT_NAME")
+_INSPECTORS = (type, operator.is_, operator.is_not)
 _MISSING = object()
 
 
 class _Reads(NamedTuple):
     chains: frozenset[tuple[str, ...]]  # a name from outside, and the attributes taken from it
     has_effects: bool
-    typed: frozenset[str]  # the parameters whose exact type it looks at
+    inspects: bool  # whether it asks what an object is, by `is`, by `try` or by a special attribute
 
 
 @functools.lru_cache(maxsize=256)
 def _reads(code: types.CodeType) -> _Reads:
     chains: list[list[str]] = []
-    has_effects = is_in_chain = False
+    has_effects = is_in_chain = follows_none = False
+    inspects = False
     for instruction in dis.get_instructions(code):
         op, name = instruction.opname, instruction.argval
+        inspects |= op == "PUSH_EXC_INFO" or (op == "IS_OP" and not follows_none)
+        inspects |= op in ("LOAD_ATTR", "LOAD_METHOD") and name.startswith("__")
+        follows_none = op == "LOAD_CONST" and name is None
         is_free = op.endswith("_DEREF") and name in code.co_freevars
         has_effects |= op in _OUTSIDE_EFFECTS or (is_free and op == "STORE_DEREF")
         if op in ("LOAD_GLOBAL", "LOAD_NAME") or is_free:
@@ -50,18 +57,7 @@ def _reads(code: types.CodeType) -> _Reads:
             chains[-1].append(name)
         elif op != "EXTENDED_ARG":
             is_in_chain = False
-    return _Reads(frozenset(map(tuple, chains)), has_effects, frozenset(_typed_parameters(code)))
-
-
-def _typed_parameters(code: types.CodeType) -> Iterator[str]:
-    """Each ``x`` in a ``type(x)``, unless an attribute follows, as in ``type(x).__name__``."""
-    parameters = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    loads = [each for each in dis.get_instructions(code) if each.opname.startswith("LOAD_")]
-    for first, second, third in itertools.zip_longest(loads, loads[1:], loads[2:]):
-        is_type = (first.opname, first.argval) == ("LOAD_GLOBAL", "type")
-        has_attribute = third is not None and third.opname == "LOAD_ATTR"
-        if is_type and not has_attribute and second and second.argval in parameters - {"self"}:
-            yield second.argval
+    return _Reads(frozenset(map(tuple, chains)), has_effects, inspects)
 
 
 def _with_inner_code(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -79,7 +75,10 @@ class OuterState:
         self._seen: set[int] = set()
         self.written: set[int] = set()  # the ids of the constants in the code
         self._module = getattr(function, "__module__", None)
+        self.uses_type: set[types.CodeType] = set()
+        self.needs_numbers = False
         self._is_watchable = self._watch(function)
+        self.needs_numbers |= not self._is_watchable
 
     def is_unchanged(self) -> bool:
         for read, value in self._readings:
@@ -93,19 +92,29 @@ class OuterState:
 
     def _watch(self, value: object) -> bool:
         """False if it could change unnoticed."""
-        if isinstance(value, _FIXED_VALUES) or value is _MISSING or id(value) in self._seen:
+        if _is_fixed(value) or value is _MISSING or id(value) in self._seen:
             return True
         self._seen.add(id(value))
         if type(value) is tuple:
             return all([self._watch(each) for each in value])  # noqa: C419 (each adds constants)
         if callable(value) and _is_pure(value):
+            self.needs_numbers |= value in _INSPECTORS
             return True
         if inspect.isfunction(value):
-            return self._watch_function(value)
+            return self._watch_function(value) & self._watch_attributes(value)
         if inspect.ismethod(value) or isinstance(value, functools.partial):
             self._watch(value.__func__ if inspect.ismethod(value) else value.func)
             return False
-        return isinstance(value, Wrapper) and self._watch(value.__wrapped__)
+        if isinstance(value, Wrapper):
+            return self._watch(value.__wrapped__) & self._watch_attributes(value)
+        return False
+
+    def _watch_attributes(self, function: object) -> bool:
+        """Those that a user has given it. They can be read under any name that it has."""
+        own = vars(function)
+        is_wrapper = isinstance(function, Wrapper)  # whose own begin with _
+        names = [name for name in own if not name.startswith("_" if is_wrapper else "__")]
+        return all([self._watch(self._note(functools.partial(own.get, name))) for name in names])  # noqa: C419
 
     def _watch_function(self, function: types.FunctionType) -> bool:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
@@ -115,9 +124,10 @@ class OuterState:
             watched += [self._watch(self._note(functools.partial(named.get, n))) for n in named]
         for code in _with_inner_code(self._note(functools.partial(getattr, function, "__code__"))):
             self.written.update(map(id, code.co_consts))
-            chains, has_effects, typed = _reads(code)
-            if typed and function.__module__ == self._module:  # other people's code may be right
-                raise TypeError(f"type({min(typed)}) cannot be traced: write isinstance")
+            chains, has_effects, inspects = _reads(code)
+            self.needs_numbers |= inspects
+            if ("type",) in chains and function.__module__ == self._module:  # others may be right
+                self.uses_type.add(code)
             watched.append(not has_effects)
             for name, *attributes in chains:
                 if name in cells and name in code.co_freevars:
@@ -132,7 +142,7 @@ class OuterState:
 
     def _follow(self, value: object, attributes: list[str]) -> object:
         for name in attributes:
-            if isinstance(value, _FIXED_VALUES):
+            if _is_fixed(value):
                 break
             read = functools.partial(getattr, value, name, _MISSING)
             is_fixed = inspect.ismodule(value) and value.__name__ in _PURE_MODULES
@@ -144,6 +154,12 @@ class Wrapper:
     """A callable that, within a trace, only calls the function that it wraps."""
 
     __wrapped__: Callable[..., Any]
+
+
+def _is_fixed(value: object) -> bool:
+    """An instance of a subclass of a number may have attributes of its own."""
+    is_own_type = type(value).__module__.partition(".")[0] in ("builtins", "numpy")
+    return is_own_type and isinstance(value, _FIXED_VALUES)
 
 
 def _contents(cell: types.CellType) -> object:

@@ -5,7 +5,11 @@ On real arrays there would have been none, so whatever the function does instead
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
+import dis
+import itertools
+import sys
+import types
+from collections.abc import Collection, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -41,6 +45,7 @@ def tracing() -> Iterator[None]:
 # ---- What a traced function is told when it asks more of an array than one item shows.
 
 SEES_ONE_ITEM = "a traced function sees one item of each array at a time"
+_NEEDS_OTHERS = f"{SEES_ONE_ITEM}, so do that before or after the call"
 _ADVICE = {
     **dict.fromkeys(("dot", "vdot", "inner"), "write (a * b).sum()"),
     **dict.fromkeys(("mean", "average", "std", "var"), "return sums, and divide them afterwards"),
@@ -51,12 +56,17 @@ _ADVICE = {
     **dict.fromkeys(("select", "piecewise"), "nest calls of np.where"),
     **dict.fromkeys(("copyto", "fill"), "write x[...] = y"),
     **dict.fromkeys(("polyval", "sinc"), "write out its formula"),
+    **dict.fromkeys(("sort", "argsort", "diff", "gradient", "median"), _NEEDS_OTHERS),
+    **dict.fromkeys(
+        ("T", "transpose", "reshape", "ravel", "view"), "pass such a view of the array"
+    ),
     "roll": "a stencil reads a neighbour as u[-1, 0], and a fused function takes views",
 }
 
 
 def refusal_of(what: str, name: str) -> TypeError:
-    advice = _ADVICE.get(name, f"{SEES_ONE_ITEM}, so do that before or after the call")
+    otherwise = "write it with operators and ufuncs if it works item by item, and else do it"
+    advice = _ADVICE.get(name, f"{otherwise} before or after the call")
     return refusal(f"{what} cannot be traced: {advice}")
 
 
@@ -71,6 +81,20 @@ class ArrayLike(NDArrayOperatorsMixin):
         if name.startswith("__") or not hasattr(np.ndarray, name):
             raise AttributeError(f"an array has no attribute {name!r}")
         raise refusal_of(f"an array's .{name}", name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(np.ndarray, name):
+            raise refusal(f"assigning to an array's .{name} cannot be traced: write x[...] = y")
+        super().__setattr__(name, value)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy()
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise refusal("a traced array cannot be pickled: for a copy, write x.copy()")
 
     def __bool__(self) -> NoReturn:
         raise refusal(
@@ -101,3 +125,38 @@ class ArrayLike(NDArrayOperatorsMixin):
 
     def __len__(self) -> NoReturn:
         raise refusal_of("len(x)", "size")
+
+
+# ---- type(x) is the one question that an ArrayLike can neither answer nor notice.
+
+
+@contextlib.contextmanager
+def refusing_type_of_arrays(codes: Collection[types.CodeType]) -> Iterator[None]:
+    """Watches these functions as a debugger would, for a line that asks it of such a variable."""
+    questions = {code: list(_type_questions(code)) for code in codes}
+
+    def watch(frame: types.FrameType, event: str, _: object) -> Any:
+        for line, name in questions.get(frame.f_code, ()):
+            is_array = issubclass(type(frame.f_locals.get(name)), ArrayLike)
+            if is_array and (event, line) == ("line", frame.f_lineno):
+                raise refusal(f"type({name}) cannot be traced: write isinstance")
+        return watch if frame.f_code in questions else None
+
+    earlier, is_needed = sys.gettrace(), any(questions.values())
+    try:
+        if is_needed:
+            sys.settrace(watch)
+        yield
+    finally:
+        if is_needed:
+            sys.settrace(earlier)
+
+
+def _type_questions(code: types.CodeType) -> Iterator[tuple[int | None, str]]:
+    """The line and name of each ``type(x)``, unless an attribute follows, such as ``__name__``."""
+    loads = [each for each in dis.get_instructions(code) if each.opname.startswith("LOAD_")]
+    for first, second, third in itertools.zip_longest(loads, loads[1:], loads[2:]):
+        is_type = (first.opname, first.argval) == ("LOAD_GLOBAL", "type")
+        has_attribute = third is not None and third.opname == "LOAD_ATTR"
+        if is_type and not has_attribute and second and second.positions:
+            yield second.positions.lineno, second.argval

@@ -40,6 +40,10 @@ def _expect(value: object, expected: object) -> bool | None:
     return value is expected or repr(value) == repr(expected) or None
 
 
+def _expect_same(value: object, expected: object) -> bool | None:
+    return value is expected or None
+
+
 class Tape:
     """Its first slots are the function's arguments."""
 
@@ -62,6 +66,11 @@ class Tape:
         except Exception:  # a new trace raises it within the function, which may catch it
             return None
         return None if self.has_raised else values
+
+    def pin(self, position: int) -> Any:
+        """That argument itself, which ties the trace to the very object."""
+        self.apply(_expect_same, Scalar(self, position), self.values[position])
+        return self.values[position]
 
     def slot_of(self, number: object) -> int:
         if type(number) is Scalar:

@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl.array as cla
 
 from clcoop.expr.tracer import recording
-from clcoop.expr.tracer.functions import FUNCTIONS, Total, astype
+from clcoop.expr.tracer.functions import FUNCTIONS, TOTALS, Total, astype
 from clcoop.expr.tracer.graph import BOOL, ArraySource, Step
 from clcoop.expr.tracer.recording import Operand, Recording, Value, dtype_of, shape_of
 from clcoop.expr.tracer.refusals import SEES_ONE_ITEM, ArrayLike, refusal, refusal_of
@@ -116,6 +116,10 @@ class StandIn(ArrayLike):
 
         if (out := options.pop("out", None)) is not None:
             return self._into(out, self._call(name, *args, **options).value)
+        if name in TOTALS and options.get("axis", (*args, None)[1]) is not None:
+            raise refusal("a fused function combines all of an array's items: leave out `axis`")
+        if options.get("keepdims") is False:
+            del options["keepdims"]
         try:
             inspect.signature(FUNCTIONS[name]).bind(self.run, *args, **options)
         except TypeError as error:
@@ -218,8 +222,12 @@ class StructArgument(ArrayLike):
     """An array of structs that the function was given. Each field is an argument of its own."""
 
     def __init__(self, run: Recording, source: ArraySource, dtype: DType) -> None:
-        self._run, self._source, self.dtype = run, source, dtype
+        self._run, self._source, self._dtype = run, source, dtype
         self._fields: dict[str, Argument | StructArgument] = {}
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
 
     def __repr__(self) -> str:
         return f"an array of structs: take a field, as in x[{(self.dtype.names or ('a',))[0]!r}]"

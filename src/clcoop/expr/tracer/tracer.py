@@ -8,9 +8,10 @@ import numpy as np
 
 from clcoop.expr.tracer.functions import Total, astype
 from clcoop.expr.tracer.graph import ArraySource, Step
+from clcoop.expr.tracer.masks import check_masks
 from clcoop.expr.tracer.outer_state import OuterState
 from clcoop.expr.tracer.recording import Recording, Shaped, Value, dtype_of
-from clcoop.expr.tracer.refusals import tracing
+from clcoop.expr.tracer.refusals import refusing_type_of_arrays, tracing
 from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
 from clcoop.expr.tracer.stand_ins import Argument, StandIn, StructArgument, argument, operand_of
 from clcoop.runtime.dtypes import DType
@@ -86,7 +87,7 @@ def plain_scalar(label: str, given: object) -> object:
     if isinstance(given, enum.Enum):  # `is` could not tell it from another member
         raise TypeError(f"{label} is a member of an enum: pass its value")
     if isinstance(given, NUMBERS) and (array := np.asarray(given)).dtype.char in NUMBER_CODES:
-        return array[()]
+        return given if type(given) is array.dtype.type else array[()]
     raise TypeError(
         f"{label} must be an array, or a number that OpenCL C has a type for, not"
         f" {type(given).__name__}"
@@ -94,6 +95,7 @@ def plain_scalar(label: str, given: object) -> object:
 
 
 def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[object]) -> Trace:
+    unnamed = len(args) - len(signature.names)
     outer_state = OuterState(function)
     run = Recording(args, outer_state.written, signature.has_double, signature.stencil_rank)
     stand_ins: list[Any] = []
@@ -101,13 +103,14 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         if isinstance(kind, ArrayKind):
             stand_ins.append(argument(run, ArraySource(position), kind.dtype))
             run.zero_d.update([position] * kind.is_zero_d)
+        elif outer_state.needs_numbers:
+            stand_ins.append(run.tape.pin(position))
         elif kind in (bool, np.bool_):  # `is True` and `match` need the very object
             stand_ins.append(settled(Scalar(run.tape, position)))
         else:
             stand_ins.append(Scalar(run.tape, position))
-    unnamed = len(stand_ins) - len(signature.names)
     named = dict(zip(signature.names, stand_ins[unnamed:], strict=True))
-    with tracing():
+    with tracing(), refusing_type_of_arrays(outer_state.uses_type):
         answer = function(*stand_ins[:unnamed], **named)
 
     is_tuple = isinstance(answer, (tuple, list))
@@ -126,6 +129,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
     if (is_bad := run.has_negative_power) is not None:
         bits = is_bad.term.cast(np.dtype(np.uint32)) * LAYOUT.ERROR_BAD_POWER
         faults = Result(bits.number, is_bad.shape, "max")
+    check_masks(run.graph.steps())
     formula = Formula(run.graph.steps(), returned, is_tuple, assigned, tuple(run.fits), faults)
     return Trace(formula, run.tape, outer_state)
 

@@ -76,16 +76,21 @@ typedef struct {
     long coop__first, coop__end, coop__step;
 } coop__indices;
 
-// Contiguous chunks for a CPU's caches, and strides that a GPU coalesces.
-COOP__INLINE coop__indices coop__share_of(uint id, uint sharers, long size) {
-#if COOP__CPU
+COOP__INLINE coop__indices coop__adjacent_share(uint id, uint sharers, long size) {
     long chunk = max(size, 0L) / sharers, rest = max(size, 0L) % sharers;
     long first = id * chunk + min((long)id, rest);
     coop__indices share = {first, first + chunk + (id < rest), 1};
+    return share;
+}
+
+// Contiguous chunks for a CPU's caches, and strides that a GPU coalesces.
+COOP__INLINE coop__indices coop__share_of(uint id, uint sharers, long size) {
+#if COOP__CPU
+    return coop__adjacent_share(id, sharers, size);
 #else
     coop__indices share = {id, size, sharers};
-#endif
     return share;
+#endif
 }
 
 COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {

@@ -114,10 +114,14 @@ static inline ulong coop_group_id(void) {
     return row * get_num_groups(0) + get_group_id(0);
 }
 
-// This work-item's place in the launch, with dimension 0 running fastest.
+static inline ulong coop__place_along(uint dimension) {
+    return get_global_id(dimension) - get_global_offset(dimension);
+}
+
+// This work-item's place in the launch, from 0 at any offset, with dimension 0 running fastest.
 static inline ulong coop__global_id(void) {
-    ulong row = (ulong)get_global_id(2) * get_global_size(1) + get_global_id(1);
-    return row * get_global_size(0) + get_global_id(0);
+    ulong row = coop__place_along(2) * get_global_size(1) + coop__place_along(1);
+    return row * get_global_size(0) + coop__place_along(0);
 }
 
 // True in one work-item of each group.

@@ -1,5 +1,6 @@
 """The one place that calls the device's compiler."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +8,8 @@ import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime.build import diagnostics
+from clcoop.runtime.build.includes import Place
+from clcoop.runtime.build.options import macros_in
 from clcoop.runtime.build.source import splice
 from clcoop.runtime.device import workarounds
 from clcoop.runtime.device.paths import Target
@@ -24,6 +27,7 @@ class Recipe:
     defines: Mapping[str, str] = field(default_factory=dict, hash=False)
     options: tuple[str, ...] = ()
     is_solo: bool = False  # for groups of one work-item only, which need no barriers
+    places: tuple[Place, ...] = field(default=(), hash=False)  # of the source's lines
 
 
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
@@ -34,10 +38,15 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     defines = {**switches, **changes.defines, **recipe.defines}
     if recipe.is_solo:
         defines |= _NO_BARRIERS
-    source = splice(changes.source, defines, inline_all=changes.inline_all)
-    source = replace(source, user_lines=tuple(map(workarounds.as_written, source.user_lines)))
+    macros = macros_in(recipe.options)
+    source = splice(changes.source, defines, other_macros=macros, inline_all=changes.inline_all)
+    user_lines = tuple(map(workarounds.as_written, source.user_lines))
+    source = replace(source, user_lines=user_lines, places=recipe.places)
     wanted = ["-cl-kernel-arg-info", *path.options, *recipe.options, *changes.options]
     program, log, failure = build_program(context, device, source.text, wanted)
+    if failure is not None and _blames_options(failure, log):
+        said = " ".join(log.split()) or failure
+        raise ValueError(f"{device.name} refuses the options {' '.join(wanted)}: {said}")
     if failure is not None and failure.code != cl.status_code.BUILD_PROGRAM_FAILURE:
         message = f"{device.name} could not build: {failure}\n{log}"
         raise DeviceError(message.strip()) from failure
@@ -45,3 +54,8 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     if failure is not None or any(entry.is_error(source) for entry in found):
         raise diagnostics.build_error(log, source)
     return program, [entry.render(source) for entry in found]
+
+
+def _blames_options(failure: cl.Error, log: str) -> bool:
+    is_unknown = re.search(r"(?im)^(error: )?(unknown argument|unrecognized build option)", log)
+    return failure.code == cl.status_code.INVALID_BUILD_OPTIONS or is_unknown is not None

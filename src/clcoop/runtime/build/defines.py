@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clcoop.runtime import dtypes
-from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.build.lexing import blank_comments
 
 _NAME = re.compile(r"[A-Za-z_]\w*(\([\w ,]*\))?", re.ASCII)
 

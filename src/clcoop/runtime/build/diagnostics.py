@@ -48,8 +48,9 @@ class Diagnostic:
         line = self.user_line
         if line is None:
             return text
-        shown = f"line {line}: {text}\n    {code.strip()}"
-        if not places[0]:
+        number, file = source.place_of(line)
+        shown = f"{f'{file}:' if file else 'line '}{number}: {text}\n    {code.strip()}"
+        if not places[0] and self.column <= len(code) + 1:
             indent = len(code) - len(code.lstrip())
             shown += "\n    " + " " * (self.column - 1 - indent) + "^"
         return shown
@@ -86,7 +87,9 @@ def build_error(log: str, source: SplicedSource) -> BuildError:
     """The exception for a failed build."""
     first = next((entry for entry in parse(log, source) if entry.is_error(source)), None)
     if first is not None:
-        return BuildError(first.render(source), first.user_line, log)
+        place = first.user_line and source.place_of(first.user_line)
+        line = place.line if place and place.file is None else None
+        return BuildError(first.render(source), line, log)
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     telling = [line for line in lines if re.search(r"error|fatal|cannot|unresolved", line, re.I)]
     return BuildError("\n".join((telling or lines)[:3]) or "the build failed", None, log)

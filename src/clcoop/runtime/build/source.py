@@ -6,21 +6,18 @@ changed header, and NVIDIA's ignores ``#line``.
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from clcoop.errors import BuildError
+from clcoop.runtime.build.includes import Place
+from clcoop.runtime.build.lexing import blank_comments, logical_lines, plain_newlines
 
 _INCLUDE_FOLDER = Path(__file__).resolve().parents[2] / "include"
-_INCLUDE = re.compile(r'\s*#\s*include\s*[<"](clcoop/[^>"]*)[>"]\s*')
 _OWN_INCLUDE = re.compile(r'^#include (?:"(.*?)"|<(clcoop/private/tiles/.*?)>).*', re.MULTILINE)
 _OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
 _EXPANDS_USERS_CODE = re.compile(
     r"[^#/]*(\b(COOP_GROUP_TYPE|COOP__SCAN_OP|COOP__SCAN_IDENTITY)\b| \(?COOP_TILE_\w+)"
-)
-_LITERAL_OR_COMMENT = re.compile(
-    r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(//(?:\\\n|[^\n])*|/\*.*?\*/)""", re.DOTALL
 )
 
 # Without this, older compilers only warn, and then fail at link time with no line number.
@@ -50,18 +47,27 @@ class SplicedSource:
     text: str
     origins: tuple[Origin, ...]
     user_lines: tuple[str, ...]
+    places: tuple[Place, ...] = ()  # of those, if they come from several files
+
+    def place_of(self, user_line: int) -> Place:
+        return self.places[user_line - 1] if user_line <= len(self.places) else Place(user_line)
 
 
 def splice(
-    user_source: str, defines: Mapping[str, str], *, inline_all: bool = False
+    user_source: str,
+    defines: Mapping[str, str],
+    *,
+    other_macros: Iterable[str] = (),
+    inline_all: bool = False,
 ) -> SplicedSource:
-    """One self-contained source, with `defines` ahead of the user's code."""
-    user_source = re.sub(r"\r\n?", "\n", user_source.removeprefix("\ufeff"))
+    """One self-contained source, with `defines` ahead of the user's code. `other_macros` are those
+    that the compiler's options define."""
+    user_source = plain_newlines(user_source)
     prelude = [_PRELUDE, _QUIET_IF_NO_FUNCTION, _INLINE_FROM_HERE] if inline_all else [_PRELUDE]
     lines = [(text, Origin(None, "clcoop's prelude")) for text in prelude]
     for name, value in defines.items():
         lines.append((f"#define {name} {value}", Origin(None, f"defines[{name!r}]")))
-    user_macros = {*defines, *_OBJECT_MACRO.findall(blank_comments(user_source))}
+    user_macros = {*defines, *other_macros, *_OBJECT_MACRO.findall(blank_comments(user_source))}
     clashes = sorted(user_macros & _header_variables())
     for number, (line, header) in enumerate(_find_includes(user_source), start=1):
         if header is not None:
@@ -77,7 +83,7 @@ def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[
     """The lines for an include on line `number`, with the user's clashing macros hidden."""
     if header not in headers():
         public = ", ".join(name for name in headers() if "/private/" not in name)
-        raise BuildError(f"line {number}: there is no header {header}; clcoop has {public}", number)
+        return [(f"#error there is no header {header}; clcoop has {public}", Origin(number))]
     origin = Origin(number, header)
     hide = [(f'#pragma push_macro("{name}")', origin) for name in clashes]
     hide += [(f"#undef {name}", origin) for name in clashes]
@@ -130,21 +136,14 @@ def _header_variables() -> frozenset[str]:
     return frozenset(re.findall(r"\b(?!coop_)[a-z][a-z0-9_]*\b(?!\()", code))
 
 
-def blank_comments(code: str) -> str:
-    """`code` with spaces for its comments, and every other character in its place."""
-    return _LITERAL_OR_COMMENT.sub(
-        lambda match: re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0], code
-    )
-
-
 def _find_includes(code: str) -> Iterator[tuple[str, str | None]]:
     """Each line and the clcoop header that it includes, with that directive taken out."""
-    for line, bare in zip(code.split("\n"), blank_comments(code).split("\n"), strict=True):
-        match = _INCLUDE.fullmatch(bare)
-        if match is None:
-            yield line, None
+    for line in logical_lines(code):
+        if (line.header or "").startswith("clcoop/"):
+            yield from [("", None)] * (len(line.lines) - 1)
+            yield "", line.header
         else:
-            yield line[len(bare.rstrip()) :], match[1]
+            yield from ((text, None) for text in line.lines)
 
 
 @functools.cache

@@ -31,7 +31,8 @@ class TypeChecker:
     """Each question about a type that is not built in costs one more build, once."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+        options = tuple(each for each in recipe.options if not each.startswith("-Werror"))
+        self._recipe = dataclasses.replace(recipe, options=options)  # a warning is an answer here
         self._builtins: dict[str, Builtin | None] = {
             **dtypes.BY_NAME,
             "bool": dtypes.BY_NAME["uchar"],
@@ -100,7 +101,7 @@ class TypeChecker:
         try:
             size, found = self._mark(c_type, marks, dtype.itemsize)
         except BuildError as error:
-            complaint = re.sub(r"^line \d+: | \(in .*", "", str(error).splitlines()[0])
+            complaint = re.sub(r"^(line |.*?:)\d+: | \(in .*", "", str(error).splitlines()[0])
             return f"their fields differ ({complaint})"
         if size != dtype.itemsize:
             return (

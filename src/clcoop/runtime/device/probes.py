@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyopencl as cl
@@ -65,6 +65,21 @@ def target_of(queue: cl.CommandQueue) -> Target:
 @functools.lru_cache(maxsize=16)
 def _target(context: cl.Context, device: cl.Device, is_portable: bool) -> Target:
     return Target(context, device, path_of(device))
+
+
+def target_under(queue: cl.CommandQueue, standard: str) -> Target:
+    """For a program with that ``-cl-std`` option. Its path may be slower than the device's own, and
+    the structures suit every path: without fences, one group of a grid takes part."""
+    usual = target_of(queue)
+    if not standard or usual.path.options == (standard,):
+        return usual
+    all_paths = paths.candidates(usual.device)
+    slower = all_paths[all_paths.index(usual.path) :]
+    is_old = standard.startswith("-cl-std=CL1")  # the paths with an option need OpenCL C 2.0
+    suited = [
+        replace(each, options=(standard,)) for each in slower if not (is_old and each.options)
+    ]
+    return replace(usual, path=_examine(usual.device, tuple(suited)).path or suited[-1])
 
 
 @functools.cache

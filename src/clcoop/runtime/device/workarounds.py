@@ -8,7 +8,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcoop.runtime.build.source import blank_comments
+from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.device import paths
 
 PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
@@ -48,6 +48,13 @@ def has_lasting_threads(device: cl.Device) -> bool:
 
 def is_intel_cpu(device: cl.Device) -> bool:
     return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
+
+
+def buffer_flags(context: cl.Context) -> int:
+    """PoCL takes a buffer's memory at its first use, and aborts the process if there is none. It
+    takes the host's at once, and can refuse that. On a CPU the two are the same."""
+    is_lazy = all(is_pocl(each) and each.type & cl.device_type.CPU for each in context.devices)
+    return cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR if is_lazy else 0)
 
 
 def suits_vectors(device: cl.Device, steps: Iterable[Any]) -> bool:

@@ -16,7 +16,8 @@ from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
-from clcoop.runtime.launch.values import pack_value, view_memory
+from clcoop.runtime.launch.values import pack_value
+from clcoop.runtime.launch.views import view_memory
 from clcoop.runtime.memory.allocation import allocation_of
 from clcoop.runtime.memory.pools import read_only
 
@@ -76,7 +77,7 @@ class PointerBinder(Binder):
         if argument.context is not self._accepted_context:
             self._accept_context(argument.context)
         if argument.offset or not argument.flags.forc:
-            launch.values[self._index] = view_memory(self._parameter, self._target.device, argument)
+            launch.values[self._index] = view_memory(self._parameter, argument, launch)
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
@@ -110,6 +111,7 @@ class PointerBinder(Binder):
         return argument
 
     def _upload(self, array: np.ndarray) -> object:
+        dtypes.refuse_masked(self._parameter.label, array)
         if self._parameter.writable:
             raise self._parameter.refuse(
                 "a NumPy array",
@@ -143,13 +145,16 @@ def structure_for(parameter: Parameter, argument: object) -> Structure:
 
 
 class StructureBinder(Binder):
-    def bind(self, argument: object, launch: Launch) -> None:
-        parameter = self._parameter
-        argument = structure_for(parameter, argument)
+    def checked(self, given: object) -> Structure:
+        argument = structure_for(self._parameter, given)
         if argument._dtype is not self._accepted_dtype and argument._dtype is not None:
             self._accept_dtype(argument._dtype, f"a {type(argument).__name__}", any_width=False)
         if argument._context is not self._accepted_context:
             self._accept_context(argument._context)
+        return argument
+
+    def bind(self, argument: object, launch: Launch) -> None:
+        parameter, argument = self._parameter, self.checked(argument)
         launch.values[self._places] = argument._bind(launch, parameter.writable)
         launch.event_lists.append(argument._events)
         if parameter.writable and argument not in launch.written:

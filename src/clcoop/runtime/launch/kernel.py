@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import pyopencl as cl
 
@@ -18,6 +19,7 @@ from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, Slot
 from clcoop.runtime.launch.signature import Passing, merge_structures
 from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.launch.views import ViewCopies
 
 _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
 
@@ -36,7 +38,7 @@ class Kernel:
 
         in_turn = sorted(enumerate(self._parameters), key=lambda entry: entry[1].turn)
         self._binders = [
-            (position, BINDERS[parameter.passing](parameter, recipe.target, types).bind)
+            (position, BINDERS[parameter.passing](parameter, recipe.target, types))
             for position, parameter in in_turn
         ]
         self._grid_position = next(
@@ -66,21 +68,25 @@ class Kernel:
         global_size: Size | None,
         local_size: Size | None,
         *args: object,
+        global_offset: Size | None = None,
         wait_for: Iterable[cl.Event] | None = None,
     ) -> cl.Event:
         """Check the arguments, enqueue the kernel once, and return its event.
 
         It runs after `wait_for` and the events of every array and structure among `args`, and later
         uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
+        `global_offset` is added to each work-item's global id.
+
+        Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError
+        if the driver refuses it. Example: ``program.scale(queue, x.shape, None, x, 2.0)``.
         """
         accepted_queue, in_order = self._accepted_queue
         if queue is not accepted_queue:
             in_order = self._accept_queue(queue)
         if len(args) != len(self._binders):
-            wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
-            raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
+            self._check_count(args)
         if global_size is None or self._grid_position is not None:
-            ndrange = self._grid_range(global_size, local_size, args)
+            ndrange = self._grid_range(global_size, local_size, global_offset, args)
             if self._has_solo_form and ndrange.groups == ndrange.work_items:
                 return self._solo_form(queue, None, local_size, *args, wait_for=wait_for)
         else:
@@ -88,6 +94,7 @@ class Kernel:
                 ndrange = self._check_known_sizes(global_size, local_size)
             except TypeError:  # perhaps only unhashable
                 ndrange = self._limits.check(global_size, local_size)
+        offset = None if global_offset is None else self._limits.offset(ndrange, global_offset)
         launch = Launch(
             self._name, queue, in_order, ndrange, [None] * self._value_count, [], [], []
         )
@@ -95,40 +102,69 @@ class Kernel:
             launch.event_lists.append(events.event_list(wait_for))
 
         with ENQUEUE_LOCK:
-            for position, bind in self._binders:
-                bind(args[position], launch)
+            for position, binder in self._binders:
+                binder.bind(args[position], launch)
             if self._checks_local_memory:
                 self._check_local_memory(launch)
-            waits = waits_for(queue, in_order, launch.event_lists)
             if ndrange.work_items == 0:
-                return cl.enqueue_marker(queue, wait_for=waits)
+                return cl.enqueue_marker(queue, waits_for(queue, in_order, launch.event_lists))
+            copies = ViewCopies(launch, self._parameters, args) if launch.copied else None
             event = None
             try:
+                if copies:
+                    copies.copy_in()
+                waits = waits_for(queue, in_order, launch.event_lists) or None
                 event = last = self._prepared.enqueue(
-                    queue, ndrange.global_size, ndrange.local_size, launch.values, waits or None
+                    queue, ndrange.global_size, ndrange.local_size, launch.values, waits, offset
                 )
                 for structure in launch.written:
                     last = structure._finish(launch, last)
                 attach(queue, last, launch.event_lists)
                 if launch.pooled:
                     keep_until([last], launch.pooled)
+                if copies:
+                    event = copies.copy_back(event)
             except BaseException as error:
                 events.cover_unknown_commands(queue, launch.event_lists, launch.pooled)
                 if event is None and isinstance(error, cl.Error):
                     raise self._explain(error, ndrange) from error
-                for structure in launch.written:
-                    structure._abandon()
+                is_unlaunched = event is None and isinstance(error, DeviceError)  # for lack of room
+                for structure in () if is_unlaunched else launch.written:
+                    structure._is_abandoned = True
                 if isinstance(error, cl.Error):
                     message = f"the driver refused the work that follows '{self._name}': {error}"
                     raise DeviceError(message) from error
                 raise
         return event
 
+    @property
+    def function_name(self) -> str:
+        """Its name in the source."""
+        return self._name
+
+    def get_work_group_info(self, param: int, device: cl.Device | None = None) -> Any:
+        """What PyOpenCL's kernels give for `param`, a ``pyopencl.kernel_work_group_info``.
+
+        `device` is by default the program's. Raises ``pyopencl.Error`` for a query that the driver
+        refuses. Example: ``kernel.get_work_group_info(info.WORK_GROUP_SIZE, queue.device)``.
+        """
+        kernel: Any = self._bare.kernel
+        return kernel.get_work_group_info(param, device or self._recipe.target.device)
+
+    def _check_count(self, args: tuple[object, ...]) -> None:
+        if len(args) != len(self._binders):
+            wanted = f"{len(self._binders)} argument{'' if len(self._binders) == 1 else 's'}"
+            raise TypeError(f"{self._signature()} takes {wanted}, not {len(args)}")
+
     def _signature(self) -> str:
         return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
 
     def _grid_range(
-        self, global_size: Size | None, local_size: Size | None, args: tuple[object, ...]
+        self,
+        global_size: Size | None,
+        local_size: Size | None,
+        offset: Size | None,
+        args: tuple[object, ...],
     ) -> NDRange:
         if self._grid_position is None:
             raise TypeError(
@@ -140,6 +176,11 @@ class Kernel:
             raise ValueError(
                 f"{parameter.label} is `{parameter.declaration}`, which chooses the number of"
                 f" groups: pass global_size=None, not {global_size}"
+            )
+        if offset is not None:
+            raise ValueError(
+                f"{parameter.label} is `{parameter.declaration}`, whose ids begin at 0: leave out"
+                " global_offset, and pass the offset as an argument"
             )
         grid = structure_for(parameter, args[self._grid_position])
         return grid._ndrange(self._limits, local_size)

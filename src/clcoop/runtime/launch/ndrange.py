@@ -48,6 +48,16 @@ class SizeLimits:
         self._check_group(whole, group)
         return NDRange(whole, group, work_items, work_items // math.prod(group))
 
+    def offset(self, ndrange: NDRange, global_offset: Size) -> tuple[int, ...]:
+        starts, whole = _dimensions("global_offset", global_offset), ndrange.global_size
+        if len(starts) != len(whole):
+            raise ValueError(f"global_offset {starts} and global_size {whole} differ in dimensions")
+        if min(starts) < 0 or max(map(operator.add, starts, whole)) > self._most_work_items:
+            raise ValueError(
+                f"global_offset {starts} must keep each id from 0 to {self._most_work_items - 1}"
+            )
+        return starts
+
     def grid(self, local_size: Size | None, usual: int, groups: Callable[[int], int]) -> NDRange:
         """A row of groups: as many as `groups` gives for their size, which is `usual` if free."""
         if local_size is None:

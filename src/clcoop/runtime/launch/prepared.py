@@ -99,6 +99,7 @@ class PreparedLaunch:
         local_size: Sizes | None,
         values: list[Any],
         waits: list[cl.Event] | None,
+        offset: Sizes | None = None,
     ) -> cl.Event:
         """The caller holds ENQUEUE_LOCK. Raises what PyOpenCL does."""
         bare = self._kernel
@@ -117,10 +118,10 @@ class PreparedLaunch:
             bare.integers = integers
         kernel = bare.kernel
         try:
-            return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
+            return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, offset, waits)
         except cl.MemoryError:  # a buffer may take its memory only now
             free_held()
-            return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, waits)
+            return cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, offset, waits)
 
 
 def _packer(parameter: Parameter) -> Callable[[object], bytes]:

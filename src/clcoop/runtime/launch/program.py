@@ -1,12 +1,15 @@
 """``build`` and the programs that it returns."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyopencl as cl
 
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.defines import render_defines
+from clcoop.runtime.build.includes import gather
+from clcoop.runtime.build.options import Folder, folder_options, read_options
+from clcoop.runtime.build.source import get_include
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import probes
 from clcoop.runtime.launch.events import check_queue
@@ -15,15 +18,22 @@ from clcoop.runtime.launch.prepared import kernels_of
 
 
 class Program:
-    """What `build` returns. Each kernel is an attribute, and nothing else is."""
+    """What `build` returns. Each kernel is an attribute."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, *, hides_warnings: bool = False) -> None:
         program, complaints = compile_recipe(recipe)
-        for complaint in complaints:
+        for complaint in () if hides_warnings else complaints:
             warnings.warn(complaint, cl.CompilerWarning, stacklevel=3)
         types = TypeChecker(recipe)
         for name, bare in kernels_of(program).items():
             vars(self)[name] = Kernel(bare, recipe, types)
+
+    def all_kernels(self) -> list[Kernel]:
+        """Its kernels, which are the very objects that its attributes give.
+
+        Example: ``{kernel.function_name: kernel for kernel in program.all_kernels()}``.
+        """
+        return list(vars(self).values())
 
     def __getattr__(self, name: str) -> Kernel:
         known = ", ".join(sorted(vars(self))) or "none"
@@ -34,16 +44,37 @@ class Program:
 
 
 def build(
-    queue: cl.CommandQueue, source: str, *, defines: Mapping[str, object] | None = None
+    queue: cl.CommandQueue,
+    source: str,
+    *,
+    defines: Mapping[str, object] | None = None,
+    options: str | Iterable[Folder] = (),
+    include_dirs: Folder | Iterable[Folder] = (),
 ) -> Program:
     """Build OpenCL C for the queue's device, with clcoop's headers on their fastest working path.
 
     `defines` become macros: numbers as exact literals, dtypes as type names and strings as code.
-    Raises BuildError at the first error, and passes warnings on as ``pyopencl.CompilerWarning``.
+    `options` are the compiler's, as for PyOpenCL's ``build``, and ``PYOPENCL_BUILD_OPTIONS`` adds
+    to them. `include_dirs` are the folders of your own headers, which are read now.
+
+    Returns a `Program`. Raises BuildError at the first error, and ValueError for options that the
+    compiler refuses. Warnings are passed on as ``pyopencl.CompilerWarning``.
+
+    Example: ``build(queue, source, options=["-cl-mad-enable"], include_dirs=["kernels"]).step``.
     """
     check_queue(queue)
     if not isinstance(source, str):
         raise TypeError(f"source must be a str of OpenCL C, not {type(source).__name__}")
     if "\0" in source:
         raise ValueError("source holds a NUL character, where the compiler would stop reading")
+    rendered, chosen = render_defines(defines), read_options(options, include_dirs)
+    text, places, is_whole = gather(source, chosen.folders)
+    search = () if is_whole else folder_options([*chosen.folders, get_include()])
+    target = probes.target_under(queue, chosen.standard)
+    recipe = Recipe(target, text, rendered, chosen.passed_on + search, places=places)
+    return Program(recipe, hides_warnings=chosen.hides_warnings)
+
+
+def own_program(queue: cl.CommandQueue, source: str, **defines: object) -> Program:
+    """The same for clcoop's own source, which no option of a user's reaches."""
     return Program(Recipe(probes.target_of(queue), source, render_defines(defines)))

@@ -101,5 +101,11 @@ def read_parameter(kernel: cl.Kernel, index: int) -> Parameter:
     else:
         passing = Passing.VALUE
     read_only = space == spaces.CONSTANT or qualifiers & cl.kernel_arg_type_qualifier.CONST
-    c_type = re.sub(r"\s*(\[\d*\])*\s*\*$", "", c_type)  # float[4]* points to floats
-    return Parameter(kernel.function_name, name, passing, c_type, not read_only, index)
+    return Parameter(kernel.function_name, name, passing, _item_type(c_type), not read_only, index)
+
+
+def _item_type(reported: str) -> str:
+    """A pointer to arrays is reported in full, as ``const __global unsigned int[2]*``."""
+    bare = re.sub(r"\b(__)?(const|volatile|global|constant|local)\b|\[\d*\]|\*$", "", reported)
+    bare = re.sub(r"\bunsigned (?=(char|short|int|long)\b)", "u", bare)
+    return re.sub(r"\bsigned ", "", bare).strip()

@@ -21,6 +21,7 @@ class Launch:
     pooled: list[object]  # memory that its pool could hand out too early
     written: list["Structure"]  # each needs its finish kernel
     errors: Any = None  # the state where the kernel notes that it read a failed structure
+    copied: tuple[int, ...] = ()  # the places among `values` of views that need a copy
 
 
 class Structure:
@@ -30,6 +31,7 @@ class Structure:
     _context: cl.Context
     _dtype: DType | None = None  # of its items
     _events: list[cl.Event]
+    _is_abandoned = False  # a kernel may have been enqueued without the work of `_finish`
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         """The kernel's real arguments. Structures are asked in their parameters' `turn`."""
@@ -41,8 +43,4 @@ class Structure:
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         """Enqueue the work that must follow a kernel that may have written this structure."""
-        raise NotImplementedError
-
-    def _abandon(self) -> None:
-        """Note that a kernel may have been enqueued without that work."""
         raise NotImplementedError

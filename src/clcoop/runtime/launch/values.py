@@ -1,23 +1,21 @@
-"""Checks and converts plain arguments: values, and views for a bare pointer."""
+"""Checks and converts the arguments that a kernel takes by value."""
 
 import numbers
 import struct
-from typing import cast
 
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.type_check import TypeChecker
-from clcoop.runtime.dtypes import DType, scalar_packer
+from clcoop.runtime.dtypes import DType, refuse_masked, scalar_packer
 from clcoop.runtime.launch.signature import Parameter
-from clcoop.runtime.memory.allocation import allocation_of
 
 
 def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes:
     """Numbers convert where their value survives, but for rounding to a floating-point type."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
+        refuse_masked(parameter.label, value)
         value = value[()]
     if isinstance(value, np.void | np.complexfloating):
         if reason := types.mismatch(parameter.c_type, value.dtype):
@@ -54,31 +52,3 @@ def _pack_number(parameter: Parameter, dtype: DType, value: object) -> bytes:
             f"{parameter.label} is `{parameter.declaration}`, and {value} does not fit {dtype}"
         )
         raise ValueError(message) from None
-
-
-def view_memory(parameter: Parameter, device: cl.Device, view: cla.Array) -> object:
-    """Memory that starts at the view's first item, if the device can address it so."""
-    if view.size == 0:
-        return None
-    if not view.flags.forc:
-        raise ValueError(
-            f"{parameter.label} is a strided view (shape {view.shape}, strides {view.strides}), but"
-            " the kernel sees only a pointer: pass a contiguous array, or the base and its strides"
-        )
-    base = view.base_data
-    if isinstance(base, cl.SVMPointer):
-        raise ValueError(
-            f"{parameter.label} is a view that starts within shared virtual memory: pass a copy,"
-            " or the base and an offset"
-        )
-    allocation = allocation_of(base)  # from its root, since a sub-buffer cannot have its own
-    offset = allocation.start + view.offset
-    alignment = device.mem_base_addr_align // 8
-    if offset % alignment:
-        raise ValueError(
-            f"{parameter.label} is a view that starts {offset} bytes into its buffer, but this"
-            f" device needs a multiple of {alignment}: pass a copy, or the base and an offset"
-        )
-    return cast(cl.Buffer, cl.Buffer.from_int_ptr(allocation.root)).get_sub_region(
-        offset, view.nbytes
-    )

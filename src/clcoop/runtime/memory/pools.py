@@ -6,6 +6,7 @@ every other case its user holds on to it until that work is done.
 """
 
 import contextlib
+import functools
 import warnings
 import weakref
 from collections import deque
@@ -17,6 +18,7 @@ import pyopencl as cl
 import pyopencl.tools
 
 from clcoop.errors import DeviceError
+from clcoop.runtime.device import workarounds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, QUEUE_OF, is_in_order, keep_until
 
 Memory = Any  # a buffer, pooled or not
@@ -69,14 +71,16 @@ def allocate(context: cl.Context, allocator: Allocator | None, nbytes: int) -> M
 def allocate_once(context: cl.Context, allocator: Allocator | None, nbytes: int) -> Memory:
     """The same, with PyOpenCL's own exceptions."""
     if allocator is None:
-        return cl.Buffer(context, cl.mem_flags.READ_WRITE, nbytes)
+        return cl.Buffer(context, workarounds.buffer_flags(context), nbytes)
     return allocator(nbytes)
 
 
 def read_only(context: cl.Context, host: npt.NDArray[Any]) -> Memory:
     """A copy of a contiguous array, or None if that is empty."""
     flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-    return cl.Buffer(context, flags, hostbuf=host) if host.size else None
+    if not host.size:
+        return None
+    return allocate(context, lambda _: cl.Buffer(context, flags, hostbuf=host), host.nbytes)
 
 
 class Pool:
@@ -86,7 +90,9 @@ class Pool:
         # which NVIDIA's driver can crash if the queue is waiting for a user event.
         with ENQUEUE_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Memory pools expect non-deferred")
-            allocator = pyopencl.tools.DeferredAllocator(self.context)
+            allocator = pyopencl.tools.DeferredAllocator(
+                self.context, workarounds.buffer_flags(self.context)
+            )
             self.blocks = pyopencl.tools.MemoryPool(allocator, _SIZE_BITS)
         self.blank_states: dict[int, Memory] = {}  # by size: zeroed by a launch for the next list
         self.next_totals: dict[int, Memory] = {}  # by size: taken ahead for the next 0D result
@@ -143,3 +149,8 @@ class Pool:
                 QUEUE_OF.get(event) is not self.queue and event.command_queue != self.queue
             ):
                 keep_until([event], memory)
+
+
+@functools.lru_cache(maxsize=16)
+def pool_of(queue: cl.CommandQueue) -> Pool:
+    return Pool(queue)

@@ -6,6 +6,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
@@ -97,6 +98,8 @@ class _Mapping:
 
 
 class ResultArray(FillableArray):
+    """algorithms/fuse/masks.py adds `astype`, and the operators that take bools."""
+
     base_data: Any = None  # if the constructor has failed
 
     def __del__(self) -> None:
@@ -142,10 +145,6 @@ class ResultArray(FillableArray):
         self._lend(args[0] if args else options.get("queue"))
         return super().copy(*args, **options)
 
-    def astype(self, dtype: Any, queue: cl.CommandQueue | None = None) -> Any:
-        self._lend(queue)
-        return super().astype(dtype, queue)
-
     def _check(self) -> None:
         if forks.is_forked and self.queue is not None:
             forks.check(self.queue)
@@ -158,8 +157,11 @@ class ResultArray(FillableArray):
 
     # ---- Writes, which replace failed items
 
-    def fill(self, *args: Any, **options: Any) -> Any:
-        super().fill(*args, **options)
+    def fill(self, value: Any, *args: Any, **options: Any) -> Any:
+        if self.dtype.kind == "b":
+            self.view(np.uint8).fill(bool(value), *args, **options)  # type: ignore[no-untyped-call]
+        else:
+            super().fill(value, *args, **options)
         self._was_replaced()
         return self
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyopencl.array as cla
+from numpy.lib.stride_tricks import as_strided
 
 from clcoop.runtime.dtypes import DType
 
@@ -15,7 +16,7 @@ Shape = tuple[int, ...]
 MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in a tile's records
 WORD_BYTES = 16  # the widest load or store
 _OVERLAP_EFFORT = 10**5
-_MIDDLE_ADDRESS = 2**60
+_ORIGIN = np.zeros(1, np.uint8)
 
 
 class Form(NamedTuple):
@@ -98,8 +99,9 @@ def dense_strides(shape: Shape, item_bytes: int, order: str = "C") -> Shape:
 @functools.lru_cache(maxsize=1024)
 def spreads_meet(first: Spread, second: Spread, distance: int) -> bool:
     """False only if they share no byte, when `second` starts `distance` bytes after `first`."""
+    gap = int(distance + _lowest(second) - _lowest(first))
     try:
-        shadows = _shadow(first, 0), _shadow(second, distance)
+        shadows = _shadow(first, max(-gap, 0)), _shadow(second, max(gap, 0))
         return bool(np.shares_memory(*shadows, max_work=cast(Any, _OVERLAP_EFFORT)))
     except np.exceptions.TooHardError:
         return True
@@ -120,14 +122,13 @@ def check_writable(label: str, spread: Spread) -> None:
         raise ValueError(f"{label} has strides {spread.strides}, so its items overlap one another")
 
 
-class _Interface:
-    def __init__(self, **interface: object) -> None:
-        self.__array_interface__ = {"version": 3, **interface}
+def _lowest(spread: Spread) -> int:
+    reaches = ((length - 1) * stride for length, stride in zip(*spread[:2], strict=True))
+    return sum(reach for reach in reaches if reach < 0)
 
 
-def _shadow(spread: Spread, start: int) -> np.ndarray:
-    """A NumPy array at made-up addresses, for NumPy's overlap solver. It must never be read."""
-    address, item = _MIDDLE_ADDRESS + int(start), f"|V{spread.item_bytes}"
-    return np.asarray(
-        _Interface(shape=spread.shape, strides=spread.strides, typestr=item, data=(address, True))
-    )
+def _shadow(spread: Spread, lowest: int) -> np.ndarray:
+    """Its bytes, from `lowest` on, as a view for NumPy's overlap solver. It must never be read."""
+    shape, steps = (2, *spread.shape, spread.item_bytes), (lowest, *map(abs, spread.strides), 1)
+    shadow: np.ndarray = as_strided(_ORIGIN, shape, steps, writeable=False)[1]
+    return shadow

@@ -10,12 +10,13 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
+from clcoop.runtime.launch.program import own_program
 from clcoop.selftest.isolation import WrongResult
 
 
 def program_for(queue: cl.CommandQueue, name: str, before: str = "") -> clcoop.Program:
     source = Path(__file__).with_name(f"{name}.cl").read_text(encoding="utf-8")
-    return clcoop.build(queue, before + source)
+    return own_program(queue, before + source)
 
 
 def numbers(size: int, end: int, dtype: npt.DTypeLike = np.int32) -> npt.NDArray[Any]:

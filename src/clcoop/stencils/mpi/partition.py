@@ -14,6 +14,7 @@ from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime.counts import whole_number
 from clcoop.runtime.device import probes
 from clcoop.runtime.device.devices import all_devices, chosen_device, default_device, queue_on
+from clcoop.runtime.dtypes import refuse_masked
 from clcoop.runtime.launch.events import check_queue
 from clcoop.runtime.memory.strides import Shape
 from clcoop.stencils.mpi.communicator import check_alike, communicator_of, mpi
@@ -171,8 +172,7 @@ def _checked_lengths(lengths: Iterable[SupportsIndex] | None, whole: int, ranks:
 def _on_host(label: str, given: Any, shape: Shape) -> npt.NDArray[Any]:
     if given is None or isinstance(given, tuple):
         raise TypeError(f"{label} must be one array, not {'None' if given is None else 'a tuple'}")
-    if isinstance(given, np.ma.MaskedArray):
-        raise TypeError(f"{label} cannot be a masked array: pass its filled()")
+    refuse_masked(label, given)
     if np.shape(given) != shape:
         raise ValueError(f"{label} must have shape {shape}, not {np.shape(given)}")
     if isinstance(given, cla.Array):

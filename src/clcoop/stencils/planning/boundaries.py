@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clcoop.expr.tracer.stages import AXES
-from clcoop.runtime.dtypes import DType
+from clcoop.runtime.dtypes import DType, refuse_masked
 
 Boundary = str | Sequence[str | Sequence[str]]
 Fill = float | Sequence[float]
@@ -60,6 +60,7 @@ def check_lengths(sides: Sequence[Sides], size: Sequence[int], radii: Sequence[i
 
 
 def parse_fill(fill: Fill, parsed: Sides | list[Sides]) -> npt.NDArray[np.float64]:
+    refuse_masked("fill", fill)
     numbers = np.array(fill)
     if numbers.dtype.kind not in "biuf" or numbers.ndim > 1:
         raise TypeError(f"fill must be a number, or one for each field, not {fill!r}")

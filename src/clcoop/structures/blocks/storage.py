@@ -152,7 +152,7 @@ class BlockStorage(Storage):
         if self._is_abandoned:
             raise DeviceError(
                 f"a launch was interrupted before this {self._kind.name.lower()} was brought up to"
-                " date: reset() makes it usable again"
+                " date, or it is still within clcoop.bind: reset() makes it usable again"
             )
 
     # ---- Reading and resetting

@@ -180,6 +180,7 @@ class GridStorage(Storage):
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
             self._renew(queue, 0, self._zeroed_bytes)
+            self._is_abandoned = False
 
     def _check(self, queue: cl.CommandQueue) -> Any:
         """Returns the coop__grid_state, but for its barriers."""

@@ -22,6 +22,7 @@ def collect(
     global_size: Size | None,
     local_size: Size | None,
     *args: object,
+    global_offset: Size | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cl.Event:
     """Launch `kernel` and wait. If a list overflows, grow it, undo the launch and repeat.
@@ -31,7 +32,13 @@ def collect(
     they were.
     """
     if not isinstance(kernel, Kernel):
-        raise TypeError(f"collect needs a kernel from clcoop.build, not {type(kernel).__name__}")
+        given = type(kernel).__name__
+        if isinstance(kernel, cl.Kernel):
+            given = (
+                "a plain pyopencl.Kernel: build its source with that, or launch it within"
+                " clcoop.bind with lists that are large enough"
+            )
+        raise TypeError(f"collect needs a kernel from clcoop.build, not {given}")
     waits = event_list(wait_for)
     pairs = list(zip(kernel._parameters, args, strict=False))  # the launch checks the count
     for parameter in kernel._parameters:
@@ -50,7 +57,9 @@ def collect(
     while True:
         launches_left -= 1
         changes = {each: each.changes for each in written}
-        event = kernel(queue, global_size, local_size, *args, wait_for=waits)
+        event = kernel(
+            queue, global_size, local_size, *args, global_offset=global_offset, wait_for=waits
+        )
         statuses = {each: each.read_status(queue) for each in lists}
         for each, status in statuses.items():
             if status.error.faults & ~LAYOUT.ERROR_FULL:

@@ -102,8 +102,14 @@ class List(ItemSequence):
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         return self._storage.finish(launch, after)
 
-    def _abandon(self) -> None:
-        self._storage.is_abandoned, self._storage.blank_is_ready = True, False
+    @property
+    def _is_abandoned(self) -> bool:
+        return self._storage.is_abandoned
+
+    @_is_abandoned.setter
+    def _is_abandoned(self, is_so: bool) -> None:
+        self._storage.is_abandoned = is_so
+        self._storage.blank_is_ready &= not is_so
 
 
 storage_of: Callable[[List], ListStorage] = operator.attrgetter("_storage")

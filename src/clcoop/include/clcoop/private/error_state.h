@@ -8,6 +8,7 @@
 #define COOP__ERROR_NO_ITEMS 256u   // stands for the least or greatest item of an empty list
 #define COOP__ERROR_TIMED_OUT 512u  // filled by a launch whose grid could not synchronise
 #define COOP__ERROR_BAD_POWER 1024u // holds an integer to a negative power
+#define COOP__ERROR_OUTSIDE 2048u   // made by an expression that indexed past an array
 
 typedef struct {
     ulong needed; // the capacity that the cause of COOP__ERROR_INHERITED needed, or 0

@@ -1,0 +1,170 @@
+"""An OpenCL C expression as the `keep` of select: checks its `args`, and binds them to it."""
+
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clcoop.algorithms.select.keep import KeepValues, add_array
+from clcoop.dispatch.operands import OBJECT, PLACES, Operand, Value
+from clcoop.dispatch.plan import Argument, Plan
+from clcoop.expr.c_types import HALF, scalars_in
+from clcoop.expr.operators import checked_code
+from clcoop.expr.predicates import Keep, Variable, check_name, is_indexed_by_i
+from clcoop.expr.syntax.lint import lint_condition
+from clcoop.expr.syntax.numbers import Number, numbers_in
+from clcoop.expr.syntax.parser import Node
+from clcoop.expr.syntax.typed import TypedCode
+from clcoop.runtime.dtypes import DType, scalar_packer
+
+_FAILURES = (ArithmeticError, TypeError, ValueError)
+Pack = Callable[[Sequence[Any]], bytes | None]
+
+
+def expression_values(
+    plan: Plan, expression: str, args: Mapping[str, Argument], x: Operand
+) -> KeepValues:
+    checked_code("keep", expression)
+    binding = _Binding(plan, expression)
+    for name, value in args.items():
+        check_name(name)
+        binding.add(name, value)
+    known = {each.name: each.dtype for each in binding.named}
+    known |= {"x": x.dtype, "i": np.dtype(np.int64)}
+    flags = {
+        name: np.dtype(bool)
+        for name, each in binding.numbers.items()
+        if each.given is bool(each.given)
+    }
+    lint_condition("keep", TypedCode(expression, known | flags, binding.arrays))
+    typed = TypedCode(expression, known, binding.arrays)
+    binding.check_indices(typed, x)
+    binding.bind_numbers(typed)
+    code = Keep(binding.rewritten(), tuple(binding.named), written=expression)
+    return binding.keep._replace(code=code)
+
+
+class _Binding:
+    def __init__(self, plan: Plan, expression: str) -> None:
+        self._plan, self._expression = plan, expression
+        self.keep, self.named = KeepValues(None, [], [], []), list[Variable]()
+        self.arrays: dict[str, Operand] = {}  # those that the expression sees as pointers
+        self.numbers: dict[str, Value] = {}  # Python's
+        self._edits: list[tuple[int, int, str]] = []  # each replaces the text between two places
+
+    def add(self, name: str, value: Argument) -> None:
+        given = value.given if isinstance(value, Value) else value
+        if isinstance(value, Value) and isinstance(given, np.generic):
+            place = value.place + OBJECT
+            packed = self._plan.compute(lambda _, values: bytes(values[place].tobytes()))
+            self._pass(name, given.dtype, packed)
+        elif isinstance(value, Value) and isinstance(given, (int, float)):
+            self.numbers[name] = value
+        elif isinstance(value, Operand) and not value.is_list:
+            self._add_array(name, value)
+        else:
+            found = "List: pass its array()" if isinstance(value, Operand) else type(given).__name__
+            raise TypeError(
+                f"args[{name!r}] must be a number, a NumPy scalar or an array, not {found}"
+            )
+
+    def _add_array(self, name: str, array: Operand) -> None:
+        if array.shape and HALF in scalars_in(array.dtype):
+            raise TypeError(
+                f"{array.label} holds float16, which an expression cannot index: use float32"
+            )
+        self.named.append(
+            add_array(self.keep, name, array, is_indexed_by_i(name, self._expression))
+        )
+        if array.shape:
+            self.arrays[name] = array
+        if not array.size:  # an index that is outside reads item 0
+            self.keep.arguments[-2:] = self._plan.scratch(array.dtype.itemsize), 0
+
+    def _pass(self, name: str, dtype: DType, argument: object) -> None:
+        self.named.append(Variable(name, dtype))
+        self.keep.arguments.append(argument)
+
+    def check_indices(self, typed: TypedCode, x: Operand) -> None:
+        """Has the device check each ``name[index]``. The host checks ``name[i]``."""
+        for node in typed.nodes:
+            if node.op != "name" or (array := self.arrays.get(node.text)) is None:
+                continue
+            if (index := _index_of(node)) is None:
+                if x.size and not array.size:
+                    raise ValueError(f"{array.label} is empty, and keep reads it")
+            elif (index.op, index.text) != ("name", "i") or array not in self.keep.indexed:
+                size = f"coop__size{len(self.named)}"
+                self._pass(size, np.dtype(np.uint64), array.size)
+                self._edits += [(index.start, index.start, f"COOP__WITHIN({size}, (")]
+                self._edits += [(index.end, index.end, "))")]
+
+    def bind_numbers(self, typed: TypedCode) -> None:
+        places = {name: each.place // PLACES for name, each in self.numbers.items()}
+        given: list[Any] = [None] * (max(places.values(), default=0) + 1)
+        for name, place in places.items():
+            given[place] = self.numbers[name].given
+        packers: list[Pack] = []
+        for n, number in enumerate(numbers_in(typed, places, given, self._plan.target.has_double)):
+            node, taken = number.node, [each.name for each in self.named]
+            dtype, pack = _packer(number, given, self._expression[node.start : node.end])
+            name = node.text if node.op == "name" and node.text not in taken else f"coop__number{n}"
+            self._pass(name, dtype, self._plan.compute(lambda packed, _, n=n: packed[n]))  # type: ignore[misc]
+            self._edits.append((node.start, node.end, f"({name})" if node.is_bracketed else name))
+            packers.append(pack)
+
+        def pack_all(args: Sequence[Any]) -> list[bytes | None] | None:
+            packed = [pack(args) for pack in packers]
+            return None if None in packed else packed
+
+        if packers:
+            self._plan.depend_on_scalars(pack_all, pack_all(given))
+
+    def rewritten(self) -> str:
+        text = self._expression
+        for start, end, new in sorted(self._edits, reverse=True):
+            text = text[:start] + new + text[end:]
+        return text
+
+
+def _index_of(array: Node) -> Node | None:
+    """None unless it is indexed to read an item. ``&v[n]`` reads none."""
+    item = array.parent
+    if item is None or item.op != "index" or (item.parent and item.parent.is_prefix("&")):
+        return None
+    return item.parts[1] if array is item.parts[0] else None
+
+
+def _packer(number: Number, args: Sequence[Any], text: str) -> tuple[DType, Pack]:
+    """The first type that suits a number. The function packs it for any call where that holds."""
+    evaluate, options = number.evaluate, number.options
+    packers = [(scalar_packer(dtype), convert) for dtype, convert in options]
+
+    def choose(value: Any) -> tuple[int, bytes | None]:
+        for option, (pack, convert) in enumerate(packers):
+            try:
+                return option, pack(convert(value))
+            except (OverflowError, struct.error):
+                continue
+        return option, None
+
+    label = f"args[{number.node.text!r}]" if number.node.op == "name" else f"in keep, {text}"
+    try:
+        chosen, packed = choose(value := evaluate(args))
+    except _FAILURES as error:
+        raise ValueError(f"{label} cannot be computed from these args: {error}") from None
+    if packed is None:
+        raise ValueError(
+            f"{label} is {value}, which does not fit {options[chosen][0]}, the type of the values"
+            " beside it: pass a NumPy scalar to choose another"
+        )
+
+    def pack_alike(args: Sequence[Any]) -> bytes | None:
+        try:
+            option, packed = choose(evaluate(args))
+        except _FAILURES:  # a new plan says why
+            return None
+        return packed if option == chosen else None
+
+    return options[chosen][0], pack_alike

@@ -1,0 +1,1 @@
+"""Private: reading the OpenCL C that users give as expressions and statements."""

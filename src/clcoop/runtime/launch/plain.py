@@ -1,0 +1,153 @@
+"""``bind``: structures for a kernel that its own program builds and launches."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyopencl as cl
+
+from clcoop.errors import BuildError, DeviceError
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.build.compiler import Recipe
+from clcoop.runtime.build.options import folder_options, read_options
+from clcoop.runtime.device.paths import PORTABLE, Target
+from clcoop.runtime.launch import events
+from clcoop.runtime.launch.binders import StructureBinder
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, check_queue, waits_for
+from clcoop.runtime.launch.kernel import Kernel
+from clcoop.runtime.launch.kinds import Turn
+from clcoop.runtime.launch.ndrange import NDRange
+from clcoop.runtime.launch.program import Program
+from clcoop.runtime.launch.structure import Launch, Structure
+
+_MOST = 2**32 - 2  # work-items and items, for headers without 64-bit atomics
+_ANY_RANGE = NDRange((_MOST,), None, _MOST, _MOST)
+
+
+@contextlib.contextmanager
+def bind(kernel: cl.Kernel, queue: cl.CommandQueue, *args: object) -> Iterator[list[Any]]:
+    """Let a plain ``pyopencl.Kernel`` take clcoop's structures, for one launch on `queue`.
+
+    `args` are the kernel's, with one for each structure. The ``with`` statement gives them as
+    PyOpenCL needs them, with the others unchanged. Launch the kernel within it, and use the
+    structures only afterwards. Nothing here waits for the device.
+
+    Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError if a
+    structure was used within the statement. For example::
+
+        with clcoop.bind(kernel, queue, x_buffer, hits) as args:
+            kernel(queue, (n,), None, *args)
+    """
+    if not isinstance(kernel, cl.Kernel):
+        advice = ", which takes structures as they are" if isinstance(kernel, Kernel) else ""
+        given = f"{type(kernel).__module__.split('.')[0]}.{type(kernel).__name__}"
+        raise TypeError(f"bind takes a pyopencl.Kernel, not a {given}{advice}")
+    check_queue(queue, kernel.context, "the kernel")
+    structures = _structures(kernel, queue, args)
+    in_order = events.is_in_order(queue)
+    launch = Launch(kernel.function_name, queue, in_order, _ANY_RANGE, [], [], [], [])
+    try:
+        with ENQUEUE_LOCK:
+            _begin(launch, args, structures, kernel.num_args)
+        yield launch.values
+    finally:
+        launch.values.clear()  # so that a launch after the statement is refused
+        with ENQUEUE_LOCK:
+            _end(launch)
+
+
+def _structures(
+    kernel: cl.Kernel, queue: cl.CommandQueue, args: tuple[object, ...]
+) -> list[tuple[int, Structure, bool]]:
+    """Each one's position, and whether it may be written, in the order of binding."""
+    found = {n: each for n, each in enumerate(args) if isinstance(each, Structure)}
+    for structure in found.values():
+        check_queue(queue, structure._context, f"the {structure._kind.name.lower()}")
+        if getattr(structure, "capacity", 0) > _MOST:
+            raise ValueError(f"a plain kernel takes a capacity of up to {_MOST}: use clcoop.build")
+    if (twin := _twin_of(kernel, queue.device)) is None:
+        in_turn = sorted(found.items(), key=lambda entry: entry[1]._kind.turn)
+        return [(position, structure, True) for position, structure in in_turn]
+
+    twin._check_count(args)
+    structures = []
+    for position, binder in twin._binders:
+        parameter = twin._parameters[position]
+        if isinstance(binder, StructureBinder):
+            structures.append((position, binder.checked(args[position]), parameter.writable))
+        elif position in found:
+            raise parameter.refuse(f"a {type(args[position]).__name__}", "it takes no structure")
+    return structures
+
+
+def _twin_of(kernel: cl.Kernel, device: cl.Device) -> Kernel | None:
+    """The same kernel as `build` would describe it. None if it was loaded as a binary."""
+    try:
+        program: Any = kernel.program
+        source = program.get_info(cl.program_info.SOURCE)
+        options = program.get_build_info(device, cl.program_build_info.OPTIONS)
+    except cl.Error:
+        return None
+    twins = _built_again(kernel.context, device, source, options) if source else {}
+    return twins.get(kernel.function_name)
+
+
+@cached
+def _built_again(
+    context: cl.Context, device: cl.Device, source: str, options: str
+) -> dict[str, Kernel]:
+    chosen = read_options([options], ())
+    words = (*chosen.passed_on, *chosen.standard.split(), *folder_options(chosen.folders))
+    try:
+        recipe = Recipe(Target(context, device, PORTABLE), source, {}, words)
+        return vars(Program(recipe, hides_warnings=True))
+    except (BuildError, ValueError):  # its headers may be gone
+        return {}
+
+
+def _begin(
+    launch: Launch,
+    args: tuple[object, ...],
+    structures: list[tuple[int, Structure, bool]],
+    count: int,
+) -> None:
+    if sum(structure._kind.turn is Turn.GRID for _, structure, _ in structures) > 1:
+        raise TypeError("a kernel takes one grid or one worklist")
+    parts: list[tuple[object, ...]] = [(arg,) for arg in args]
+    written: list[Structure] = []
+    for position, structure, writable in structures:
+        parts[position] = structure._bind(launch, writable)
+        launch.event_lists.append(structure._events)
+        written += [structure] * (writable and structure not in written)
+    launch.values += [value for part in parts for value in part]
+    if len(launch.values) != count:
+        raise TypeError(
+            f"kernel '{launch.kernel_name}' has {count} parameters, and these arguments stand for"
+            f" {len(launch.values)}: check each structure's place and kind"
+        )
+    if waits := waits_for(launch.queue, launch.in_order, launch.event_lists):
+        cl.enqueue_barrier(launch.queue, wait_for=waits)  # the user's launch names no events
+    for structure in written:
+        launch.written.append(structure)
+        structure._is_abandoned = True  # until its finish kernel, so that any use of it is refused
+
+
+def _end(launch: Launch) -> None:
+    """The finish kernels are right whether or not there was a launch."""
+    queue, emptied = launch.queue, [each for each in launch.written if not each._is_abandoned]
+    waits = [*waits_for(queue, launch.in_order, launch.event_lists), cl.enqueue_marker(queue)]
+    last = cl.enqueue_marker(queue, wait_for=waits)
+    try:
+        for structure in () if emptied else launch.written:
+            last = structure._finish(launch, last)
+    except BaseException:
+        events.cover_unknown_commands(queue, launch.event_lists, None)
+        raise
+    attach(queue, last, launch.event_lists)
+    for structure in launch.written:
+        structure._is_abandoned = bool(emptied)
+    if emptied:
+        raise DeviceError(
+            f"a {emptied[0]._kind.name} was emptied within clcoop.bind, so the launch's work may be"
+            " lost: do that before the `with` statement"
+        )
