@@ -16,6 +16,7 @@ nav:
   - Start:
       - Overview: index.md
       - tutorial.md
+      - adopting.md
   - Append: [lists.md, algorithms.md, appending.md]
   - Synchronise: [grids.md, worklists.md, loops.md, synchronising.md]
   - Allocate: [heaps.md, arenas.md, ragged.md]

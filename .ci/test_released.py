@@ -96,8 +96,11 @@ def assert_takes(function, arguments):
     new = {
         name: each.replace(annotation=each.empty)
         for name, each in inspect.signature(function).parameters.items()
-        if name != "self"
+        if name != "self" and each.kind is not each.VAR_KEYWORD
     }
+    for each in old:  # one that was needed may now have a default
+        if each.default is each.empty and each.name in new:
+            new[each.name] = new[each.name].replace(default=each.empty)
     assert [new.get(each.name) for each in old] == old
     positional = [each.name for each in old if each.kind < each.KEYWORD_ONLY]
     assert list(new)[: len(positional)] == positional

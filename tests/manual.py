@@ -11,7 +11,8 @@ from helpers import MPI_SETTINGS, c_settings, needs_c, needs_mpi, run
 import clcoop
 from clcoop.runtime.build.lexing import blank_comments
 
-NEEDS = {"mpi.md": needs_mpi, "c-host.md": needs_c}
+PLAIN_BUILDS = pytest.mark.filterwarnings("ignore:Non-empty compiler output")
+NEEDS = {"mpi.md": needs_mpi, "c-host.md": needs_c, "adopting.md": PLAIN_BUILDS}
 C_NAME = r"(?:coop|COOP)_(?!_)\w+"
 
 

@@ -190,7 +190,13 @@ BEFORE = [
 ]
 DIRECTIVES = [
     *('#include "{}"', "#include<{}>", "# \tinclude <{}>", "#/**/include/* a\n*/<{}>"),
-    *("#inc\\\nlude \\\n<{}>", "%:include <{}>", "// a \\\n#include <{}>\n", "/* #include <{}> */", "/*\n#include <{}>\n*/"),
+    *(
+        "#inc\\\nlude \\\n<{}>",
+        "%:include <{}>",
+        "// a \\\n#include <{}>\n",
+        "/* #include <{}> */",
+        "/*\n#include <{}>\n*/",
+    ),
 ]
 AFTER = ["", " ", " // a", " /* a\n b */", " // a \\\n b", " /**/ // it's"]
 

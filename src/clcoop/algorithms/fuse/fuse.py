@@ -65,7 +65,7 @@ class Fused(Traced, Wrapper):
 def fuse(function: Callable[..., Any]) -> Fused: ...
 @overload
 def fuse() -> Callable[[Callable[..., Any]], Fused]: ...
-def fuse(function: Any = ...) -> Any:
+def fuse(function: Any = None) -> Any:
     """Turn a function of arrays and scalars, written as for NumPy, into one kernel.
 
     It may use operators, NumPy's common ufuncs, ``np.where``, ``astype`` and assignment in place.
@@ -74,7 +74,7 @@ def fuse(function: Any = ...) -> Any:
     Returns a `Fused` or, without a function, the decorator. Raises TypeError for anything else.
     Example: ``fuse(lambda x, y: (x * y).sum())(a, b)``.
     """
-    if function is ...:
+    if function is None:
         return fuse
     return function if isinstance(function, Fused) else Fused(function)
 
