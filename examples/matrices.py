@@ -51,7 +51,9 @@ def read_square(file: Path) -> scipy.sparse.coo_array:
 def _check_entries(text: str) -> None:
     """SciPy reads a number up to the first character that it does not expect, so 2,25 would be 2.
     NumPy refuses that, and a line with too many numbers."""
-    _, _, _, form, field, _ = scipy.io.mminfo(io.BytesIO(text.encode()))
+    if "\0" in text:
+        raise ValueError("it holds NUL characters: save it as UTF-8")
+    rows, width, _, form, field, symmetry = scipy.io.mminfo(io.BytesIO(text.encode()))
     columns = ["i8", "i8"] * (form == "coordinate") + _VALUES.get(field, ["f8"])
     latest = 0, ""
 
@@ -66,7 +68,7 @@ def _check_entries(text: str) -> None:
     try:
         with warnings.catch_warnings(action="error", category=DeprecationWarning):  # 2.5 as an int
             warnings.filterwarnings("ignore", "loadtxt: input contained no data")
-            np.loadtxt(lines, [("", each) for each in columns], comments="%")
+            entries = np.loadtxt(lines, [("", each) for each in columns], comments="%")
     except ValueError:
         number, line = latest
         example = " ".join("2.25E+03" if each == "f8" else "1" for each in columns)
@@ -74,6 +76,10 @@ def _check_entries(text: str) -> None:
             f"line {number} is {line.strip()!r}, but an entry of this {field} matrix is written as"
             f" {example!r}"
         ) from None
+    triangle = rows * (rows - 1) // 2 + rows * (symmetry != "skew-symmetric")
+    count = rows * width if symmetry == "general" else triangle
+    if form == "array" and not 0 < entries.size == count:  # SciPy would fill it up, or crash
+        raise ValueError(f"it has {entries.size} entries for a {rows} x {width} {symmetry} array")
 
 
 def read_array(file: Path) -> npt.NDArray[Any]:

@@ -55,11 +55,8 @@ def test_a_loops_long_sum_keeps_its_digits(queue, op):
 
 
 @pytest.mark.large
-def test_a_long_scan_is_as_accurate_as_a_short_one(queue):
-    if not queue.device.double_fp_config:
-        pytest.skip("tiles are carried as floats")
-    tenth, size = upload(queue, np.float32([0.1])), 2**26
-    x = cla.Array(queue, size, np.float32, data=tenth.data, strides=(0,))
-    totals = clcoop.scan(x)
-    errors = [totals[n - 1].get() / (n * TENTH) - 1 for n in (2**16, size)]
-    assert errors[1] == pytest.approx(errors[0], abs=3e-7)
+def test_a_long_scan_keeps_its_digits(queue):
+    tenth, size = upload(queue, np.float32([0.1])), 2**27
+    totals = clcoop.scan(cla.Array(queue, size, np.float32, data=tenth.data, strides=(0,)))
+    for count in (2**16, 2**25 + 1, size):
+        assert totals[count - 1].get() == pytest.approx(count * TENTH, rel=2e-5)

@@ -146,6 +146,7 @@ def test_attributes_of_a_default_are_read_at_each_call(queue):
             same(fused(upload(queue, X)), X * holder.rate)
 
 
+@pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
 def test_advice_names_the_real_obstacle(queue):
     like_numpy(queue, lambda x: (np.fix(x), np.isneginf(x / 0), x.sum(keepdims=False)), X)
     for function, text in [

@@ -16,7 +16,7 @@ from helpers import (
 )
 
 import clcoop
-from clcoop.dispatch import workspace
+from clcoop.dispatch import tiling, workspace
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.runtime.build import cache, source
 from clcoop.runtime.device import probes
@@ -89,9 +89,14 @@ def test_scan_in_place(queue, hold_up):
     same(clcoop.scan(x, COMPOSE, out=x), composed(maps))
 
 
-def test_floats_round_the_same(queue, hold_up):
+@pytest.mark.parametrize("section_bits", [1, 10])
+def test_floats_round_the_same(queue, hold_up, monkeypatch, section_bits):
+    monkeypatch.setattr(tiling, "SECTION_BITS", section_bits)
+    cache._entry.cache_clear()
+    SHARED_PLANS._plans.clear()
     x = upload(queue, np.random.default_rng(0).standard_normal(SIZE, np.float32))
     unhindered = clcoop.scan(x).get()
+    assert np.allclose(unhindered, x.get().cumsum(dtype=np.float64), rtol=0, atol=0.01)
     hold_up()
     same(clcoop.scan(x), unhindered)
 

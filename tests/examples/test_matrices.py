@@ -28,3 +28,10 @@ def test_a_number_is_never_read_in_part(tmp_path, field, value):
     (tmp_path / "a.mtx").write_text(TEXT.format(field, value), encoding="utf-8")
     with pytest.raises(ValueError, match="line 6 is '1 2 "):
         read_square(tmp_path / "a.mtx")
+
+
+@pytest.mark.parametrize("text", ["symmetric\n3 3\n0\n1\n9", "general\n0 0", "general\n1 1\n2 %\0"])
+def test_broken_arrays_are_refused(tmp_path, text):
+    (tmp_path / "a.mtx").write_text(f"%%MatrixMarket matrix array real {text}")
+    with pytest.raises(ValueError, match=r"entries for a|NUL"):
+        read_square(tmp_path / "a.mtx")

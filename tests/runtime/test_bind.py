@@ -43,7 +43,9 @@ def program(queue):
     return cl.Program(queue.context, SOURCE).build(OPTIONS, cache_dir=False)
 
 
-@pytest.fixture(params=["source", "binary"])
+@pytest.fixture(
+    params=["source", pytest.param("binary", marks=pytest.mark.filterwarnings("ignore:the source"))]
+)
 def plain(request, queue, program):
     if request.param == "binary":
         program = cl.Program(queue.context, [queue.device], program.binaries).build(cache_dir=False)
@@ -111,6 +113,18 @@ def test_wrong_arguments(queue, program, lists, new_list):
     with pytest.raises(TypeError, match=r"not a plain pyopencl\.Kernel: build"):
         clcoop.collect(kernel, queue, 8, None, x, out, 0)
     assert len(out) == 0
+
+
+def test_each_program_is_checked_for_itself(queue, program, new_list, tmp_path):
+    x, source = zeros(queue, 8).data, '#include "item.h"' + SOURCE
+    for c_type, dtype in [("int", np.int32), ("float", np.float32)]:
+        (tmp_path / "item.h").write_text(f"#define ITEM {c_type}")
+        options = [*OPTIONS[:2], "-I", str(tmp_path)]
+        own = cl.Program(queue.context, source).build(options, cache_dir=False)
+        launch(own.above, queue, 8, x, new_list(8, dtype), np.int32(0))
+    binary = cl.Program(queue.context, [queue.device], program.binaries).build(cache_dir=False)
+    with pytest.warns(RuntimeWarning, match="go unchecked"):
+        launch(binary.above, queue, 8, x, new_list(8), np.int32(0))
 
 
 def test_a_structure_is_out_of_reach_within_the_statement(queue, plain, new_list):

@@ -66,7 +66,7 @@ def test_guards_cycles_templates_and_dead_branches(queue, tmp_path):
         tmp_path,
         a='#ifndef A\n#define A\n#include "b.h"\nconstant int a = 1;\n#endif',
         b='#pragma once\n#include "a.h"\nconstant int b = 20;',
-        late=f"#pragma once\n{LIST}constant int late = 300;",
+        late=f"#pragma once\n#include <b.h>\n{LIST}constant int late = 300;",
         template="#ifndef STEP\n#define STEP 1000\n#endif\nconstant int NAME = STEP;\n#undef NAME",
     )
     source = """#include "a.h"
@@ -90,6 +90,22 @@ def test_headers_that_include_one_another_do_not_multiply(tmp_path):
         others = "".join(f'#include "h{other}.h"\n' for other in reversed(range(n)))
         write(tmp_path, **{f"h{n}": f"#ifndef H{n}\n#define H{n}\n{others}int f{n}();\n#endif"})
     assert gather('#include "h39.h"', [tmp_path]).text.count("int f") == 40
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b'#if __has_include("two.h")\n#define VALUE 2\n#endif',
+        b'#define NAME "two.h"\n#include NAME\n#include "two.h"',
+        b"#ifdef _MSC_VER\n#pragma once\n#endif\n#ifdef SEEN\n#define VALUE 2\n#endif\n#define SEEN",
+        b'#ifndef AGAIN\n#define AGAIN\n#include "a.h"\n#else\n#define VALUE 2\n#endif',
+    ],
+)
+def test_headers_that_only_a_preprocessor_can_follow(queue, tmp_path, header):
+    (tmp_path / "sub").mkdir()
+    write(tmp_path, two="#define VALUE 1", **{"sub/two": "#pragma once\nenum { VALUE = 2 };"})
+    (tmp_path / "sub/a.h").write_bytes(header)
+    assert pushed(queue, LIST + "#include <sub/a.h>\n" * 2, include_dirs=[tmp_path]) == 2
 
 
 def test_a_header_that_a_macro_names_is_rebuilt_too(queue, tmp_path):
@@ -122,21 +138,22 @@ def test_type_checks_use_the_options_and_headers_of_the_build(queue, folder, mon
 
 
 def test_hiding_warnings_hides_no_misuse(queue):
+    with pytest.raises(clcoop.BuildError, match=r"line 1: .*careful"):
+        clcoop.build(queue, "#warning careful", options="-Werror")
     clcoop.build(queue, "#warning careful", options="-w")
     source = (
         "void g(COOP_LIST(int, a)) {} kernel void f(COOP_LIST(float, b)) { g(COOP_LIST_ARG(b)); }"
     )
-    with pytest.raises(clcoop.BuildError, match="incompatible"):
-        clcoop.build(queue, LIST + source, options="-w")
+    for _ in range(2):  # the second may come from the driver's cache
+        with pytest.raises(clcoop.BuildError, match="incompatible"):
+            clcoop.build(queue, LIST + source, options="-w")
 
 
 def test_bad_options_are_refused(queue, tmp_path):
-    (tmp_path / "wide.h").write_text("int f();", encoding="utf-16")
     for source, options, error, text in [
         ("", {"options": [3]}, TypeError, "options must be"),
         ("", {"options": {"N": 3}}, TypeError, "options must be"),
         ("", {"include_dirs": [tmp_path / "none"]}, ValueError, "none is not a folder"),
-        ("#include <wide.h>", {"include_dirs": tmp_path}, ValueError, "UTF-8"),
         (PUSH, {"options": ["-cl-no-such-option"]}, ValueError, "-cl-no-such-option"),
     ]:
         with pytest.raises(error, match=text):

@@ -14,6 +14,7 @@ from clcoop.runtime.memory.strides import WORD_BYTES
 from clcoop.tuning.policies import TilePolicy
 
 _FEWEST_SPANS = 256  # or a small GPU would add up floats in runs so long that they lose digits
+SECTION_BITS = 10  # sums of floats start again every 2^10 tiles or more: see look_back.h
 _RECORD_SHARE = 50  # records may take this part of the input's memory
 
 
@@ -107,6 +108,7 @@ def build_tiled(
         "MOST_SPANS": most_spans,
         "PREFETCH_TILES": policy.prefetch_bytes // tile_bytes,
         "PATIENCE": policy.patience,
+        "FEWEST_SECTION_BITS": SECTION_BITS,
         "IS_EXCLUSIVE": False,
         "IS_IN_PLACE": False,
     }

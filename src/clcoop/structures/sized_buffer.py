@@ -50,8 +50,8 @@ class SizedBuffer:
     def state_to_read(self) -> Memory:
         if self.is_abandoned:
             raise DeviceError(
-                "a launch was interrupted before this list was brought up to date, or it is still"
-                f" within clcoop.bind.{RECOVERY}"
+                "this list is still within clcoop.bind, or else a launch was interrupted before it"
+                f" was brought up to date. In that case,{RECOVERY}"
             )
         return self.state
 

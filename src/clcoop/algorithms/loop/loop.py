@@ -80,7 +80,7 @@ class Loop:
         workspace = workspace_of(self._grid.queue)
         values = LoopValues(workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
-        program = loop_program(workspace.target, self._text, *variables)
+        program = loop_program(workspace.target, self._text, *variables, max(values.sizes))
         run = LoopRun(workspace, self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)

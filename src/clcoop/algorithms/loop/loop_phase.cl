@@ -25,6 +25,21 @@ COOP__INLINE PHASE(_totals)
     return totals;
 }
 
+// The same for its first LOOP_BLOCK, in a loop whose fixed length lets a GPU overlap their loads.
+COOP__INLINE PHASE(_totals)
+    PHASE(_run_block)(coop__indices share, const loop_record *record, const loop_args *args) {
+    PHASE(_totals) totals = PHASE(_identity)();
+    long i = share.coop__first;
+#if PHASE_MULTIPLIES
+#pragma clang loop vectorize(disable) interleave(disable)
+#elif GROUP_SIZE > 1
+#pragma unroll 4
+#endif
+    for (uint turn = 0; turn < LOOP_BLOCK; turn++, i += share.coop__step)
+        totals = PHASE(_combine)(totals, PHASE(_body)(i, record->iteration, &record->state, args));
+    return totals;
+}
+
 // The same in blocks, whose totals go up a tree: a full level is added to the one above it. So no
 // float is added to a sum of very many others, in which it would lose its digits.
 COOP__INLINE PHASE(_totals)
@@ -32,11 +47,10 @@ COOP__INLINE PHASE(_totals)
     PHASE(_totals) levels[LOOP_LEVELS];
     FOR_EACH_LEVEL (level, LOOP_LEVELS)
         levels[level] = PHASE(_identity)();
-    coop__indices block = share;
-    for (uint count = 1; block.coop__first < share.coop__end; count++) {
-        block.coop__end = min(block.coop__first + LOOP_BLOCK * share.coop__step, share.coop__end);
-        levels[0] = PHASE(_combine)(levels[0], PHASE(_run_in_turn)(block, record, args));
-        block.coop__first = block.coop__end;
+    long reach = LOOP_BLOCK * share.coop__step;
+    for (uint count = 1; share.coop__first + reach <= share.coop__end; count++) {
+        levels[0] = PHASE(_combine)(levels[0], PHASE(_run_block)(share, record, args));
+        share.coop__first += reach;
         FOR_EACH_LEVEL (level, LOOP_LEVELS - 1) {
             if (count % (1u << LOOP_LEVEL_BITS * (level + 1)) == 0) {
                 levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
@@ -44,6 +58,7 @@ COOP__INLINE PHASE(_totals)
             }
         }
     }
+    levels[0] = PHASE(_combine)(levels[0], PHASE(_run_in_turn)(share, record, args));
     FOR_EACH_LEVEL (level, LOOP_LEVELS - 1)
         levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
     return levels[LOOP_LEVELS - 1];

@@ -26,7 +26,6 @@ COOP__INLINE uint loop_spans(long size) {
 
 // The tree of a work-item's sums has room for 2^38 items on a CPU, and 2^21 on a GPU, where there
 // are a hundred thousand work-items and each level takes registers. Its top level takes any more.
-#define LOOP_BLOCK (GROUP_SIZE == 1 ? 256 : 64)
 #define LOOP_LEVELS (GROUP_SIZE == 1 ? 6 : 3)
 #define LOOP_LEVEL_BITS 5
 #define FOR_EACH_LEVEL(level, count) _Pragma("unroll") for (int level = 0; level < (count); level++)

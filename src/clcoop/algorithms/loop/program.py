@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,25 +43,56 @@ class LoopProgram:
         return min(-(-size // self.span_items), self.most_spans) or 1
 
 
-@cached
 def loop_program(
-    target: Target, text: LoopText, state: tuple[Variable, ...], args: tuple[Variable, ...]
+    target: Target,
+    text: LoopText,
+    state: tuple[Variable, ...],
+    args: tuple[Variable, ...],
+    size: int,
+) -> LoopProgram:
+    """For phases of up to `size`. A GPU's work-items mostly have too few to need a tree of sums."""
+    cut = _cut_for(target)
+    is_long = cut.group_size == 1 or size > cut.block_items * cut.group_size * cut.most_spans
+    return _program(target, text, state, args, is_long)
+
+
+class _Cut(NamedTuple):
+    group_size: int
+    span_items: int
+    most_spans: int
+    block_items: int  # that a work-item adds up one after another
+
+
+@cached
+def _cut_for(target: Target) -> _Cut:
+    policy = look_up(GRID_POLICIES, target.device)
+    group_size = min(policy.group_size, target.device.max_work_group_size)
+    most_spans = policy.loop_spans_per_unit * target.device.max_compute_units
+    block_items = 256 if group_size == 1 else 64
+    return _Cut(group_size, group_size * policy.loop_span_items, most_spans, block_items)
+
+
+@cached
+def _program(
+    target: Target,
+    text: LoopText,
+    state: tuple[Variable, ...],
+    args: tuple[Variable, ...],
+    is_long: bool,
 ) -> LoopProgram:
     state_types = {variable.name: variable.dtype for variable in state}
     for number, phase in enumerate(text.phases):
         _check_totals(number, list(phase._reduce), state_types)
-    policy = look_up(GRID_POLICIES, target.device)
-    group_size = min(policy.group_size, target.device.max_work_group_size)
-    span_items = group_size * policy.loop_span_items
-    most_spans = policy.loop_spans_per_unit * target.device.max_compute_units
+    group_size, span_items, most_spans, block_items = _cut_for(target)
     settings = {
         "GROUP_SIZE": group_size,
         "SPAN_ITEMS": span_items,
         "MOST_SPANS": most_spans,
+        "LOOP_BLOCK": block_items,
         "PHASE_COUNT": len(text.phases),
     }
     code = f"#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
-    files, is_solo = {"each_phase.h": _each_phase(text, state_types)}, group_size == 1
+    files, is_solo = {"each_phase.h": _each_phase(text, state_types, is_long)}, group_size == 1
     try:
         built = build_entry(
             target, _ENTRY, settings, code, users_code="Loop", other_files=files, is_solo=is_solo
@@ -107,14 +139,14 @@ def _check_totals(number: int, names: list[str], state_types: dict[str, DType]) 
         raise ValueError(f"phases[{number}] reduces more than {TOTALS_BYTES} bytes of state")
 
 
-def _each_phase(text: LoopText, state_types: dict[str, DType]) -> str:
+def _each_phase(text: LoopText, state_types: dict[str, DType], is_long: bool) -> str:
     template, copies = assemble(_ENTRY.with_name("loop_phase.cl"), {}), []
     for number, phase in enumerate(text.phases):
         on_floats = {op for name, op in phase._reduce.items() if holds_floats(state_types[name])}
         settings = {
             "PHASE_NAME": f"phase{number}",
             "PHASE_REDUCES": bool(phase._reduce),
-            "PHASE_ROUNDS": bool(on_floats - {"min", "max"}),
+            "PHASE_ROUNDS": is_long and bool(on_floats - {"min", "max"}),
             "PHASE_MULTIPLIES": "mul" in on_floats,
         }
         copies.append(as_macros(settings) + template)

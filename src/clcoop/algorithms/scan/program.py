@@ -7,9 +7,8 @@ import numpy.typing as npt
 
 from clcoop.dispatch.operands import Side
 from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, tiling_for
-from clcoop.expr.c_types import HALF, Declarations, check_dtype, holds_floats, value_layout
+from clcoop.expr.c_types import Declarations, check_dtype, holds_floats, value_layout
 from clcoop.expr.operators import Op, check_op, operator_code
-from clcoop.runtime import dtypes
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
@@ -49,28 +48,10 @@ def combining_program(target: Target, op: str | Op, x: Side, out: Side, **mode: 
     is_dense = all(s.form.rank == 0 and s.form.alignment >= s.dtype.itemsize for s in (x, out))
     vector_text = code.vector_text if tiling.group_size == 1 and is_dense else ""
     sums_floats = bool(mode) and op == "add" and holds_floats(out.dtype)
-    carry = _carry_type(out.dtype) if sums_floats and target.has_double else ""
     settings = {"HAS_LARGE_ITEMS": is_large, "op_HAS_VECTORS": bool(vector_text), **mode}
-    settings |= {"SUMS_FLOATS": sums_floats, "HAS_CARRY": bool(carry)}
+    settings["SUMS_FLOATS"] = sums_floats
 
     entry = Path(__file__).parents[1] / ("scan/scan.cl" if mode else "reduce/reduce.cl")
-    totals = {"op": Totals(value_bytes, code.commutes, code.is_exact)}
+    parts = {"x": x, "out": out}, {"op": Totals(value_bytes, code.commutes, code.is_exact)}
     text, users_code = code.text + vector_text, repr(op) if isinstance(op, Op) else ""
-    if carry:
-        totals["carry"] = totals["op"]._replace(value_bytes=2 * value_bytes)
-        text += carry
-    parts = tiling, {"x": x, "out": out}, totals, settings, text, types, users_code
-    return build_tiled(target, entry, "carried" if carry else "scan", *parts)
-
-
-def _carry_type(dtype: DType) -> str:
-    """What scan.cl needs to add up tiles as doubles, for float32 and short vectors of it."""
-    builtin = dtypes.builtin_of(np.dtype(np.float32) if dtype == HALF else dtype)
-    if builtin is None or builtin.scalar != np.float32 or builtin.width > 4:
-        return ""
-    lanes = "" if builtin.width == 1 else builtin.width
-    return f"""
-typedef double{lanes} carry_value;
-#define TO_CARRY convert_double{lanes}
-#define FROM_CARRY convert_float{lanes}
-"""
+    return build_tiled(target, entry, "scan", tiling, *parts, settings, text, types, users_code)

@@ -38,27 +38,18 @@ COOP__INLINE void scan_load_chunk(const scan_job *job, ulong first, op_value *va
         values[item] = op_read(chunk.items[item]);
 }
 
-// The identity of a scan's sums is -0, and the sum of no items is +0.
-#define IS_EMPTY_SUM(index) (SUMS_FLOATS && IS_EXCLUSIVE && (index) == 0)
-
 COOP__INLINE void scan_store(const scan_job *job, ulong index, op_value value) {
-#if SUMS_FLOATS
-    value = IS_EMPTY_SUM(index) ? (op_value)0 : value;
-#endif
     global out_stored *item = out_at(&job->out, index);
     OP_STORE(*item, value);
 }
 
-#if op_HAS_VECTORS
 #define scan_load_vector(job, first) op_read_vector(x_at(&(job)->x, first))
+#define scan_store_vector(job, first, lanes)                                                       \
+    vstore16(lanes, 0, (global op_value *)out_at(&(job)->out, first))
 
-COOP__INLINE void scan_store_vector(const scan_job *job, ulong first, op_vector lanes) {
-    if (IS_EMPTY_SUM(first))
-        lanes.s0 = 0;
-    vstore16(lanes, 0, (global op_value *)out_at(&job->out, first));
-}
+#if SUMS_FLOATS && IS_EXCLUSIVE // whose identity is -0
+#define COOP__PASS_EMPTY_TOTAL ((op_value)0)
 #endif
-
 #define COOP__PASS_OUTPUT out
 #define COOP__PASS_LOAD_CHUNK scan_load_chunk
 #include <clcoop/private/tiles/scan_steps.h>

@@ -1,5 +1,6 @@
 """The one place that calls the device's compiler."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,8 +11,8 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build import diagnostics
 from clcoop.runtime.build.includes import Place
 from clcoop.runtime.build.options import macros_in
-from clcoop.runtime.build.source import splice
-from clcoop.runtime.device import workarounds
+from clcoop.runtime.build.source import SplicedSource, splice
+from clcoop.runtime.device import disk_cache, workarounds
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.pyopencl_compat import build_program
 
@@ -50,12 +51,26 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     if failure is not None and failure.code != cl.status_code.BUILD_PROGRAM_FAILURE:
         message = f"{device.name} could not build: {failure}\n{log}"
         raise DeviceError(message.strip()) from failure
+    if workarounds.forgets_logs(device) and failure is None:
+        log = _lasting_log(log, source, (device.name, device.driver_version, wanted))
     found = diagnostics.parse(log, source)
     if failure is not None or any(entry.is_error(source) for entry in found):
         raise diagnostics.build_error(log, source)
     return program, [entry.render(source) for entry in found]
 
 
+def _lasting_log(log: str, source: SplicedSource, settings: object) -> str:
+    """That of the first build. Some of its warnings may be errors to clcoop."""
+    key = hashlib.sha256(repr((source.text, settings)).encode()).hexdigest()
+    if diagnostics.parse(log, source):
+        disk_cache.store("log", key, log)
+        return log
+    return str(disk_cache.load("log", key) or log)
+
+
 def _blames_options(failure: cl.Error, log: str) -> bool:
-    is_unknown = re.search(r"(?im)^(error: )?(unknown argument|unrecognized build option)", log)
+    is_unknown = re.search(
+        r"(?im)^(error: )?(unknown argument|unrecognized build option|error in processing command)",
+        log,
+    )
     return failure.code == cl.status_code.INVALID_BUILD_OPTIONS or is_unknown is not None

@@ -16,7 +16,9 @@ class Options(NamedTuple):
     passed_on: tuple[str, ...]
     folders: tuple[Path, ...]  # of headers
     standard: str  # the -cl-std option, if there is one
-    hides_warnings: bool  # -w, which is not passed on, since some warnings are errors to clcoop
+    # -w, -Werror or neither. clcoop acts on them itself: it needs some warnings, and NVIDIA's
+    # compiler would keep such an option for all later builds.
+    on_warnings: str
 
 
 def read_options(
@@ -25,7 +27,7 @@ def read_options(
     """As in PyOpenCL, those of ``PYOPENCL_BUILD_OPTIONS`` come last."""
     words = _texts("options", shlex.split(options) if isinstance(options, str) else options)
     for number, (before, word) in enumerate(zip(["", *words], words, strict=False)):
-        if before == "-I" and '"' not in word:
+        if before == "-I" and Path(word).is_dir():
             words[number] = f'"{word}"'
     is_one = isinstance(include_dirs, (str, os.PathLike))
     folders = list(map(Path, _texts("include_dirs", [include_dirs] if is_one else include_dirs)))
@@ -33,16 +35,17 @@ def read_options(
         if not folder.is_dir():
             raise ValueError(f"include_dirs: {folder} is not a folder")
 
-    passed_on, standard = [], ""
-    found = _OPTION.findall(" ".join([*words, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")]))
-    for option in found:
+    passed_on, standard, on_warnings = [], "", ""
+    for option in _OPTION.findall(" ".join([*words, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")])):
         if option.startswith("-I"):
             folders.append(Path(option[2:].strip().replace('"', "")))
         elif option.startswith("-cl-std="):
             standard = option
-        elif option != "-w":
+        elif option in ("-w", "-Werror"):
+            on_warnings = "-w" if on_warnings == "-w" else option
+        else:
             passed_on.append(option)
-    return Options(tuple(passed_on), tuple(map(Path.absolute, folders)), standard, "-w" in found)
+    return Options(tuple(passed_on), tuple(map(Path.absolute, folders)), standard, on_warnings)
 
 
 def _texts(label: str, given: Any) -> list[str]:

@@ -16,8 +16,8 @@ kernel void coop__layout(global ulong *coop__size, global COOP__LAYOUT_TYPE *coo
 }
 
 #ifdef COOP__LAYOUT_INITIALIZER
-// The compiler warns of any field that the initialiser, which follows the dtype, leaves out.
-#pragma clang diagnostic warning "-Wmissing-field-initializers"
+// The compiler names any field that the initialiser, which follows the dtype, leaves out.
+#pragma clang diagnostic error "-Wmissing-field-initializers"
 void coop__initialize(void) {
     COOP__LAYOUT_TYPE coop__item = COOP__LAYOUT_INITIALIZER;
 }

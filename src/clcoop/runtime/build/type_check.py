@@ -31,8 +31,7 @@ class TypeChecker:
     """Each question about a type that is not built in costs one more build, once."""
 
     def __init__(self, recipe: Recipe) -> None:
-        options = tuple(each for each in recipe.options if not each.startswith("-Werror"))
-        self._recipe = dataclasses.replace(recipe, options=options)  # a warning is an answer here
+        self._recipe = recipe
         self._builtins: dict[str, Builtin | None] = {
             **dtypes.BY_NAME,
             "bool": dtypes.BY_NAME["uchar"],
@@ -129,11 +128,11 @@ class TypeChecker:
         if not _has_padding(dtype):
             return None
         try:
-            _, warnings = self._compile(c_type, "", _initializer(dtype))
-        except BuildError:  # unions, say, cannot be initialised field by field
-            return None
-        missing = re.search(r"missing field ('\w+')", " ".join(warnings))
-        return f"the dtype lacks the field {missing[1]}" if missing else None
+            self._compile(c_type, "", _initializer(dtype))
+        except BuildError as error:  # or it has a union, which cannot be initialised so
+            if missing := re.search(r"missing field ('\w+')", error.log):
+                return f"the dtype lacks the field {missing[1]}"
+        return None
 
     def _compile(
         self, c_type: str, marks: str, initializer: str = ""

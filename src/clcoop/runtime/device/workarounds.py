@@ -50,6 +50,16 @@ def is_intel_cpu(device: cl.Device) -> bool:
     return device.platform.name.startswith("Intel") and bool(device.type & cl.device_type.CPU)
 
 
+def forgets_logs(device: cl.Device) -> bool:
+    """Whether a build that comes from the driver's cache has no warnings."""
+    return paths.compute_capability(device) is not None
+
+
+def needs_whole_buffer_first(device: cl.Device) -> bool:
+    """Whether a sub-buffer goes through the host at each launch, until its parent has been used."""
+    return paths.compute_capability(device) is not None
+
+
 def buffer_flags(context: cl.Context) -> int:
     """PoCL takes a buffer's memory at its first use, and aborts the process if there is none. It
     takes the host's at once, and can refuse that. On a CPU the two are the same."""

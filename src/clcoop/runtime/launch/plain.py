@@ -1,6 +1,7 @@
 """``bind``: structures for a kernel that its own program builds and launches."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyopencl as cl
 from clcoop.errors import BuildError, DeviceError
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.compiler import Recipe
+from clcoop.runtime.build.includes import gather
 from clcoop.runtime.build.options import folder_options, read_options
 from clcoop.runtime.device.paths import PORTABLE, Target
 from clcoop.runtime.launch import events
@@ -22,6 +24,10 @@ from clcoop.runtime.launch.structure import Launch, Structure
 
 _MOST = 2**32 - 2  # work-items and items, for headers without 64-bit atomics
 _ANY_RANGE = NDRange((_MOST,), None, _MOST, _MOST)
+_UNCHECKED = (
+    "the source of kernel '{}' cannot be had, so its structures' kinds and item types go unchecked:"
+    " build its pyopencl.Program with cache_dir=False, and keep that"
+)
 
 
 @contextlib.contextmanager
@@ -66,6 +72,7 @@ def _structures(
         if getattr(structure, "capacity", 0) > _MOST:
             raise ValueError(f"a plain kernel takes a capacity of up to {_MOST}: use clcoop.build")
     if (twin := _twin_of(kernel, queue.device)) is None:
+        warnings.warn(_UNCHECKED.format(kernel.function_name), RuntimeWarning, stacklevel=4)
         in_turn = sorted(found.items(), key=lambda entry: entry[1]._kind.turn)
         return [(position, structure, True) for position, structure in in_turn]
 
@@ -83,24 +90,23 @@ def _structures(
 def _twin_of(kernel: cl.Kernel, device: cl.Device) -> Kernel | None:
     """The same kernel as `build` would describe it. None if it was loaded as a binary."""
     try:
-        program: Any = kernel.program
-        source = program.get_info(cl.program_info.SOURCE)
-        options = program.get_build_info(device, cl.program_build_info.OPTIONS)
-    except cl.Error:
+        return _built_again(kernel.program, device).get(kernel.function_name)
+    except cl.Error:  # on Intel's runtime, a kernel does not keep its program alive
         return None
-    twins = _built_again(kernel.context, device, source, options) if source else {}
-    return twins.get(kernel.function_name)
 
 
 @cached
-def _built_again(
-    context: cl.Context, device: cl.Device, source: str, options: str
-) -> dict[str, Kernel]:
+def _built_again(program: Any, device: cl.Device) -> dict[str, Kernel]:
+    source, context = (
+        program.get_info(cl.program_info.SOURCE),
+        program.get_info(cl.program_info.CONTEXT),
+    )
+    options = program.get_build_info(device, cl.program_build_info.OPTIONS)
     chosen = read_options([options], ())
     words = (*chosen.passed_on, *chosen.standard.split(), *folder_options(chosen.folders))
     try:
-        recipe = Recipe(Target(context, device, PORTABLE), source, {}, words)
-        return vars(Program(recipe, hides_warnings=True))
+        text = gather(source, chosen.folders).text  # so that no cache misses a changed header
+        return vars(Program(Recipe(Target(context, device, PORTABLE), text, {}, words), "-w"))
     except (BuildError, ValueError):  # its headers may be gone
         return {}
 

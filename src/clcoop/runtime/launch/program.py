@@ -1,10 +1,12 @@
 """``build`` and the programs that it returns."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 
 import pyopencl as cl
 
+from clcoop.errors import BuildError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.defines import render_defines
 from clcoop.runtime.build.includes import gather
@@ -20,9 +22,12 @@ from clcoop.runtime.launch.prepared import kernels_of
 class Program:
     """What `build` returns. Each kernel is an attribute."""
 
-    def __init__(self, recipe: Recipe, *, hides_warnings: bool = False) -> None:
+    def __init__(self, recipe: Recipe, on_warnings: str = "") -> None:
         program, complaints = compile_recipe(recipe)
-        for complaint in () if hides_warnings else complaints:
+        if complaints and on_warnings == "-Werror":
+            line = re.match(r"line (\d+)", complaints[0])
+            raise BuildError(complaints[0], int(line[1]) if line else None, "\n".join(complaints))
+        for complaint in () if on_warnings else complaints:
             warnings.warn(complaint, cl.CompilerWarning, stacklevel=3)
         types = TypeChecker(recipe)
         for name, bare in kernels_of(program).items():
@@ -72,7 +77,7 @@ def build(
     search = () if is_whole else folder_options([*chosen.folders, get_include()])
     target = probes.target_under(queue, chosen.standard)
     recipe = Recipe(target, text, rendered, chosen.passed_on + search, places=places)
-    return Program(recipe, hides_warnings=chosen.hides_warnings)
+    return Program(recipe, chosen.on_warnings)
 
 
 def own_program(queue: cl.CommandQueue, source: str, **defines: object) -> Program:

@@ -12,6 +12,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.runtime import dtypes
+from clcoop.runtime.device import workarounds
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import keep_until
 from clcoop.runtime.launch.signature import Parameter
@@ -39,6 +40,10 @@ def view_memory(parameter: Parameter, view: cla.Array, launch: Launch) -> Memory
         launch.copied = (*launch.copied, parameter.index)
         return None
     root = cast(cl.Buffer, cl.Buffer.from_int_ptr(allocation.root))
+    if not allocation.is_resident and workarounds.needs_whole_buffer_first(launch.queue.device):
+        launch.pooled.append(byte := pool_of(launch.queue).take(1))
+        commands.copy(launch.queue, [view.events], (byte, 0), (root, start), 1)
+    allocation.is_resident = True
     return root.get_sub_region(start, view.nbytes)
 
 

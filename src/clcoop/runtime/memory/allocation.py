@@ -27,12 +27,13 @@ class Suspect(NamedTuple):
 
 
 class Allocation:
-    __slots__ = ("is_watched", "pool", "root", "size", "start", "suspects")
+    __slots__ = ("is_resident", "is_watched", "pool", "root", "size", "start", "suspects")
 
     def __init__(self, root: int, start: int, size: int, pool: Pool | None = None) -> None:
         self.root, self.start = root, start  # the buffer that it is a part of, and where in that
         self.size, self.pool = size, pool
         self.is_watched = False  # whether all its views are ResultArrays, whose reads check
+        self.is_resident = False  # whether its root is known to have been used on the device
         self.suspects: Sequence[Suspect] = ()
 
 

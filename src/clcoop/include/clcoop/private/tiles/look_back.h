@@ -28,13 +28,57 @@ typedef struct {
     long next_tile;    // the one to read next, or NO_TILE once `before` is known
 } PASS(_news);
 
+// Floats that are added one after another lose digits as their sum grows. So their prefixes start
+// again in each section of 2^bits tiles, and the sections' totals are added up apart.
+#if OP(_COMMUTES) &&!OP(_IS_EXACT)
+
+COOP__INLINE uint PASS(_section_bits)(ulong size) {
+    return max((int)FEWEST_SECTION_BITS, 64 - (int)clz(tile_count(size) - 1) - 7); // 128 at most
+}
+
+// Puts the total of the first `count` sections before `*total`, or returns a tile that is missing.
+// A section's total is its last tile's prefix. Until that is written, a look back gives its bits.
+COOP__INLINE long PASS(_add_sections)(tile_records records, uint bits, uint count, uint patience,
+                                      OP(_value) *total) {
+    OP(_value) earlier = OP(_identity)();
+    for (uint row = 0; row * WAVE_SIZE < count; row++) {
+        uint own = distance_in_window(row);
+        OP(_value) value = OP(_identity)();
+        bool is_known = own >= count ||
+                        PASS(_read_part)(records, ((own + 1L) << bits) - 1, PART_PREFIX, &value);
+        for (coop_lane_mask left = coop_lane_ballot(!is_known); left; left &= left - 1) {
+            long section = row * WAVE_SIZE + (uint)popcount((left & -left) - 1);
+            OP(_value) found = OP(_identity)();
+            long missing =
+                PASS(_look_back)(records, section << bits, (section + 1) << bits, patience, &found);
+            if (missing != NO_TILE)
+                return missing;
+            value = section == own ? found : value;
+        }
+        earlier = OP(_combine)(earlier, value);
+    }
+    *total = OP(_combine)(OP(_group_wave_reduce)(earlier), *total);
+    return NO_TILE;
+}
+
+#endif
+
 // The first wave's part, once the group holds its own tile.
-COOP__INLINE PASS(_news)
-    PASS(_find_prefix)(tile_records records, ulong own, OP(_value) total, uint patience) {
+COOP__INLINE PASS(_news) PASS(_find_prefix)(tile_records records, ulong size, ulong own,
+                                            OP(_value) total, uint patience) {
     PASS(_news) news = {OP(_identity)(), NO_TILE};
-    news.next_tile = PASS(_look_back)(records, own, patience, &news.before);
+    long first = 0;
+#if OP(_COMMUTES) &&!OP(_IS_EXACT)
+    uint bits = PASS(_section_bits)(size);
+    first = own >> bits << bits;
+#endif
+    news.next_tile = PASS(_look_back)(records, first, own, patience, &news.before);
     if (news.next_tile == NO_TILE && get_local_id(0) == 0)
         PASS(_write_part)(records, own, PART_PREFIX, OP(_combine)(news.before, total));
+#if OP(_COMMUTES) &&!OP(_IS_EXACT)
+    if (news.next_tile == NO_TILE && first > 0)
+        news.next_tile = PASS(_add_sections)(records, bits, own >> bits, patience, &news.before);
+#endif
     return news;
 }
 
@@ -55,7 +99,7 @@ COOP__INLINE OP(_value)
         if (id < WAVE_SIZE) {
             PASS(_news) news = {OP(_identity)(), own};
             if (tile == own)
-                news = PASS(_find_prefix)(records, own, total, patience);
+                news = PASS(_find_prefix)(records, job->size, own, total, patience);
             if (id == 0)
                 *shared_news = news;
         }

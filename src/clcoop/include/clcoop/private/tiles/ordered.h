@@ -40,15 +40,16 @@ TILE_KERNEL PASS(_write_spans)(COOP__PASS_PARAMETERS, global const OP(_value) *t
     COOP__PASS_BEGIN(&job);
     tile_span span = own_span(job.size);
     OP(_value) before = PASS(_combine_totals)(group_scratch, totals, get_group_id(0));
+    OP(_value) within = OP(_identity)(); // kept apart, so that floats keep their digits
     for (ulong tile = span.first_tile; tile < span.end_tile; tile++) {
         PASS(_held) held;
         OP(_value) total = PASS(_read_tile)(&job, &scratch, tile, &held);
         PASS(_stage_tile)(&scratch, &held);
         group_barrier();    // everyone sees what is staged
         in_place_barrier(); // an item is read by one work-item before another replaces it
-        PASS(_write_tile)(&job, &scratch, tile, &held, before);
+        PASS(_write_tile)(&job, &scratch, tile, &held, OP(_combine)(before, within));
         group_barrier(); // what is staged has been read, and may be replaced
-        before = OP(_combine)(before, total);
+        within = OP(_combine)(within, total);
     }
     extra_barrier();
 }

@@ -88,4 +88,8 @@ COOP__INLINE void PASS(_write_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scra
         within = OP(_combine)(
             within, PASS(_write_block)(job, first, min(first + BLOCK_ITEMS, end), before));
     }
+#ifdef COOP__PASS_EMPTY_TOTAL
+    if (tile == 0)
+        PASS(_store)(job, 0, COOP__PASS_EMPTY_TOTAL);
+#endif
 }

@@ -95,6 +95,10 @@ COOP__INLINE void PASS(_write_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scra
             PASS(_store)(job, first + place, OP(_combine)(before_tile, within));
         }
     }
+#ifdef COOP__PASS_EMPTY_TOTAL
+    if (tile == 0 && own == 0)
+        PASS(_store)(job, 0, COOP__PASS_EMPTY_TOTAL);
+#endif
 }
 
 #if OP(_COMMUTES)
