@@ -68,7 +68,8 @@ def main() -> None:
     print(f"{len(plan.order)} rows in {len(plan.counts)} steps and {plan.slots} slots")
     if options.picture:
         options.picture.write_text(plan.picture(), encoding="utf-8")
-    matrix = (below + scipy.sparse.diags_array(diagonal)).astype(np.float64)
+    matrix = (below + scipy.sparse.diags_array(diagonal)).astype(np.float64).tocsc()
+    matrix.indices, matrix.indptr = scipy.sparse.safely_cast_index_arrays(matrix)  # for SciPy 1.15
     if not np.allclose(x.get(), scipy.sparse.linalg.spsolve_triangular(matrix, b), rtol=1e-4):
         raise SystemExit("the result differs from SciPy's")
     print("SciPy agrees")

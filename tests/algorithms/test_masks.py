@@ -64,6 +64,7 @@ def test_inverting_pyopencls_mask(queue):
     for function in [
         lambda x, m: np.where(~m, x, 0) > 0,
         lambda x, m: np.logical_and(~m | (x > 9), x),
+        lambda x, m: np.where(~(m * (1 - m)) * (x > 0), x, 0),
         lambda x, m: (~(m & m)).astype(bool),
         lambda x, m: (~(x > 0).astype(np.int32)).astype(bool),
     ]:

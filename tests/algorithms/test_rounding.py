@@ -23,6 +23,7 @@ def test_products_multiply_neighbours(queue):
         assert (product.get(), total.get()) == (1, big)
         assert clcoop.fuse(lambda x: x.prod())(x[1:]).get() == 1 / big
         assert looped(queue, "total = x[i];", "mul", x.size, x=x) == 1
+    assert clcoop.fuse(lambda a, b: (a * b).prod())(np.ones((200, 1), "f4"), x[:2]).get() == 1
     assert clcoop.fuse(lambda x: x.astype(np.complex64).prod())(x).get() == 1
 
 

@@ -51,6 +51,10 @@ def test_fused_functions_take_keywords(queue):
         shifted(x, shfit=1)
     with pytest.raises(ValueError, match="argument 'shift' has"):
         shifted(x, shift=x[1:])
+    with pytest.warns(RuntimeWarning, match="own `out`"):
+        clcoop.fuse(lambda x, out=0: x + out)(x, out=x)
+    with pytest.raises(TypeError, match="pass the fields by position"):
+        clcoop.stencil(lambda **fields: fields["u"][1])(u=x)
     assert shifted(x, shift=1, out=x) is x
     same(x, X * 2 + 1)
 
@@ -82,7 +86,7 @@ def test_a_copy_is_one(queue, copier):
     def function(x, s):
         v = copier(x)
         v += copier(s)
-        return v, x * 1
+        return v, x * 1, copier(x.max())
 
     like_numpy(queue, function, X, 1.5)
     with pytest.raises(TypeError, match="cannot be traced"):
@@ -120,7 +124,12 @@ def is_float(s):
 
 QUESTIONS = [
     *(lambda s: (s > 0) is True, lambda s: operator.is_(s > 0, True), by_match, by_try, is_float),
-    *(lambda s: s is UNSET, lambda s: s is SPECIAL, lambda s: s is math.inf),
+    *(
+        lambda s: s is UNSET,
+        lambda s: s is SPECIAL,
+        lambda s: s is math.inf,
+        lambda s: s in (math.nan,),
+    ),
     *(lambda s: type(s * 2) in (int, float), lambda s: type(s).__name__ == "float"),
     *(lambda s: hasattr(s, "__index__"), lambda s: np.dtype(type(s)).kind == "f", np.isscalar),
 ]
@@ -129,7 +138,18 @@ QUESTIONS = [
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_a_function_cannot_tell_its_numbers_from_real_ones(queue, question):
     fused, x = clcoop.fuse(lambda x, s: x * 2 if question(s) else x * 3), upload(queue, X)
-    for s in (-1.0, 1.0, -1.0, UNSET, float("0.125"), math.inf, 2, SPECIAL, np.float32(3)):
+    for s in (
+        -1.0,
+        1.0,
+        -1.0,
+        UNSET,
+        float("0.125"),
+        math.inf,
+        math.nan,
+        2,
+        SPECIAL,
+        np.float32(3),
+    ):
         same(fused(x, s), fused.__wrapped__(X, s))
 
 

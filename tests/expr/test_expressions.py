@@ -25,6 +25,11 @@ NAN = np.float32([1, np.nan, 3])
         (np.uint64([1, 2]), "x & ~c", {"c": 1}, [2]),
         (np.uint32([0, 9]), "x > (i ? c : r) - s", {"c": 1, "r": 2, "s": 3}, [0, 9]),
         (np.uint32([0, 9]), "x >= max(c - r, 0) + (x > 5) * c - r", {"c": 1, "r": 2}, [0, 9]),
+        (np.uint32([2**32 - 256, 1]), "(x & ~m) == ~m", {"m": 255}, [2**32 - 256]),
+        (np.uint64([2**64 - 1, 1]), "x == ~(c - c)", {"c": 3}, [2**64 - 1]),
+        (np.uint32([0, 1]), "x + (c - r) < 0", {"c": 1, "r": 2}, [0]),
+        (np.int32([1, 9]), "i < 5 && (n < 0 ? x > 1 >> -n : x > 1 << n)", {"n": 2}, [9]),
+        (np.float32([1, 9]), "x < c * c", {"c": 1e30}, [1, 9]),
         (np.int32([1, 2**31 - 1]), "x < c * c", {"c": 10**5}, [1, 2**31 - 1]),
         (np.int64([1, 2**40]), "x == 1 << c", {"c": 40}, [2**40]),
         (np.int32([-3, -4, -1]), "x == c / r || x == c % r", {"c": -7, "r": 2}, [-3, -1]),
@@ -45,6 +50,14 @@ def test_new_numbers_may_need_another_type(queue):
     assert len(select(x, "x > c / r", args={"c": 4, "r": 2})) == 1
     with pytest.raises(ValueError, match="c / r cannot be computed"):
         select(x, "x > c / r", args={"c": 4, "r": 0})
+    assert len(select(x, "i > 0 && x > c / r", args={"c": 4, "r": 2})) == 1
+    with pytest.raises(clcoop.DeviceError, match="division by zero"):
+        len(select(x, "i > 0 && x > c / r", args={"c": 4, "r": 0}))
+    with pytest.warns(RuntimeWarning, match="outgrows the uint32"):
+        assert len(select(x, "x * (c * c) >> 32", args={"c": 2**20})) == 2
+    loop, u = clcoop.Loop(queue, ["u[i] = u[i] > c - r;"]), zeros(queue, 1, np.uint64)
+    with pytest.warns(cl.CompilerWarning, match="with a ulong"):
+        loop.run(1, max_iterations=1, args={"u": u, "c": 1, "r": 2})
 
 
 @pytest.mark.parametrize(
@@ -53,6 +66,7 @@ def test_new_numbers_may_need_another_type(queue):
         *("~isnan(x)", "~(isfinite(x))", "~(x > 0 && i)", "~!x", "~(isnan(x) | isinf(x))"),
         *("~flag", "~truth", "~m[i]", "~(int)(x > 0)", "~s[i].ok", "~isnan(x) & ~isinf(x)"),
         *("i > 1 || ~signbit(x)", "~isnan(x) ? x > 1 : 0", "~any((float2)x > 0)"),
+        *("~*(m + i)", "~isnan(((float2)x).y)", "~convert_int(x > 0)", "~(isnan(x) + isinf(x))"),
     ],
 )
 def test_inverting_a_truth_value_is_refused(queue, keep):
@@ -74,17 +88,22 @@ def test_inversions_that_are_right_are_kept(queue):
 
 
 def test_inversions_in_other_code(queue):
-    def run(body=";", then="", until=None):
-        loop = clcoop.Loop(queue, [clcoop.Phase(body, then=then)], until=until)
+    def run(body=";", then="", until=None, preamble=""):
+        loop = clcoop.Loop(queue, [clcoop.Phase(body, then=then)], until=until, preamble=preamble)
         loop.run(3, max_iterations=1, state={"done": False}, args={"x": upload(queue, NAN)})
 
     for code in [
         {"body": "if (~isnan(x[i])) x[i] = 0;"},
         {"body": "bool is_big = x[i] > 1; x[i] = ~is_big ? 0 : 1;"},
+        {"body": "float2 z = 0; float y = z.x; int bad = isnan(y); if (~bad) x[i] = 0;"},
+        {"body": "bool a = fmin(x[i], 0), b = a; if (~b) x[i] = 0;"},
+        {"body": "if (~is_bad(x[i])) x[i] = 0;", "preamble": "bool is_bad(float y) { return y; }"},
+        {"preamble": "float clean(float y) { return ~isnan(y) ? y : 0; }"},
         {"until": "~done"},
     ]:
         with pytest.raises(ValueError, match="write !"):
             run(**code)
+    run("vec a = 1; x[i] = (~(a > 0) ? a : -a).x;", preamble="typedef int2 vec;\n#define level 2")
     with pytest.warns(cl.CompilerWarning) as caught:
         run(then="done = ~done;")
     assert "write !" in str(caught[0].message)
@@ -102,14 +121,18 @@ def test_pointer_arithmetic_is_valid(queue):
 
 def test_an_index_outside_an_array_is_an_error(queue):
     x, empty = upload(queue, np.arange(many(queue), dtype=np.int32)), np.int32([])
-    for keep, v in [("v[0] > 0", empty), ("x != v[i - 1]", x), ("v[v[x] + k] >= 0", x)]:
+    for keep, v in [
+        ("v[0] > 0", empty),
+        ("*v > 0", empty),
+        ("v[0].w[k + 1]", np.ones(4, [("w", "i4", 2)])),
+        ("x != v[i - 1]", x),
+        ("v[v[x] + k] >= 0", x),
+    ]:
         kept = select(x, keep, args={"v": v, "k": 1}, ordered=v is empty)
         for result in (kept, clcoop.reduce(kept)):
             with pytest.raises(clcoop.DeviceError, match="index outside an array"):
                 result.get()
     assert len(select(x, "n > 0 && v[n - 1] > 0", args={"v": empty, "n": 0})) == 0
-    with pytest.raises(ValueError, match="is empty"):
-        select(x, "*v > 0", args={"v": empty})
     with pytest.raises(ValueError, match=r"has 0 items, but phases\[0\] uses v\[0\]"):
         clcoop.Loop(queue, ["x[i] = v[0];"]).run(1, max_iterations=1, args={"x": x, "v": empty})
 

@@ -97,7 +97,7 @@ def test_headers_that_include_one_another_do_not_multiply(tmp_path):
     [
         b'#if __has_include("two.h")\n#define VALUE 2\n#endif',
         b'#define NAME "two.h"\n#include NAME\n#include "two.h"',
-        b"#ifdef _MSC_VER\n#pragma once\n#endif\n#ifdef SEEN\n#define VALUE 2\n#endif\n#define SEEN",
+        b"#ifdef OTHER\n#pragma once\n#endif\n#ifdef SEEN\n#define VALUE 2\n#endif\n#define SEEN",
         b'#ifndef AGAIN\n#define AGAIN\n#include "a.h"\n#else\n#define VALUE 2\n#endif',
     ],
 )

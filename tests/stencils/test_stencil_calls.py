@@ -285,7 +285,7 @@ def test_wrong_functions(queue, function, error, text):
             r"shape \(3,\)",
         ),
         (lambda u: clcoop.Probe(np.nonzero(np.eye(2))), TypeError, "np.argwhere"),
-        (lambda u: clcoop.Source((0, 1), np.ma.array([5], mask=[1])), TypeError, "masked"),
+        (lambda u: clcoop.Source((0, 1), np.ma.array([5], mask=[1])), TypeError, "MaskedArray"),
         (lambda u: clcoop.Probe((0.5, 1)), TypeError, "indices"),
         (lambda u: clcoop.Source((0, 1), [1j]), TypeError, "real numbers"),
         (lambda u: clcoop.Probe((0, 1)).get(), ValueError, "recorded nothing"),

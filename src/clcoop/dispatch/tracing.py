@@ -1,6 +1,7 @@
 """Traces a user's function for a plan, which then holds for as long as the trace does."""
 
 import contextlib
+import copy
 import functools
 import operator
 import sys
@@ -26,7 +27,7 @@ class Traced:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         """`options` are what the subclass was given beside the function."""
         functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
-        self._options, self._plans = options, Plans()
+        self._options, self._plans = copy.deepcopy(options), Plans()
         self._name = str(getattr(function, "__qualname__", function))
 
     def __repr__(self) -> str:

@@ -24,7 +24,9 @@ _KEYWORDS = re.findall(
     global goto if inline kernel local private read_only read_write register restrict return signed
     sizeof static struct switch true typedef union unsigned void volatile while write_only""",
 )
-_TYPEDEF = re.compile(r"typedef\s+struct\s*\{(?P<fields>[^{}]*)\}\s*(?P<name>\w+)\s*;")
+_TYPEDEF = re.compile(
+    r"typedef\s+struct\s*(?P<tag>\w*)\s*\{(?P<fields>[^{}]*)\}\s*(?P<name>\w+)\s*;"
+)
 # vload_half and vstore_half work on every device, with or without arithmetic on half.
 _HALF_HELPERS = """
 static inline float coop__from_half(ushort bits) { return vload_half(0, (half *)&bits); }
@@ -132,7 +134,10 @@ class Declarations:
         for found in _TYPEDEF.finditer(blank_comments(code)):
             fields = [each for part in found["fields"].split(";") for each in self._fields_in(part)]
             for dtype in own:
-                if fields == [member[:2] for member in members(dtype)]:
+                is_tag_used = (
+                    found["tag"] and len(re.findall(rf"struct\s+{found['tag']}\b", code)) > 1
+                )
+                if not is_tag_used and fields == [member[:2] for member in members(dtype)]:
                     self._add_alias(found["name"], dtype)
                     code = code[: found.start()] + re.sub(r".", " ", found[0]) + code[found.end() :]
         return code

@@ -93,7 +93,8 @@ def operator_functions(prefix: str, op: str | Op, dtype: DType, is_scan: bool = 
     identity must change nothing at all: 0 would change -0, and a complex 1 an infinity."""
     if isinstance(op, Op):
         expression, identity, preamble = op._expression, op._identity, op._preamble
-        typed = TypedCode(expression, {"a": dtype, "b": dtype})
+        typed = TypedCode(expression, {"a": dtype, "b": dtype}, preamble=preamble)
+        lint_inversions("preamble", TypedCode(preamble, {"T": dtype}))
         lint_inversions("the Op", typed, is_condition=dtype.kind == "b")
     else:
         expression, identity, preamble = _expression(op, dtype), _identity(op, dtype), ""

@@ -10,7 +10,7 @@ import pyopencl as cl
 from clcoop.expr.c_types import Declarations
 from clcoop.expr.operators import Op, check_op, checked_code, operator_on
 from clcoop.expr.predicates import Variable, argument_type, arguments_code, check_name
-from clcoop.expr.syntax.lint import lint_condition, lint_inversions
+from clcoop.expr.syntax.lint import lint_condition, lint_inversions, lint_signs
 from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.lexing import blank_comments
@@ -95,6 +95,7 @@ class LoopCode:
         self._operators: dict[tuple[str | Op, DType], str] = {}
 
     def __str__(self) -> str:
+        lint_inversions("preamble", TypedCode(self._text.preamble, {}))
         functions = [self._phase(number, phase) for number, phase in enumerate(self._text.phases)]
         args = arguments_code("loop", self._args, self._types)
         structs = [_struct("loop_state", self._state), args]
@@ -116,8 +117,12 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
     {code}
 }}"""
 
-    def _typed(self, code: str) -> TypedCode:
-        return TypedCode(code, {each.name: each.dtype for each in self._args} | self._state)
+    def _typed(self, label: str, code: str) -> TypedCode:
+        known = {each.name: each.dtype for each in self._args} | self._state
+        arrays = [each.name for each in self._args if each.alignment]
+        typed = TypedCode(code, known, arrays, self._text.preamble)
+        lint_signs(label, typed, {name for name in known if known[name] == "i8"} - set(arrays))
+        return typed
 
     def _state_variable(self, name: str, qualifier: str = "const") -> str:
         return f"{qualifier} {_variable_type(self._state[name])} {name} = coop__state->{name};"
@@ -129,8 +134,8 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
     def _phase(self, number: int, phase: Phase) -> str:
         """What loop_phase.cl needs."""
         own = f"phase{number}"
-        lint_inversions(f"phases[{number}]", self._typed(phase._body))
-        lint_inversions("then", self._typed(phase._then))
+        for label, code in ((f"phases[{number}]", phase._body), ("then", phase._then)):
+            lint_inversions(label, self._typed(label, code))
         ops = {name: self._operator(name, op) for name, op in phase._reduce.items()}
         variables = " ".join(
             f"{_variable_type(dtype)} {name} = {ops[name]}_identity();"
@@ -160,7 +165,7 @@ COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
     def _stop_tests(self) -> str:
         """loop_is_finite and loop_is_done."""
         until = self._text.until or "false"
-        lint_condition("until", self._typed(until))
+        lint_condition("until", self._typed("until", until))
         finite = [
             f"{'all' if builtin.width > 1 else ''}(isfinite(state->{name}))"
             for name, dtype in self._state.items()

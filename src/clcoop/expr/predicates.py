@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
+from clcoop.expr.syntax.parser import parse
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
+_BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\|")
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 
 
@@ -50,12 +52,16 @@ def is_indexed_by_i(name: str, expression: str) -> bool:
 @functools.lru_cache(maxsize=256)
 def last_fixed_index(name: str, code: str) -> int:
     """The greatest number, or -1, by which these statements index `name` before any branch."""
-    sure = re.split(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\|", blank_comments(code))[
-        0
+    sure = _BRANCH.split(blank_comments(code))[0]
+    if re.search(rf"\w\s+{name}\s*\[", sure):  # a declaration
+        return -1
+    items = [node for node in parse(sure) if node.op == "index" and node.parts[0].op == "name"]
+    indices = [
+        item.parts[1].text
+        for item in items
+        if item.parts[0].text == name and not any(up.is_prefix("&") for _, up in item.ancestry())
     ]
-    return max(
-        map(int, re.findall(rf"(?<![\w.&]){name}\s*\[\s*(0|[1-9]\d*)\s*\]", sure)), default=-1
-    )
+    return max((int(each) for each in indices if re.fullmatch(r"0|[1-9]\d*", each)), default=-1)
 
 
 def argument_type(number: int, variable: Variable, types: Declarations) -> str:
@@ -130,6 +136,7 @@ static inline long coop__checked_index(long index, ulong size, bool *is_outside)
 }}
 // The | leaves an index that is no integer to be refused.
 #define COOP__WITHIN(size, index) coop__checked_index((index) | 0, size, coop__is_outside)
+#define COOP__MUST_NOT_BE_USED(value) (*coop__is_outside = true, value)
 static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args,
                               bool *coop__is_outside) {{
     {_variable("x", dtype, "coop__stored", types)}

@@ -77,6 +77,14 @@ class Definition:
                 )
         return given + [f"argument {number + 1}" for number in range(len(given), count)]
 
+    def _check_order(self, fields: tuple[str, ...]) -> None:
+        for name in set(fields) & set(self._keywords):
+            if all(each.name != name for each in self._parameters()):
+                raise TypeError(
+                    f"the function's signature has no {name!r}, so it cannot say which field that"
+                    " is: pass the fields by position"
+                )
+
     def job(
         self,
         target: Target,
@@ -95,6 +103,7 @@ class Definition:
         signature = Signature(kinds, target.has_double, self._keywords, stencil_rank=len(shape))
         trace, tape = self._tracer.trace(signature, ready)
         count = len(trace.formula.returned)
+        self._check_order(names[:count])
         arrays.check_inputs(names, ready, count, target)
         arrays.check_outs(outs, names, ready, count)
         stages = _stages(trace.formula, tuple(inputs), dtype, names)

@@ -1,7 +1,10 @@
 """``fuse``. expr/tracer traces the function, and schedule.py lays its kernels out."""
 
+import contextlib
 import functools
+import inspect
 import operator
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
@@ -119,6 +122,8 @@ def _labels(unnamed: int, names: tuple[str, ...], with_outs: int) -> tuple[str, 
 
 def _plan(plan: Plan, tracer: Tracer, count: int, names: tuple[str, ...], *given: Argument) -> Any:
     labels = _labels(count - len(names), names, count)
+    if given[count:]:
+        _warn_if_out_is_its_own(tracer.function, count - len(names))
     kinds = [each.kind if isinstance(each, Operand) else None for each in given]
     out_dtypes = tuple(out and out.dtype for out in kinds[count:])
     formula = trace_call(plan, tracer, labels, given[:count], names=names, out_dtypes=out_dtypes)
@@ -142,6 +147,15 @@ def _plan(plan: Plan, tracer: Tracer, count: int, names: tuple[str, ...], *given
         _launch(plan, each, arrays)
     results = tuple(arrays[number] for number in schedule.returned)
     return results if formula.is_tuple else results[0] if results else None
+
+
+def _warn_if_out_is_its_own(function: Callable[..., Any], unnamed: int) -> None:
+    """A default of None is NumPy's habit, where it means the same as here."""
+    with contextlib.suppress(ValueError):  # it has no signature
+        for each in list(inspect.signature(function).parameters.values())[unnamed:]:
+            if each.name == "out" and each.default is not None and each.default is not each.empty:
+                message = "out= is for the result, and does not reach the function's own `out`"
+                warnings.warn(f"{message}: rename that", RuntimeWarning, stacklevel=2)
 
 
 def _launch(plan: Plan, each: FusedKernel, arrays: list[Operand]) -> None:

@@ -92,9 +92,11 @@ def lay_out(
     *,
     is_serial: bool,
     has_vectors: bool,
+    is_ordered: bool,
 ) -> Chunking:
-    """`is_serial` chooses the CPU shape, which computes with vectors if the types have any."""
-    lengths, placed = _merge_axes(shape, [*inputs, *outputs], len(inputs))
+    """`is_serial` chooses the CPU shape, which computes with vectors if the types have any. If
+    `is_ordered`, items that are neighbours to NumPy stay so."""
+    lengths, placed = _merge_axes(shape, [*inputs, *outputs], len(inputs), is_ordered)
     chunk_items = _chunk_items(lengths, placed, is_serial, has_vectors)
     anchor = _anchor(placed, len(inputs))
     phases = (0,) * len(lengths) if anchor is None else placed[anchor].phases(chunk_items)
@@ -132,13 +134,19 @@ def lay_out(
     return Chunking(form, words, math.prod(counts))
 
 
-def _merge_axes(shape: Shape, views: list[View], input_count: int) -> tuple[Shape, list[_Placed]]:
+def _merge_axes(
+    shape: Shape, views: list[View], input_count: int, is_ordered: bool
+) -> tuple[Shape, list[_Placed]]:
     """As few axes as will do, in the order of the first output's memory."""
     size = math.prod(shape)
     if size <= 1 or not views:
         return (size,), [_Placed(view, (view.dtype.itemsize,)) for view in views]
     all_strides = [view.strides_for(shape) for view in views]
     guide = (all_strides[input_count:] or [min(all_strides, key=lambda each: each.count(0))])[0]
+    if is_ordered and any(
+        length > 1 and not step for length, step in zip(shape, guide, strict=True)
+    ):
+        guide = (0,) * len(shape)  # C order, as of the array that NumPy would broadcast these to
     order = sorted(range(len(shape)), key=lambda axis: (abs(guide[axis]) or math.inf, -axis))
     lengths: list[int] = []
     steps: list[list[int]] = []

@@ -30,6 +30,10 @@ class Work(NamedTuple):
     outputs: tuple[int, ...]
     totals: tuple[tuple[int, str], ...]  # each one's step and operator
 
+    @property
+    def is_ordered(self) -> bool:
+        return any(needs_order(op, dict(self.steps)[step].dtype) for step, op in self.totals)
+
 
 def policy_for(target: Target, work: Work) -> TilePolicy:
     return look_up(FUSED_TOTAL_POLICIES if work.totals else FUSE_POLICIES, target.device)
@@ -42,8 +46,6 @@ def fused_program(target: Target, work: Work, form: ChunkForm) -> Tiled:
     is_serial = tiling.group_size == 1
     lanes = form.chunk_items if is_serial else 1
     scalars = ScalarStruct(dict(work.steps), longs=len(arrays))
-    ops = (op for _, op in work.totals)
-    is_ordered = any(map(needs_order, ops, (each.dtype for each in form.totals)))
     settings = {
         "RANK": form.rank,
         "ARRAY_COUNT": len(arrays),
@@ -53,9 +55,9 @@ def fused_program(target: Target, work: Work, form: ChunkForm) -> Tiled:
         "LANES": lanes,
         "BATCH_ROWS": 1 if is_serial else tiling.rows,
         "HAS_TOTALS": bool(work.totals),
-        "IS_ORDERED": is_ordered,
+        "IS_ORDERED": work.is_ordered,
     }
-    operators = {"op": Totals(16 * max(len(work.totals), 1), not is_ordered, is_exact=False)}
+    operators = {"op": Totals(16 * max(len(work.totals), 1), not work.is_ordered, is_exact=False)}
     entry, code = Path(__file__).with_name("fuse.cl"), _Generator(work, form, lanes, scalars).text()
     return build_tiled(target, entry, "fuse", tiling, {}, operators, settings, code)
 

@@ -235,6 +235,7 @@ class _Scheduler:
                 totals,
                 is_serial=policy_for(self._target, work).group_size == 1,
                 has_vectors=suits_vectors(self._target.device, dict(work.steps).values()),
+                is_ordered=work.is_ordered,
             )
             views = tuple((v.array, v.field_offset) for v in (*sources, *outputs, *totals))
             scalars = ScalarStruct(dict(work.steps), longs=len(views))

@@ -14,28 +14,28 @@ typedef char PHASE(_group_scratch);
 #endif
 
 // Runs the indices of a share, and combines their totals one after another.
-COOP__INLINE PHASE(_totals)
-    PHASE(_run_in_turn)(coop__indices share, const loop_record *record, const loop_args *args) {
+COOP__INLINE PHASE(_totals) PHASE(_run_in_turn)(coop__indices own_indices,
+                                                const loop_record *record, const loop_args *args) {
     PHASE(_totals) totals = PHASE(_identity)();
 #if PHASE_MULTIPLIES // Intel's compiler would reorder the factors
 #pragma clang loop vectorize(disable) interleave(disable)
 #endif
-    for (long i = share.coop__first; i < share.coop__end; i += share.coop__step)
+    for (long i = own_indices.coop__first; i < own_indices.coop__end; i += own_indices.coop__step)
         totals = PHASE(_combine)(totals, PHASE(_body)(i, record->iteration, &record->state, args));
     return totals;
 }
 
 // The same for its first LOOP_BLOCK, in a loop whose fixed length lets a GPU overlap their loads.
 COOP__INLINE PHASE(_totals)
-    PHASE(_run_block)(coop__indices share, const loop_record *record, const loop_args *args) {
+    PHASE(_run_block)(coop__indices own_indices, const loop_record *record, const loop_args *args) {
     PHASE(_totals) totals = PHASE(_identity)();
-    long i = share.coop__first;
+    long i = own_indices.coop__first;
 #if PHASE_MULTIPLIES
 #pragma clang loop vectorize(disable) interleave(disable)
 #elif GROUP_SIZE > 1
 #pragma unroll 4
 #endif
-    for (uint turn = 0; turn < LOOP_BLOCK; turn++, i += share.coop__step)
+    for (uint turn = 0; turn < LOOP_BLOCK; turn++, i += own_indices.coop__step)
         totals = PHASE(_combine)(totals, PHASE(_body)(i, record->iteration, &record->state, args));
     return totals;
 }
@@ -43,25 +43,31 @@ COOP__INLINE PHASE(_totals)
 // The same in blocks, whose totals go up a tree: a full level is added to the one above it. So no
 // float is added to a sum of very many others, in which it would lose its digits.
 COOP__INLINE PHASE(_totals)
-    PHASE(_run_in_blocks)(coop__indices share, const loop_record *record, const loop_args *args) {
-    PHASE(_totals) levels[LOOP_LEVELS];
-    FOR_EACH_LEVEL (level, LOOP_LEVELS)
-        levels[level] = PHASE(_identity)();
-    long reach = LOOP_BLOCK * share.coop__step;
-    for (uint count = 1; share.coop__first + reach <= share.coop__end; count++) {
-        levels[0] = PHASE(_combine)(levels[0], PHASE(_run_block)(share, record, args));
-        share.coop__first += reach;
-        FOR_EACH_LEVEL (level, LOOP_LEVELS - 1) {
-            if (count % (1u << LOOP_LEVEL_BITS * (level + 1)) == 0) {
-                levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
-                levels[level] = PHASE(_identity)();
+    PHASE(_run_in_blocks)(coop__indices own_indices, const loop_record *record,
+                          const loop_args *args) {
+    PHASE(_totals) level_totals[LOOP_LEVELS];
+    FOR_EACH_LEVEL (tree_level, LOOP_LEVELS)
+        level_totals[tree_level] = PHASE(_identity)();
+    long block_reach = LOOP_BLOCK * own_indices.coop__step;
+    for (uint block_count = 1; own_indices.coop__first + block_reach <= own_indices.coop__end;
+         block_count++) {
+        level_totals[0] =
+            PHASE(_combine)(level_totals[0], PHASE(_run_block)(own_indices, record, args));
+        own_indices.coop__first += block_reach;
+        FOR_EACH_LEVEL (tree_level, LOOP_LEVELS - 1) {
+            if (block_count % (1u << LOOP_LEVEL_BITS * (tree_level + 1)) == 0) {
+                level_totals[tree_level + 1] =
+                    PHASE(_combine)(level_totals[tree_level + 1], level_totals[tree_level]);
+                level_totals[tree_level] = PHASE(_identity)();
             }
         }
     }
-    levels[0] = PHASE(_combine)(levels[0], PHASE(_run_in_turn)(share, record, args));
-    FOR_EACH_LEVEL (level, LOOP_LEVELS - 1)
-        levels[level + 1] = PHASE(_combine)(levels[level + 1], levels[level]);
-    return levels[LOOP_LEVELS - 1];
+    level_totals[0] =
+        PHASE(_combine)(level_totals[0], PHASE(_run_in_turn)(own_indices, record, args));
+    FOR_EACH_LEVEL (tree_level, LOOP_LEVELS - 1)
+        level_totals[tree_level + 1] =
+            PHASE(_combine)(level_totals[tree_level + 1], level_totals[tree_level]);
+    return level_totals[LOOP_LEVELS - 1];
 }
 
 // Runs this group's spans, and leaves the totals of each in `partials`.
@@ -72,14 +78,14 @@ COOP__INLINE void PHASE(_run)(COOP_LOCAL PHASE(_group_scratch) *scratch, const l
     for (uint span = place.rank; span < spans; span += place.groups) {
         uint id = span * GROUP_SIZE + (uint)get_local_id(0);
 #if PHASE_MULTIPLIES // factors from here and there can overflow where no run of neighbours does
-        coop__indices share = coop__adjacent_share(id, spans * GROUP_SIZE, size);
+        coop__indices own_indices = coop__adjacent_share(id, spans * GROUP_SIZE, size);
 #else
-        coop__indices share = coop__share_of(id, spans * GROUP_SIZE, size);
+        coop__indices own_indices = coop__share_of(id, spans * GROUP_SIZE, size);
 #endif
 #if PHASE_ROUNDS
-        PHASE(_totals) totals = PHASE(_run_in_blocks)(share, record, args);
+        PHASE(_totals) totals = PHASE(_run_in_blocks)(own_indices, record, args);
 #else
-        PHASE(_totals) totals = PHASE(_run_in_turn)(share, record, args);
+        PHASE(_totals) totals = PHASE(_run_in_turn)(own_indices, record, args);
 #endif
 #if PHASE_REDUCES
         if (GROUP_SIZE > 1)

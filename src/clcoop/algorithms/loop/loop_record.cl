@@ -28,7 +28,8 @@ COOP__INLINE uint loop_spans(long size) {
 // are a hundred thousand work-items and each level takes registers. Its top level takes any more.
 #define LOOP_LEVELS (GROUP_SIZE == 1 ? 6 : 3)
 #define LOOP_LEVEL_BITS 5
-#define FOR_EACH_LEVEL(level, count) _Pragma("unroll") for (int level = 0; level < (count); level++)
+#define FOR_EACH_LEVEL(tree_level, block_count)                                                    \
+    _Pragma("unroll") for (int tree_level = 0; tree_level < (block_count); tree_level++)
 
 COOP__INLINE global void *loop_partials(global uchar *partials, const loop_record *record) {
     return partials + record->partial_set * MOST_SPANS * COOP__GRID_SLOT_BYTES;

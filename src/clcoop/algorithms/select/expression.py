@@ -13,12 +13,13 @@ from clcoop.expr.c_types import HALF, scalars_in
 from clcoop.expr.operators import checked_code
 from clcoop.expr.predicates import Keep, Variable, check_name, is_indexed_by_i
 from clcoop.expr.syntax.lint import lint_condition
-from clcoop.expr.syntax.numbers import Number, numbers_in
+from clcoop.expr.syntax.numbers import Number, is_guarded, numbers_in
 from clcoop.expr.syntax.parser import Node
 from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime.dtypes import DType, scalar_packer
 
-_FAILURES = (ArithmeticError, TypeError, ValueError)
+_FAILURES = (ArithmeticError, TypeError, ValueError, struct.error)
+_UNUSABLE = "COOP__MUST_NOT_BE_USED({})"  # the result fails if it is evaluated
 Pack = Callable[[Sequence[Any]], bytes | None]
 
 
@@ -39,7 +40,7 @@ def expression_values(
     }
     lint_condition("keep", TypedCode(expression, known | flags, binding.arrays))
     typed = TypedCode(expression, known, binding.arrays)
-    binding.check_indices(typed, x)
+    binding.check_indices(typed)
     binding.bind_numbers(typed)
     code = Keep(binding.rewritten(), tuple(binding.named), written=expression)
     return binding.keep._replace(code=code)
@@ -86,17 +87,19 @@ class _Binding:
         self.named.append(Variable(name, dtype))
         self.keep.arguments.append(argument)
 
-    def check_indices(self, typed: TypedCode, x: Operand) -> None:
-        """Has the device check each ``name[index]``. The host checks ``name[i]``."""
+    def check_indices(self, typed: TypedCode) -> None:
+        """Has the device check each index into an array or a field. The host checks ``name[i]``."""
         for node in typed.nodes:
-            if node.op != "name" or (array := self.arrays.get(node.text)) is None:
-                continue
+            array = self.arrays.get(node.text) if node.op == "name" else None
+            shape = array.shape if array else getattr(typed.dtypes.get(node), "shape", ())
             if (index := _index_of(node)) is None:
-                if x.size and not array.size:
-                    raise ValueError(f"{array.label} is empty, and keep reads it")
-            elif (index.op, index.text) != ("name", "i") or array not in self.keep.indexed:
+                if array and not array.size:
+                    self._edits.append((node.start, node.end, _UNUSABLE.format(node.text)))
+            elif shape and (
+                (index.op, index.text) != ("name", "i") or array not in self.keep.indexed
+            ):
                 size = f"coop__size{len(self.named)}"
-                self._pass(size, np.dtype(np.uint64), array.size)
+                self._pass(size, np.dtype(np.uint64), array.size if array else shape[0])
                 self._edits += [(index.start, index.start, f"COOP__WITHIN({size}, (")]
                 self._edits += [(index.end, index.end, "))")]
 
@@ -105,13 +108,16 @@ class _Binding:
         given: list[Any] = [None] * (max(places.values(), default=0) + 1)
         for name, place in places.items():
             given[place] = self.numbers[name].given
+        if hidden := places.keys() & typed.declared.keys():
+            raise ValueError(f"keep declares {min(hidden)!r}, which is in args too: rename one")
         packers: list[Pack] = []
         for n, number in enumerate(numbers_in(typed, places, given, self._plan.target.has_double)):
             node, taken = number.node, [each.name for each in self.named]
-            dtype, pack = _packer(number, given, self._expression[node.start : node.end])
+            dtype, pack, is_usable = _packer(number, given, self._expression[node.start : node.end])
             name = node.text if node.op == "name" and node.text not in taken else f"coop__number{n}"
             self._pass(name, dtype, self._plan.compute(lambda packed, _, n=n: packed[n]))  # type: ignore[misc]
-            self._edits.append((node.start, node.end, f"({name})" if node.is_bracketed else name))
+            text = name if is_usable else _UNUSABLE.format(name)
+            self._edits.append((node.start, node.end, f"({text})" if node.is_bracketed else text))
             packers.append(pack)
 
         def pack_all(args: Sequence[Any]) -> list[bytes | None] | None:
@@ -136,35 +142,34 @@ def _index_of(array: Node) -> Node | None:
     return item.parts[1] if array is item.parts[0] else None
 
 
-def _packer(number: Number, args: Sequence[Any], text: str) -> tuple[DType, Pack]:
-    """The first type that suits a number. The function packs it for any call where that holds."""
-    evaluate, options = number.evaluate, number.options
+def _packer(number: Number, args: Sequence[Any], text: str) -> tuple[DType, Pack, bool]:
+    """The first type that suits a number, and whether one does. The function packs it for any call
+    where that holds. Arithmetic that fails behind a test, as in ``n > 0 && x > total / n``, is an
+    error only if the device comes to it."""
+    node, evaluate, options = number
     packers = [(scalar_packer(dtype), convert) for dtype, convert in options]
 
-    def choose(value: Any) -> tuple[int, bytes | None]:
+    def choose(args: Sequence[Any]) -> tuple[int | None, bytes]:
         for option, (pack, convert) in enumerate(packers):
             try:
-                return option, pack(convert(value))
-            except (OverflowError, struct.error):
+                return option, pack(convert(evaluate(args)))
+            except _FAILURES:
                 continue
-        return option, None
-
-    label = f"args[{number.node.text!r}]" if number.node.op == "name" else f"in keep, {text}"
-    try:
-        chosen, packed = choose(value := evaluate(args))
-    except _FAILURES as error:
-        raise ValueError(f"{label} cannot be computed from these args: {error}") from None
-    if packed is None:
-        raise ValueError(
-            f"{label} is {value}, which does not fit {options[chosen][0]}, the type of the values"
-            " beside it: pass a NumPy scalar to choose another"
-        )
+        return None, bytes(options[0][0].itemsize)
 
     def pack_alike(args: Sequence[Any]) -> bytes | None:
-        try:
-            option, packed = choose(evaluate(args))
-        except _FAILURES:  # a new plan says why
-            return None
+        option, packed = choose(args)
         return packed if option == chosen else None
 
-    return options[chosen][0], pack_alike
+    chosen, _ = choose(args)
+    if chosen is None and (node.op == "name" or not is_guarded(node)):
+        label = f"args[{node.text!r}]" if node.op == "name" else f"in keep, {text}"
+        try:
+            value = evaluate(args)
+        except _FAILURES as error:
+            raise ValueError(f"{label} cannot be computed from these args: {error}") from None
+        raise ValueError(
+            f"{label} is {value}, which does not fit {options[-1][0]}, the type of the values"
+            " beside it: pass a NumPy scalar to choose another"
+        )
+    return options[chosen or 0][0], pack_alike, chosen is not None

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 import pyopencl as cl
@@ -10,6 +11,7 @@ from clcoop.expr.syntax.parser import COMPARISONS, ORDERINGS, Node
 from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime.build.lexing import blank_comments
 
+_ULONG = np.dtype(np.uint64)
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
 _TESTS = re.compile(
     r"is(nan|inf|finite|normal|(un)?ordered|(not)?equal|(less|greater)(equal)?|lessgreater)"
@@ -65,13 +67,19 @@ def lint_inversions(label: str, typed: TypedCode, *, is_condition: bool = False)
     truths: set[Node] = set()  # 0 or 1
     inverted: set[Node] = set()  # or else -1 or -2
     doubtful: set[Node] = set()  # those of both that are so only if an int8 is a mask
+    flags: set[str] = set()  # the variables that were last given a truth value
     for node in typed.nodes:
+        if (node.op.endswith("=") and node.op not in COMPARISONS) or node.op == "postfix":
+            is_flag = node.op == "=" and node.parts[1] in truths and node.parts[0].op == "name"
+            (flags.add if is_flag else flags.discard)(node.parts[0].text)
         if node in typed.vectors:
             continue
         parts = node.parts[node.op == "?" :]
         if _is_truth(node, typed):
             truths.add(node)
-        elif typed.dtypes.get(node) == np.int8 and node.op != "cast":
+        elif (node.op == "name" and node.text in flags) or (
+            typed.dtypes.get(node) == np.int8 and node.op != "cast"
+        ):
             truths.add(node)
             doubtful.add(node)
         elif (flip := _flip(node, [part in inverted for part in parts])) is not None and all(
@@ -112,8 +120,10 @@ def _flip(node: Node, flips: list[bool]) -> bool | None:
     """Whether it is inverted, given which parts are. None if it need be no truth value at all."""
     if node.is_prefix("~"):
         return not flips[0]
-    if node.op == "*":
+    if node.op in ("*", "+"):
         return None if any(flips) else False
+    if node.op == "call" and node.text.startswith("convert_"):
+        return any(flips)
     ways = {"&": all(flips), "^": sum(flips) == 1, **dict.fromkeys(("|", "?", "cast"), any(flips))}
     return ways.get(node.op)
 
@@ -127,3 +137,19 @@ def _is_tested(node: Node, is_condition: bool) -> bool:
         or (parent.op == "?" and node is parent.parts[0])
         or (parent.op, parent.text) in (("cast", "bool"), ("call", "if"), ("call", "while"))
     )
+
+
+def lint_signs(label: str, typed: TypedCode, signed: Collection[str]) -> None:
+    """Warns where one of these 64-bit variables, should it be negative, would pass for huge."""
+    for node in typed.nodes:
+        if node.op != "name" or node.text not in signed:
+            continue
+        for _, parent in node.ancestry():
+            if parent.op in ORDERINGS and any(_ULONG in typed.scalars[p] for p in parent.parts):
+                message = (
+                    f"{label} compares the long {node.text!r} with a ulong, so a negative value"
+                    " counts as huge: pass it as np.uint64, or cast one side"
+                )
+                warnings.warn(message, cl.CompilerWarning, stacklevel=2)
+            if parent.op not in ("+", "-", "*", "/", "prefix"):
+                break

@@ -7,6 +7,7 @@ values that it is compared or combined with, so that C treats it as NumPy would.
 import math
 import operator
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ Evaluate = Callable[[Sequence[Any]], Any]  # of a call's arguments
 Option = tuple[DType, Callable[[Any], Any]]  # a type, and how a number becomes one of it
 
 _LONG, _ULONG, _FLOAT = np.dtype(np.int64), np.dtype(np.uint64), np.dtype(np.float32)
+_UINT = np.dtype(np.uint32)
 _LONGEST_SHIFT = 4096
 
 
@@ -44,6 +46,8 @@ def numbers_in(
             given.add(node)
         elif (value := _plain_literal(node)) is not None:
             functions[node] = lambda _, value=value: value  # type: ignore[misc]
+        elif _stays_on_device(node, typed, any(part in floats for part in node.parts)):
+            continue
         elif all(part in functions for part in node.parts) and (rule := _rule_of(node)):
             functions[node] = _applying(rule, node, [functions[part] for part in node.parts])
             given.update([node] * any(part in given for part in node.parts))
@@ -94,7 +98,7 @@ _RULES: dict[tuple[str, int], Callable[..., Any]] = {
     **{("<", 2): operator.lt, (">", 2): operator.gt, ("<=", 2): operator.le},
     **{(">=", 2): operator.ge, ("==", 2): operator.eq, ("!=", 2): operator.ne},
     **{("-", 1): operator.neg, ("+", 1): operator.pos, ("!", 1): operator.not_},
-    **{("~", 1): lambda a: -1 - operator.index(a), ("abs", 1): abs, ("fabs", 1): abs},
+    **{("~", 1): lambda a: -1 - operator.index(a), ("abs", 1): abs},
     **{("min", 2): min, ("max", 2): max, ("clamp", 3): lambda a, low, high: min(max(a, low), high)},
     ("&&", 2): lambda a, b: bool(a() and b()),
     ("||", 2): lambda a, b: bool(a() or b()),
@@ -109,52 +113,76 @@ def _rule_of(node: Node) -> Callable[..., Any] | None:
 def _applying(rule: Callable[..., Any], node: Node, parts: list[Evaluate]) -> Evaluate:
     if node.op in ("&&", "||", "?"):  # which evaluate only the parts that they need
         return lambda args: rule(*(lambda part=part: part(args) for part in parts))
-    if node.op not in ("/", "%") or not any(_is_guard(*pair) for pair in node.ancestry()):
-        return lambda args: rule(*[part(args) for part in parts])
-
-    def guarded(args: Sequence[Any]) -> Any:
-        try:
-            return rule(*[part(args) for part in parts])
-        except ZeroDivisionError:  # as in `n != 0 && x > total / n`, where nobody uses it
-            return 0
-
-    return guarded
+    return lambda args: rule(*[part(args) for part in parts])
 
 
 def _as_float(evaluate: Evaluate) -> Evaluate:
     return lambda args: float(evaluate(args))
 
 
-def _is_guard(part: Node, parent: Node) -> bool:
-    return parent.op in ("&&", "||", "?") and part is not parent.parts[0]
+def is_guarded(node: Node) -> bool:
+    """Whether a test may keep it from being evaluated."""
+    pairs = node.ancestry()
+    return any(up.op in ("&&", "||", "?") and part is not up.parts[0] for part, up in pairs)
+
+
+def _stays_on_device(node: Node, typed: TypedCode, has_floats: bool) -> bool:
+    """~ needs the width of the unsigned values beside it. Functions treat NaN their own way."""
+    if node.is_prefix("~") and (context := _context(node)):
+        return bool(_operand_types(context[-1], typed) & {_UINT, _ULONG})
+    return node.op == "call" and has_floats
 
 
 # ---- Their types
 
 
 def _options(node: Node, typed: TypedCode, is_float: bool, has_double: bool) -> list[Option]:
-    context = _context(node)
+    context, is_computed = _context(node), node.op != "name"
     beside = _operand_types(context[-1], typed) if context else frozenset()
     if is_float:
         is_alike = len(beside) == 1 and next(iter(beside)).kind == "f"
         widest = np.dtype(np.float64) if has_double else _FLOAT
-        return [(next(iter(beside)) if is_alike else widest, float)]
+        dtype = next(iter(beside)) if is_alike else widest
+        return [(dtype, float), *[(dtype, lambda number: number * math.inf)] * is_computed]
 
     integers = [scalar for scalar in beside if scalar.kind != "f"]
     common = np.result_type(*integers) if integers else np.dtype(np.int32)
-    # Functions and vectors take only some widths. Beside a truth value, NumPy has int64.
-    is_free = not any(each.op == "call" or each in typed.vectors for each in context)
+    # Functions, ~ and vectors take only some widths. Beside a truth value, NumPy has int64.
+    is_free = not any(
+        each.op == "call" or each.is_prefix("~") or each in typed.vectors for each in context
+    )
     if is_free and common != _ULONG and not (context and _operand_types(context[0], typed)):
         return [(_LONG, int), (_ULONG, int)]
     # None of these makes C lose a sign.
     wider = {"u4": ["i8", "u8"], "u8": [], "i8": [], "f8": ["i8"]}.get(common.str[1:], ["i4", "i8"])
     types = [common] * (common.kind != "f") + [np.dtype(name) for name in wider]
     options: list[Option] = [(dtype, int) for dtype in types]
-    if common == _ULONG and context[0].op in ("&", "|", "^"):
-        options.append((_ULONG, lambda number: number + 2**64 if number < 0 else number))
+    if common in (_UINT, _ULONG) and context[0].op in ("+", "-", "*", "&", "|", "^"):
+        if common == _ULONG:
+            options.append(
+                (_ULONG, lambda number: number % 2**64 if is_computed or number < 0 else number)
+            )
+        if is_computed and context[0].op in ("+", "-", "*"):
+            options[1] = options[1][0], _warning_if_positive(options[1][1], common)
     if common == _ULONG and context[0].op in COMPARISONS and len(integers) == len(beside):
         options.append((_FLOAT, lambda number: -math.inf if number < 0 else math.inf))
     return options
+
+
+def _warning_if_positive(convert: Callable[[Any], Any], dtype: DType) -> Callable[[Any], Any]:
+    """C would wrap such a number, as a hash means it to, and NumPy would refuse it."""
+
+    def checked(number: Any) -> Any:
+        if number > 0:
+            outcome = "wraps" if dtype == _ULONG else "makes the arithmetic 64 bits wide"
+            message = (
+                f"in keep, arithmetic on Python numbers outgrows the {dtype} beside it, and"
+                f" {outcome}: pass NumPy scalars of the type that you mean"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return convert(number)
+
+    return checked
 
 
 def _context(node: Node) -> list[Node]:

@@ -1,7 +1,7 @@
 """Notices ``~`` on a mask of integers, such as PyOpenCL's comparisons give: ~1 is -2, and true."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,19 +17,28 @@ def inverted_masks(steps: Sequence[Step]) -> set[int]:
     for number, step in enumerate(steps):
         flips = [operand in inverted for operand in step.operands]
         are_masks = all(each in masks or each in inverted for each in step.operands)
-        if step.dtype == BOOL or (step.op == "load" and step.dtype == np.int8):
+        is_bit = step.op == "literal" and step.dtype.kind in "iu" and step.detail in _bits(step)
+        if is_bit or step.dtype == BOOL or (step.op == "load" and step.dtype == np.int8):
             masks.add(number)
-        elif are_masks and step.dtype.kind in "iu" and step.op in _IS_INVERTED:
-            (inverted if _IS_INVERTED[step.op](flips) else masks).add(number)
+            continue
+        rule = _IS_INVERTED.get(step.op) if are_masks and step.dtype.kind in "iu" else None
+        if rule and (flip := rule(flips)) is not None:
+            (inverted if flip else masks).add(number)
     return inverted
 
 
-_IS_INVERTED = {
+# From which operands are. None if it is then no mask at all.
+_IS_INVERTED: dict[str, Callable[[list[bool]], bool | None]] = {
     "invert": lambda flips: not flips[0],
     "bitwise_xor": lambda flips: flips[0] != flips[1],
-    "bitwise_and": all,
-    **dict.fromkeys(("bitwise_or", "cast", "shift"), any),
+    **dict.fromkeys(("bitwise_and", "maximum"), all),
+    **dict.fromkeys(("bitwise_or", "cast", "shift", "multiply", "minimum"), any),
+    **dict.fromkeys(("add", "subtract"), lambda flips: None if any(flips) else False),
 }
+
+
+def _bits(step: Step) -> list[bytes]:
+    return [np.array(bit, step.dtype).tobytes() for bit in (0, 1)]
 
 
 def inverted_truth() -> TypeError:
@@ -42,8 +51,9 @@ def check_masks(steps: Sequence[Step]) -> None:
     inverted = inverted_masks(steps)
     users = [step for step in steps if inverted.intersection(step.operands[:1])]
     for step in users:
-        if step.op == "not_equal" and steps[step.operands[1]].detail == bytes(
-            steps[step.operands[0]].dtype.itemsize
+        if (
+            step.op == "not_equal"
+            and steps[step.operands[1]].detail == _bits(steps[step.operands[0]])[0]
         ):
             raise inverted_truth()
     if any(step.op == "cast" for step in users):

@@ -21,7 +21,7 @@ import numpy as np
 
 from clcoop.expr.tracer.scalars import NUMBERS
 
-_FIXED_VALUES = (*NUMBERS, str, type(None), type(...), np.dtype, np.ufunc, range)
+_FIXED_VALUES = (*NUMBERS, str, type(None), type(...), np.dtype, range)
 _PURE_MODULES = ("numpy", "math", "cmath", "operator", "_operator")
 _PURE_BUILTINS = (
     *(abs, all, any, bool, complex, divmod, enumerate, float, int, isinstance, len, list, map),
@@ -29,13 +29,14 @@ _PURE_BUILTINS = (
 )
 _OUTSIDE_EFFECTS = ("STORE_GLOBAL", "IMPORT_NAME")
 _INSPECTORS = (type, operator.is_, operator.is_not)
+_WRAPPERS_OWN = ("_options", "_plans", "_name", "_tracer")
 _MISSING = object()
 
 
 class _Reads(NamedTuple):
     chains: frozenset[tuple[str, ...]]  # a name from outside, and the attributes taken from it
-    has_effects: bool
-    inspects: bool  # whether it asks what an object is, by `is`, by `try` or by a special attribute
+    has_effects: bool  # or it reads a special attribute, which can lead anywhere
+    inspects: bool  # whether it asks what an object is, by `is`, `in` or `try`
 
 
 @functools.lru_cache(maxsize=256)
@@ -45,8 +46,8 @@ def _reads(code: types.CodeType) -> _Reads:
     inspects = False
     for instruction in dis.get_instructions(code):
         op, name = instruction.opname, instruction.argval
-        inspects |= op == "PUSH_EXC_INFO" or (op == "IS_OP" and not follows_none)
-        inspects |= op in ("LOAD_ATTR", "LOAD_METHOD") and name.startswith("__")
+        inspects |= op in ("PUSH_EXC_INFO", "CONTAINS_OP") or (op == "IS_OP" and not follows_none)
+        has_effects |= op in ("LOAD_ATTR", "LOAD_METHOD") and name.startswith("__")
         follows_none = op == "LOAD_CONST" and name is None
         is_free = op.endswith("_DEREF") and name in code.co_freevars
         has_effects |= op in _OUTSIDE_EFFECTS or (is_free and op == "STORE_DEREF")
@@ -112,8 +113,8 @@ class OuterState:
     def _watch_attributes(self, function: object) -> bool:
         """Those that a user has given it. They can be read under any name that it has."""
         own = vars(function)
-        is_wrapper = isinstance(function, Wrapper)  # whose own begin with _
-        names = [name for name in own if not name.startswith("_" if is_wrapper else "__")]
+        private = _WRAPPERS_OWN if isinstance(function, Wrapper) else ()
+        names = [name for name in own if not name.startswith("__") and name not in private]
         return all([self._watch(self._note(functools.partial(own.get, name))) for name in names])  # noqa: C419
 
     def _watch_function(self, function: types.FunctionType) -> bool:
@@ -157,7 +158,10 @@ class Wrapper:
 
 
 def _is_fixed(value: object) -> bool:
-    """An instance of a subclass of a number may have attributes of its own."""
+    """An instance of a subclass of a number may have attributes of its own, and a ufunc from
+    elsewhere may be any Python function."""
+    if isinstance(value, np.ufunc):
+        return getattr(np, value.__name__, None) is value
     is_own_type = type(value).__module__.partition(".")[0] in ("builtins", "numpy")
     return is_own_type and isinstance(value, _FIXED_VALUES)
 

@@ -91,7 +91,7 @@ class ArrayLike(NDArrayOperatorsMixin):
         return self.copy()
 
     def __deepcopy__(self, memo: object) -> Any:
-        return self.copy()
+        return self.__copy__()
 
     def __reduce_ex__(self, protocol: object) -> NoReturn:
         raise refusal("a traced array cannot be pickled: for a copy, write x.copy()")

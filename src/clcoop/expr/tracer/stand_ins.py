@@ -135,6 +135,9 @@ class StandIn(ArrayLike):
         result.is_always_array = self.is_always_array and name in _KEEP_ARRAYS
         return result
 
+    def __copy__(self) -> Any:
+        return StandIn(self.run, self.held) if isinstance(self.held, Total) else self.copy()
+
     def astype(self, dtype: Any, *, copy: bool = True) -> "StandIn":
         return self._call("astype", self, dtype, copy=copy)
 

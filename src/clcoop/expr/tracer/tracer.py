@@ -66,7 +66,7 @@ class Trace(NamedTuple):
 
 class Tracer:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+        self.function = function
         self._traces: dict[Signature, Trace] = {}
 
     def trace(self, signature: Signature, args: Sequence[object]) -> tuple[Trace, list[Any]]:
@@ -76,7 +76,7 @@ class Tracer:
             return trace, values
         if len(self._traces) >= _MOST_TRACES:
             self._traces.clear()
-        trace = self._traces[signature] = _trace(self._function, signature, args)
+        trace = self._traces[signature] = _trace(self.function, signature, args)
         return trace, trace.tape.values
 
 

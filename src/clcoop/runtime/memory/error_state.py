@@ -22,8 +22,9 @@ _BAD_INPUTS = {
     LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
-    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args: test"
-    " the index first, as in `i > 0 && x != v[i - 1]`",
+    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args, or"
+    " arithmetic on its numbers that has no result in its type, such as a division by zero: test"
+    " for that first, as in `i > 0 && x != v[i - 1]`",
 }
 
 
