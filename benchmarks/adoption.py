@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -35,13 +36,16 @@ def views(job: ContestJob, program: clcoop.Program) -> list[Contender]:
 
 def pushes(job: ContestJob, program: clcoop.Program) -> list[Contender]:
     queue, lists = job.queue, [clcoop.List(job.queue, np.int32, job.size) for _ in range(2)]
-    plain = cl.Program(queue.context, SOURCE).build(["-I", clcoop.get_include()]).below
+    own: Any = cl.Program(queue.context, SOURCE)
+    own.build(["-I", clcoop.get_include()], cache_dir=False)
+    kept = own, own.below  # a kernel may not keep its program alive
 
     def built() -> None:
         lists[0].clear()
         program.below(queue, job.size, GROUP, job.device, job.limit, lists[0])
 
     def bound() -> None:
+        _, plain = kept
         lists[1].clear()
         with clcoop.bind(plain, queue, job.device.data, np.int32(job.limit), lists[1]) as args:
             plain(queue, (job.size,), (GROUP,), *args)

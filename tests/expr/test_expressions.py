@@ -126,6 +126,8 @@ def test_an_index_outside_an_array_is_an_error(queue):
         ("*v > 0", empty),
         ("v[0].w[k + 1]", np.ones(4, [("w", "i4", 2)])),
         ("x != v[i - 1]", x),
+        ("v[i + 64]", x),
+        ("i < 9 || v[i - 9]", x[10:]),
         ("v[v[x] + k] >= 0", x),
     ]:
         kept = select(x, keep, args={"v": v, "k": 1}, ordered=v is empty)

@@ -13,6 +13,7 @@ from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
+NEAR_ITEMS = 64  # an index this near to i needs no check, but for the first and last items
 _BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\|")
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 
@@ -130,15 +131,20 @@ def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
             value = f"({'*' * each.is_zero_d}{field})"
             variables.append(_variable(each.name, each.dtype, value, types))
     return f"""{preamble}{arguments_code("keep", named, types)}
-static inline long coop__checked_index(long index, ulong size, bool *is_outside) {{
-    *is_outside |= (ulong)index >= size;
+typedef struct {{
+    bool is_inner;   // the item lies {NEAR_ITEMS} or more from either end
+    bool is_outside; // an index has been
+}} index_checks;
+static inline long coop__checked_index(long index, ulong size, index_checks *checks) {{
+    checks->is_outside |= (ulong)index >= size;
     return (ulong)index < size ? index : 0;
 }}
 // The | leaves an index that is no integer to be refused.
-#define COOP__WITHIN(size, index) coop__checked_index((index) | 0, size, coop__is_outside)
-#define COOP__MUST_NOT_BE_USED(value) (*coop__is_outside = true, value)
+#define COOP__WITHIN(size, index) coop__checked_index((index) | 0, size, coop__checks)
+#define COOP__NEAR(size, index) (coop__checks->is_inner ? (index) : COOP__WITHIN(size, index))
+#define COOP__MUST_NOT_BE_USED(value) (coop__checks->is_outside = true, value)
 static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args,
-                              bool *coop__is_outside) {{
+                              index_checks *coop__checks) {{
     {_variable("x", dtype, "coop__stored", types)}
     {" ".join(variables)}
 #pragma clang diagnostic push

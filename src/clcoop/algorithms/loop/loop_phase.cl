@@ -25,15 +25,15 @@ COOP__INLINE PHASE(_totals) PHASE(_run_in_turn)(coop__indices own_indices,
     return totals;
 }
 
-// The same for its first LOOP_BLOCK, in a loop whose fixed length lets a GPU overlap their loads.
+// The same for its first LOOP_BLOCK, in a loop of a fixed length.
 COOP__INLINE PHASE(_totals)
     PHASE(_run_block)(coop__indices own_indices, const loop_record *record, const loop_args *args) {
     PHASE(_totals) totals = PHASE(_identity)();
     long i = own_indices.coop__first;
 #if PHASE_MULTIPLIES
 #pragma clang loop vectorize(disable) interleave(disable)
-#elif GROUP_SIZE > 1
-#pragma unroll 4
+#elif GROUP_SIZE > 1 // unrolled, it takes so many registers that fewer groups fit
+#pragma unroll 1
 #endif
     for (uint turn = 0; turn < LOOP_BLOCK; turn++, i += own_indices.coop__step)
         totals = PHASE(_combine)(totals, PHASE(_body)(i, record->iteration, &record->state, args));

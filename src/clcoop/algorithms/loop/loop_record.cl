@@ -24,9 +24,9 @@ COOP__INLINE uint loop_spans(long size) {
     return (uint)min((size + SPAN_ITEMS - 1) / SPAN_ITEMS, (long)MOST_SPANS);
 }
 
-// The tree of a work-item's sums has room for 2^38 items on a CPU, and 2^21 on a GPU, where there
+// The tree of a work-item's sums has room for 2^38 items on a CPU, and 2^16 on a GPU, where there
 // are a hundred thousand work-items and each level takes registers. Its top level takes any more.
-#define LOOP_LEVELS (GROUP_SIZE == 1 ? 6 : 3)
+#define LOOP_LEVELS (GROUP_SIZE == 1 ? 6 : 2)
 #define LOOP_LEVEL_BITS 5
 #define FOR_EACH_LEVEL(tree_level, block_count)                                                    \
     _Pragma("unroll") for (int tree_level = 0; tree_level < (block_count); tree_level++)

@@ -11,7 +11,7 @@ from clcoop.dispatch.operands import OBJECT, PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr.c_types import HALF, scalars_in
 from clcoop.expr.operators import checked_code
-from clcoop.expr.predicates import Keep, Variable, check_name, is_indexed_by_i
+from clcoop.expr.predicates import NEAR_ITEMS, Keep, Variable, check_name, is_indexed_by_i
 from clcoop.expr.syntax.lint import lint_condition
 from clcoop.expr.syntax.numbers import Number, is_guarded, numbers_in
 from clcoop.expr.syntax.parser import Node
@@ -40,7 +40,7 @@ def expression_values(
     }
     lint_condition("keep", TypedCode(expression, known | flags, binding.arrays))
     typed = TypedCode(expression, known, binding.arrays)
-    binding.check_indices(typed)
+    binding.check_indices(typed, x.size)
     binding.bind_numbers(typed)
     code = Keep(binding.rewritten(), tuple(binding.named), written=expression)
     return binding.keep._replace(code=code)
@@ -87,7 +87,7 @@ class _Binding:
         self.named.append(Variable(name, dtype))
         self.keep.arguments.append(argument)
 
-    def check_indices(self, typed: TypedCode) -> None:
+    def check_indices(self, typed: TypedCode, most_items: int) -> None:
         """Has the device check each index into an array or a field. The host checks ``name[i]``."""
         for node in typed.nodes:
             array = self.arrays.get(node.text) if node.op == "name" else None
@@ -100,7 +100,9 @@ class _Binding:
             ):
                 size = f"coop__size{len(self.named)}"
                 self._pass(size, np.dtype(np.uint64), array.size if array else shape[0])
-                self._edits += [(index.start, index.start, f"COOP__WITHIN({size}, (")]
+                is_near = array and array.size >= most_items and _is_near_i(index)
+                check = "COOP__NEAR" if is_near else "COOP__WITHIN"
+                self._edits += [(index.start, index.start, f"{check}({size}, (")]
                 self._edits += [(index.end, index.end, "))")]
 
     def bind_numbers(self, typed: TypedCode) -> None:
@@ -132,6 +134,13 @@ class _Binding:
         for start, end, new in sorted(self._edits, reverse=True):
             text = text[:start] + new + text[end:]
         return text
+
+
+def _is_near_i(index: Node) -> bool:
+    if index.op not in ("+", "-") or [part.op for part in index.parts] != ["name", "literal"]:
+        return False
+    name, step = (part.text for part in index.parts)
+    return name == "i" and step.isdecimal() and int(step) <= NEAR_ITEMS
 
 
 def _index_of(array: Node) -> Node | None:

@@ -8,7 +8,7 @@ import numpy as np
 from clcoop.dispatch.operands import Side, dense_side
 from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, tiling_for
 from clcoop.expr.c_types import Declarations, check_dtype
-from clcoop.expr.predicates import Keep, predicate_code
+from clcoop.expr.predicates import NEAR_ITEMS, Keep, predicate_code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS
@@ -52,6 +52,7 @@ def select_program(
         and x.form.rank == 0
         and x.dtype.itemsize == x.form.alignment == 4,
         "KEPT_ORDERS": _kept_orders(),
+        "NEAR_ITEMS": NEAR_ITEMS,
         "IS_ORDERED": is_ordered,
         "STATE_WORDS": state_bytes(target.device) // 8,
     }

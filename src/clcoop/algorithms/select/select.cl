@@ -1,7 +1,7 @@
 // The kernels of select, which fill a list. The view `mask` is unused unless HAS_MASK. Generated
 // code gives
 //
-//     keep_holds(x_stored, i, args, is_outside)   the user's expression, which notes a bad index
+//     keep_holds(x_stored, i, args, checks)   the user's expression, which notes a bad index
 //     keep_args                                   its named values, from KEEP_PARAMETERS and
 //     _ARGUMENTS
 #include "generated.h"
@@ -38,17 +38,17 @@ COOP__INLINE void blank_next_state(const keep_job *job) {
             job->blank_state[word] = 0;
 }
 
-COOP__INLINE bool is_kept(const keep_job *job, ulong index, bool *is_outside) {
+COOP__INLINE bool is_kept(const keep_job *job, ulong index, index_checks *checks) {
 #if HAS_MASK
     return *mask_at(&job->mask, index) != 0;
 #else
-    return keep_holds(*x_at(&job->x, index), index, &job->args, is_outside);
+    return keep_holds(*x_at(&job->x, index), index, &job->args, checks);
 #endif
 }
 
 // Once for many items, so that a CPU's loop over them stays a vector loop.
-COOP__INLINE void report_outside(const keep_job *job, bool is_outside) {
-    if (is_outside)
+COOP__INLINE void report_outside(const keep_job *job, const index_checks *checks) {
+    if (checks->is_outside)
         atomic_or(&job->out_state->error.faults, COOP__ERROR_OUTSIDE);
 }
 

@@ -20,15 +20,15 @@ typedef struct {
 #endif
 
 // A bit for each kept item. Compilers vectorise a loop best if it stores whole bytes.
-COOP__INLINE ulong test_block(const keep_job *job, ulong first, uint length) {
+COOP__INLINE ulong test_block(const keep_job *job, ulong first, uint length, bool is_inner) {
     union {
         ulong words[BLOCK_ITEMS / 8];
         uchar bytes[BLOCK_ITEMS];
     } flags = {{0}};
-    bool is_outside = false;
+    index_checks checks = {is_inner, false};
     for (uint place = 0; place < length; place++)
-        flags.bytes[place] = is_kept(job, first + place, &is_outside);
-    report_outside(job, is_outside);
+        flags.bytes[place] = is_kept(job, first + place, &checks);
+    report_outside(job, &checks);
     ulong kept = 0;
 #pragma unroll
     for (uint word = 0; word < BLOCK_ITEMS / 8; word++)
@@ -46,9 +46,12 @@ COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratc
     uint total = 0;
     for (uint start = 0; start < length; start += BLOCK_ITEMS) {
         ulong first = tile * TILE_ITEMS + start;
-        // The loop of a whole block has a constant length.
-        ulong kept = length - start >= BLOCK_ITEMS ? test_block(job, first, BLOCK_ITEMS)
-                                                   : test_block(job, first, length - start);
+        // Away from the ends, the loop has a constant length, and neighbours need no check.
+        uint left = min(length - start, BLOCK_ITEMS);
+        bool is_inner = left == BLOCK_ITEMS && first >= NEAR_ITEMS &&
+                        first + BLOCK_ITEMS + NEAR_ITEMS <= job->size;
+        ulong kept = is_inner ? test_block(job, first, BLOCK_ITEMS, true)
+                              : test_block(job, first, left, false);
         held->kept[start / BLOCK_ITEMS] = kept;
         total += (uint)popcount(kept);
     }

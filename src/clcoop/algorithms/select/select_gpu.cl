@@ -35,7 +35,7 @@ typedef struct {
 
 // A bit for each item of the chunk that is kept.
 COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong first,
-                             bool *is_outside) {
+                             index_checks *checks) {
     uint kept = 0;
 #if mask_IS_CHUNKED
     mask_chunk mask = mask_load_chunk(&job->mask, first);
@@ -44,9 +44,9 @@ COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong fi
 #if mask_IS_CHUNKED
         bool keep = mask.items[item] != 0;
 #elif HAS_MASK
-        bool keep = is_kept(job, first + item, is_outside);
+        bool keep = is_kept(job, first + item, checks);
 #else
-        bool keep = keep_holds(chunk->items[item], first + item, &job->args, is_outside);
+        bool keep = keep_holds(chunk->items[item], first + item, &job->args, checks);
 #endif
         kept |= (uint)keep << item;
     }
@@ -54,11 +54,11 @@ COOP__INLINE uint test_chunk(const keep_job *job, const x_chunk *chunk, ulong fi
 }
 
 COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_held *held,
-                                  bool *is_outside) {
+                                  index_checks *checks) {
     FOR_EACH_ROW (row) {
         ulong first = share.first + STEP_TO(row, 0);
         x_chunk chunk = x_load_chunk(&job->x, first);
-        held->kept |= test_chunk(job, &chunk, first, is_outside) << row * CHUNK_ITEMS;
+        held->kept |= test_chunk(job, &chunk, first, checks) << row * CHUNK_ITEMS;
 #if STAGES_ITEMS
         held->chunks[row] = chunk;
 #endif
@@ -67,7 +67,7 @@ COOP__INLINE void load_whole_tile(const keep_job *job, tile_share share, keep_he
 
 // Places past the end hold zeros, and are not kept.
 COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_held *held,
-                                 bool *is_outside) {
+                                 index_checks *checks) {
     FOR_EACH_ROW (row) {
 #if STAGES_ITEMS
         held->chunks[row] = (x_chunk){{0}};
@@ -76,7 +76,7 @@ COOP__INLINE void load_last_tile(const keep_job *job, tile_share share, keep_hel
             ulong index = share.first + STEP_TO(row, item);
             if (!has_item(share, row, item))
                 continue;
-            held->kept |= (uint)is_kept(job, index, is_outside) << (row * CHUNK_ITEMS + item);
+            held->kept |= (uint)is_kept(job, index, checks) << (row * CHUNK_ITEMS + item);
 #if STAGES_ITEMS
             held->chunks[row].items[item] = *x_at(&job->x, index);
 #endif
@@ -96,12 +96,12 @@ COOP__INLINE op_value keep_read_tile(const keep_job *job, COOP_LOCAL keep_scratc
                                      ulong tile, keep_held *held) {
     tile_share share = share_of(job->size, tile);
     held->kept = 0;
-    bool is_outside = false;
+    index_checks checks = {false, false};
     if (share.is_whole)
-        load_whole_tile(job, share, held, &is_outside);
+        load_whole_tile(job, share, held, &checks);
     else
-        load_last_tile(job, share, held, &is_outside);
-    report_outside(job, is_outside);
+        load_last_tile(job, share, held, &checks);
+    report_outside(job, &checks);
 
     uint counts[COUNT_WORDS] = {0};
     FOR_EACH_ROW (row)

@@ -30,35 +30,49 @@ typedef struct {
 
 // Floats that are added one after another lose digits as their sum grows. So their prefixes start
 // again in each section of 2^bits tiles, and the sections' totals are added up apart.
-#if OP(_COMMUTES) &&!OP(_IS_EXACT)
+#define HAS_SECTIONS (OP(_COMMUTES) &&!OP(_IS_EXACT))
 
-COOP__INLINE uint PASS(_section_bits)(ulong size) {
-    return max((int)FEWEST_SECTION_BITS, 64 - (int)clz(tile_count(size) - 1) - 7); // 128 at most
+#if HAS_SECTIONS
+
+// One lane's wait for a section's total, which is its last tile's prefix. If that stays missing,
+// the tiles' own totals give the same bits. Returns NO_TILE, or a tile that has none yet.
+COOP__INLINE long PASS(_await_section)(tile_records records, uint first, uint end, uint patience,
+                                       OP(_value) *total) {
+    do {
+        if (PASS(_read_part)(records, end - 1, PART_PREFIX, total))
+            return NO_TILE;
+    } while (patience-- > 0);
+    *total = OP(_identity)();
+#pragma unroll 1
+    for (uint tile = first; tile < end; tile++) {
+        OP(_value) next;
+        if (!PASS(_read_part)(records, tile, PART_TOTAL, &next))
+            return tile;
+        *total = OP(_combine)(*total, next);
+    }
+    return NO_TILE;
 }
 
 // Puts the total of the first `count` sections before `*total`, or returns a tile that is missing.
-// A section's total is its last tile's prefix. Until that is written, a look back gives its bits.
 COOP__INLINE long PASS(_add_sections)(tile_records records, uint bits, uint count, uint patience,
                                       OP(_value) *total) {
     OP(_value) earlier = OP(_identity)();
-    for (uint row = 0; row * WAVE_SIZE < count; row++) {
-        uint own = distance_in_window(row);
-        OP(_value) value = OP(_identity)();
-        bool is_known = own >= count ||
-                        PASS(_read_part)(records, ((own + 1L) << bits) - 1, PART_PREFIX, &value);
-        for (coop_lane_mask left = coop_lane_ballot(!is_known); left; left &= left - 1) {
-            long section = row * WAVE_SIZE + (uint)popcount((left & -left) - 1);
-            OP(_value) found = OP(_identity)();
-            long missing =
-                PASS(_look_back)(records, section << bits, (section + 1) << bits, patience, &found);
-            if (missing != NO_TILE)
-                return missing;
-            value = section == own ? found : value;
-        }
-        earlier = OP(_combine)(earlier, value);
+    long missing = NO_TILE;
+#pragma unroll 1
+    for (uint section = get_local_id(0); section < count && missing == NO_TILE;
+         section += WAVE_SIZE) {
+        OP(_value) next;
+        missing =
+            PASS(_await_section)(records, section << bits, (section + 1) << bits, patience, &next);
+        earlier = OP(_combine)(earlier, next);
     }
     *total = OP(_combine)(OP(_group_wave_reduce)(earlier), *total);
-    return NO_TILE;
+#if GROUP_SIZE > 1
+    coop_lane_mask lacking = coop_lane_ballot(missing != NO_TILE);
+    if (lacking)
+        missing = coop_lane_shuffle((uint)missing, (uint)popcount((lacking & -lacking) - 1));
+#endif
+    return missing;
 }
 
 #endif
@@ -66,18 +80,21 @@ COOP__INLINE long PASS(_add_sections)(tile_records records, uint bits, uint coun
 // The first wave's part, once the group holds its own tile.
 COOP__INLINE PASS(_news) PASS(_find_prefix)(tile_records records, ulong size, ulong own,
                                             OP(_value) total, uint patience) {
+    // There are at most 128 sections.
+    uint bits = max(FEWEST_SECTION_BITS, 64 - 7 - (int)clz(tile_count(size) - 1));
+    uint first = HAS_SECTIONS ? (uint)own >> bits << bits : 0;
+    tile_records section = {PASS(_part_at)(records, first, PART_TOTAL), records.stamp};
     PASS(_news) news = {OP(_identity)(), NO_TILE};
-    long first = 0;
-#if OP(_COMMUTES) &&!OP(_IS_EXACT)
-    uint bits = PASS(_section_bits)(size);
-    first = own >> bits << bits;
-#endif
-    news.next_tile = PASS(_look_back)(records, first, own, patience, &news.before);
-    if (news.next_tile == NO_TILE && get_local_id(0) == 0)
+    news.next_tile = PASS(_look_back)(section, own - first, patience, &news.before);
+    if (news.next_tile != NO_TILE) {
+        news.next_tile += first;
+        return news;
+    }
+    if (get_local_id(0) == 0)
         PASS(_write_part)(records, own, PART_PREFIX, OP(_combine)(news.before, total));
-#if OP(_COMMUTES) &&!OP(_IS_EXACT)
-    if (news.next_tile == NO_TILE && first > 0)
-        news.next_tile = PASS(_add_sections)(records, bits, own >> bits, patience, &news.before);
+#if HAS_SECTIONS
+    if (first > 0)
+        news.next_tile = PASS(_add_sections)(records, bits, first >> bits, patience, &news.before);
 #endif
     return news;
 }

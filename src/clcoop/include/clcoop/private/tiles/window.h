@@ -1,6 +1,5 @@
 // Part of look_back.h. One wave finds the total of all tiles before its own: it adds up the totals
-// of the nearest tiles until it meets one that knows its prefix. It goes back no further than the
-// tile `first`, from which the prefixes count.
+// of the nearest tiles until it meets one that knows its prefix.
 
 #ifndef NO_TILE
 #define NO_TILE (-1L)
@@ -18,17 +17,17 @@ typedef struct {
     bool is_missing; // whether that one has nothing
 } PASS(_window);
 
-COOP__INLINE PASS(_window) PASS(_read_window)(tile_records records, long first, long end) {
+COOP__INLINE PASS(_window) PASS(_read_window)(tile_records records, long end) {
     PASS(_window) window;
     bool has_total[OP(_WINDOW_ROWS)], has_prefix[OP(_WINDOW_ROWS)];
 #pragma unroll
     for (uint row = 0; row < OP(_WINDOW_ROWS); row++) {
         long tile = end - 1 - distance_in_window(row);
         OP(_value) total, prefix;
-        has_total[row] = PASS(_read_part)(records, max(tile, first), PART_TOTAL, &total);
+        has_total[row] = PASS(_read_part)(records, max(tile, 0L), PART_TOTAL, &total);
         has_prefix[row] =
-            PASS(_read_part)(records, max(tile, first), PART_PREFIX, &prefix) || tile < first;
-        window.values[row] = tile < first ? OP(_identity)() : has_prefix[row] ? prefix : total;
+            PASS(_read_part)(records, max(tile, 0L), PART_PREFIX, &prefix) || tile < 0;
+        window.values[row] = tile < 0 ? OP(_identity)() : has_prefix[row] ? prefix : total;
     }
     window.stop = WINDOW_TILES;
     window.is_missing = false;
@@ -46,11 +45,10 @@ COOP__INLINE PASS(_window) PASS(_read_window)(tile_records records, long first, 
 }
 
 // Reads a window until nothing in it that is needed is missing, or patience runs out.
-COOP__INLINE PASS(_window)
-    PASS(_await_window)(tile_records records, long first, long end, uint patience) {
+COOP__INLINE PASS(_window) PASS(_await_window)(tile_records records, long end, uint patience) {
     PASS(_window) window;
     do
-        window = PASS(_read_window)(records, first, end);
+        window = PASS(_read_window)(records, end);
     while (window.is_missing && patience-- > 0);
     return window;
 }
@@ -58,11 +56,11 @@ COOP__INLINE PASS(_window)
 // Both forms of look_back return NO_TILE, or a tile that they gave up waiting for.
 #if OP(_IS_EXACT) // any order of combining gives the same result
 
-COOP__INLINE long PASS(_look_back)(tile_records records, long first, long own, uint patience,
+COOP__INLINE long PASS(_look_back)(tile_records records, long own, uint patience,
                                    OP(_value) *before) {
     OP(_value) lane_total = OP(_identity)();
     for (long end = own;; end -= WINDOW_TILES) {
-        PASS(_window) window = PASS(_await_window)(records, first, end, patience);
+        PASS(_window) window = PASS(_await_window)(records, end, patience);
         if (window.is_missing)
             return end - 1 - window.stop;
 #pragma unroll
@@ -102,11 +100,11 @@ COOP__INLINE OP(_value) PASS(_fold_window)(const PASS(_window) *window, OP(_valu
 
 // Walks back to a prefix, and then combines forwards. Every prefix is so made from the totals
 // strictly from left to right, and rounds the same whichever earlier prefix was met.
-COOP__INLINE long PASS(_look_back)(tile_records records, long first, long own, uint patience,
+COOP__INLINE long PASS(_look_back)(tile_records records, long own, uint patience,
                                    OP(_value) *before) {
     bool has_met_prefix = false;
     for (long end = own; end <= own; end += has_met_prefix ? WINDOW_TILES : -(long)WINDOW_TILES) {
-        PASS(_window) window = PASS(_await_window)(records, first, end, patience);
+        PASS(_window) window = PASS(_await_window)(records, end, patience);
         if (window.is_missing)
             return end - 1 - window.stop;
         has_met_prefix |= window.stop < WINDOW_TILES;
