@@ -56,7 +56,10 @@ def test_new_numbers_may_need_another_type(queue):
     with pytest.warns(RuntimeWarning, match="outgrows the uint32"):
         assert len(select(x, "x * (c * c) >> 32", args={"c": 2**20})) == 2
     loop, u = clcoop.Loop(queue, ["u[i] = u[i] > c - r;"]), zeros(queue, 1, np.uint64)
-    with pytest.warns(cl.CompilerWarning, match="with a ulong"):
+    with pytest.raises(ValueError, match="is -1, which does not fit uint64"):
+        select(u, "x + (c - r) > 5", args={"c": 1, "r": 2})
+    loop.run(1, max_iterations=1, args={"u": u, "c": 2, "r": 1})
+    with pytest.warns(RuntimeWarning, match="c - r is negative"):
         loop.run(1, max_iterations=1, args={"u": u, "c": 1, "r": 2})
 
 
@@ -104,6 +107,7 @@ def test_inversions_in_other_code(queue):
         with pytest.raises(ValueError, match="write !"):
             run(**code)
     run("vec a = 1; x[i] = (~(a > 0) ? a : -a).x;", preamble="typedef int2 vec;\n#define level 2")
+    run(preamble="int f(int a) { int m = a > 0; return m; } int g(int m) { return ~m ? 1 : 0; }")
     with pytest.warns(cl.CompilerWarning) as caught:
         run(then="done = ~done;")
     assert "write !" in str(caught[0].message)

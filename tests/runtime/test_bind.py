@@ -142,5 +142,9 @@ def test_a_structure_is_out_of_reach_within_the_statement(queue, plain, new_list
     with pytest.raises(clcoop.DeviceError, match="emptied within"), binding:
         out.clear()
     out.clear()
+    (interrupted := clcoop.bind(kernel, queue, x.data, out, np.int32(5))).__enter__()
+    out.clear()
+    del interrupted
+    assert len(out) == 0
     with pytest.raises(TypeError), clcoop.bind(kernel, queue, x.data, out):
         pass

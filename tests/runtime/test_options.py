@@ -45,7 +45,7 @@ def test_the_ways_to_name_a_folder(queue, folder, monkeypatch):
         assert pushed(queue, '#include "a.h"', options=options) == 3
     monkeypatch.chdir(folder)
     assert pushed(queue, '#include "a.h"') == 3
-    assert pushed(queue, "#include <a.h>", include_dirs=".") == 3
+    assert pushed(queue, "#include <a.h>") == 3
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-I.")
     assert pushed(queue, "#include <a.h>") == 3
 
@@ -98,6 +98,7 @@ def test_headers_that_include_one_another_do_not_multiply(tmp_path):
         b'#if __has_include("two.h")\n#define VALUE 2\n#endif',
         b'#define NAME "two.h"\n#include NAME\n#include "two.h"',
         b"#ifdef OTHER\n#pragma once\n#endif\n#ifdef SEEN\n#define VALUE 2\n#endif\n#define SEEN",
+        b'#ifndef A\n#define A\n#include "two.h"\n#undef A\n#endif',
         b'#ifndef AGAIN\n#define AGAIN\n#include "a.h"\n#else\n#define VALUE 2\n#endif',
     ],
 )
@@ -139,8 +140,8 @@ def test_type_checks_use_the_options_and_headers_of_the_build(queue, folder, mon
 
 def test_hiding_warnings_hides_no_misuse(queue):
     with pytest.raises(clcoop.BuildError, match=r"line 1: .*careful"):
-        clcoop.build(queue, "#warning careful", options="-Werror")
-    clcoop.build(queue, "#warning careful", options="-w")
+        clcoop.build(queue, "#warning careful\nkernel void warned() {}", options="-Werror")
+    clcoop.build(queue, "#warning careful\nkernel void warned() {}", options="-w")
     source = (
         "void g(COOP_LIST(int, a)) {} kernel void f(COOP_LIST(float, b)) { g(COOP_LIST_ARG(b)); }"
     )

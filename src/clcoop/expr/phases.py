@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -10,7 +10,9 @@ import pyopencl as cl
 from clcoop.expr.c_types import Declarations
 from clcoop.expr.operators import Op, check_op, checked_code, operator_on
 from clcoop.expr.predicates import Variable, argument_type, arguments_code, check_name
-from clcoop.expr.syntax.lint import lint_condition, lint_inversions, lint_signs
+from clcoop.expr.syntax.lint import lint_condition, lint_inversions
+from clcoop.expr.syntax.numbers import Evaluate, is_compared_with_ulong, numbers_in
+from clcoop.expr.syntax.parser import ORDERINGS
 from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.lexing import blank_comments
@@ -117,12 +119,22 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
     {code}
 }}"""
 
-    def _typed(self, label: str, code: str) -> TypedCode:
-        known = {each.name: each.dtype for each in self._args} | self._state
+    def _typed(self, code: str, untyped: Collection[str] = ()) -> TypedCode:
+        known = {each.name: each.dtype for each in self._args if each.name not in untyped}
         arrays = [each.name for each in self._args if each.alignment]
-        typed = TypedCode(code, known, arrays, self._text.preamble)
-        lint_signs(label, typed, {name for name in known if known[name] == "i8"} - set(arrays))
-        return typed
+        return TypedCode(code, known | self._state, arrays, self._text.preamble)
+
+    def compared_with_ulongs(self) -> list[tuple[str, Evaluate]]:
+        """The text of each such part that has only long args, and its value from all args."""
+        args = enumerate(self._args)
+        longs = {each.name: n for n, each in args if each.dtype == "i8" and not each.alignment}
+        codes = [code for phase in self._text.phases for code in (phase._body, phase._then)]
+        found = []
+        for typed in (self._typed(code, longs) for code in (*codes, self._text.until or "")):
+            for node, evaluate, _ in numbers_in(typed, longs, [0] * len(self._args), False):
+                if is_compared_with_ulong(node, typed) and node.parent.op in ORDERINGS:  # type: ignore[union-attr]
+                    found.append((typed.code[node.start : node.end], evaluate))
+        return found
 
     def _state_variable(self, name: str, qualifier: str = "const") -> str:
         return f"{qualifier} {_variable_type(self._state[name])} {name} = coop__state->{name};"
@@ -135,7 +147,7 @@ COOP__INLINE {result} {name}({"const long i, " * is_body}const long iteration,
         """What loop_phase.cl needs."""
         own = f"phase{number}"
         for label, code in ((f"phases[{number}]", phase._body), ("then", phase._then)):
-            lint_inversions(label, self._typed(label, code))
+            lint_inversions(label, self._typed(code))
         ops = {name: self._operator(name, op) for name, op in phase._reduce.items()}
         variables = " ".join(
             f"{_variable_type(dtype)} {name} = {ops[name]}_identity();"
@@ -165,7 +177,7 @@ COOP__INLINE void {own}_adopt(loop_state *state, {own}_totals totals) {{
     def _stop_tests(self) -> str:
         """loop_is_finite and loop_is_done."""
         until = self._text.until or "false"
-        lint_condition("until", self._typed("until", until))
+        lint_condition("until", self._typed(until))
         finite = [
             f"{'all' if builtin.width > 1 else ''}(isfinite(state->{name}))"
             for name, dtype in self._state.items()

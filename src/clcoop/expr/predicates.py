@@ -14,7 +14,7 @@ from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
 NEAR_ITEMS = 64  # an index this near to i needs no check, but for the first and last items
-_BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\|")
+_BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\||\)\s*[\w{]")
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 
 

@@ -81,6 +81,7 @@ class Loop:
         values = LoopValues(workspace, self._text.phases, size, state, args)
         variables = (values.state_variables, values.arg_variables)
         program = loop_program(workspace.target, self._text, *variables, max(values.sizes))
+        values.check_signs(program.compared_with_ulongs)
         run = LoopRun(workspace, self._grid, program, values, event_list(wait_for))
 
         may_switch = mode == "auto" and (self._grid.max_groups > 1 or run.spans == 1)

@@ -12,6 +12,7 @@ from clcoop.errors import BuildError
 from clcoop.expr.c_types import holds_floats, value_layout
 from clcoop.expr.phases import LoopCode, LoopText
 from clcoop.expr.predicates import Variable
+from clcoop.expr.syntax.numbers import Evaluate
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.source import assemble
 from clcoop.runtime.device.paths import Target
@@ -37,6 +38,7 @@ class LoopProgram:
     group_size: int
     span_items: int
     most_spans: int
+    compared_with_ulongs: list[tuple[str, Evaluate]]
 
     def spans(self, size: int) -> int:
         """As in loop_record.cl, but at least one."""
@@ -91,7 +93,8 @@ def _program(
         "LOOP_BLOCK": block_items,
         "PHASE_COUNT": len(text.phases),
     }
-    code = f"#include <clcoop/grid.h>\n{LoopCode(text, state, args)}"
+    generated = LoopCode(text, state, args)
+    code = f"#include <clcoop/grid.h>\n{generated}"
     files, is_solo = {"each_phase.h": _each_phase(text, state_types, is_long)}, group_size == 1
     try:
         built = build_entry(
@@ -103,7 +106,8 @@ def _program(
 
     own_state = _as_in_c(state_types or {"coop__unused": np.dtype(np.int8)})
     record = _as_in_c({**{name: np.dtype(code) for name, code in _HEADER}, "state": own_state})
-    return LoopProgram(kernels, record, group_size, span_items, most_spans)
+    sizes = group_size, span_items, most_spans
+    return LoopProgram(kernels, record, *sizes, generated.compared_with_ulongs())
 
 
 def _reworded(message: str, state: tuple[Variable, ...], args: tuple[Variable, ...]) -> str:

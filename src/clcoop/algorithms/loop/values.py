@@ -1,5 +1,7 @@
 """Checks the sizes, state and args of one run of a Loop."""
 
+import contextlib
+import warnings
 from collections.abc import Mapping
 from typing import Any, SupportsIndex
 
@@ -11,6 +13,7 @@ from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import HALF, check_dtype, scalars_in
 from clcoop.expr.phases import TAKEN_NAMES, Phase
 from clcoop.expr.predicates import Variable, check_name, is_indexed_by_i, last_fixed_index
+from clcoop.expr.syntax.numbers import Evaluate
 from clcoop.runtime import dtypes
 from clcoop.runtime.counts import checked_count
 from clcoop.runtime.memory.allocation import check_array
@@ -41,7 +44,18 @@ class LoopValues:
         self.state_variables = tuple(Variable(name, x.dtype) for name, x in self.state.items())
         self.arrays: list[cla.Array] = []
         self.kernel_args: list[object] = []
-        self.arg_variables = tuple(self._add_arg(*entry) for entry in _named("args", args))
+        self._args = dict(_named("args", args))
+        self.arg_variables = tuple(self._add_arg(*entry) for entry in self._args.items())
+
+    def check_signs(self, compared_with_ulongs: list[tuple[str, Evaluate]]) -> None:
+        for text, evaluate in compared_with_ulongs:
+            numbers = [int(x) if isinstance(x, np.integer) else x for x in self._args.values()]
+            with contextlib.suppress(ArithmeticError, TypeError, ValueError):  # then it has no sign
+                if evaluate(numbers) < 0:
+                    message = (
+                        f"{text} is negative, and counts as huge beside a ulong: test its sign"
+                    )
+                    warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def _state_value(self, name: str, value: object) -> np.generic:
         label = f"state[{name!r}]"

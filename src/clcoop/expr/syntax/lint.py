@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Collection
 
 import numpy as np
 import pyopencl as cl
@@ -11,7 +10,6 @@ from clcoop.expr.syntax.parser import COMPARISONS, ORDERINGS, Node
 from clcoop.expr.syntax.typed import TypedCode
 from clcoop.runtime.build.lexing import blank_comments
 
-_ULONG = np.dtype(np.uint64)
 _WORDS = {"and": "&&", "or": "||", "not": "!"}
 _TESTS = re.compile(
     r"is(nan|inf|finite|normal|(un)?ordered|(not)?equal|(less|greater)(equal)?|lessgreater)"
@@ -72,6 +70,8 @@ def lint_inversions(label: str, typed: TypedCode, *, is_condition: bool = False)
         if (node.op.endswith("=") and node.op not in COMPARISONS) or node.op == "postfix":
             is_flag = node.op == "=" and node.parts[1] in truths and node.parts[0].op == "name"
             (flags.add if is_flag else flags.discard)(node.parts[0].text)
+        if typed.code[node.start : node.start + 1] == "{":  # a block has ended, and its variables
+            flags.clear()
         if node in typed.vectors:
             continue
         parts = node.parts[node.op == "?" :]
@@ -137,19 +137,3 @@ def _is_tested(node: Node, is_condition: bool) -> bool:
         or (parent.op == "?" and node is parent.parts[0])
         or (parent.op, parent.text) in (("cast", "bool"), ("call", "if"), ("call", "while"))
     )
-
-
-def lint_signs(label: str, typed: TypedCode, signed: Collection[str]) -> None:
-    """Warns where one of these 64-bit variables, should it be negative, would pass for huge."""
-    for node in typed.nodes:
-        if node.op != "name" or node.text not in signed:
-            continue
-        for _, parent in node.ancestry():
-            if parent.op in ORDERINGS and any(_ULONG in typed.scalars[p] for p in parent.parts):
-                message = (
-                    f"{label} compares the long {node.text!r} with a ulong, so a negative value"
-                    " counts as huge: pass it as np.uint64, or cast one side"
-                )
-                warnings.warn(message, cl.CompilerWarning, stacklevel=2)
-            if parent.op not in ("+", "-", "*", "/", "prefix"):
-                break

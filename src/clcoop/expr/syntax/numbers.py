@@ -157,16 +157,24 @@ def _options(node: Node, typed: TypedCode, is_float: bool, has_double: bool) -> 
     wider = {"u4": ["i8", "u8"], "u8": [], "i8": [], "f8": ["i8"]}.get(common.str[1:], ["i4", "i8"])
     types = [common] * (common.kind != "f") + [np.dtype(name) for name in wider]
     options: list[Option] = [(dtype, int) for dtype in types]
-    if common in (_UINT, _ULONG) and context[0].op in ("+", "-", "*", "&", "|", "^"):
-        if common == _ULONG:
-            options.append(
-                (_ULONG, lambda number: number % 2**64 if is_computed or number < 0 else number)
-            )
-        if is_computed and context[0].op in ("+", "-", "*"):
-            options[1] = options[1][0], _warning_if_positive(options[1][1], common)
-    if common == _ULONG and context[0].op in COMPARISONS and len(integers) == len(beside):
+    if common == _ULONG and context[0].op in ("&", "|", "^"):
+        options.append((_ULONG, lambda number: number % 2**64))
+    if common in (_UINT, _ULONG) and is_computed and context[0].op in ("+", "-", "*"):
+        convert = int if common == _UINT else lambda number: min(number, number % 2**64)
+        options.insert(
+            1, (_LONG if common == _UINT else _ULONG, _warning_if_positive(convert, common))
+        )
+    if common == _ULONG and is_compared_with_ulong(node, typed):
         options.append((_FLOAT, lambda number: -math.inf if number < 0 else math.inf))
     return options
+
+
+def is_compared_with_ulong(node: Node, typed: TypedCode) -> bool:
+    """Then no integer type keeps a negative number's sign."""
+    if node.parent is None or node.parent.op not in COMPARISONS:
+        return False
+    beside = _operand_types(node.parent, typed)
+    return _ULONG in beside and all(scalar.kind != "f" for scalar in beside)
 
 
 def _warning_if_positive(convert: Callable[[Any], Any], dtype: DType) -> Callable[[Any], Any]:

@@ -131,4 +131,5 @@ def _declared(code: str) -> dict[str, DType]:
         more = [] if "(" in start[2] else re.findall(r",\s*(\w+)\s*(?=[=,]|$)", others)
         for name in (re.sub(r"\s", "", start[2]), *more):
             found[name] = dtypes.SCALARS.get(start[1], np.dtype(bool))
-    return found
+    vectors = re.findall(r"[a-z](?:2|3|4|8|16)\s+(\w+)", bare)  # in another function, say
+    return {name: dtype for name, dtype in found.items() if name not in vectors}

@@ -56,6 +56,7 @@ def check_masks(steps: Sequence[Step]) -> None:
             and steps[step.operands[1]].detail == _bits(steps[step.operands[0]])[0]
         ):
             raise inverted_truth()
-    if any(step.op == "cast" for step in users):
+    casts = {number for number, step in enumerate(steps) if step.op == "cast" and step in users}
+    if casts - {each for step in steps if step.op == "bitwise_and" for each in step.operands}:
         message = f"~ makes -1 and -2 of a mask of integers, such as PyOpenCL's: {_CURE}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -38,7 +38,7 @@ class _NeedsCompiler(Exception):
 
 def gather(source: str, folders: Sequence[Path]) -> Gathered:
     """`folders` are absolute. A header in quotes is first looked for beside the file that includes
-    it, which for `source` means in the current folder."""
+    it, which for `source` means in the current folder. That is also the last for any."""
     gatherer = _Gatherer(folders)
     try:
         gatherer.add(list(logical_lines(plain_newlines(source))), (), ())
@@ -74,10 +74,12 @@ class _Gatherer:
         name, is_include = line.header, (line.directive or "").startswith(("include", "import"))
         if (is_include and name is None) or _NEEDS_COMPILER.search(line.code):
             raise _NeedsCompiler
+        if line.directive == "undef" and any(line.operand == m for m, _ in self._guarded.values()):
+            raise _NeedsCompiler
         if name is None or name.startswith("clcoop/"):
             return None
         beside = [file.parent if file else Path()] * line.operand.startswith('"')
-        for folder in [*beside, *self._folders]:
+        for folder in [*beside, *self._folders, Path()]:
             if (folder / name).is_file():
                 return (folder / name).absolute()
         self.is_whole = False

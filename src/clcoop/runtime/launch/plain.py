@@ -56,6 +56,9 @@ def bind(kernel: cl.Kernel, queue: cl.CommandQueue, *args: object) -> Iterator[l
         with ENQUEUE_LOCK:
             _begin(launch, args, structures, kernel.num_args)
         yield launch.values
+    except GeneratorExit:  # Ctrl-C kept the statement from ending, and much may have happened since
+        launch.written.clear()
+        raise
     finally:
         launch.values.clear()  # so that a launch after the statement is refused
         with ENQUEUE_LOCK:
@@ -97,10 +100,8 @@ def _twin_of(kernel: cl.Kernel, device: cl.Device) -> Kernel | None:
 
 @cached
 def _built_again(program: Any, device: cl.Device) -> dict[str, Kernel]:
-    source, context = (
-        program.get_info(cl.program_info.SOURCE),
-        program.get_info(cl.program_info.CONTEXT),
-    )
+    source = program.get_info(cl.program_info.SOURCE)
+    context = program.get_info(cl.program_info.CONTEXT)
     options = program.get_build_info(device, cl.program_build_info.OPTIONS)
     chosen = read_options([options], ())
     words = (*chosen.passed_on, *chosen.standard.split(), *folder_options(chosen.folders))
@@ -134,8 +135,8 @@ def _begin(
     if waits := waits_for(launch.queue, launch.in_order, launch.event_lists):
         cl.enqueue_barrier(launch.queue, wait_for=waits)  # the user's launch names no events
     for structure in written:
-        launch.written.append(structure)
         structure._is_abandoned = True  # until its finish kernel, so that any use of it is refused
+        launch.written.append(structure)
 
 
 def _end(launch: Launch) -> None:
