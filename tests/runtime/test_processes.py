@@ -47,7 +47,7 @@ for _ in range(1500):
 """
 
 FORKED = """
-import os, signal, sys
+import os, signal, sys, time
 import numpy as np, pyopencl as cl, pyopencl.array as cla, clcoop
 
 host = np.arange(10_000, dtype=np.int32)
@@ -63,6 +63,7 @@ elif sys.argv[1] == "pyopencl":
     queue = cl.CommandQueue(context := cl.create_some_context(interactive=False))
     cla.to_device(queue, host)
     calls = [lambda: clcoop.reduce(host, queue=queue).get()]
+time.sleep(0.5)  # on Intel's runtime a fork just after the start can hang, as the manual says
 if os.fork():
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 signal.alarm(120)
