@@ -45,6 +45,7 @@ def test_the_ways_to_name_a_folder(queue, folder, monkeypatch):
         assert pushed(queue, '#include "a.h"', options=options) == 3
     monkeypatch.chdir(folder)
     assert pushed(queue, '#include "a.h"') == 3
+    assert pushed(queue, "#include <a.h>", include_dirs=".") == 3
     assert pushed(queue, "#include <a.h>") == 3
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-I.")
     assert pushed(queue, "#include <a.h>") == 3

@@ -14,6 +14,7 @@ from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 
 NEAR_ITEMS = 64  # an index this near to i needs no check, but for the first and last items
+# The last choice is for a macro that may branch, as in `WHEN(c) x[0] = 1`. A cast matches it too.
 _BRANCH = re.compile(r"\b(?:if|for|while|switch|goto|sizeof)\b|[?#]|&&|\|\||\)\s*[\w{]")
 Slots = list[tuple[int, DType]]  # where a traced function's scalars lie on its tape
 

@@ -49,14 +49,14 @@ def check_masks(steps: Sequence[Step]) -> None:
     """Refuses one that is taken for a truth value. One that is widened, as for a sum or a product
     with other numbers, may be meant."""
     inverted = inverted_masks(steps)
-    users = [step for step in steps if inverted.intersection(step.operands[:1])]
-    for step in users:
+    users = {n: step for n, step in enumerate(steps) if inverted.intersection(step.operands[:1])}
+    for step in users.values():
         if (
             step.op == "not_equal"
             and steps[step.operands[1]].detail == _bits(steps[step.operands[0]])[0]
         ):
             raise inverted_truth()
-    casts = {number for number, step in enumerate(steps) if step.op == "cast" and step in users}
+    casts = {number for number, step in users.items() if step.op == "cast"}
     if casts - {each for step in steps if step.op == "bitwise_and" for each in step.operands}:
         message = f"~ makes -1 and -2 of a mask of integers, such as PyOpenCL's: {_CURE}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
