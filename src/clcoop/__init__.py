@@ -7,9 +7,15 @@ from clcoop.algorithms.fuse import masks as _masks
 from clcoop.algorithms.fuse.fuse import Fused, fuse
 from clcoop.algorithms.loop.loop import Loop
 from clcoop.algorithms.loop.run import LoopResult
+from clcoop.algorithms.radix_select.quantile import quantile
+from clcoop.algorithms.radix_select.top_k import top_k
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.scan import scan
+from clcoop.algorithms.search.search import searchsorted
 from clcoop.algorithms.select.select import select
+from clcoop.algorithms.sort.sort import argsort, sort, sort_by_key
+from clcoop.algorithms.take.take import take
+from clcoop.algorithms.unique.unique import unique
 from clcoop.containers.ragged.ragged import Ragged
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, Interrupted, SyncTimeout
 from clcoop.expr.operators import Op
@@ -65,6 +71,7 @@ __all__ = [
     "Stencil",
     "SyncTimeout",
     "Worklist",
+    "argsort",
     "bind",
     "build",
     "collect",
@@ -73,11 +80,18 @@ __all__ = [
     "fuse",
     "get_include",
     "plan_ring",
+    "quantile",
     "reduce",
     "roofline",
     "scan",
+    "searchsorted",
     "select",
+    "sort",
+    "sort_by_key",
     "stencil",
+    "take",
+    "top_k",
+    "unique",
 ]
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.

@@ -14,7 +14,7 @@ kernel void pass_on(global const coop__length *input, global coop__length *outpu
     uint faults = input->error.faults;
     if (faults) {
         ulong needed = faults & COOP__ERROR_FULL ? input->total : input->error.needed;
-        uint causes = faults & (COOP__ERROR_BAD_POWER | COOP__ERROR_OUTSIDE);
+        uint causes = faults & COOP__ERROR_CAUSES;
         output->error.faults |= COOP__ERROR_INHERITED | causes;
         output->error.needed = max(output->error.needed, needed);
     } else if (rule.capacity >= 0) {

@@ -42,10 +42,10 @@ class Errors:
         self._inherited = inherited
         outs = [values[place + OBJECT] for place in plan.arrays_written]
         # Of `outs`, those whose other views would not check. The call itself must, for them.
-        self.unwatched = [out for out in outs if not self._try_to_watch(out)]
+        self.unwatched = [out for out in outs if plan.checks_at_once or not self._try_to_watch(out)]
         self.state: ErrorState | None = None  # the arrays'
         self._is_shared = len(inherited) == 1 and not plan.lists_read and plan.faults_place is None
-        if outs or plan.new_arrays:
+        if outs or plan.new_arrays or plan.faults_place is not None:
             self.state = inherited[0] if self._is_shared else ErrorState(workspace.pool)
 
     def _try_to_watch(self, out: Any) -> bool:
@@ -72,8 +72,9 @@ class Errors:
             event_lists.append(list(state.events))  # a copy, since others need not wait for this
             if state.queue is not workspace.queue or not workspace.in_order:
                 self._held.append(state.memory)
+        found = [(values[plan.faults_place], -1, 0, MOST_ITEMS)] if plan.faults_place else []
         for target, output in targets:
-            for source, place, fewest, most in sources:
+            for source, place, fewest, most in sources + (found if output else []):
                 capacity = output.capacity if output and output.length_of == place else _NO_LENGTH
                 launch = _pass_on(workspace.target, len(values))
                 values += (source, target, _RULE.pack(fewest, most, capacity, is_dirty))

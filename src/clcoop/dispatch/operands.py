@@ -1,5 +1,6 @@
 """The arguments and results of an algorithm, as its planner sees them."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import pyopencl.array as cla
 from clcoop.dispatch.workspace import Workspace
 from clcoop.expr.c_types import check_dtype
 from clcoop.runtime import dtypes
+from clcoop.runtime.counts import as_integer
 from clcoop.runtime.device.devices import default_queue
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import Slot
@@ -28,6 +30,7 @@ ArrayInput = cla.Array | npt.NDArray[np.generic]
 # Each argument and result has three places among a call's values.
 MEMORY, START, OBJECT = range(3)  # START holds an array's offset, or a list's state
 PLACES = 3
+_LARGEST_DTYPE = 2**31  # in bytes
 
 
 class Side(NamedTuple):
@@ -52,6 +55,36 @@ class Operand:
         self.offset = 0 if kind.is_list or array is None else Slot(place + START, is_integer=True)
         self.length = Slot(place + START) if kind.is_list else None  # a list's coop__length
 
+    def viewed(self, kind: Kind) -> "Operand":
+        """Other items in the same memory, from the same first byte."""
+        other = copy.copy(self)
+        other.kind, other.dtype, other.shape, other.size = kind, kind.dtype, kind.shape, kind.size
+        other.side = Side(kind.dtype, kind.form)
+        return other
+
+    def restrided(self, dtype: DType, shape: Shape, steps: Shape) -> "Operand":
+        return self.viewed(kind_of(dtype, shape, steps, self.kind.misalignment))
+
+    def expanded(self) -> "Operand":
+        """With the shape of its items, if they are rows, as further axes."""
+        base, row = self.dtype.base, self.dtype.shape
+        steps = self.kind.strides + strides.dense_strides(row, base.itemsize)
+        return self.restrided(base, self.shape + row, steps) if row else self
+
+    def as_rows(self, rank: int) -> "Operand | None":
+        """With its last `rank` axes as the shape of its items, unless there are gaps among those."""
+        kept, steps = len(self.shape) - rank, self.kind.strides
+        row = kind_of(self.dtype, self.shape[kept:], steps[kept:], 0)
+        if row.form.rank or not 0 < row.after < _LARGEST_DTYPE:
+            return None
+        return self.restrided(np.dtype((self.dtype, row.shape)), self.shape[:kept], steps[:kept])
+
+    def with_last(self, *axes: int) -> "Operand":
+        """With those axes moved to the end, so that their items are adjacent in C order."""
+        order = [*(axis for axis in range(len(self.shape)) if axis not in axes), *axes]
+        shape, steps = (tuple(each[n] for n in order) for each in (self.shape, self.kind.strides))
+        return self.restrided(self.dtype, shape, steps)
+
 
 class Value(NamedTuple):
     """Any other argument but None. A plan may depend on its type, and gets its value at each call.
@@ -75,6 +108,40 @@ def not_an_array(label: str, given: object) -> TypeError:
         f" not {type(given).__name__}"
         + (": a queue is passed as queue=" if isinstance(given, cl.CommandQueue) else "")
     )
+
+
+def host_integers(label: str, given: Any) -> npt.NDArray[Any]:
+    """Python's or NumPy's, as an array."""
+    dtypes.refuse_masked(label, given)
+    array = np.asarray(given)
+    if not array.size and not isinstance(given, np.ndarray):
+        return array.astype(np.int64)
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{label} must be integers of at most 64 bits, not {array.dtype}")
+    return array
+
+
+def check_integers(x: Operand) -> None:
+    if x.dtype.kind not in "iu" or not x.dtype.isnative:
+        raise TypeError(f"{x.label} must be integers, not {dtypes.describe(x.dtype)}")
+
+
+def given_axis(axis: Any) -> int | None:
+    """A user's, as an option of a plan."""
+    if isinstance(axis, bool):
+        raise TypeError("axis must be an integer, not bool")
+    return None if axis is None else as_integer("axis", axis)
+
+
+def normal_axis(axis: int, shape: Shape) -> int:
+    if not -len(shape) <= axis < len(shape):
+        raise np.exceptions.AxisError(axis, len(shape))
+    return axis % len(shape)
+
+
+def along(x: Operand, axis: int | None) -> Operand:
+    """With the items of each row along that axis adjacent in C order."""
+    return x if axis is None else x.with_last(normal_axis(axis, x.shape))
 
 
 def check_view(label: str, array: cla.Array, context: cl.Context) -> None:

@@ -57,7 +57,7 @@ class Plan:
         self.faults_place: int | None = None
         self.read_scalars: Callable[[Sequence[Any]], Any] | None = None
         self.first_scalars: Any = None
-        self.checks_at_once = False  # whether the call waits for its inputs' errors, to raise them
+        self.checks_at_once = False  # whether the call waits to raise errors, and so fails no `out`
         self.overlaps: Hashable = None  # of the arguments that it is for, if it writes to any
         self.traffic = 0  # the fewest bytes that it can move, if its planner says
         self.returned: Callable[[list[Any]], Any] = lambda values: None
@@ -124,7 +124,7 @@ class Plan:
 
     def faults(self) -> Slot:
         """The results' ``coop__length``, zeroed, for launches that find errors of their own."""
-        self.faults_place = self._take(1)
+        self.faults_place = self.faults_place or self._take(1)
         return Slot(self.faults_place)
 
     # ---- Scratch and launches
@@ -133,6 +133,13 @@ class Plan:
         """Dirty memory."""
         self.pooled_scratch.append((place := self._take(1), nbytes))
         return Slot(place)
+
+    def scratch_array(self, shape: Shape, dtype: DType) -> Operand:
+        """The same, as a view in C order."""
+        size, steps = math.prod(shape), strides.dense_strides(shape, dtype.itemsize)
+        check_fits("scratch", size, dtype, self.target.device.max_mem_alloc_size)
+        place = self.scratch(max(size * dtype.itemsize, 1)).place
+        return Operand("scratch", kind_of(dtype, shape, steps, 0), place)
 
     def counted_scratch(self, nbytes: int) -> Slot:
         """Memory that begins with a counter of zero, which the launches must leave so. Each

@@ -1,6 +1,6 @@
 """Cuts items into tiles, and builds the kernels that work on them. See private/tiles/tiles.h."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,10 +8,12 @@ from clcoop.dispatch.operands import Side
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Kernels, Settings, build_entry
 from clcoop.expr.c_types import Declarations
+from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS
 from clcoop.runtime.memory.strides import WORD_BYTES
-from clcoop.tuning.policies import TilePolicy
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import FUSE_POLICIES, TilePolicy
 
 _FEWEST_SPANS = 256  # or a small GPU would add up floats in runs so long that they lose digits
 SECTION_BITS = 10  # sums of floats start again every 2^10 tiles or more: see look_back.h
@@ -83,6 +85,78 @@ class Tiled(NamedTuple):
         return min(self.tiles(size), self.most_spans)
 
 
+def tile_macros(
+    tiling: TileShape, views: Mapping[str, Side], types: Declarations, most_spans: int = 1
+) -> dict[str, object]:
+    """The settings of tiles.h, and of view.h for each of `views`, whose types it declares."""
+    macros: dict[str, object] = {
+        "GROUP_SIZE": tiling.group_size,
+        "TILE_ROWS": tiling.rows,
+        "CHUNK_ITEMS": tiling.chunk_items,
+        "TILE_ITEMS": tiling.tile_items,
+        "MOST_SPANS": most_spans,
+        "PREFETCH_TILES": tiling.policy.prefetch_bytes // (tiling.tile_items * tiling.item_bytes),
+        "PATIENCE": tiling.policy.patience,
+        "FEWEST_SECTION_BITS": SECTION_BITS,
+        "IS_EXCLUSIVE": False,
+        "IS_IN_PLACE": False,
+    }
+    for view, (dtype, form) in views.items():
+        types.name_stored(f"{view}_stored", dtype, form.alignment)
+        may_chunk = tiling.group_size > 1 and form.is_word_aligned
+        word = WORDS.get(dtype.itemsize * tiling.chunk_items) if may_chunk else None
+        macros[f"{view}_RANK"] = form.rank
+        macros[f"{view}_IS_CHUNKED"] = word is not None
+        macros[f"{view}_WORD"] = word or "uchar"
+    return macros
+
+
+def build_plain(
+    target: Target,
+    entry: Path,
+    tiling: TileShape,
+    views: Mapping[str, Side],
+    settings: Settings,
+    generated: str = "",
+    options: tuple[str, ...] = (),
+) -> Kernels:
+    """For kernels that have tiles and views, and none of the passes."""
+    return _build_plain(
+        target, entry, tiling, (*views.items(),), (*settings.items(),), generated, options
+    )
+
+
+@cached
+def _build_plain(
+    target: Target,
+    entry: Path,
+    tiling: TileShape,
+    views: tuple[tuple[str, Side], ...],
+    settings: tuple[tuple[str, object], ...],
+    generated: str,
+    options: tuple[str, ...],
+) -> Kernels:
+    types = Declarations()
+    macros = tile_macros(tiling, dict(views), types) | dict(settings)
+    return build_entry(target, entry, macros, f"{types}\n{generated}", options=options)
+
+
+def launch_for_each(
+    plan: Plan,
+    entry: Path,
+    name: str,
+    size: int,
+    arguments: Iterable[object],
+    views: Mapping[str, Side],
+    settings: Settings,
+    generated: str = "",
+) -> None:
+    """Build and launch a kernel that takes `size` items with FOR_EACH_INDEX."""
+    tiling = tiling_for(plan.target, look_up(FUSE_POLICIES, plan.target.device), 4, 4)
+    kernel = build_plain(plan.target, entry, tiling, views, settings, generated)[name]
+    plan.launch(kernel, -(-size // tiling.tile_items) or 1, tiling.group_size, *arguments)
+
+
 def build_tiled(
     target: Target,
     entry: Path,
@@ -100,25 +174,7 @@ def build_tiled(
     policy, types = tiling.policy, types or Declarations()
     tile_bytes, units = tiling.tile_items * tiling.item_bytes, target.device.max_compute_units
     most_spans = policy.spans or max(policy.spans_per_unit * units, _FEWEST_SPANS)
-    macros: dict[str, object] = {
-        "GROUP_SIZE": tiling.group_size,
-        "TILE_ROWS": tiling.rows,
-        "CHUNK_ITEMS": tiling.chunk_items,
-        "TILE_ITEMS": tiling.tile_items,
-        "MOST_SPANS": most_spans,
-        "PREFETCH_TILES": policy.prefetch_bytes // tile_bytes,
-        "PATIENCE": policy.patience,
-        "FEWEST_SECTION_BITS": SECTION_BITS,
-        "IS_EXCLUSIVE": False,
-        "IS_IN_PLACE": False,
-    }
-    for view, (dtype, form) in views.items():
-        types.name_stored(f"{view}_stored", dtype, form.alignment)
-        may_chunk = tiling.group_size > 1 and form.is_word_aligned
-        word = WORDS.get(dtype.itemsize * tiling.chunk_items) if may_chunk else None
-        macros[f"{view}_RANK"] = form.rank
-        macros[f"{view}_IS_CHUNKED"] = word is not None
-        macros[f"{view}_WORD"] = word or "uchar"
+    macros = tile_macros(tiling, views, types, most_spans)
     for op, totals in operators.items():
         window_words = policy.window_words if totals.is_exact else policy.ordered_window_words
         records_fit = totals.is_count or 16 * totals.words * _RECORD_SHARE <= tile_bytes

@@ -54,6 +54,10 @@ def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
     return struct.Struct("=" + STRUCT_CODES[dtype.str[1:]]).pack
 
 
+def unsigned(nbytes: int) -> DType:
+    return np.dtype(f"u{nbytes}")
+
+
 def c_name(dtype: DType) -> str | None:
     """The built-in type that holds `dtype`, if there is one."""
     return _NAMES.get(dtype)
@@ -68,6 +72,21 @@ def members(dtype: DType) -> list[tuple[str, DType, int]]:
     if c_name(dtype) or not dtype.names or not dtype.fields:
         return []
     return [(name, dtype[name], dtype.fields[name][1]) for name in dtype.names]
+
+
+def filled_parts(dtype: DType) -> list[tuple[int, int]]:
+    """The start and the size of each run of an item's bytes that is no gap between fields."""
+    if not members(dtype.base):
+        return [(0, dtype.itemsize)]
+    parts: list[tuple[int, int]] = []
+    for first in range(0, dtype.itemsize, dtype.base.itemsize):
+        for _, member, offset in sorted(members(dtype.base), key=lambda entry: entry[2]):
+            for start, size in filled_parts(member):
+                start += first + offset
+                if parts and sum(parts[-1]) == start:
+                    start, size = parts[-1][0], parts.pop()[1] + size
+                parts.append((start, size))
+    return parts
 
 
 def describe(dtype: DType) -> str:

@@ -32,6 +32,16 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
     "reduce": (_SERIAL_SUMS, _SPANS),
     "fuse": (_SERIAL, {"group_size": _GROUP_SIZES, "held_bytes": _HELD["held_bytes"]}),
     "fused-total": (_SERIAL_FUSED_SUMS, _SPANS),
+    "sort": (
+        {"digit_bits": (8, 9, 10, 11)},
+        {
+            "group_size": _GROUP_SIZES,
+            "most_items": (8, 16, 24, 32, 40, 56),
+            "short_group_size": _GROUP_SIZES,
+            "short_items": (8, 12, 16),
+            "prefetch_bytes": (0, 2**20, 2**22),
+        },
+    ),
     "heap": (
         {"finish_groups_per_unit": (1, 4, 16)},
         {"finish_group": (64, 128, 256), "finish_groups_per_unit": (2, 8, 16, 32)},

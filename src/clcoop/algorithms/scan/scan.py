@@ -8,6 +8,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.scan.program import checked_choices, combining_program
+from clcoop.dispatch import outs
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand, check_fits
 from clcoop.dispatch.plan import Argument, Plan, as_operand
@@ -15,8 +16,6 @@ from clcoop.dispatch.tiling import ordered_passes
 from clcoop.expr.operators import Op, default_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory import strides
-from clcoop.runtime.memory.allocation import may_overlap, same_places
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
@@ -40,8 +39,8 @@ def scan(
 
     Returns `out` if given, else a 1D Array for an array, and a List of the same length for a List.
     """
-    if out is not None and not isinstance(out, (cla.Array, List)):
-        raise TypeError(f"out must be a pyopencl.array.Array, not {type(out).__name__}")
+    if out is not None:
+        outs.check_out_type(out)
     return call(
         _plan, (op, dtype, bool(exclusive)), ("x", "out"), (x, out), queue, allocator, wait_for
     )
@@ -92,19 +91,10 @@ def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
 
 def _check_places(x: Operand, out: Operand) -> bool:
     """Refuse an `out` that does not suit `x`, and return whether the scan is in place."""
-    if out.is_list and not x.is_list:
-        raise TypeError("out may be a List only if x is one: pass an Array")
-    strides.check_writable("out", strides.spread_of(out.array))
+    outs.check_writable(x, out)
     if x.is_list and len(out.shape) != 1:
         raise ValueError(f"out must have one dimension, as a List has, not {len(out.shape)}")
     if not x.is_list and out.shape not in (x.shape, (x.size,)):
         shapes = " or ".join(map(str, dict.fromkeys([x.shape, (x.size,)])))
         raise ValueError(f"out must have shape {shapes}, not {out.shape}")
-    if not may_overlap(x.array, out.array):
-        return False
-    if not same_places(x.array, out.array):
-        raise ValueError(
-            "out overlaps x without being the same view, so items would be overwritten before they"
-            " are read: scan in place, or into other memory"
-        )
-    return True
+    return outs.is_in_place(x, out, "scan")

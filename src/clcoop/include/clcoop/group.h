@@ -12,6 +12,10 @@
 // That gives sum_scratch, sum_broadcast, sum_compact, sum_reduce, sum_scan and sum_prefix, and for
 // the lanes of one wave sum_wave_broadcast, sum_wave_reduce and sum_wave_scan. Without the operator
 // and identity it gives the first three.
+//
+// With COOP_GROUP_SIZE, the number of work-items, and COOP_GROUP_ITEMS for each, it also gives
+// sum_sort_scratch, sum_sort, sum_place and sum_rank_digits; and with COOP_GROUP_VALUE_TYPE,
+// sum_sort_pairs. Items that are no numbers need COOP_GROUP_KEY(item), an unsigned integer.
 #ifndef COOP__GROUP_H
 #define COOP__GROUP_H
 

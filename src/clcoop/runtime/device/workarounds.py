@@ -16,6 +16,7 @@ _TEMPLATE_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID|TILE)_NAME\s+(\w+)")
 _TEMPLATE_PARTS = (
     *("scratch", "prefix", "broadcast", "compact", "reduce", "scan"),
     *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
+    *("sort_scratch", "sort", "sort_pairs", "place", "rank_digits"),
     *("tile", "at", "load", "store", "store_transposed"),
     *("load_striped", "load_blocked", "store_striped", "store_blocked"),
 )

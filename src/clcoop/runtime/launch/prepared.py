@@ -39,6 +39,13 @@ class BareKernel:
         self.setters = pyopencl_compat.setters_of(self.kernel)
         self.constants_of: object = None  # the token of the launch whose constants it has
         self.integers: object = None  # and the values in that launch's integer slots
+        self._twins: dict[int, BareKernel] = {}
+
+    def twin(self, number: int) -> "BareKernel":
+        """The same kernel with arguments of its own, so that launches in a row keep their constants."""
+        if number not in self._twins:
+            self._twins[number] = BareKernel(self.program, self.name)
+        return self._twins[number]
 
     def try_on(
         self, target: Target, size: int, group_size: int, arrays: list[np.ndarray], *more: int

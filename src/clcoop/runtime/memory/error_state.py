@@ -19,12 +19,20 @@ FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offs
 _BAD_INPUTS = {
     LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that"
     " it was given with: make that as long as the list's capacity",
-    LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max",
+    LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max, or it had too few items for"
+    " its quantile or top_k",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
     LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args, or"
     " arithmetic on its numbers that has no result in its type, such as a division by zero: test"
     " for that first, as in `i > 0 && x != v[i - 1]`",
+}
+_BAD_ARGUMENTS = {  # which an input that was incomplete may explain
+    LAYOUT.ERROR_BAD_INDEX: "take had an index out of range: each must be from -n to n - 1, where n"
+    " is the length of x along the axis",
+    LAYOUT.ERROR_BAD_SEGMENTS: "segments must be offsets that begin with 0, never fall, and end with"
+    " the number of items",
+    LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given with",
 }
 
 
@@ -50,6 +58,9 @@ class DeferredError(NamedTuple):
                 f" had overflowed. That one needed a capacity of {self.needed}.{recovery}",
                 self.needed,
             )
+        for fault, text in _BAD_ARGUMENTS.items():
+            if self.faults & fault:
+                return DeviceError(text)
         return own or DeviceError(
             f"this {holder} may be wrong: a kernel that filled it used a list or grid that had"
             f" failed. Call check() on that one for the cause.{recovery}"

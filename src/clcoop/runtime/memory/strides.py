@@ -3,7 +3,7 @@
 import functools
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -79,6 +79,17 @@ def kind_of(
     words = b"".join(struct.pack("=2q", *axis) for axis in axes or [(0, 0)])
     after = after if size <= MOST_ITEMS else 2**64
     return Kind(dtype, shape, steps, misalignment, is_list, size, form, words, before, after)
+
+
+def with_rank(kind: Kind, rank: int) -> Kind:
+    """The same items with more axes, so that views of several ranks can share a kernel's code."""
+    if rank == kind.form.rank:
+        return kind
+    *faster, (_, stride) = struct.iter_unpack("=2q", kind.axes)
+    slowest = (MOST_ITEMS + 1, stride if kind.form.rank else kind.dtype.itemsize)
+    axes = [*faster, slowest, *[(1, 0)] * (rank - len(faster) - 1)]
+    words = b"".join(struct.pack("=2q", *axis) for axis in axes)
+    return replace(kind, axes=words, form=Form(rank, kind.form.alignment, False))
 
 
 def kind_of_array(array: cla.Array) -> Kind:

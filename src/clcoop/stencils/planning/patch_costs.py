@@ -7,11 +7,11 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from clcoop.dispatch.local_room import local_room
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.strides import WORD_BYTES
 from clcoop.stencils.kernels.patches import Patches, PatchShape, Ring, ring_of, waiting_nodes
 from clcoop.stencils.planning.boundaries import MIRRORS
-from clcoop.stencils.planning.local_room import local_room
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme, words_of
 from clcoop.stencils.planning.tiling import Problem, best_chunk

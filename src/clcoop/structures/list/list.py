@@ -14,6 +14,7 @@ from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_array
+from clcoop.runtime.memory.strides import dense_strides
 from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.items import HeldItems, ItemSequence, Result, checked_capacity, item_dtype
 from clcoop.structures.list.storage import ListStorage
@@ -73,8 +74,9 @@ class List(ItemSequence):
         The array is a view: copy it if it must outlast a `clear` or a pop.
         """
         queue, storage = self._prepare(queue, wait_for), self._storage
-        shape, dtype = (storage.length(queue),), storage.dtype
-        attributes = array_attributes(self._context, shape, dtype, (dtype.itemsize,))
+        shape, dtype = (storage.length(queue), *storage.dtype.shape), storage.dtype.base
+        steps = dense_strides(shape, dtype.itemsize)
+        attributes = array_attributes(self._context, shape, dtype, steps)
         with ENQUEUE_LOCK:
             storage.view_queues.add(queue)
         return result_array(attributes, queue, storage.allocator, storage.items, self._events)

@@ -2,13 +2,19 @@
 #ifndef COOP__ERROR_STATE_H
 #define COOP__ERROR_STATE_H
 
-#define COOP__ERROR_FULL 1u         // there were more items than room
-#define COOP__ERROR_INHERITED 64u   // computed from something that had failed
-#define COOP__ERROR_TOO_LONG 128u   // made from a list that was longer than an array beside it
-#define COOP__ERROR_NO_ITEMS 256u   // stands for the least or greatest item of an empty list
-#define COOP__ERROR_TIMED_OUT 512u  // filled by a launch whose grid could not synchronise
-#define COOP__ERROR_BAD_POWER 1024u // holds an integer to a negative power
-#define COOP__ERROR_OUTSIDE 2048u   // made by an expression that indexed past an array
+#define COOP__ERROR_FULL 1u            // there were more items than room
+#define COOP__ERROR_INHERITED 64u      // computed from something that had failed
+#define COOP__ERROR_TOO_LONG 128u      // made from a list that was longer than an array beside it
+#define COOP__ERROR_NO_ITEMS 256u      // stands for the least or greatest item of an empty list
+#define COOP__ERROR_TIMED_OUT 512u     // filled by a launch whose grid could not synchronise
+#define COOP__ERROR_BAD_POWER 1024u    // holds an integer to a negative power
+#define COOP__ERROR_OUTSIDE 2048u      // made by an expression that indexed past an array
+#define COOP__ERROR_BAD_INDEX 4096u    // taken by an index that was out of range
+#define COOP__ERROR_BAD_SEGMENTS 8192u // made with offsets that do not divide the items
+#define COOP__ERROR_UNEQUAL 16384u     // made from lists whose lengths should have been equal
+
+// Those that name a cause, which is passed on with them.
+#define COOP__ERROR_CAUSES 31744u
 
 typedef struct {
     ulong needed; // the capacity that the cause of COOP__ERROR_INHERITED needed, or 0

@@ -4,6 +4,8 @@
 #error "define both COOP_GROUP_NAME and COOP_GROUP_TYPE before including clcoop/group.h"
 #elif defined(COOP_GROUP_OP) != defined(COOP_GROUP_IDENTITY)
 #error "define both COOP_GROUP_OP(a, b) and COOP_GROUP_IDENTITY, or neither"
+#elif defined(COOP_GROUP_SIZE) != defined(COOP_GROUP_ITEMS)
+#error "to sort, define both COOP_GROUP_SIZE and COOP_GROUP_ITEMS"
 #else
 
 #define COOP__TYPED(suffix) COOP__JOIN(COOP_GROUP_NAME, suffix)
@@ -67,6 +69,10 @@ COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(COOP_LOCAL COOP__TYPED(_scratch) *s
 
 #endif
 
+#ifdef COOP_GROUP_ITEMS
+#include <clcoop/private/group/sort.h>
+#endif
+
 #undef COOP__ITEM
 #undef COOP__TYPED
 #endif
@@ -75,3 +81,7 @@ COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(COOP_LOCAL COOP__TYPED(_scratch) *s
 #undef COOP_GROUP_TYPE
 #undef COOP_GROUP_OP
 #undef COOP_GROUP_IDENTITY
+#undef COOP_GROUP_SIZE
+#undef COOP_GROUP_ITEMS
+#undef COOP_GROUP_KEY
+#undef COOP_GROUP_VALUE_TYPE

@@ -25,6 +25,13 @@
 #define OP(suffix) COOP__JOIN(COOP__PASS_OP, suffix)
 #define TILE_KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 
+// The same, for code whose groups of one work-item gain nothing from being vectorised as a whole.
+#if GROUP_SIZE == 1
+#define SCALAR_KERNEL COOP__SERIAL_KERNEL TILE_KERNEL
+#else
+#define SCALAR_KERNEL TILE_KERNEL
+#endif
+
 // Scratch that is kept between launches begins with a counter, which each launch leaves at zero.
 #define HEADER_BYTES 128
 
@@ -72,6 +79,12 @@ COOP__INLINE ulong tile_count(ulong size) {
 COOP__INLINE uint tile_length(ulong size, ulong tile) {
     return (uint)min(size - tile * TILE_ITEMS, (ulong)TILE_ITEMS);
 }
+
+// For work on each item by itself: those of this group's tile that are this work-item's.
+#define FOR_EACH_INDEX(index, size)                                                                \
+    for (ulong index = get_group_id(0) * (ulong)TILE_ITEMS + get_local_id(0),                      \
+               index##_end = min((ulong)(size), (get_group_id(0) + 1) * (ulong)TILE_ITEMS);        \
+         index < index##_end; index += GROUP_SIZE)
 
 // For reduce, and where tiles cannot look back, each group takes a span of adjacent tiles. The
 // spans depend on the size alone, so floats round the same at every run.

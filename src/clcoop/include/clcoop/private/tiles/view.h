@@ -9,15 +9,22 @@
 
 // A view is its memory, a byte offset, and a length and a byte stride for each of its _RANK axes,
 // fastest first. One of rank 0 is dense, and has an unused axis. strides.py makes them.
-#define VIEW_PARAMETERS(name) global char *name, long name##_offset, name##_axes name##_places
+// Several may have one `type`, which is a COOP__VIEW_NAME.
+#define VIEW_PARAMETERS(name) TYPED_VIEW_PARAMETERS(name, name)
+#define TYPED_VIEW_PARAMETERS(type, name)                                                          \
+    global char *name, long name##_offset, type##_axes name##_places
 #define VIEW_OF(name) {name + name##_offset, name##_places}
 
-// The items to work on. `length` is null unless they are a list's. A list that has failed, or is
-// too long for the other arrays, counts as empty. deferred.cl says so.
+// `length` is null unless the items are a list's, which may also be too long for the other arrays.
+COOP__INLINE bool has_failed(global const coop__length *length, ulong most) {
+    return length && (length->error.faults || length->total > most);
+}
+
+// The items to work on. A list that has failed counts as empty, and deferred.cl says so.
 COOP__INLINE ulong size_of(global const coop__length *length, ulong most) {
     if (!length)
         return most;
-    return length->error.faults || length->total > most ? 0 : length->total;
+    return has_failed(length, most) ? 0 : length->total;
 }
 
 // A chunk is CHUNK_ITEMS adjacent items, moved as one word where the view allows. Each wave takes

@@ -1,0 +1,1 @@
+"""Private: ``top_k`` and ``quantile``."""

@@ -1,0 +1,1 @@
+"""Private: ``sort``, ``argsort`` and ``sort_by_key``."""

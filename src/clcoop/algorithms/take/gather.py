@@ -1,0 +1,110 @@
+"""Adds the launches of gather.cl to a plan. They move items of any dtype as plain words."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from pyopencl import cltypes
+
+from clcoop.dispatch.operands import Operand, Side, dense_side
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.tiling import launch_for_each
+from clcoop.runtime.dtypes import filled_parts, unsigned
+from clcoop.runtime.launch.prepared import Slot
+from clcoop.runtime.memory.strides import WORD_BYTES
+
+_ENTRY = Path(__file__).with_suffix(".cl")
+_WORDS = {**{nbytes: unsigned(nbytes) for nbytes in (1, 2, 4, 8)}, WORD_BYTES: cltypes.uint4}
+
+
+class Picks(NamedTuple):
+    """What is taken along one axis. Without `indices`, the first `size` are."""
+
+    indices: Operand | None
+    size: int
+    length: Slot | None  # the size, if it is on the device
+    choices: int
+    choice_length: Slot | None = None  # likewise
+    errors: Slot | None = None  # for indices that are not known to be in range
+    outers: int = 1  # how many such axes there are
+    is_along_rows: bool = False  # whether each has indices of its own
+
+    @property
+    def arguments(self) -> tuple[object, ...]:
+        """The INDEX_PARAMETERS."""
+        view = (self.indices,) if self.indices else (None, 0, bytes(16))
+        return self.choice_length, self.choices, self.length, self.size, *view, self.errors
+
+
+def gather(plan: Plan, x: Operand, picks: Picks, out: Operand, row_rank: int = 0) -> None:
+    """The last `row_rank` axes of both are those of a row. The others count only in C order."""
+    row_rank += len(x.dtype.shape)
+    x, out = x.expanded(), out.expanded()
+    # The gaps in a user's struct may be the fields of another view.
+    parts = filled_parts(x.dtype) if out.array is not None else [(0, x.dtype.itemsize)]
+    if not x.size or not out.size:
+        return
+    for merged in range(row_rank, 0, -1) if parts == [(0, x.dtype.itemsize)] else ():
+        if (x_rows := x.as_rows(merged)) and (out_rows := out.as_rows(merged)):
+            x, out, row_rank, parts = (
+                x_rows,
+                out_rows,
+                row_rank - merged,
+                [(0, x_rows.dtype.itemsize)],
+            )
+            break
+    for start, nbytes in parts:
+        word = math.gcd(start, nbytes, x.kind.form.alignment, out.kind.form.alignment)
+        x_words, out_words = (
+            each.restrided(_WORDS[word], (*each.shape, nbytes // word), (*each.kind.strides, word))
+            for each in (x, out)
+        )
+        inners = math.prod(x_words.shape[-1 - row_rank :])
+        arguments = x_words, out_words, picks.outers, inners, start
+        sides = x_words.side, out_words.side
+        _launch(
+            plan,
+            "gather",
+            picks.outers * picks.size * inners,
+            picks,
+            arguments,
+            *sides,
+            inners > 1,
+        )
+
+
+def copy_items(
+    plan: Plan, x: Operand, out: Operand, length: Slot | None = None, row_rank: int = 0
+) -> None:
+    """In C order, as many rows as both have, or else `length`."""
+    count = min(math.prod(each.shape[: len(each.shape) - row_rank]) for each in (x, out))
+    gather(plan, x, Picks(None, count, length, count), out, row_rank)
+
+
+def check_indices(plan: Plan, picks: Picks) -> Picks:
+    """The same picks, of which later launches find none if one is out of range."""
+    unused = dense_side(unsigned(1))
+    _launch(plan, "check_indices", picks.size, picks, (), unused, unused, False)
+    return picks._replace(length=picks.errors, errors=None)
+
+
+def _launch(
+    plan: Plan,
+    name: str,
+    size: int,
+    picks: Picks,
+    more: tuple[object, ...],
+    x: Side,
+    out: Side,
+    has_inners: bool,
+) -> None:
+    indices = picks.indices.side if picks.indices else dense_side(unsigned(1))
+    settings = {
+        "HAS_INDICES": picks.indices is not None,
+        "INDICES_ARE_SIGNED": indices.dtype.kind == "i",
+        "HAS_OUTERS": picks.outers > 1,
+        "HAS_INNERS": has_inners,
+        "IS_ALONG_ROWS": picks.is_along_rows and picks.outers > 1,
+    }
+    views = {"x": x, "indices": indices, "out": out}
+    launch_for_each(plan, _ENTRY, name, size, (*picks.arguments, *more), views, settings)

@@ -1,0 +1,88 @@
+// The kernels of unique, which finds the runs of equal items once they are sorted. A scan numbers
+// them, and notes where each starts. After the last start comes the size.
+#include "generated.h"
+#include <clcoop/private/tiles/tiles.h>
+#include "../sort/keys.cl"
+
+typedef INDEX_WORD op_value;
+#define op_combine(a, b) ((a) + (b))
+#define op_identity() 0
+#define COOP__PASS_OP op
+#include <clcoop/private/tiles/collectives.h>
+
+#define COOP__VIEW_NAME numbers
+#include <clcoop/private/tiles/view.h>
+
+typedef struct {
+    global const char *items;
+    ulong size;
+    global op_value *starts;
+    numbers_view numbers; // of each item's run, if HAS_NUMBERS
+    global coop__length *run_count;
+} runs_job;
+
+// As in NumPy, numbers with a NaN are all one, and rows or structs with one equal no other.
+COOP__INLINE bool starts_run(const runs_job *job, ulong index) {
+    if (index == 0)
+        return true;
+    global const char *item = job->items + index * ITEM_BYTES, *before = item - ITEM_BYTES;
+    bool differs = false;
+    for (uint number = 0; number < FIELD_COUNT && !differs; number++) {
+        field own = field_of(item, number), other = field_of(before, number);
+        if (own.is_nan)
+            return !IS_NUMBER || !other.is_nan;
+        differs = own.key != other.key;
+    }
+    return differs;
+}
+
+#define runs_load starts_run
+
+COOP__INLINE void runs_store(const runs_job *job, ulong index, op_value runs_so_far) {
+    if (starts_run(job, index))
+        job->starts[runs_so_far - 1] = index;
+    if (HAS_NUMBERS)
+        *numbers_at(&job->numbers, index) = runs_so_far - 1;
+    if (index == job->size - 1) {
+        job->starts[runs_so_far] = job->size;
+        job->run_count->total = runs_so_far;
+    }
+}
+
+// The count must be right even if there are no items.
+COOP__INLINE void begin_count(const runs_job *job) {
+    if (get_global_id(0) == 0) {
+        job->run_count->error.faults = 0;
+        if (job->size == 0)
+            job->run_count->total = 0;
+    }
+}
+
+#define COOP__PASS_NAME runs
+#define COOP__PASS_PARAMETERS                                                                      \
+    global const char *items, global const coop__length *length, ulong most,                       \
+        global op_value *starts, VIEW_PARAMETERS(numbers), global coop__length *run_count
+#define COOP__PASS_JOB {items, size_of(length, most), starts, VIEW_OF(numbers), run_count}
+#define COOP__PASS_BEGIN begin_count
+#define COOP__PASS_OUTPUT numbers
+#include <clcoop/private/tiles/scan_steps.h>
+#include <clcoop/private/tiles/ordered.h>
+
+// Either result may be null.
+SCALAR_KERNEL describe_runs(global const coop__length *run_count, global const op_value *starts,
+                            global const op_value *order, global long *first_indices,
+                            global long *counts) {
+    FOR_EACH_INDEX (run, run_count->total) {
+        if (first_indices)
+            first_indices[run] = order[starts[run]];
+        if (counts)
+            counts[run] = starts[run + 1] - starts[run];
+    }
+}
+
+SCALAR_KERNEL scatter_numbers(global const coop__length *length, ulong most,
+                              global const op_value *order, global const op_value *numbers,
+                              global long *inverse) {
+    FOR_EACH_INDEX (index, size_of(length, most))
+        inverse[order[index]] = numbers[index];
+}

@@ -1,0 +1,146 @@
+"""``unique``: a sort, and then the kernels of runs.cl."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from clcoop.algorithms.sort.keys import INDEX, Keys, index_dtype, keys_of
+from clcoop.algorithms.sort.ordering import find_order, new_order, sort_items
+from clcoop.algorithms.take.gather import Picks, copy_items, gather
+from clcoop.dispatch.call import call
+from clcoop.dispatch.lengths import new_counted, new_like
+from clcoop.dispatch.operands import ArrayInput, Operand, dense_side, given_axis, normal_axis
+from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.dispatch.segments import rows_of
+from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, ordered_passes, tiling_for
+from clcoop.runtime import dtypes
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.error_state import STATE_BYTES
+from clcoop.runtime.memory.pools import Allocator
+from clcoop.structures.list.list import List
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import SCAN_POLICIES
+
+
+def unique(
+    x: ArrayInput | List,
+    *,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    queue: cl.CommandQueue | None = None,
+    allocator: Allocator | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+) -> Any:
+    """The distinct items of `x` in order, or with an `axis` its distinct rows, as by ``np.unique``.
+
+    Returns a List of them. With any of the three options it returns a tuple, which goes on with
+    those that were asked for, as int64: a List of each one's first index in `x`; for each item of
+    `x`, its index among them; and a List of how often each occurs. It does not wait, except along a
+    later axis than the first, where the items are an Array. Raises TypeError or ValueError for bad
+    arguments.
+
+    >>> items, counts = clcoop.unique(np.array([4, 1, 4]), return_counts=True)
+    >>> items.get().tolist(), counts.get().tolist()
+    ([1, 4], [1, 2])
+    """
+    axis = given_axis(axis)
+    options = axis, bool(return_index), bool(return_inverse), bool(return_counts)
+    items, *others = call(_plan, options, ("x",), (x,), queue, allocator, wait_for)
+    if axis and (axis := axis % (1 + len(items.dtype.shape))):
+        items = call(_plan_moved, (axis,), ("x",), (items.array(),), None, allocator, None)
+    return (items, *others) if others else items
+
+
+def _plan(
+    plan: Plan,
+    axis: int | None,
+    gives_index: bool,
+    gives_inverse: bool,
+    gives_counts: bool,
+    given: Argument,
+) -> tuple[Operand, ...]:
+    x = _items_of(plan, plan.read(given), axis)
+    keys, rows, size = keys_of(plan.target, x, are_rows=True), rows_of(x, None), x.size
+    sorted_, order = plan.scratch_array((size,), x.dtype), None
+    if gives_index or gives_inverse:
+        find_order(plan, x, keys, rows, False, order := new_order(plan, x, rows), sorted_)
+    else:
+        sort_items(plan, x, keys, rows, False, sorted_)
+
+    word = index_dtype(size)
+    starts, count = plan.scratch_array((size + 1,), word), plan.scratch(STATE_BYTES)
+    numbers = plan.scratch_array((size * gives_inverse,), word)
+    keys = keys._replace(alignment=sorted_.kind.form.alignment)
+    tiled = _program(plan.target, keys, word, x.dtype.kind in "fc", gives_inverse)
+    ordered_passes(plan, tiled, size, sorted_.memory, x.length, size, starts.memory, numbers, count)
+
+    items = new_counted(plan, count, size, x.dtype.base, x.dtype.shape)
+    gather(plan, sorted_, Picks(starts, size, count, size), items)
+    first_indices, counts = (
+        new_counted(plan, count, size, INDEX) if is_so else None
+        for is_so in (gives_index, gives_counts)
+    )
+    inverse = new_like(plan, x, INDEX) if gives_inverse else None
+    sizes = tiled.tiles(size), tiled.group_size
+    if first_indices or counts:
+        memories = (each and each.memory for each in (starts, order, first_indices, counts))
+        plan.launch(tiled.kernels["describe_runs"], *sizes, count, *memories)
+    if inverse and order:
+        plan.launch(
+            tiled.kernels["scatter_numbers"],
+            *sizes,
+            x.length,
+            size,
+            order.memory,
+            numbers.memory,
+            inverse.memory,
+        )
+    return tuple(filter(None, (items, first_indices, inverse, counts)))
+
+
+def _items_of(plan: Plan, given: Operand, axis: int | None) -> Operand:
+    """Along an axis, each item is a row with no gaps."""
+    x = given.expanded()
+    rank, first = len(x.shape), None if axis is None else normal_axis(axis, x.shape)
+    if x.is_list and rank > 1 and first != 0:
+        raise ValueError("x is a List of rows, so axis must be 0")
+    if first is None or rank == 1:
+        return x
+    x = x.with_last(*(each for each in range(rank) if each != first))
+    if 0 in x.shape[1:]:
+        raise ValueError(f"x has shape {given.shape}, so its rows along axis {axis} are empty")
+    if not (rows := x.as_rows(rank - 1)):
+        keys_of(plan.target, x)  # which refuses what cannot be copied
+        copy_items(plan, x, dense := plan.scratch_array(x.shape, x.dtype))
+        rows = dense.as_rows(rank - 1)
+    assert rows is not None
+    rows.label = "a row of x"
+    return rows
+
+
+def _plan_moved(plan: Plan, axis: int, given: Argument) -> Operand:
+    """A copy with the first axis moved back to where it was."""
+    rows = plan.read(as_operand(given))
+    x = rows.with_last(0, *range(axis + 1, len(rows.shape)))
+    copy_items(plan, x, out := plan.new_array(x.shape, x.dtype))
+    return out
+
+
+@cached
+def _program(target: Target, keys: Keys, word: DType, is_number: bool, has_numbers: bool) -> Tiled:
+    tiling = tiling_for(target, look_up(SCAN_POLICIES, target.device), word.itemsize, word.itemsize)
+    totals = Totals(word.itemsize, commutes=True, is_exact=True, is_count=word.itemsize == 8)
+    settings = {
+        "INDEX_WORD": dtypes.c_name(word),
+        "ITEM_BYTES": keys.item_bytes,
+        "IS_NUMBER": is_number,
+        "HAS_NUMBERS": has_numbers,
+    }
+    entry, views = Path(__file__).with_name("runs.cl"), {"numbers": dense_side(word)}
+    return build_tiled(target, entry, "runs", tiling, views, {"op": totals}, settings, keys.code)

@@ -1,0 +1,56 @@
+"""Results that are as long as another operand, which may be a list. See lengths.cl."""
+
+from pathlib import Path
+
+import numpy as np
+
+from clcoop.dispatch.operands import Operand
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.programs import Kernels, build_entry
+from clcoop.runtime import dtypes
+from clcoop.runtime.build.cache import cached
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.prepared import Slot
+from clcoop.runtime.memory.strides import Shape
+from clcoop.structures.list.stripes import state_bytes
+
+
+def new_like(plan: Plan, x: Operand, dtype: DType, row: Shape = ()) -> Operand:
+    """A result with an item, or a `row` of them, for each item of `x`."""
+    if not x.is_list:
+        return plan.new_array((*x.shape, *row), dtype)
+    out = _new_list(plan, x.shape[0], dtype, row)
+    plan.refill(out, length_of=x)
+    return out.expanded()
+
+
+def new_counted(plan: Plan, length: Slot, most: int, dtype: DType, row: Shape = ()) -> Operand:
+    """A list with the `length` that earlier launches have found."""
+    out = _new_list(plan, most, dtype, row)
+    arguments = length, out.length, plan.refill(out), state_bytes(plan.target.device) // 8
+    plan.launch(_kernels(plan.target)["set_length"], 1, 1, *arguments)
+    return out.expanded()
+
+
+def require_length(plan: Plan, first: Operand, second: Operand) -> None:
+    """Have the results fail unless the list `second` is as long as `first`."""
+    arguments = first.length, first.shape[0], second.length, plan.faults()
+    plan.launch(_kernels(plan.target)["compare_lengths"], 1, 1, *arguments)
+
+
+def _new_list(plan: Plan, capacity: int, dtype: DType, row: Shape) -> Operand:
+    if 0 in row:
+        raise ValueError(f"the result would be a List, which cannot hold rows of shape {row}")
+    out = plan.new_list(np.dtype((dtype, row)), capacity)
+    if out.size < capacity:
+        raise ValueError(
+            f"the result needs room for {capacity} items of {dtypes.describe(out.dtype)}, and a list"
+            f" on this device holds {out.size}"
+        )
+    return out
+
+
+@cached
+def _kernels(target: Target) -> Kernels:
+    return build_entry(target, Path(__file__).with_suffix(".cl"), {})

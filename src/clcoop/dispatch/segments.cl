@@ -1,0 +1,22 @@
+// Checks a user's segments. `checked` is zero at first, and then stands for the items' length:
+// later kernels find no items there if the segments are bad.
+#include "generated.h"
+#include <clcoop/private/tiles/tiles.h>
+#include <clcoop/private/tiles/segments.h>
+
+SCALAR_KERNEL check_offsets(SEGMENT_PARAMETERS, global coop__length *checked) {
+    const segment_list segments = SEGMENT_LIST;
+    if (has_failed(length, most) || has_failed(offset_count, most_offsets))
+        return; // deferred.cl passes that on
+    ulong count = size_of(offset_count, most_offsets);
+    bool is_bad = count == 0 && segments.size > 0;
+    FOR_EACH_INDEX (index, count) {
+        ulong offset = segment_start(&segments, index); // a negative one is huge
+        is_bad |= index == 0 ? offset != 0 : offset < segment_start(&segments, index - 1);
+        is_bad |= index == count - 1 && offset != segments.size;
+    }
+    if (is_bad)
+        atomic_or(&checked->error.faults, COOP__ERROR_BAD_SEGMENTS);
+    if (get_global_id(0) == 0)
+        checked->total = segments.size;
+}

@@ -1,0 +1,74 @@
+"""How a call's items are divided into rows or segments. See private/tiles/segments.h."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl.array as cla
+
+from clcoop.dispatch.operands import Operand, Side, along, check_integers, dense_side, host_integers
+from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.dispatch.tiling import launch_for_each
+from clcoop.runtime.launch.prepared import Slot
+from clcoop.structures.list.list import List
+
+_NO_OFFSETS = dense_side(np.dtype(np.int64))
+_RULE = "segments must be offsets that begin with 0, never fall, and end with the number of items"
+
+
+class Segments(NamedTuple):
+    size: int  # of all the items; for a list, the most
+    length: Slot | None  # their coop__length, if that is on the device
+    row_length: int  # with offsets, the size
+    offsets: Operand | None = None
+
+    @property
+    def number(self) -> int:
+        """Of the segments; for a list of offsets, the most."""
+        return self.offsets.size - 1 if self.offsets else self.size // max(self.row_length, 1)
+
+    @property
+    def side(self) -> Side:
+        return self.offsets.side if self.offsets else _NO_OFFSETS
+
+    @property
+    def arguments(self) -> tuple[object, ...]:
+        """The SEGMENT_PARAMETERS."""
+        view = (self.offsets,) if self.offsets else (None, 0, bytes(16))
+        counts = self.offsets and self.offsets.length, self.number + 1
+        return self.length, self.size, *counts, max(self.row_length, 1), *view
+
+
+def rows_of(x: Operand, axis: int | None) -> Segments:
+    """Those of ``along(x, axis)``."""
+    return Segments(x.size, x.length, x.size if axis is None else along(x, axis).shape[-1])
+
+
+def given_segments(segments: Any, x: object) -> Any:
+    """A user's, as a call's argument. Those on the host are checked at once."""
+    if segments is None or isinstance(segments, (cla.Array, List)):
+        return segments
+    offsets = host_integers("segments", segments)
+    if offsets.ndim == 1 and offsets.size:
+        if offsets[0]:
+            raise ValueError(f"{_RULE}, but they begin with {offsets[0]}")
+        if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
+            raise ValueError(f"{_RULE}, but they fall after segments[{falls[0]}]")
+        if isinstance(x, (cla.Array, np.ndarray)) and x.ndim == 1 and offsets[-1] != x.size:
+            raise ValueError(f"{_RULE}, but they end with {offsets[-1]}, not {x.size}")
+    return offsets
+
+
+def checked_segments(plan: Plan, rows: Segments, given: Argument) -> Segments:
+    """One row, divided by a user's offsets. If those are bad, later launches find no items."""
+    offsets = plan.read(as_operand(given, "segments"))
+    check_integers(offsets)
+    if len(offsets.shape) != 1 or not offsets.size:
+        raise ValueError(f"{_RULE}, in one dimension, but they have shape {offsets.shape}")
+    segments = rows._replace(offsets=offsets)
+    entry, views = Path(__file__).with_suffix(".cl"), {"offsets": offsets.side}
+    arguments = *segments.arguments, plan.faults()
+    launch_for_each(
+        plan, entry, "check_offsets", offsets.size, arguments, views, {"HAS_OFFSETS": True}
+    )
+    return segments._replace(length=plan.faults())

@@ -1,0 +1,250 @@
+// Part of group.h: puts a group's items in the order of their digits, and equal ones in the order
+// of their places. It is the step of a radix sort, and is included by sort.h.
+//
+// The group is cut into teams of adjacent work-items. A team has a run of adjacent places, as rows
+// of one item for each member, and a counter of its own for each digit. Items are ranked within
+// their team in one of three ways:
+//
+//     by atomics  An item's rank is what an atomic on its counter returns. That is stable only if
+//                 lanes are served in order, which NVIDIA does and does not promise. So the order
+//                 is verified each time, and repaired if it is wrong.
+//     by votes    The lanes of a sub-group find those with the same digit, a bit at a time.
+//     in turn     One work-item walks through the team's digits.
+#ifndef COOP__GROUP_DIGITS_H
+#define COOP__GROUP_DIGITS_H
+
+#define COOP_DIGITS 256
+
+#ifndef COOP__RANKS_BY_ATOMICS
+#define COOP__RANKS_BY_ATOMICS COOP__NVIDIA
+#endif
+
+#if COOP__RANKS_BY_ATOMICS
+#define COOP__SMALLEST_TEAM 32u
+typedef uint coop__digit_counter;
+#else
+#define COOP__SMALLEST_TEAM 16u
+typedef ushort coop__digit_counter;
+#endif
+
+static inline bool coop__ranks_by_votes(void) {
+#if COOP__SUBGROUPS && !COOP__RANKS_BY_ATOMICS
+    return coop__waves_are_ordered() && get_max_sub_group_size() >= COOP__SMALLEST_TEAM;
+#else
+    return false;
+#endif
+}
+
+// Of all teams but the last, which may be smaller.
+static inline uint coop__team_size(void) {
+#if COOP__SUBGROUPS
+    if (coop__ranks_by_votes())
+        return get_max_sub_group_size();
+#endif
+    return COOP__SMALLEST_TEAM;
+}
+
+static inline uint coop__team_id(void) {
+    return coop_local_id() / coop__team_size();
+}
+
+#if COOP__SUBGROUPS
+// How many of the team's items so far have this lane's digit. It counts this row's in too.
+COOP__INLINE uint coop__rank_by_votes(COOP_LOCAL coop__digit_counter *counters, uint digit) {
+    coop_lane_mask equal = coop_lane_ballot(true);
+    for (uint bit = 1; bit < COOP_DIGITS; bit *= 2) {
+        coop_lane_mask set = coop_lane_ballot(digit & bit);
+        equal &= digit & bit ? set : ~set;
+    }
+    uint rank = counters[digit] + coop_lane_rank(equal);
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE); // all have read their counters
+    if (equal >> coop_lane_id() == 1)
+        counters[digit] = (coop__digit_counter)(rank + 1);
+    sub_group_barrier(CLK_LOCAL_MEM_FENCE); // the next row sees the new counts
+    return rank;
+}
+#endif
+
+// Replaces each digit by the number of equal ones before it.
+COOP__OPAQUE void coop__rank_in_turn(COOP_LOCAL coop__digit_counter *counters,
+                                     COOP_LOCAL ushort *digits, uint first, uint end) {
+    for (uint place = first; place < end; place++)
+        digits[place] = (ushort)counters[digits[place]]++;
+}
+
+// An insertion sort, since few places are far from where they belong.
+COOP__OPAQUE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint end) {
+    for (uint next = first + 1; next < end; next++) {
+        ushort place = places[next];
+        uint hole = next;
+        for (; hole > first && places[hole - 1] > place; hole--)
+            places[hole] = places[hole - 1];
+        places[hole] = place;
+    }
+}
+
+#endif
+
+#define COOP__TEAMS ((COOP__SIZE + COOP__SMALLEST_TEAM - 1) / COOP__SMALLEST_TEAM)
+#define COOP__DIGITS_EACH ((COOP_DIGITS + COOP__SIZE - 1) / COOP__SIZE)
+
+typedef struct {
+    // For each rank, the place of its item. It is padded to be read eight at a time.
+    ushort coop__order[(COOP__PLACES + 7) / 8 * 8] __attribute__((aligned(16)));
+    coop__digit_counter coop__counters[COOP__TEAMS][COOP_DIGITS];
+    ushort coop__starts[COOP_DIGITS + 1]; // each digit's first rank, and then the number of places
+    uint coop__commonest;                 // a common digit, below its count; or 0
+    coop_rank_scratch coop__sums;
+} COOP__TYPED(__ranking);
+
+// Where a work-item's `item` stands in the group's order. A team's loads from there are coalesced.
+COOP__INLINE uint COOP__TYPED(_place)(uint item) {
+    uint member = coop_local_id() % coop__team_size(), first = coop_local_id() - member;
+    uint members = COOP__SIZE % coop__team_size() ? min(coop__team_size(), COOP__SIZE - first)
+                                                  : coop__team_size();
+    return first * COOP__ITEMS + member + item * members;
+}
+
+// Fills the counters. Except by atomics, it also gives the ranks within the team.
+COOP__INLINE void COOP__TYPED(__count_in_teams)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
+                                                const uint *digits, uint *team_ranks) {
+    COOP_LOCAL coop__digit_counter *counters = ranking->coop__counters[coop__team_id()];
+    uint id = coop_local_id();
+    for (uint digit = id; digit < COOP_DIGITS; digit += COOP__SIZE)
+        for (uint team = 0; team < COOP__TEAMS; team++)
+            ranking->coop__counters[team][digit] = 0;
+#if COOP__RANKS_BY_ATOMICS
+    (void)team_ranks;
+    if (id == 0)
+        ranking->coop__commonest = 0;
+    barrier(CLK_LOCAL_MEM_FENCE); // the counters are zero
+    COOP__FOR_OWN (item)
+        atomic_inc(counters + digits[item]);
+    barrier(CLK_LOCAL_MEM_FENCE); // all teams have counted
+#else
+    if (!coop__ranks_by_votes())
+        COOP__FOR_OWN (item)
+            ranking->coop__order[COOP__TYPED(_place)(item)] = (ushort)digits[item];
+    barrier(CLK_LOCAL_MEM_FENCE); // the counters are zero, and any digits are in their places
+#if COOP__SUBGROUPS
+    if (coop__ranks_by_votes())
+        COOP__FOR_OWN (item)
+            team_ranks[item] = coop__rank_by_votes(counters, digits[item]);
+#endif
+    (void)counters;
+    uint walked = coop__ranks_by_votes() ? 0 : COOP__SMALLEST_TEAM * COOP__ITEMS;
+    coop__rank_in_turn(ranking->coop__counters[id % COOP__TEAMS], ranking->coop__order, id * walked,
+                       min((id + 1) * walked, (uint)COOP__PLACES));
+    barrier(CLK_LOCAL_MEM_FENCE); // all teams have counted
+    if (!coop__ranks_by_votes())
+        COOP__FOR_OWN (item)
+            team_ranks[item] = ranking->coop__order[COOP__TYPED(_place)(item)];
+#endif
+}
+
+// The first half of a ranking, which gives the digits' starts. `team_ranks` are for the second.
+COOP__INLINE void COOP__TYPED(__count_digits)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
+                                              const uint *digits, uint *team_ranks) {
+    COOP__TYPED(__count_in_teams)(ranking, digits, team_ranks);
+    uint first = coop_local_id() * COOP__DIGITS_EACH, count = 0;
+    uint end = min(first + COOP__DIGITS_EACH, (uint)COOP_DIGITS);
+    for (uint digit = first; digit < end; digit++)
+        for (uint team = 0; team < COOP__TEAMS; team++)
+            count += ranking->coop__counters[team][digit];
+    uint rank = coop__count__scan(ranking->coop__sums.coop__slots, count).exclusive;
+    for (uint digit = first; digit < end; digit++) {
+        uint start = rank;
+        for (uint team = 0; team < COOP__TEAMS; team++) {
+            uint in_team = ranking->coop__counters[team][digit];
+            ranking->coop__counters[team][digit] = (coop__digit_counter)rank;
+            rank += in_team;
+        }
+        ranking->coop__starts[digit] = (ushort)start;
+        if (digit == COOP_DIGITS - 1)
+            ranking->coop__starts[COOP_DIGITS] = (ushort)rank;
+        if (COOP__NVIDIA && rank - start > COOP__PLACES / 8)
+            atomic_max(&ranking->coop__commonest, (rank - start) * COOP_DIGITS + digit);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE); // each counter holds its team's first rank for its digit
+}
+
+#if COOP__RANKS_BY_ATOMICS
+
+// Atomics of several lanes on one counter take turns, so a common digit is ranked by a vote.
+COOP__INLINE void COOP__TYPED(__order_by_atomics)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
+                                                  const uint *digits, bool has_common_digit) {
+    COOP_LOCAL uint *counters = ranking->coop__counters[coop__team_id()];
+    uint common = ranking->coop__commonest % COOP_DIGITS;
+    uint next_common = has_common_digit ? counters[common] : 0;
+    COOP__FOR_OWN (item) {
+        bool is_common = has_common_digit && digits[item] == common;
+        coop_lane_mask voters = has_common_digit ? coop_lane_ballot(is_common) : 0;
+        uint rank = next_common + coop_lane_rank(voters);
+        next_common += (uint)popcount(voters);
+        if (!is_common)
+            rank = atomic_inc(counters + digits[item]);
+        ranking->coop__order[rank] = (ushort)COOP__TYPED(_place)(item);
+    }
+}
+
+// Whether places fall only where a digit starts: those falls are counted, and then all of them.
+COOP__INLINE bool COOP__TYPED(__is_stable)(COOP_LOCAL COOP__TYPED(__ranking) *ranking) {
+    COOP_LOCAL ushort *order = ranking->coop__order;
+    uint falls = 0;
+    for (uint digit = coop_local_id(); digit < COOP_DIGITS; digit += COOP__SIZE) {
+        uint start = ranking->coop__starts[digit];
+        if (start > 0 && start < ranking->coop__starts[digit + 1])
+            falls -= order[start - 1] > order[start];
+    }
+#pragma unroll
+    for (uint round = 0; round < (COOP__ITEMS + 7) / 8; round++) {
+        uint first = 8 * (round * COOP__SIZE + coop_local_id());
+        if (first >= COOP__PLACES)
+            break;
+        uint4 words = *(COOP_LOCAL uint4 *)(order + first);
+        ushort8 places = as_ushort8(words);
+        ushort all[9] = {first ? order[first - 1] : (ushort)0,
+                         places.s0,
+                         places.s1,
+                         places.s2,
+                         places.s3,
+                         places.s4,
+                         places.s5,
+                         places.s6,
+                         places.s7};
+#pragma unroll
+        for (uint step = 0; step < 8; step++)
+            if (COOP__PLACES % 8 == 0 || first + step < COOP__PLACES)
+                falls += all[step] > all[step + 1];
+    }
+    return coop__count__scan(ranking->coop__sums.coop__slots, falls).total == 0;
+}
+
+#endif
+
+// The second half, which gives the order.
+COOP__INLINE void COOP__TYPED(__order_digits)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
+                                              const uint *digits, const uint *team_ranks) {
+#if COOP__RANKS_BY_ATOMICS
+    (void)team_ranks;
+    if (ranking->coop__commonest)
+        COOP__TYPED(__order_by_atomics)(ranking, digits, true);
+    else
+        COOP__TYPED(__order_by_atomics)(ranking, digits, false);
+    // All places are in the order. This also keeps the compiler from reading them early as words.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    bool is_stable = COOP__TYPED(__is_stable)(ranking);
+    for (uint digit = coop_local_id(); digit < COOP_DIGITS && !is_stable; digit += COOP__SIZE)
+        coop__repair_run(ranking->coop__order, ranking->coop__starts[digit],
+                         ranking->coop__starts[digit + 1]);
+#else
+    COOP__FOR_OWN (item) {
+        uint rank = ranking->coop__counters[coop__team_id()][digits[item]] + team_ranks[item];
+        ranking->coop__order[rank] = (ushort)COOP__TYPED(_place)(item);
+    }
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE); // the order is final, and the counters are free
+}
+
+#undef COOP__TEAMS
+#undef COOP__DIGITS_EACH
