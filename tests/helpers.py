@@ -249,3 +249,37 @@ def like_numpy(queue, function, *args, ulps=0):
                 np.testing.assert_allclose(result, wanted, **room, err_msg=label, strict=True)
         else:
             np.testing.assert_array_equal(result, wanted, label, strict=True)
+
+
+def random_bits(shape, dtype, seed=0):
+    """Items of any dtype. Floats include NaNs of both signs."""
+    dtype, random = np.dtype(dtype), np.random.default_rng(seed)
+    end = 2 if dtype.kind == "b" else 256
+    bytes_ = random.integers(0, end, (*np.atleast_1d(shape), dtype.itemsize), np.uint8)
+    return bytes_.view(dtype)[..., 0]
+
+
+def same_bits(result, expected):
+    """Asserts the same bytes, which tell the zeros apart and the NaNs."""
+    got = result.get()
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_array_equal(*(np.frombuffer(a.tobytes(), np.uint8) for a in (got, expected)))
+
+
+def stable_order(x, descending=False, axis=-1):
+    if not descending:
+        return np.argsort(x, axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+
+
+def order_in_segments(x, offsets, descending=False):
+    order = stable_order(x, descending)
+    segment = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+    return order[np.argsort(segment[order], kind="stable")]
+
+
+def as_list(queue, items, spare=5):
+    """A List of the items, with room for more."""
+    indices = upload(queue, np.arange(len(items) + spare, dtype=np.int32))
+    kept = clcoop.select(indices, "x < t", args={"t": len(items)})
+    return clcoop.take(items, kept, axis=0)

@@ -45,7 +45,8 @@ def _new_list(plan: Plan, capacity: int, dtype: DType, row: Shape) -> Operand:
     out = plan.new_list(np.dtype((dtype, row)), capacity)
     if out.size < capacity:
         raise ValueError(
-            f"the result needs room for {capacity} items of {dtypes.describe(out.dtype)}, and a list"
+            f"the result needs room for {capacity} items of {dtypes.describe(out.dtype)}, and a"
+            " list"
             f" on this device holds {out.size}"
         )
     return out

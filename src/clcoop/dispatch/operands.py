@@ -72,7 +72,7 @@ class Operand:
         return self.restrided(base, self.shape + row, steps) if row else self
 
     def as_rows(self, rank: int) -> "Operand | None":
-        """With its last `rank` axes as the shape of its items, unless there are gaps among those."""
+        """With its last `rank` axes as the shape of its items, unless those have gaps."""
         kept, steps = len(self.shape) - rank, self.kind.strides
         row = kind_of(self.dtype, self.shape[kept:], steps[kept:], 0)
         if row.form.rank or not 0 < row.after < _LARGEST_DTYPE:

@@ -21,14 +21,14 @@ def check_out(plan: Plan, out: Operand, dtype: DType, shape: Shape, like: Operan
     """Have the plan write to it. If `like` is a list, that gives the length of the first axis."""
     if out.dtype != dtype:
         raise TypeError(
-            f"{out.label} must have dtype {dtypes.describe(dtype)}, not {dtypes.describe(out.dtype)}"
+            f"{out.label} must have dtype {dtypes.describe(dtype)}, not"
+            f" {dtypes.describe(out.dtype)}"
         )
     check_writable(like, out)
     if like.is_list and (not out.shape or out.shape[1:] != shape[1:]):
         raise ValueError(
-            f"{out.label} must have shape {('n', *shape[1:])} for a List of n, not {out.shape}".replace(
-                "'", ""
-            )
+            f"{out.label} must have a row of shape {shape[1:]} for each item of the List, but has"
+            f" shape {out.shape}"
         )
     if not like.is_list and out.shape != shape:
         raise ValueError(f"{out.label} must have shape {shape}, not {out.shape}")

@@ -30,12 +30,14 @@ def top_k(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> tuple[cla.Array, cla.Array]:
-    """The `k` largest items along `axis`, or else the smallest, and their indices. It does not wait.
+    """The `k` largest items along `axis`, or else the smallest, and their indices.
 
-    They are the first `k` of the stable `sort`, so among equal items the earliest come first.
+    They are the first `k` of the stable `sort`, so among equal items the earliest come first. It
+    does not wait.
 
-    Returns two Arrays with `k` in place of the axis: the items, and int64 indices. Raises ValueError
-    if `k` is out of range or, for a List that is too short, DeviceError when a result is read.
+    Returns two Arrays with `k` in place of the axis: the items, and int64 indices. Raises
+    ValueError if `k` is out of range or, for a List that is too short, DeviceError when a result is
+    read.
 
     >>> items, indices = clcoop.top_k(np.array([4, 9, 1, 9]), 3)
     >>> items.get().tolist(), indices.get().tolist()

@@ -95,7 +95,7 @@ def _common_code(plan: Plan, x: Operand, values: Operand) -> str:
     common = np.result_type(x.dtype, values.dtype)
     check_dtype("the common type of x and values", common, plan.target.has_double)
     readers = [
-        f"#define {each.label.upper()}_NUMBER(stored) {'coop__from_half' * (each.dtype == HALF)}(stored)\n"
-        for each in (x, values)
+        f"#define {name}_NUMBER {'coop__from_half' * (each.dtype == HALF)}\n"
+        for name, each in (("X", x), ("VALUES", values))
     ]
     return f"typedef {Declarations().value_type(common)} common_type;\n{''.join(readers)}"

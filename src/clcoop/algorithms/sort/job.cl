@@ -18,7 +18,7 @@ typedef struct {
     values_view values;
 } columns;
 
-// As in sorter.py.
+// As in job.py.
 enum sort_flag { DESCENDS = 1, REPLACES_SOURCE = 2, DROPS_KEYS = 4, SOURCE_IS_UNNUMBERED = 8 };
 
 typedef struct {

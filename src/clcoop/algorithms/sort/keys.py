@@ -76,7 +76,8 @@ def keys_of(target: Target, x: Operand, are_rows: bool = False) -> Keys:
         runs = _joined(runs, run)
     if len(runs) > _MOST_RUNS:
         raise ValueError(
-            f"{x.label} has {len(runs)} runs of like fields to order by, and the most is {_MOST_RUNS}"
+            f"{x.label} has {len(runs)} runs of like fields to order by, and the most is"
+            f" {_MOST_RUNS}"
         )
     return Keys(runs, x.dtype.itemsize, x.kind.form.alignment)
 

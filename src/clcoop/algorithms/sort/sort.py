@@ -41,11 +41,13 @@ def sort(
     """The items of `x` in order along `axis`, or with None all of them. As a rule it does not wait.
 
     Equal items keep their order, also if `descending`. NaN is the largest value, the two zeros are
-    equal, and structs and vectors go by their fields in turn. With `segments`, which are CSR offsets
-    into a 1D `x`, each segment is sorted by itself. `out` may be `x`, but may not otherwise overlap it.
+    equal, and structs and vectors go by their fields in turn. With `segments`, which are CSR
+    offsets into a 1D `x`, each segment is sorted by itself. `out` may be `x`, but may not otherwise
+    overlap it.
 
     Returns `out` if given, else an Array for an array and a List for a List. Raises TypeError or
-    ValueError for bad arguments; bad segments on the device raise DeviceError when the result is read.
+    ValueError for bad arguments; bad segments on the device raise DeviceError when the result is
+    read.
 
     >>> clcoop.sort(np.array([3, 1, 2, 9, 8]), segments=[0, 3, 5]).get().tolist()
     [1, 2, 3, 8, 9]
@@ -206,7 +208,8 @@ def _plan_pairs(
     x = as_operand(given, "keys")
     if len(x.shape) != 1:
         raise ValueError(
-            f"keys must have one dimension, not shape {x.shape}: to order by several, make them a struct's fields"
+            f"keys must have one dimension, not shape {x.shape}: to order by several, make them a"
+            " struct's fields"
         )
     columns = [
         _checked_values(plan, x, as_operand(each, f"values[{n}]"))

@@ -42,8 +42,8 @@ def take(
 ) -> Any:
     """The items of `x` at `indices`, along `axis` or else in C order, as by ``np.take``.
 
-    Negative indices count from the end. `x` may be a tuple of arrays that are equally long along the
-    axis, and `out` is then a tuple too. `out` may overlap `x`. As a rule it does not wait.
+    Negative indices count from the end. `x` may be a tuple of arrays that are equally long along
+    the axis, and `out` is then a tuple too. `out` may overlap `x`. As a rule it does not wait.
 
     Returns `out` if given, else an Array, or a List if `indices` is one; for a tuple, a tuple of
     those. An index out of range raises IndexError if it is on the host and `x` is no List, and
@@ -96,43 +96,36 @@ def _plan(plan: Plan, axis: int | None, count: int, *given: Argument) -> tuple[O
     layouts = [_layout(x, axis, indices) for x in arrays]
     most = min([indices.size, *(out.shape[0] for out in outs if indices.is_list and out.shape)])
     plan.read(indices, most=most)
-    picks = [
+    all_picks = [
         Picks(indices, most, indices.length, choices, x.length, plan.faults(), math.prod(outer))
         for x, (outer, choices, _) in zip(arrays, layouts, strict=True)
     ]
-    _check_lengths(plan, arrays, [each.choices for each in picks])
-    for x, out, (outer, _, row) in zip(arrays, outs, layouts, strict=False):
-        check_out(plan, out, x.dtype, (*outer, *indices.shape, *row), indices)
+    shapes = [(*outer, *indices.shape, *row) for outer, _, row in layouts]
+    ranks = [len(row) for _, _, row in layouts]
+    _check_lengths(plan, arrays, [picks.choices for picks in all_picks])
+    for x, out, shape in zip(arrays, outs, shapes, strict=False):
+        check_out(plan, out, x.dtype, shape, indices)
     for first, second in itertools.combinations(outs, 2):
         refuse_overlap(first, second)
-    is_in_place = any(
-        may_overlap(each.array, out.array) for each in (*arrays, indices) for out in outs
-    )
-    plan.checks_at_once = is_in_place  # or the arguments could no longer be read
-
-    shapes = [(*outer, *indices.shape, *row) for outer, _, row in layouts]
     if outs or any(0 in shape for shape in shapes) or not all(x.size for x in arrays):
-        picks = [check_indices(plan, each) for each in picks]  # so that an out stays as it was
-    results = [] if is_in_place else list(outs)
-    for x, shape in zip(arrays, shapes, strict=True) if not results else ():
-        if is_in_place:
-            results.append(plan.scratch_array(shape, x.dtype))
-        elif indices.is_list:
-            results.append(new_like(plan, indices, x.dtype, shape[1:]))
-        else:
-            results.append(plan.new_array(shape, x.dtype))
-    for x, each, result, (_, _, row) in zip(arrays, picks, results, layouts, strict=True):
-        gather(plan, x, each, result, len(row))
-    for result, each, out, (_, _, row) in zip(
-        results, picks, outs if is_in_place else (), layouts, strict=False
-    ):
-        gather(
-            plan,
-            result,
-            each._replace(indices=None, choices=most, choice_length=None),
-            out,
-            len(row),
-        )
+        all_picks = [check_indices(plan, picks) for picks in all_picks]  # before any is written
+
+    is_in_place = any(may_overlap(x.array, out.array) for x in (*arrays, indices) for out in outs)
+    plan.checks_at_once = is_in_place  # or the arguments could no longer be read
+    if is_in_place:
+        results = [plan.scratch_array(shapes[n], x.dtype) for n, x in enumerate(arrays)]
+    elif outs:
+        results = outs
+    elif indices.is_list:
+        results = [new_like(plan, indices, x.dtype, shapes[n][1:]) for n, x in enumerate(arrays)]
+    else:
+        results = [plan.new_array(shapes[n], x.dtype) for n, x in enumerate(arrays)]
+    for x, picks, result, rank in zip(arrays, all_picks, results, ranks, strict=True):
+        gather(plan, x, picks, result, rank)
+    if is_in_place:
+        for result, picks, out, rank in zip(results, all_picks, outs, ranks, strict=True):
+            copies = Picks(None, most, picks.length, most, outers=picks.outers)
+            gather(plan, result, copies, out, rank)
     return tuple(outs or results)
 
 

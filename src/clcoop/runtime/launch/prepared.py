@@ -42,7 +42,7 @@ class BareKernel:
         self._twins: dict[int, BareKernel] = {}
 
     def twin(self, number: int) -> "BareKernel":
-        """The same kernel with arguments of its own, so that launches in a row keep their constants."""
+        """The same kernel with its own arguments, so that launches in a row keep theirs."""
         if number not in self._twins:
             self._twins[number] = BareKernel(self.program, self.name)
         return self._twins[number]

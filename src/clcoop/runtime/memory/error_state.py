@@ -19,7 +19,8 @@ FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offs
 _BAD_INPUTS = {
     LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that"
     " it was given with: make that as long as the list's capacity",
-    LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max, or it had too few items for"
+    LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max, or it had too few items"
+    " for"
     " its quantile or top_k",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
@@ -30,9 +31,11 @@ _BAD_INPUTS = {
 _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
     LAYOUT.ERROR_BAD_INDEX: "take had an index out of range: each must be from -n to n - 1, where n"
     " is the length of x along the axis",
-    LAYOUT.ERROR_BAD_SEGMENTS: "segments must be offsets that begin with 0, never fall, and end with"
+    LAYOUT.ERROR_BAD_SEGMENTS: "segments must be offsets that begin with 0, never fall, and end"
+    " with"
     " the number of items",
-    LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given with",
+    LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given"
+    " with",
 }
 
 
