@@ -72,7 +72,7 @@ def test_along_axes(queue):
 @pytest.mark.variety
 def test_many_quantiles_of_few_items(queue):
     x = random_items(10, np.float32, 0, 1000)
-    check_quantile(x, upload(queue, x), np.linspace(0, 1, 70, dtype=np.float32).reshape(7, 10))
+    check_quantile(x, upload(queue, x), np.linspace(0, 1, 70).reshape(7, 10))
     check_quantile(x[:1], upload(queue, x[:1]), np.float32(0.3))
 
 

@@ -19,7 +19,9 @@ kernel void pass_on(global const coop__length *input, global coop__length *outpu
         output->error.needed = max(output->error.needed, needed);
     } else if (rule.capacity >= 0) {
         output->total = input->total;
-        output->error.faults |= input->total > (ulong)rule.capacity ? COOP__ERROR_FULL : 0;
+        output->error.faults |= input->total > (ulong)rule.capacity ? COOP__ERROR_FULL
+                                : input->total > rule.most          ? COOP__ERROR_TOO_LONG
+                                                                    : 0;
     } else if (input->total > rule.most) {
         output->error.faults |= COOP__ERROR_TOO_LONG;
     } else if (input->total < rule.fewest) {

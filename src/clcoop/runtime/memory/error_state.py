@@ -17,11 +17,10 @@ STATE_BYTES = sizeof(LAYOUT.length)
 FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offset
 
 _BAD_INPUTS = {
-    LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out` or an array of `args` that"
-    " it was given with: make that as long as the list's capacity",
+    LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out`, values or array of `args`"
+    " that it was given with: make that as long as the list's capacity",
     LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max, or it had too few items"
-    " for"
-    " its quantile or top_k",
+    " for its quantile or top_k",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
     LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args, or"

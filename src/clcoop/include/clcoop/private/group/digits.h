@@ -8,8 +8,8 @@
 //     by atomics  An item's rank is what an atomic on its counter returns. That is stable only if
 //                 lanes are served in order, which NVIDIA does and does not promise. So the order
 //                 is verified each time, and repaired if it is wrong.
-//     by votes    The lanes of a sub-group find those with the same digit, a bit at a time.
-//     in turn     One work-item walks through the team's digits.
+//     by votes    The lanes of a team in one sub-group find those with the same digit, a bit at a
+//     time. in turn     One work-item walks through the team's digits.
 #ifndef COOP__GROUP_DIGITS_H
 #define COOP__GROUP_DIGITS_H
 
@@ -19,39 +19,29 @@
 #define COOP__RANKS_BY_ATOMICS COOP__NVIDIA
 #endif
 
+// The size of all teams but the last, which may be smaller.
 #if COOP__RANKS_BY_ATOMICS
-#define COOP__SMALLEST_TEAM 32u
+#define COOP__TEAM 32u
 typedef uint coop__digit_counter;
 #else
-#define COOP__SMALLEST_TEAM 16u
+#define COOP__TEAM 16u
 typedef ushort coop__digit_counter;
 #endif
 
 static inline bool coop__ranks_by_votes(void) {
 #if COOP__SUBGROUPS && !COOP__RANKS_BY_ATOMICS
-    return coop__waves_are_ordered() && get_max_sub_group_size() >= COOP__SMALLEST_TEAM;
+    return coop__waves_are_ordered() && get_max_sub_group_size() % COOP__TEAM == 0;
 #else
     return false;
 #endif
 }
 
-// Of all teams but the last, which may be smaller.
-static inline uint coop__team_size(void) {
-#if COOP__SUBGROUPS
-    if (coop__ranks_by_votes())
-        return get_max_sub_group_size();
-#endif
-    return COOP__SMALLEST_TEAM;
-}
-
-static inline uint coop__team_id(void) {
-    return coop_local_id() / coop__team_size();
-}
-
-#if COOP__SUBGROUPS
+#if COOP__SUBGROUPS && !COOP__RANKS_BY_ATOMICS
 // How many of the team's items so far have this lane's digit. It counts this row's in too.
 COOP__INLINE uint coop__rank_by_votes(COOP_LOCAL coop__digit_counter *counters, uint digit) {
-    coop_lane_mask equal = coop_lane_ballot(true);
+    coop_lane_mask team = ((coop_lane_mask)1 << COOP__TEAM) - 1;
+    coop_lane_mask equal = coop_lane_ballot(true) & team
+                                                        << coop_lane_id() / COOP__TEAM * COOP__TEAM;
     for (uint bit = 1; bit < COOP_DIGITS; bit *= 2) {
         coop_lane_mask set = coop_lane_ballot(digit & bit);
         equal &= digit & bit ? set : ~set;
@@ -85,7 +75,7 @@ COOP__OPAQUE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint e
 
 #endif
 
-#define COOP__TEAMS ((COOP__SIZE + COOP__SMALLEST_TEAM - 1) / COOP__SMALLEST_TEAM)
+#define COOP__TEAMS ((COOP__SIZE + COOP__TEAM - 1) / COOP__TEAM)
 #define COOP__DIGITS_EACH ((COOP_DIGITS + COOP__SIZE - 1) / COOP__SIZE)
 
 typedef struct {
@@ -99,16 +89,16 @@ typedef struct {
 
 // Where a work-item's `item` stands in the group's order. A team's loads from there are coalesced.
 COOP__INLINE uint COOP__TYPED(_place)(uint item) {
-    uint member = coop_local_id() % coop__team_size(), first = coop_local_id() - member;
-    uint members = COOP__SIZE % coop__team_size() ? min(coop__team_size(), COOP__SIZE - first)
-                                                  : coop__team_size();
+    uint member = coop_local_id() % COOP__TEAM, first = coop_local_id() - member;
+    uint members = COOP__SIZE % COOP__TEAM ? min(COOP__TEAM, COOP__SIZE - first) : COOP__TEAM;
     return first * COOP__ITEMS + member + item * members;
 }
 
 // Fills the counters. Except by atomics, it also gives the ranks within the team.
 COOP__INLINE void COOP__TYPED(__count_in_teams)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
                                                 const uint *digits, uint *team_ranks) {
-    COOP_LOCAL coop__digit_counter *counters = ranking->coop__counters[coop__team_id()];
+    COOP_LOCAL coop__digit_counter *counters =
+        ranking->coop__counters[coop_local_id() / COOP__TEAM];
     uint id = coop_local_id();
     for (uint digit = id; digit < COOP_DIGITS; digit += COOP__SIZE)
         for (uint team = 0; team < COOP__TEAMS; team++)
@@ -122,23 +112,24 @@ COOP__INLINE void COOP__TYPED(__count_in_teams)(COOP_LOCAL COOP__TYPED(__ranking
         atomic_inc(counters + digits[item]);
     barrier(CLK_LOCAL_MEM_FENCE); // all teams have counted
 #else
-    if (!coop__ranks_by_votes())
-        COOP__FOR_OWN (item)
-            ranking->coop__order[COOP__TYPED(_place)(item)] = (ushort)digits[item];
-    barrier(CLK_LOCAL_MEM_FENCE); // the counters are zero, and any digits are in their places
+    COOP_LOCAL ushort *order = ranking->coop__order; // first for the digits, and then their ranks
+    COOP__FOR_OWN (item)
+        order[COOP__TYPED(_place)(item)] = (ushort)digits[item];
+    barrier(CLK_LOCAL_MEM_FENCE); // the counters are zero, and the digits are in their places
 #if COOP__SUBGROUPS
-    if (coop__ranks_by_votes())
-        COOP__FOR_OWN (item)
-            team_ranks[item] = coop__rank_by_votes(counters, digits[item]);
+#pragma unroll 1
+    for (uint item = 0; item < (coop__ranks_by_votes() ? COOP__ITEMS : 0); item++) {
+        uint place = COOP__TYPED(_place)(item);
+        order[place] = (ushort)coop__rank_by_votes(counters, order[place]);
+    }
 #endif
     (void)counters;
-    uint walked = coop__ranks_by_votes() ? 0 : COOP__SMALLEST_TEAM * COOP__ITEMS;
-    coop__rank_in_turn(ranking->coop__counters[id % COOP__TEAMS], ranking->coop__order, id * walked,
+    uint walked = coop__ranks_by_votes() ? 0 : COOP__TEAM * COOP__ITEMS;
+    coop__rank_in_turn(ranking->coop__counters[id % COOP__TEAMS], order, id * walked,
                        min((id + 1) * walked, (uint)COOP__PLACES));
     barrier(CLK_LOCAL_MEM_FENCE); // all teams have counted
-    if (!coop__ranks_by_votes())
-        COOP__FOR_OWN (item)
-            team_ranks[item] = ranking->coop__order[COOP__TYPED(_place)(item)];
+    COOP__FOR_OWN (item)
+        team_ranks[item] = order[COOP__TYPED(_place)(item)];
 #endif
 }
 
@@ -173,7 +164,7 @@ COOP__INLINE void COOP__TYPED(__count_digits)(COOP_LOCAL COOP__TYPED(__ranking) 
 // Atomics of several lanes on one counter take turns, so a common digit is ranked by a vote.
 COOP__INLINE void COOP__TYPED(__order_by_atomics)(COOP_LOCAL COOP__TYPED(__ranking) *ranking,
                                                   const uint *digits, bool has_common_digit) {
-    COOP_LOCAL uint *counters = ranking->coop__counters[coop__team_id()];
+    COOP_LOCAL uint *counters = ranking->coop__counters[coop_local_id() / COOP__TEAM];
     uint common = ranking->coop__commonest % COOP_DIGITS;
     uint next_common = has_common_digit ? counters[common] : 0;
     COOP__FOR_OWN (item) {
@@ -239,7 +230,8 @@ COOP__INLINE void COOP__TYPED(__order_digits)(COOP_LOCAL COOP__TYPED(__ranking) 
                          ranking->coop__starts[digit + 1]);
 #else
     COOP__FOR_OWN (item) {
-        uint rank = ranking->coop__counters[coop__team_id()][digits[item]] + team_ranks[item];
+        uint rank =
+            ranking->coop__counters[coop_local_id() / COOP__TEAM][digits[item]] + team_ranks[item];
         ranking->coop__order[rank] = (ushort)COOP__TYPED(_place)(item);
     }
 #endif
