@@ -54,7 +54,7 @@ def pytest_configure(config):
         rows["default"] = dataclasses.replace(rows["default"], group_size=4, team=2, depth=2)
         sorts = policies.SORT_POLICIES
         sorts["cpu"] = dataclasses.replace(sorts["cpu"], window_items=128)
-        sorts["default"] = policies.SortPolicy(32, 8, 32, 4, survey_group_size=32)
+        sorts["default"] = policies.SortPolicy(32, 8, 8, 32, 4, survey_group_size=32)
         stencils = policies.STENCIL_POLICIES
         stencils["cpu"] = dataclasses.replace(stencils["cpu"], ring_bytes=2**15)
         sizes = ((8,), (8,), (32,))

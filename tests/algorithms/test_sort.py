@@ -186,6 +186,6 @@ def test_on_an_out_of_order_queue(unordered_queue):
 
 @pytest.mark.large
 def test_scratch_is_one_copy(queue):
-    x = upload(own := cl.CommandQueue(queue.context, queue.device), random_bits(2**22, np.uint32))
+    x = upload(own := cl.CommandQueue(queue.context, queue.device), random_bits(2**24, np.uint32))
     clcoop.sort(x, out=x).finish()
     assert x.nbytes <= workspace_of(own).pool.blocks.managed_bytes <= 1.05 * x.nbytes

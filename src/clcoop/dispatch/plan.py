@@ -62,6 +62,7 @@ class Plan:
         self.traffic = 0  # the fewest bytes that it can move, if its planner says
         self.returned: Callable[[list[Any]], Any] = lambda values: None
         self.blank_values: list[int | None] = []
+        self._named_scratch: dict[Hashable, Operand] = {}
 
     # ---- Inputs
 
@@ -134,8 +135,12 @@ class Plan:
         self.pooled_scratch.append((place := self._take(1), nbytes))
         return Slot(place)
 
-    def scratch_array(self, shape: Shape, dtype: DType) -> Operand:
-        """The same, as a view in C order."""
+    def scratch_array(self, shape: Shape, dtype: DType, name: str = "") -> Operand:
+        """The same, as a view in C order. Equal requests with a `name` share their memory."""
+        if name:
+            if (key := (name, shape, dtype)) not in self._named_scratch:
+                self._named_scratch[key] = self.scratch_array(shape, dtype)
+            return self._named_scratch[key]
         size, steps = math.prod(shape), strides.dense_strides(shape, dtype.itemsize)
         check_fits("scratch", size, dtype, self.target.device.max_mem_alloc_size)
         place = self.scratch(max(size * dtype.itemsize, 1)).place

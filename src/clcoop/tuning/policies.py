@@ -105,7 +105,8 @@ class SortPolicy:
     """Tiles shrink to fit the local memory, so wide items get fewer than these numbers."""
 
     group_size: int  # of a radix pass: a power of two; 1 chooses the CPU shape
-    most_items: int = 16  # of a work-item there
+    most_items: int = 16  # of a work-item there, for the keys alone of one segment
+    other_items: int = 16  # the same with values, or with several segments
     short_group_size: int = 128  # the same for a group that sorts short segments by itself
     short_items: int = 16
     local_bytes: int = 2**15  # the most for a group
@@ -119,7 +120,7 @@ class SortPolicy:
 
 
 _NVIDIA_SORTS = SortPolicy(
-    256, 56, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**22
+    256, 56, 32, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**22
 )
 SORT_POLICIES = Family(
     "sort",
@@ -127,7 +128,7 @@ SORT_POLICIES = Family(
     sm_80=replace(_NVIDIA_SORTS, local_bytes=81 * 2**10),
     nvidia=replace(_NVIDIA_SORTS, short_group_size=256),
     cpu=SortPolicy(group_size=1, digit_bits=10),
-    mobile=SortPolicy(64, 8, 64, 8, survey_group_size=64),
+    mobile=SortPolicy(64, 8, 8, 64, 8, survey_group_size=64),
     default=SortPolicy(group_size=128),
 )
 

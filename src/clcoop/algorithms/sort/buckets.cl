@@ -51,9 +51,9 @@ SCALAR_KERNEL count_buckets(SORT_PARAMETERS, global const bucket_map *map, globa
     const key_bounds bounds = {map->low, map->high};
     const uint shift = map->shift;
     ulong own[BUCKETS] = {0};
-    FOR_EACH_IN_SPAN(index, job.segments.size)
-    own[map->bucket_of_cell[cell_of(key_in(&job, *keys_at(&job.source.keys, index)), bounds,
-                                    shift)]]++;
+    FOR_EACH_IN_SPAN (index, job.segments.size)
+        own[map->bucket_of_cell[cell_of(key_in(&job, *keys_at(&job.source.keys, index)), bounds,
+                                        shift)]]++;
     for (uint bucket = 0; bucket < BUCKETS; bucket++)
         counts[get_group_id(0) * BUCKETS + bucket] = own[bucket];
 }
@@ -73,7 +73,7 @@ SCALAR_KERNEL fill_buckets(SORT_PARAMETERS, global const bucket_map *map,
     }
     if (get_group_id(0) == 0)
         *offsets_at(&job.segments.offsets, BUCKETS) = before;
-    FOR_EACH_IN_SPAN(index, job.segments.size) {
+    FOR_EACH_IN_SPAN (index, job.segments.size) {
         KEY_WORD item = *keys_at(&job.source.keys, index);
         ulong target = targets[map->bucket_of_cell[cell_of(key_in(&job, item), bounds, shift)]]++;
         *keys_at(&job.spare.keys, target) = item;

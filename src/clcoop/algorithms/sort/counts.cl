@@ -131,13 +131,13 @@ COOP__INLINE ulong count_before(const count_table *table, uint span, uint digit)
 
 // Sets each target to where the span's first item of that digit goes.
 COOP__INLINE void aim_span(const count_table *table, span_owner owner, uint span,
-                           COOP_LOCAL tile_scratch *scan, COOP_LOCAL ulong *targets) {
+                           COOP_LOCAL tile_scratch *scan, COOP_LOCAL INDEX_WORD *targets) {
     uint end_span = owner.first_span + spans_in(owner.end - owner.start);
     FOR_EACH_DIGIT (digit)
         targets[digit] =
             count_before(table, end_span, digit) - count_before(table, owner.first_span, digit);
     group_barrier(); // each digit has its count in the segment
-    sum_lower_digits(scan, targets);
+    sum_counts(scan, targets, COOP_DIGITS, GROUP_SIZE);
     group_barrier(); // and now its start there
     FOR_EACH_DIGIT (digit)
         targets[digit] += owner.start + count_before(table, span, digit) -

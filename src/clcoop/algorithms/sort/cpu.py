@@ -1,6 +1,6 @@
 """The launches of serial.cl."""
 
-from clcoop.algorithms.sort.job import Flag, Job, Scratch
+from clcoop.algorithms.sort.job import Flag, Job
 from clcoop.dispatch.tiling import TileShape
 from clcoop.runtime.dtypes import unsigned
 from clcoop.tuning.policies import SortPolicy, TilePolicy
@@ -11,14 +11,14 @@ _SPANS_PER_UNIT = 4
 _TILING = TileShape(TilePolicy(group_size=1), 1, 1, 1, 1)
 
 
-def launch_sort(job: Job, policy: SortPolicy, scratch: Scratch) -> None:
+def launch_sort(job: Job, policy: SortPolicy) -> None:
     plan, size = job.plan, job.segments.size
-    job = job.with_spare(scratch, job.indices.kind.strides if job.indices else None)
+    job = job.with_spare(job.indices.kind.strides if job.indices else None)
     shares_out = (
         not job.segments.offsets and job.segments.number == 1 and size >= 8 * policy.window_items
     )
     if shares_out:
-        offsets = scratch("offsets", _BUCKETS + 1, unsigned(8))
+        offsets = job.scratch("offsets", _BUCKETS + 1, unsigned(8))
         job = job._replace(segments=job.segments._replace(offsets=offsets))
     settings = {
         "DIGIT_BITS": policy.digit_bits,
@@ -32,8 +32,8 @@ def launch_sort(job: Job, policy: SortPolicy, scratch: Scratch) -> None:
             _SPANS_PER_UNIT * plan.target.device.max_compute_units, size // policy.window_items
         )
         cell_map, counts = (
-            scratch("map", 24 + _CELLS, unsigned(1)),
-            scratch("counts", spans * _BUCKETS, unsigned(8)),
+            job.scratch("map", 24 + _CELLS, unsigned(1)),
+            job.scratch("counts", spans * _BUCKETS, unsigned(8)),
         )
         for name, groups in (
             ("choose_buckets", 1),

@@ -51,8 +51,12 @@ typedef struct {
 #endif
 
 // Keys always rise, so for a descending sort they are inverted.
+COOP__INLINE sort_key key_flip(const sort_job *job) {
+    return job->flags & DESCENDS ? LAST_KEY : 0;
+}
+
 COOP__INLINE sort_key key_in(const sort_job *job, KEY_WORD item) {
-    return key_of(item) ^ (job->flags & DESCENDS ? LAST_KEY : 0);
+    return key_of(item) ^ key_flip(job);
 }
 
 // Indices count from their row's start, but not from their segment's.

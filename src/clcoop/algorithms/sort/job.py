@@ -1,7 +1,6 @@
 """The arguments and programs of one sort of words. See job.cl."""
 
 import enum
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +13,6 @@ from clcoop.dispatch.tiling import TileShape, build_plain
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType, unsigned
 from clcoop.runtime.memory.strides import Form, Shape, with_rank
-
-Scratch = Callable[[str, int, DType], Operand]  # the same memory for the same name, size and dtype
 
 
 class Flag(enum.IntFlag):
@@ -66,13 +63,17 @@ class Job(NamedTuple):
             arguments += _view_arguments(values, views["values"]) if self.value_bytes else ()
         return [*arguments, *_view_arguments(self.indices, views["indices"]), int(self.flags)]
 
-    def with_spare(self, scratch: Scratch, index_strides: Shape | None = None) -> "Job":
+    def scratch(self, name: str, size: int, dtype: DType) -> Operand:
+        """A plan's sorts follow each other, so they share it."""
+        return self.plan.scratch_array((size,), dtype, name)
+
+    def with_spare(self, index_strides: Shape | None = None) -> "Job":
         """With the columns that passes need. On their way, indices lie in their result's memory:
         in its shape with `index_strides`, or else side by side."""
         size, word, (keys, values) = self.segments.size, unsigned(self.keys.item_bytes), self.sorted
-        spare = Columns(scratch("spare keys", size, word))
+        spare = Columns(self.scratch("spare keys", size, word))
         if self.value_dtype is not None:
-            spare = spare._replace(values=scratch("spare values", size, self.value_dtype))
+            spare = spare._replace(values=self.scratch("spare values", size, self.value_dtype))
             if self.indices:
                 layout = (
                     (self.indices.shape, index_strides)
@@ -81,7 +82,7 @@ class Job(NamedTuple):
                 )
                 values = self.indices.restrided(self.value_dtype, *layout)
         return self._replace(
-            sorted=Columns(keys or scratch("keys", size, word), values), spare=spare
+            sorted=Columns(keys or self.scratch("keys", size, word), values), spare=spare
         )
 
     def build(

@@ -93,7 +93,7 @@ COOP__INLINE sort_key key_of(KEY_WORD item) {
             KEY_IN_RUN(kind, parts.words + offset / sizeof(word), index);                          \
     }
     FOR_EACH_FIELDS(APPEND_RUN)
-    return (sort_key)key;
+    return (sort_key)key >> IGNORED_BITS;
 }
 
 // The float that has a key, or for integers their bits.

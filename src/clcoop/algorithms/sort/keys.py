@@ -35,6 +35,7 @@ class Keys(NamedTuple):
     runs: tuple[Run, ...]
     item_bytes: int
     alignment: int  # of the items
+    ignored_bits: int = 0  # the lowest of a word's key
 
     @property
     def field_bytes(self) -> list[int]:
@@ -58,6 +59,7 @@ class Keys(NamedTuple):
             ),
             "KEY_BYTES": self.item_bytes * self.are_words,
             "KEY_WORD": _word(self.item_bytes) if self.are_words else "void",
+            "IGNORED_BITS": self.ignored_bits,
             "IS_FLOAT": only_kind == "FLOAT",
             "IS_SIGNED": only_kind == "SIGNED",
         }

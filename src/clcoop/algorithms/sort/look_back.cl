@@ -19,23 +19,29 @@ COOP__INLINE bool is_current(const sort_pass *pass, ulong record) {
 
 // Lanes count in different copies, which lie on different banks.
 typedef struct {
-    uint counts[PASSES][COOP_DIGITS][SURVEY_COPIES];
-    ulong sums[COOP_DIGITS];
+    uint counts[PASSES * COOP_DIGITS][SURVEY_COPIES];
+    INDEX_WORD sums[PASSES * COOP_DIGITS];
     tile_scratch scan;
 } survey_scratch;
 
-// Whether any of a batch is below the item before it.
-COOP__INLINE bool falls_in_batch(const sort_job *job, ulong first, uint start, uint length,
+// Whether any of a batch is above the item after it.
+COOP__INLINE bool falls_in_batch(const sort_job *job, ulong first, uint start,
                                  const KEY_WORD *items) {
-    bool falls = false;
-#pragma unroll
-    for (uint item = 0; item < BATCH_ITEMS; item++) {
-        uint place = start + item * SURVEY_GROUP_SIZE;
-        if (place < length && first + place > 0)
-            falls |= key_in(job, items[item]) <
-                     key_in(job, *keys_at(&job->source.keys, first + place - 1));
-    }
+    KEY_WORD next[BATCH_ITEMS];
+    uint reach = (uint)min(job->segments.size - first, (ulong)UINT_MAX), falls = 0;
+    load_batch(&job->source.keys, first, start + 1, reach, SURVEY_GROUP_SIZE, next);
+    FOR_EACH_IN_BATCH (item)
+        falls |= key_in(job, items[item]) > key_in(job, next[item]);
     return falls;
+}
+
+COOP__INLINE void count_all_digits(const sort_job *job, COOP_LOCAL survey_scratch *scratch,
+                                   KEY_WORD item) {
+#pragma unroll
+    for (uint pass = 0; pass < PASSES; pass++) {
+        uint digit = (uchar)(key_in(job, item) >> 8 * pass);
+        atomic_inc(&scratch->counts[pass * COOP_DIGITS + digit][get_local_id(0) % SURVEY_COPIES]);
+    }
 }
 
 COOP__INLINE void survey_items(const sort_job *job, COOP_LOCAL survey_scratch *scratch,
@@ -48,17 +54,15 @@ COOP__INLINE void survey_items(const sort_job *job, COOP_LOCAL survey_scratch *s
         uint length = (uint)min(job->segments.size - first, (ulong)round_items);
         KEY_WORD items[BATCH_ITEMS];
         load_batch(&job->source.keys, first, id, length, SURVEY_GROUP_SIZE, items);
-        is_unsorted = is_unsorted || falls_in_batch(job, first, id, length, items);
-#pragma unroll
-        for (uint item = 0; item < BATCH_ITEMS; item++) {
-            sort_key key = key_in(job, items[item]);
-            widen_spread(&spread, key);
-            if (id + item * SURVEY_GROUP_SIZE < length)
-#pragma unroll
-                for (uint pass = 0; pass < PASSES; pass++)
-                    atomic_inc(
-                        &scratch->counts[pass][(uchar)(key >> 8 * pass)][id % SURVEY_COPIES]);
-        }
+        is_unsorted = is_unsorted || falls_in_batch(job, first, id, items);
+        FOR_EACH_IN_BATCH (item)
+            widen_spread(&spread, key_in(job, items[item]));
+        if (length == round_items)
+            FOR_EACH_IN_BATCH (item)
+                count_all_digits(job, scratch, items[item]);
+        else
+            for (uint place = id; place < length; place += SURVEY_GROUP_SIZE)
+                count_all_digits(job, scratch, *keys_at(&job->source.keys, first + place));
     }
     report_spread(survey, &spread);
     add_bits(&survey->is_unsorted, is_unsorted);
@@ -78,21 +82,19 @@ survey_keys(SORT_PARAMETERS, global key_survey *survey, global ulong *records) {
         ((COOP_LOCAL uint *)scratch.counts)[word] = 0;
     group_barrier(); // the counts are zero
     survey_items(&job, &scratch, survey);
-    for (uint pass = 0; pass < PASSES; pass++) {
-        group_barrier(); // all have counted, and have read the last pass's sums
-        for (uint digit = id; digit < COOP_DIGITS; digit += SURVEY_GROUP_SIZE) {
-            uint count = 0;
-            for (uint copy = 0; copy < SURVEY_COPIES; copy++)
-                count += scratch.counts[pass][digit][(copy + id) % SURVEY_COPIES];
-            scratch.sums[digit] = count;
-        }
-        group_barrier(); // each digit has its count
-        sum_lower_digits(&scratch.scan, scratch.sums);
-        group_barrier(); // and now its start
-        for (uint digit = id; digit < COOP_DIGITS; digit += SURVEY_GROUP_SIZE)
-            coop_atomic_add64(&survey->starts[pass][digit], scratch.sums[digit]);
+    group_barrier(); // all have counted
+    for (uint slot = id; slot < PASSES * COOP_DIGITS; slot += SURVEY_GROUP_SIZE) {
+        uint count = 0;
+        for (uint copy = 0; copy < SURVEY_COPIES; copy++)
+            count += scratch.counts[slot][(copy + id) % SURVEY_COPIES];
+        scratch.sums[slot] = count;
     }
-    extra_barrier();
+    group_barrier(); // each digit has its count
+    sum_counts(&scratch.scan, scratch.sums, PASSES * COOP_DIGITS, SURVEY_GROUP_SIZE);
+    group_barrier(); // and now its start, after the items of earlier passes
+    for (uint slot = id; slot < PASSES * COOP_DIGITS; slot += SURVEY_GROUP_SIZE)
+        coop_atomic_add64(survey->starts + slot,
+                          scratch.sums[slot] - scratch.sums[slot - slot % COOP_DIGITS]);
 }
 
 // ---- A pass
@@ -169,8 +171,9 @@ PASS_KERNEL scatter(SORT_PARAMETERS, global const key_survey *survey, global ulo
     for (uint patience = PATIENCE;; patience /= 2) {
         FOR_EACH_DIGIT (digit) {
             ulong before;
-            uint stall = look_back(&pass, records + digit, survey->starts[number][digit], own,
-                                   patience, &before);
+            uint stall =
+                look_back(&pass, records + digit, survey->starts[number * COOP_DIGITS + digit], own,
+                          patience, &before);
             if (stall == NOT_STALLED) {
                 ulong after = before + count_of(&scratch, &tile, digit);
                 coop_atomic_store64(own_records + digit, STAMP_OF(&pass) | IS_PREFIX | after);

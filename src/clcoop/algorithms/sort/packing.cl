@@ -1,8 +1,37 @@
 // Part of short.cl: the segments in a tile. `segment_at` numbers those that are not empty, and
-// `find_extents` gives each item the PAIR of its segment's start and end.
+// `extent_at` gives the EXTENT of a place's own.
 #if HAS_OFFSETS
 
 #define MOST_TAKEN (1u << 20) // of the empty segments, which take no room
+
+// As first_segment_from, with a probe from each work-item in each step.
+COOP__INLINE ulong find_segment(const segment_list *segments, COOP_LOCAL short_scratch *scratch,
+                                ulong index) {
+    ulong low = 0;
+    for (ulong step = segments->count; step > 1;) {
+        step = (step + GROUP_SIZE - 1) / GROUP_SIZE;
+        ulong probe = min(low + get_local_id(0) * step + step - 1, segments->count);
+        low += step *
+               tile_reduce(&scratch->scan, (uint2)(segment_start(segments, probe) < index, 0)).x;
+    }
+    extra_barrier();
+    return low + (segment_start(segments, low) < index);
+}
+
+// Counts the heads before each word, and notes where each segment starts. It returns their number.
+COOP__INLINE uint list_heads(COOP_LOCAL short_scratch *scratch, uint length) {
+    const uint id = get_local_id(0);
+    uint heads = id < HEAD_WORDS ? scratch->heads[id].x : 0;
+    tile_prefix counted = tile_scan(&scratch->scan, (uint2)(popcount(heads), 0));
+    if (id < HEAD_WORDS)
+        scratch->heads[id].y = counted.exclusive.x;
+    for (uint segment = counted.exclusive.x; heads; heads &= heads - 1)
+        scratch->ranking.by.places[segment++] = (ushort)(32 * id + popcount((heads & -heads) - 1));
+    if (id == 0)
+        scratch->ranking.by.places[counted.total.x] = (ushort)length;
+    group_barrier(); // everyone sees all of that
+    return counted.total.x;
+}
 
 // Takes whole segments from `segment` on, for as long as they fit and start before `window_end`.
 COOP__INLINE short_tile pack_tile(const segment_list *segments, COOP_LOCAL short_scratch *scratch,
@@ -22,7 +51,7 @@ COOP__INLINE short_tile pack_tile(const segment_list *segments, COOP_LOCAL short
             break;
         uint place = start - tile.first;
         if (end > start)
-            atomic_or(scratch->heads + place / 32, 1u << place % 32);
+            atomic_or((COOP_LOCAL uint *)(scratch->heads + place / 32), 1u << place % 32);
         tile.taken = next + 1;
         tile.length = end - tile.first;
         tile.longest = max(tile.longest, (uint)(end - start));
@@ -36,36 +65,22 @@ COOP__INLINE short_tile pack_tile(const segment_list *segments, COOP_LOCAL short
     tile.taken = scratch->taken;
     tile.length = scratch->length;
     tile.longest = scratch->longest;
-    tile_prefix heads =
-        tile_scan(&scratch->scan, (uint2)(id < HEAD_WORDS ? popcount(scratch->heads[id]) : 0, 0));
-    if (id < HEAD_WORDS)
-        scratch->heads_before[id] = (ushort)heads.exclusive.x;
-    tile.filled = heads.total.x;
-    group_barrier(); // everyone sees the heads before each word
+    if (id * 16 < tile.taken) // the next tile may well take as many
+        coop_prefetch((global const char *)offsets_at(
+            &segments->offsets, min(segment + tile.taken + id * 16, segments->count)));
+    tile.filled = list_heads(scratch, tile.length);
     return tile;
 }
 
 COOP__INLINE uint segment_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
                              uint place) {
-    return scratch->heads_before[place / 32] +
-           popcount(scratch->heads[place / 32] << (31 - place % 32)) - 1;
+    uint2 heads = scratch->heads[place / 32];
+    return heads.y + popcount(heads.x << (31 - place % 32)) - 1;
 }
 
-COOP__INLINE void find_extents(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
-                               uint *extents) {
-    FOR_EACH_ROW (row) {
-        uint place = tile_place(row);
-        extents[row] = segment_at(scratch, tile, place);
-        if (scratch->heads[place / 32] >> place % 32 & 1)
-            PLACES_OF(scratch)[extents[row]] = (ushort)place;
-    }
-    group_barrier(); // each segment has its start
-    FOR_EACH_ROW (row) {
-        uint next = extents[row] + 1;
-        extents[row] = PAIR(PLACES_OF(scratch)[next - 1],
-                            next < tile->filled ? PLACES_OF(scratch)[next] : tile->length);
-    }
-    group_barrier(); // the starts have been read
+COOP__INLINE uint extent_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint place) {
+    COOP_LOCAL ushort *starts = scratch->ranking.by.places + segment_at(scratch, tile, place);
+    return EXTENT(starts[0], (uint)(starts[1] - starts[0]));
 }
 
 #else
@@ -76,12 +91,8 @@ COOP__INLINE uint segment_at(COOP_LOCAL short_scratch *scratch, const short_tile
     return mul_hi(2 * place + 1, 0x80000000u / tile->longest);
 }
 
-COOP__INLINE void find_extents(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
-                               uint *extents) {
-    FOR_EACH_ROW (row) {
-        uint start = segment_at(scratch, tile, tile_place(row)) * tile->longest;
-        extents[row] = PAIR(start, start + tile->longest);
-    }
+COOP__INLINE uint extent_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint place) {
+    return EXTENT(segment_at(scratch, tile, place) * tile->longest, tile->longest);
 }
 
 #endif

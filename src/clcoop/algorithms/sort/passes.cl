@@ -6,9 +6,9 @@
 #include "job.cl"
 
 #define COOP_GROUP_NAME tile
-#define COOP_GROUP_TYPE ulong
+#define COOP_GROUP_TYPE INDEX_WORD
 #define COOP_GROUP_OP(a, b) ((a) + (b))
-#define COOP_GROUP_IDENTITY 0UL
+#define COOP_GROUP_IDENTITY 0
 #define COOP_GROUP_SIZE GROUP_SIZE
 #define COOP_GROUP_ITEMS TILE_ROWS
 #include <clcoop/group.h>
@@ -18,18 +18,18 @@
 
 #include "survey.cl"
 
-// Replaces a count for each digit by the sum of the lower digits'. The caller's barriers go before
-// and after.
-COOP__INLINE void sum_lower_digits(COOP_LOCAL tile_scratch *scratch, COOP_LOCAL ulong *counts) {
-    const uint each = (COOP_DIGITS + get_local_size(0) - 1) / get_local_size(0);
-    uint first = get_local_id(0) * each, end = min(first + each, (uint)COOP_DIGITS);
-    ulong sum = 0;
-    for (uint digit = first; digit < end; digit++)
-        sum += counts[digit];
+// Replaces each count by the sum of those before it. The caller's barriers go before and after.
+COOP__INLINE void sum_counts(COOP_LOCAL tile_scratch *scratch, COOP_LOCAL INDEX_WORD *counts,
+                             uint length, uint group_size) {
+    const uint each = (length + group_size - 1) / group_size;
+    uint first = get_local_id(0) * each, end = min(first + each, length);
+    INDEX_WORD sum = 0;
+    for (uint index = first; index < end; index++)
+        sum += counts[index];
     sum = tile_scan(scratch, sum).exclusive;
-    for (uint digit = first; digit < end; digit++) {
-        ulong count = counts[digit];
-        counts[digit] = sum;
+    for (uint index = first; index < end; index++) {
+        INDEX_WORD count = counts[index];
+        counts[index] = sum;
         sum += count;
     }
 }
@@ -40,19 +40,28 @@ COOP__INLINE void count_tile(const sort_job *job, const sort_pass *pass, ulong f
     for (uint start = get_local_id(0); start < length; start += BATCH_ITEMS * GROUP_SIZE) {
         KEY_WORD items[BATCH_ITEMS];
         load_batch(&pass->from.keys, first, start, length, GROUP_SIZE, items);
-#pragma unroll
-        for (uint item = 0; item < BATCH_ITEMS; item++) {
+        FOR_EACH_IN_BATCH (item) {
             widen_spread(spread, key_in(job, items[item]));
-            if (start + item * GROUP_SIZE < length)
-                atomic_inc(counts + digit_of(job, pass, items[item]));
+            atomic_add(counts + digit_of(job, pass, items[item]),
+                       start + item * GROUP_SIZE < length);
         }
     }
 }
 
 // ---- A tile
+//
+// A test of each row against the tile's length would also keep the rows' loads from overlapping. So
+// steps that take `is_whole` are compiled twice.
 
 // Gaps put the items of a digit on different banks even if the keys count up or down.
 #define SLOT_OF(place) ((place) + (place) / COOP_DIGITS)
+
+// If teams begin at a gap, the rows' slots lie at constant distances.
+COOP__INLINE uint own_slot(uint row) {
+    return COOP__TEAM * TILE_ROWS % COOP_DIGITS
+               ? SLOT_OF(tile_place(row))
+               : SLOT_OF(tile_place(0)) + SLOT_OF(row * COOP__TEAM);
+}
 
 typedef struct {
     tile__ranking ranking;
@@ -60,31 +69,44 @@ typedef struct {
         KEY_WORD keys[SLOT_OF(TILE_ITEMS)];
         VALUE_WORD values[SLOT_OF(TILE_ITEMS)];
     } staged;
-    ulong targets[COOP_DIGITS]; // an item goes to its digit's target plus its rank in the tile
+    INDEX_WORD targets[COOP_DIGITS]; // an item goes to its digit's target plus its rank in the tile
 } pass_scratch;
 
 typedef struct {
     ulong first, segment_start;
     uint length;
     uint digits[TILE_ROWS], team_ranks[TILE_ROWS];
+    uint ranked_digits[(TILE_ROWS + 3) / 4]; // those of the keys that it has written, as bytes
     VALUE_WORD values[TILE_ROWS];
 } held_tile;
 
-// Stages the keys, and counts their digits. Places past the end get the last digit and rank.
-COOP__INLINE void read_tile(const sort_job *job, const sort_pass *pass,
-                            COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
+// Of an item to load. Places past the end repeat the last.
+COOP__INLINE ulong own_index(const held_tile *tile, uint row, bool is_whole) {
+    return is_whole ? tile->first + tile_place(0) + row * COOP__TEAM
+                    : tile->first + min(tile_place(row), tile->length - 1);
+}
+
+// Places past the end get the last digit, and so the last ranks.
+COOP__INLINE void stage_keys(const sort_job *job, const sort_pass *pass,
+                             COOP_LOCAL pass_scratch *scratch, held_tile *tile, bool is_whole) {
     KEY_WORD items[TILE_ROWS];
-    ulong own_first = tile->first + tile_place(0);
     FOR_EACH_ROW (row)
-        items[row] = tile_place(row) < tile->length
-                         ? *keys_at(&pass->from.keys, own_first + (tile_place(row) - tile_place(0)))
-                         : 0;
+        items[row] = *keys_at(&pass->from.keys, own_index(tile, row, is_whole));
     keys_prefetch(&pass->from.keys, job->segments.size, tile->first / TILE_ITEMS + PREFETCH_TILES);
     FOR_EACH_ROW (row) {
-        scratch->staged.keys[SLOT_OF(tile_place(row))] = items[row];
-        tile->digits[row] =
-            tile_place(row) < tile->length ? digit_of(job, pass, items[row]) : COOP_DIGITS - 1;
+        scratch->staged.keys[own_slot(row)] = items[row];
+        bool exists = is_whole || tile_place(row) < tile->length;
+        tile->digits[row] = digit_of(job, pass, items[row]) | (exists ? 0 : COOP_DIGITS - 1);
     }
+}
+
+// Stages the keys, and counts their digits.
+COOP__INLINE void read_tile(const sort_job *job, const sort_pass *pass,
+                            COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
+    if (tile->length == TILE_ITEMS)
+        stage_keys(job, pass, scratch, tile, true);
+    else
+        stage_keys(job, pass, scratch, tile, false);
     tile__count_digits(&scratch->ranking, tile->digits, tile->team_ranks);
 }
 
@@ -99,60 +121,72 @@ COOP__INLINE void order_tile(const sort_job *job, const sort_pass *pass,
                              COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
     tile__order_digits(&scratch->ranking, tile->digits, tile->team_ranks);
 #if HAS_VALUES
-    ulong own_first = tile->first + get_local_id(0);
-    int reach = (int)tile->length - (int)get_local_id(0);
     if (HAS_INDICES && pass->is_first)
         FOR_EACH_ROW (row)
-            tile->values[row] = index_value(own_first + row * GROUP_SIZE, tile->segment_start);
+            tile->values[row] = index_value(own_index(tile, row, true), tile->segment_start);
+    else if (tile->length == TILE_ITEMS)
+        FOR_EACH_ROW (row)
+            tile->values[row] = *values_at(&pass->from.values, own_index(tile, row, true));
     else
         FOR_EACH_ROW (row)
-            tile->values[row] = (int)(row * GROUP_SIZE) < reach
-                                    ? *values_at(&pass->from.values, own_first + row * GROUP_SIZE)
-                                    : 0;
+            tile->values[row] = *values_at(&pass->from.values, own_index(tile, row, false));
 #endif
+}
+
+// Writes those of the first `count` ranks.
+COOP__INLINE void write_keys(const sort_job *job, const sort_pass *pass,
+                             COOP_LOCAL pass_scratch *scratch, held_tile *tile, uint count,
+                             bool is_whole) {
+    FOR_EACH_ROW (row) {
+        uint rank = row * GROUP_SIZE + get_local_id(0), place = scratch->ranking.coop__order[rank];
+        KEY_WORD item = scratch->staged.keys[SLOT_OF(place)];
+        uint digit = digit_of(job, pass, item);
+        tile->ranked_digits[row / 4] =
+            (row % 4 ? tile->ranked_digits[row / 4] : 0) + (digit << row % 4 * 8);
+        INDEX_WORD index = scratch->targets[digit] + rank;
+        if (is_whole || rank < count)
+            *keys_at(&pass->to.keys, index) = item;
+    }
 }
 
 COOP__INLINE void write_values(const sort_job *job, const sort_pass *pass,
                                COOP_LOCAL pass_scratch *scratch, const held_tile *tile,
-                               const uint *packed_digits, bool is_last) {
+                               bool is_last, bool is_whole) {
     FOR_EACH_ROW (row) {
         uint rank = row * GROUP_SIZE + get_local_id(0);
-        uint digit = packed_digits[row / 4] >> row % 4 * 8 & (COOP_DIGITS - 1);
+        uint digit = tile->ranked_digits[row / 4] >> row % 4 * 8 & (COOP_DIGITS - 1);
         // As volatile it is read again, and does not take a register since the keys were written.
         uint place = ((volatile local ushort *)scratch->ranking.coop__order)[rank];
         VALUE_WORD value = scratch->staged.values[SLOT_OF(place)];
-        ulong index = scratch->targets[digit] + rank;
-        if (rank < tile->length && is_last)
+        INDEX_WORD index = scratch->targets[digit] + rank;
+        if (!is_whole && rank >= tile->length)
+            continue;
+        if (HAS_INDICES && is_last)
             store_final_value(job, index, value);
-        if (rank < tile->length && !is_last)
+        else
             *values_at(&pass->to.values, index) = value;
     }
 }
 
 // Everyone must be able to see the targets.
 COOP__INLINE void write_tile(const sort_job *job, const sort_pass *pass,
-                             COOP_LOCAL pass_scratch *scratch, const held_tile *tile) {
-    uint packed_digits[(TILE_ROWS + 3) / 4] = {0};
+                             COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
     uint written = HAS_INDICES && pass->is_last && job->flags & DROPS_KEYS ? 0 : tile->length;
-    FOR_EACH_ROW (row) {
-        uint rank = row * GROUP_SIZE + get_local_id(0), place = scratch->ranking.coop__order[rank];
-        KEY_WORD item = scratch->staged.keys[SLOT_OF(place)];
-        uint digit = digit_of(job, pass, item);
-        packed_digits[row / 4] |= digit << row % 4 * 8;
-        ulong index = scratch->targets[digit] + rank;
-        if (rank < written)
-            *keys_at(&pass->to.keys, index) = item;
-    }
+    if (written == TILE_ITEMS)
+        write_keys(job, pass, scratch, tile, written, true);
+    else
+        write_keys(job, pass, scratch, tile, written, false);
 #if HAS_VALUES
     group_barrier(); // the keys have been read, and the values take their room
     FOR_EACH_ROW (row)
-        scratch->staged.values[SLOT_OF(row * GROUP_SIZE + (uint)get_local_id(0))] =
-            tile->values[row];
+        scratch->staged.values[own_slot(row)] = tile->values[row];
     group_barrier(); // everyone sees the values
-    if (HAS_INDICES && pass->is_last)
-        write_values(job, pass, scratch, tile, packed_digits, true);
+    if (tile->length < TILE_ITEMS)
+        write_values(job, pass, scratch, tile, pass->is_last, false);
+    else if (HAS_INDICES && pass->is_last)
+        write_values(job, pass, scratch, tile, true, true);
     else
-        write_values(job, pass, scratch, tile, packed_digits, false);
+        write_values(job, pass, scratch, tile, false, true);
 #endif
 }
 

@@ -8,6 +8,7 @@
 #include "job.cl"
 
 #define TINY_ITEMS 16u    // segments so short are one bucket each
+#define COMPARED_ITEMS 4u // at a time
 #define CROWDED_ITEMS 48u // beyond this in a bucket, a radix sort is quicker
 
 #define COOP_GROUP_NAME tile
@@ -23,24 +24,27 @@
 
 #define HEAD_WORDS (TILE_ITEMS / 32)
 
+// A gap after each work-item's own buckets puts those on different banks.
+#define BUCKET_AT(bucket) ((bucket) + (bucket) / TILE_ROWS)
+
 typedef struct {
-    tile_sort_scratch sort; // before a radix sort, its arrays serve as the two below
+    union {
+        struct {
+            uint buckets[BUCKET_AT(TILE_ITEMS)]; // first each one's size, and then its extent
+            ushort places[TILE_ITEMS + 1]; // first where segments start, and then of staged keys
+        } by;
+        tile_sort_scratch sort;
+    } ranking;
     union {
         sort_key keys[TILE_ITEMS];
         KEY_WORD items[TILE_ITEMS];
         VALUE_WORD values[TILE_ITEMS];
     } staged;
-    uint heads[HEAD_WORDS]; // a bit for each place where a segment starts
-    ushort heads_before[HEAD_WORDS];
+    uint2 heads[HEAD_WORDS];     // a bit for each place where a segment starts, and the bits before
     uint taken, length, longest; // for a tile's description, as it is gathered
     tile_scratch scan;
     bounds_scratch bounds;
 } short_scratch;
-
-// First where each segment starts, and later the places of the staged keys.
-#define PLACES_OF(scratch) (scratch)->sort.coop__ranking.coop__order
-// Two to a word: first how many items each bucket has, and then where it starts.
-#define BUCKETS_OF(scratch) ((COOP_LOCAL uint *)(scratch)->sort.coop__sources)
 
 typedef struct {
     ulong first;
@@ -48,10 +52,16 @@ typedef struct {
     uint taken, filled;   // its segments, and those that are not empty
 } short_tile;
 
-// Two numbers below 2^16 share a register.
-#define PAIR(low, high) ((low) | (high) << 16)
-#define LOW(pair) ((pair) & 0xffff)
-#define HIGH(pair) ((pair) >> 16)
+// An extent is a run of places: its start, and its length. In a bucket's, which is short, an item
+// also notes its own slot and its rank, both counted from that start.
+#define EXTENT(start, length) ((start) + ((length) << 14))
+#define START_OF(extent) ((extent) & 0x3fff)
+#define LENGTH_OF(extent) ((extent) >> 14)
+#define WITH_SLOT(slot) ((slot) << 20)
+#define WITH_RANK(rank) ((rank) << 26)
+#define SIZE_OF(extent) ((extent) >> 14 & 63)
+#define SLOT_OF(extent) (START_OF(extent) + ((extent) >> 20 & 63))
+#define RANK_OF(extent) (START_OF(extent) + ((extent) >> 26))
 
 #include "packing.cl"
 
@@ -73,143 +83,165 @@ COOP__INLINE bool is_in_range(sort_key key) {
     return !IS_FLOAT || (key < NAN_KEY(KEY_BYTES) - 1 && key > LAST_KEY - NAN_KEY(KEY_BYTES) + 2);
 }
 
-COOP__INLINE uint bucket_number(COOP_LOCAL short_scratch *scratch, uint bucket) {
-    return BUCKETS_OF(scratch)[bucket / 2] >> bucket % 2 * 16 & 0xffff;
-}
-
-// Turns the buckets' sizes into their starts, and returns the largest.
+// Turns the buckets' sizes into their extents, and returns the largest.
 COOP__INLINE uint sum_buckets(COOP_LOCAL short_scratch *scratch) {
-    COOP_LOCAL uint *own = BUCKETS_OF(scratch) + get_local_id(0) * (TILE_ROWS / 2);
-    uint pairs[TILE_ROWS / 2];
+    COOP_LOCAL uint *own = scratch->ranking.by.buckets + (uint)get_local_id(0) * (TILE_ROWS + 1);
     uint2 sizes = 0;
-#pragma unroll
-    for (uint word = 0; word < TILE_ROWS / 2; word++) {
-        pairs[word] = own[word];
-        sizes.x += LOW(pairs[word]) + HIGH(pairs[word]);
-        sizes.y = max(sizes.y, max(LOW(pairs[word]), HIGH(pairs[word])));
-    }
+    FOR_EACH_ROW (row)
+        sizes = (uint2)(sizes.x + own[row], max(sizes.y, own[row]));
     tile_prefix prefix = tile_scan(&scratch->scan, sizes);
     uint start = prefix.exclusive.x;
-#pragma unroll
-    for (uint word = 0; word < TILE_ROWS / 2; word++) {
-        own[word] = PAIR(start, start + LOW(pairs[word]));
-        start += LOW(pairs[word]) + HIGH(pairs[word]);
+    FOR_EACH_ROW (row) {
+        uint size = own[row];
+        own[row] = EXTENT(start, size);
+        start += size;
     }
-    group_barrier(); // everyone sees the starts
+    group_barrier(); // everyone sees the extents
     return prefix.total.y;
 }
 
-// Stages the keys bucket by bucket, and narrows each item's `extent` from its segment to its
-// bucket. Returns false if one is crowded. Rounding keeps each step from key to bucket in order.
-COOP__INLINE bool stage_in_buckets(const sort_job *job, COOP_LOCAL short_scratch *scratch,
-                                   const short_tile *tile, key_bounds bounds, const KEY_WORD *items,
-                                   uint *extents) {
+// Narrows each item's extent from its segment to its bucket. Returns false if one is crowded.
+// Rounding keeps each step from key to bucket in order.
+COOP__INLINE bool find_buckets(COOP_LOCAL short_scratch *scratch, key_bounds bounds,
+                               const sort_key *keys, uint *extents) {
+    COOP_LOCAL uint *buckets = scratch->ranking.by.buckets;
+    if (bounds.low > bounds.high) // none is in range
+        bounds.low = bounds.high = SIGN_KEY;
     coordinate origin = COORDINATE_OF(bounds.low, bounds.low);
     coordinate width = COORDINATE_OF(bounds.high, bounds.low) - origin;
     coordinate scale = width > 1e-30f ? 1 / width : 0;
-    uint arrivals[TILE_ROWS];
     FOR_EACH_ROW (row) {
-        sort_key key = key_in(job, items[row]);
-        key = IS_FLOAT ? min(max(key, bounds.low), bounds.high) : key;
+        sort_key key = IS_FLOAT ? min(max(keys[row], bounds.low), bounds.high) : keys[row];
         float share = (float)((COORDINATE_OF(key, bounds.low) - origin) * scale);
-        uint start = LOW(extents[row]), length = HIGH(extents[row]) - start;
-        uint bucket = start + min(convert_uint_sat(share * length), length - 1),
-             shift = bucket % 2 * 16;
-        arrivals[row] = 0;
-        if (tile_place(row) < tile->length)
-            arrivals[row] =
-                PAIR(bucket, atomic_add(BUCKETS_OF(scratch) + bucket / 2, 1u << shift) >> shift);
+        float rounded =
+            share * (LENGTH_OF(extents[row]) - 1) + 0x1p23f; // its low bits are the integer
+        uint bucket = BUCKET_AT(START_OF(extents[row] + as_uint(rounded)));
+        extents[row] = bucket + WITH_SLOT(atomic_inc(buckets + bucket));
     }
-    group_barrier(); // all have been counted, and have read their segments' starts
-    if (sum_buckets(scratch) > CROWDED_ITEMS)
-        return false;
+    group_barrier(); // all have been counted
+    bool is_crowded = sum_buckets(scratch) > CROWDED_ITEMS;
     FOR_EACH_ROW (row) {
-        uint bucket = LOW(arrivals[row]), start = bucket_number(scratch, bucket);
-        uint end = bucket + 1 < TILE_ITEMS ? bucket_number(scratch, bucket + 1) : tile->length;
-        extents[row] = PAIR(start, end);
-        if (tile_place(row) < tile->length) {
-            scratch->staged.keys[start + HIGH(arrivals[row])] = key_in(job, items[row]);
-            PLACES_OF(scratch)[start + HIGH(arrivals[row])] = (ushort)tile_place(row);
-        }
+        uint bucket = extents[row] % WITH_SLOT(1);
+        extents[row] += buckets[bucket] - bucket;
     }
-    return true;
+    return !is_crowded;
 }
 
-COOP__INLINE uint rank_in_bucket(COOP_LOCAL short_scratch *scratch, uint extent, sort_key key,
-                                 uint place) {
-    uint rank = LOW(extent), equal = 0;
-#pragma unroll 1
-    for (uint slot = LOW(extent); slot < HIGH(extent); slot++) {
-        sort_key other = scratch->staged.keys[slot];
-        rank += other < key;
-        equal += other == key;
-    }
-    if (equal > 1)
-#pragma unroll 1
-        for (uint slot = LOW(extent); slot < HIGH(extent); slot++)
-            rank += scratch->staged.keys[slot] == key && PLACES_OF(scratch)[slot] < place;
-    return rank;
+// How many of the COMPARED_ITEMS keys from an extent's `first` on are lower than `key`.
+COOP__INLINE uint count_lower(COOP_LOCAL short_scratch *scratch, uint extent, uint first,
+                              sort_key key) {
+    COOP_LOCAL sort_key *others = scratch->staged.keys + START_OF(extent) + first;
+    uint lower = 0;
+#pragma unroll
+    for (uint step = 0; step < COMPARED_ITEMS; step++)
+        lower += (step < SIZE_OF(extent) - first ? others[step] : key) < key;
+    return lower;
 }
 
-// ---- Ranking by digits: those of the keys above the lowest, and then those of the segments'
-// numbers
+// Equal keys get the same rank. Returns whether there are any, which makes the ranks' sum too low.
+COOP__INLINE bool rank_by_keys(COOP_LOCAL short_scratch *scratch, const sort_key *keys,
+                               uint *extents) {
+    uint shortfall = 0;
+    FOR_EACH_ROW (row) {
+        sort_key key = keys[row];
+        uint rank = count_lower(scratch, extents[row], 0, key);
+#pragma unroll 1
+        for (uint first = COMPARED_ITEMS; first < SIZE_OF(extents[row]); first += COMPARED_ITEMS)
+            rank += count_lower(scratch, extents[row], first, key);
+        shortfall += extents[row] / WITH_SLOT(1) - rank;
+        extents[row] += WITH_RANK(rank);
+    }
+    return tile_reduce(&scratch->scan, (uint2)(shortfall, 0)).x != 0;
+}
+
+COOP__INLINE uint count_earlier_equals(COOP_LOCAL short_scratch *scratch, uint extent, sort_key key,
+                                       uint place) {
+    uint count = 0;
+#pragma unroll 1
+    for (uint slot = START_OF(extent); slot < START_OF(extent) + SIZE_OF(extent); slot++)
+        count += scratch->staged.keys[slot] == key && scratch->ranking.by.places[slot] < place;
+    return count;
+}
+
+// It begins once the places are free, and leaves the staged keys free.
+COOP__INLINE void rank_in_buckets(COOP_LOCAL short_scratch *scratch, const sort_key *keys,
+                                  uint *extents) {
+    FOR_EACH_ROW (row)
+        scratch->staged.keys[SLOT_OF(extents[row])] = keys[row];
+    group_barrier(); // everyone sees the keys
+    if (rank_by_keys(scratch, keys, extents)) {
+        FOR_EACH_ROW (row)
+            scratch->ranking.by.places[SLOT_OF(extents[row])] = (ushort)tile_place(row);
+        group_barrier(); // everyone sees the places
+        FOR_EACH_ROW (row)
+            extents[row] +=
+                WITH_RANK(count_earlier_equals(scratch, extents[row], keys[row], tile_place(row)));
+        group_barrier(); // the keys have been read
+    }
+    extra_barrier();
+    FOR_EACH_ROW (row)
+        extents[row] = RANK_OF(extents[row]);
+}
+
+// ---- Ranking by digits: first those of the keys, and then those of the segments' numbers
 
 COOP__INLINE void rank_by_digits(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
-                                 key_bounds bounds, uint *ranks) {
+                                 key_bounds bounds, sort_key *keys, uint *ranks) {
+    COOP_LOCAL tile_sort_scratch *sort = &scratch->ranking.sort;
     uint key_passes = (bit_length(bounds.high - bounds.low) + 7) / 8;
     uint passes = key_passes + (bit_length(tile->filled - 1) + 7) / 8;
-    FOR_EACH_ROW (row)
-        scratch->sort.coop__sources[tile_place(row)] = (ushort)tile_place(row);
+    group_barrier(); // the buckets have been read, and the sort takes their room
+    FOR_EACH_ROW (row) {
+        scratch->staged.keys[tile_place(row)] = keys[row] - bounds.low;
+        sort->coop__sources[tile_place(row)] = (ushort)tile_place(row);
+    }
 #pragma unroll 1
     for (uint pass = 0; pass < passes; pass++) {
         uint digits[TILE_ROWS];
         FOR_EACH_ROW (row) {
-            uint source = scratch->sort.coop__sources[tile_place(row)];
+            uint source = sort->coop__sources[tile_place(row)];
             uint bits = pass < key_passes
-                            ? (uint)((scratch->staged.keys[source] - bounds.low) >> 8 * pass)
+                            ? (uint)(scratch->staged.keys[source] >> 8 * pass)
                             : segment_at(scratch, tile, source) >> 8 * (pass - key_passes);
             digits[row] = (source < tile->length ? bits : ~0u) % COOP_DIGITS;
         }
-        tile__sort_by_digits(&scratch->sort, digits);
+        tile__sort_by_digits(sort, digits);
     }
     extra_barrier();
-    tile__ranks_from(scratch->sort.coop__sources, PLACES_OF(scratch), ranks);
+    FOR_EACH_ROW (row) // so that they took no registers meanwhile
+        keys[row] = scratch->staged.keys[tile_place(row)] + bounds.low;
+    tile__ranks_from(sort->coop__sources, sort->coop__ranking.coop__order, ranks);
 }
 
 // ---- A tile
 
-// It ends on a barrier.
-COOP__INLINE void rank_items(const sort_job *job, COOP_LOCAL short_scratch *scratch,
-                             const short_tile *tile, const KEY_WORD *items, uint *ranks) {
-    uint extents[TILE_ROWS];
-    find_extents(scratch, tile, extents);
-    key_bounds bounds = no_bounds();
-    bool is_tiny = tile->longest <= TINY_ITEMS, is_in_buckets = false;
-    if (!is_tiny) {
+// It leaves the staged keys free. Each place past the end is a segment, and so keeps its rank.
+COOP__INLINE void rank_items(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
+                             sort_key *keys, uint *ranks) {
+    FOR_EACH_ROW (row) {
+        uint extent = extent_at(scratch, tile, tile_place(row));
+        ranks[row] = tile_place(row) < tile->length ? extent : EXTENT(tile_place(row), 1);
+    }
+    key_bounds bounds = no_bounds(), all_keys = {0, LAST_KEY};
+    bool has_buckets = tile->longest <= TINY_ITEMS;
+    if (has_buckets) {
         FOR_EACH_ROW (row)
-            if (tile_place(row) < tile->length && is_in_range(key_in(job, items[row])))
-                bounds = widened(bounds, key_in(job, items[row]));
-        for (uint word = get_local_id(0); word < TILE_ITEMS / 2; word += GROUP_SIZE)
-            BUCKETS_OF(scratch)[word] = 0;
+            ranks[row] += WITH_SLOT(tile_place(row) - START_OF(ranks[row]));
+    } else {
+        FOR_EACH_ROW (row) {
+            if (is_in_range(keys[row]))
+                bounds = widened(bounds, keys[row]);
+            scratch->ranking.by.buckets[(uint)get_local_id(0) * (TILE_ROWS + 1) + row] = 0;
+        }
         bounds = bounds_reduce(&scratch->bounds, bounds); // whose barriers show everyone the zeros
-        is_in_buckets = stage_in_buckets(job, scratch, tile, bounds, items, extents);
+        has_buckets = find_buckets(scratch, bounds, keys, ranks);
     }
     extra_barrier();
-    if (!is_in_buckets)
-        FOR_EACH_ROW (row) {
-            scratch->staged.keys[tile_place(row)] = key_in(job, items[row]);
-            PLACES_OF(scratch)[tile_place(row)] = (ushort)tile_place(row);
-        }
-    group_barrier(); // everyone sees what is staged
-    if (is_tiny || is_in_buckets) {
-        FOR_EACH_ROW (row)
-            ranks[row] = rank_in_bucket(scratch, tile_place(row) < tile->length ? extents[row] : 0,
-                                        key_in(job, items[row]), tile_place(row));
-    } else {
-        key_bounds all_keys = {0, LAST_KEY};
-        rank_by_digits(scratch, tile, IS_FLOAT ? all_keys : bounds, ranks);
-    }
-    group_barrier(); // the staged keys have been read
+    if (has_buckets)
+        rank_in_buckets(scratch, keys, ranks);
+    else
+        rank_by_digits(scratch, tile, IS_FLOAT ? all_keys : bounds, keys, ranks);
+    extra_barrier();
 }
 
 COOP__INLINE void move_values(const sort_job *job, COOP_LOCAL short_scratch *scratch,
@@ -222,37 +254,41 @@ COOP__INLINE void move_values(const sort_job *job, COOP_LOCAL short_scratch *scr
     }
     group_barrier(); // the sorted keys have been read, and the values take their room
     FOR_EACH_ROW (row)
-        if (tile_place(row) < tile->length)
-            scratch->staged.values[ranks[row]] = values[row];
-    group_barrier(); // everyone sees the values
+        scratch->staged.values[ranks[row]] = values[row];
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // all have read, and see the values
     FOR_EACH_ROW (row)
         if (tile_place(row) < tile->length)
             store_final_value(job, tile->first + tile_place(row),
                               scratch->staged.values[tile_place(row)]);
 }
 
-// In place, each item is replaced by the work-item that read it.
+// Places past the end repeat the last item, which leaves the bounds as they are.
+COOP__INLINE KEY_WORD load_item(const sort_job *job, const short_tile *tile, uint row) {
+    return *keys_at(&job->source.keys, tile->first + min(tile_place(row), tile->length - 1));
+}
+
+// In place, no item is replaced until all have been read.
 COOP__INLINE void sort_tile(const sort_job *job, COOP_LOCAL short_scratch *scratch,
                             const short_tile *tile) {
-    KEY_WORD items[TILE_ROWS];
+    sort_key keys[TILE_ROWS];
     uint ranks[TILE_ROWS];
-    ulong own_first = tile->first + tile_place(0);
     FOR_EACH_ROW (row)
-        items[row] =
-            tile_place(row) < tile->length
-                ? *keys_at(&job->source.keys, own_first + (tile_place(row) - tile_place(0)))
-                : 0;
+        keys[row] = key_in(job, load_item(job, tile, row));
     keys_prefetch(&job->source.keys, job->segments.size,
                   tile->first / TILE_ITEMS + (HAS_OFFSETS ? 2 : PREFETCH_TILES));
-    rank_items(job, scratch, tile, items, ranks);
+    rank_items(scratch, tile, keys, ranks);
+    FOR_EACH_ROW (row) // only an integer can be told from its key
+        scratch->staged.items[ranks[row]] = FIELD_COUNT == 1 && !IS_FLOAT
+                                                ? item_of(keys[row] ^ key_flip(job))
+                                                : load_item(job, tile, row);
+    barrier(CLK_LOCAL_MEM_FENCE |
+            CLK_GLOBAL_MEM_FENCE); // all have read, and see the items in order
+    ulong own_first = tile->first + tile_place(0);
     uint written = HAS_INDICES && job->flags & DROPS_KEYS ? 0 : tile->length;
+
     FOR_EACH_ROW (row)
         if (tile_place(row) < written)
-            scratch->staged.items[ranks[row]] = items[row];
-    group_barrier(); // everyone sees the items in order
-    FOR_EACH_ROW (row)
-        if (tile_place(row) < written)
-            *keys_at(&job->sorted.keys, own_first + (tile_place(row) - tile_place(0))) =
+            *keys_at(&job->sorted.keys, own_first + row * COOP__TEAM) =
                 scratch->staged.items[tile_place(row)];
 #if HAS_VALUES
     move_values(job, scratch, tile, ranks);
@@ -268,7 +304,7 @@ PASS_KERNEL sort_short(SORT_PARAMETERS, ulong window_items) {
     if (first >= end)
         return;
 #if HAS_OFFSETS
-    ulong segment = first_segment_from(&job.segments, first);
+    ulong segment = find_segment(&job.segments, &scratch, first);
     while (segment_start(&job.segments, segment) < end) {
         short_tile tile = pack_tile(&job.segments, &scratch, segment, end);
         if (tile.length > 0)

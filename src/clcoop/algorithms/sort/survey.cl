@@ -6,8 +6,8 @@ typedef struct {
     uint varying[2];  // the bits in which keys differ, the low ones first
     uint unfolded[2]; // the same, apart from the bits that only repeat a sign
     uint is_unsorted;
-    uint span_count;                   // for counts.cl
-    ulong starts[PASSES][COOP_DIGITS]; // for look_back.cl: each digit's first index in each pass
+    uint span_count;                    // for counts.cl
+    ulong starts[PASSES * COOP_DIGITS]; // for look_back.cl: each digit's first index
 } key_survey;
 
 kernel void clear_survey(global uint *words) {
@@ -45,19 +45,18 @@ COOP__INLINE void report_spread(global key_survey *survey, const key_spread *spr
     }
 }
 
-// Loads are started in batches, so that many are under way. Those past the end repeat the first.
-#define BATCH_ITEMS (KEY_BYTES == 8 ? 8 : 14)
+// Loads are started in batches, so that many are under way. Those past the end repeat the last.
+#define BATCH_ITEMS (KEY_BYTES == 8 ? 8 : 16)
+#define FOR_EACH_IN_BATCH(item) _Pragma("unroll") for (uint item = 0; item < BATCH_ITEMS; item++)
+
 COOP__INLINE void load_batch(const keys_view *keys, ulong first, uint start, uint length, uint step,
                              KEY_WORD *items) {
-    items[0] = *keys_at(keys, first + start);
-#pragma unroll
-    for (uint item = 1; item < BATCH_ITEMS; item++)
-        if (start + item * step < length)
-            items[item] = *keys_at(keys, first + start + item * step);
-#pragma unroll
-    for (uint item = 1; item < BATCH_ITEMS; item++)
-        if (start + item * step >= length)
-            items[item] = items[0];
+    if (start + (BATCH_ITEMS - 1) * step < length)
+        FOR_EACH_IN_BATCH (item)
+            items[item] = *keys_at(keys, first + start + item * (ulong)step);
+    else
+        FOR_EACH_IN_BATCH (item)
+            items[item] = *keys_at(keys, first + min(start + item * step, length - 1));
 }
 
 // A bit for each pass that is to run. One that the keys do not need moves no item, so it is a copy.
@@ -99,5 +98,5 @@ COOP__INLINE sort_pass pass_of(const sort_job *job, uint needed, uint number) {
 }
 
 COOP__INLINE uint digit_of(const sort_job *job, const sort_pass *pass, KEY_WORD item) {
-    return (uint)(key_in(job, item) >> pass->shift) % COOP_DIGITS;
+    return ((uint)(key_of(item) >> pass->shift) ^ (uint)key_flip(job)) % COOP_DIGITS;
 }

@@ -6,14 +6,16 @@ from typing import Any
 
 import pyopencl as cl
 
+from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import INDEX, Keys, index_dtype, keys_of
 from clcoop.algorithms.sort.ordering import find_order, new_order, sort_items
+from clcoop.algorithms.sort.words import WordSorter, sorts_serially
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_counted, new_like
 from clcoop.dispatch.operands import ArrayInput, Operand, dense_side, given_axis, normal_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.dispatch.segments import rows_of
+from clcoop.dispatch.segments import Segments, rows_of
 from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, ordered_passes, tiling_for
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.cache import cached
@@ -24,6 +26,8 @@ from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SCAN_POLICIES
+
+_WINDOW_BITS = 20
 
 
 def unique(
@@ -92,16 +96,20 @@ def _plan(
         memories = (each and each.memory for each in (starts, order, first_indices, counts))
         plan.launch(tiled.kernels["describe_runs"], *sizes, count, *memories)
     if inverse and order:
-        plan.launch(
-            tiled.kernels["scatter_numbers"],
-            *sizes,
-            x.length,
-            size,
-            order.memory,
-            numbers.memory,
-            inverse.memory,
-        )
+        pairs = _by_window(plan, rows, Columns(order, numbers))
+        memories = (each and each.memory for each in (*pairs, inverse))
+        plan.launch(tiled.kernels["scatter_numbers"], *sizes, x.length, size, *memories)
     return tuple(filter(None, (items, first_indices, inverse, counts)))
+
+
+def _by_window(plan: Plan, rows: Segments, pairs: Columns) -> Columns:
+    """In the order of their indices' high bits, so that a GPU scatters them within its cache."""
+    if rows.size <= 4 << _WINDOW_BITS or sorts_serially(plan.target):
+        return pairs
+    ordered = Columns(*(plan.scratch_array((rows.size,), index_dtype(rows.size)) for _ in pairs))
+    keys = keys_of(plan.target, as_operand(ordered.keys))._replace(ignored_bits=_WINDOW_BITS)
+    WordSorter(plan, keys, rows, False).sort(pairs, ordered)
+    return ordered
 
 
 def _items_of(plan: Plan, given: Operand, axis: int | None) -> Operand:

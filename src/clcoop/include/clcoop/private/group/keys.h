@@ -3,15 +3,14 @@
 #ifndef COOP__GROUP_KEYS_H
 #define COOP__GROUP_KEYS_H
 
-// Both zeros get the key `sign`, and all NaNs the one after infinity's.
+// Each takes the bits of a number. Its key is the sign bit plus or minus the others, so both zeros
+// have the same. All NaNs get the key after infinity's.
 #define COOP__FLOAT_KEY(bits, sign, infinity)                                                      \
-    (((bits) & ~(sign)) > (infinity) ? (sign) + (infinity) + 1                                     \
-     : (bits) & (sign)               ? (sign) - ((bits) & ~(sign))                                 \
-                                     : (sign) + (bits))
+    (2 * (bits) > 2 * (infinity) ? (sign) + (infinity) + 1                                         \
+                                 : min(bits, -(bits)) | (~(bits) & (sign)))
 
-// Each takes the bits of a number.
 static inline uint coop__half_key(uint bits) {
-    return COOP__FLOAT_KEY(bits, 0x8000u, 0x7c00u);
+    return COOP__FLOAT_KEY(bits << 16, 0x80000000u, 0x7c00ffffu) >> 16;
 }
 
 static inline uint coop__float_key(uint bits) {
