@@ -37,7 +37,7 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         {
             "group_size": _GROUP_SIZES,
             "most_items": (8, 16, 24, 32, 40, 56),
-            "other_items": (8, 16, 24, 32, 40),
+            "pair_items": (8, 16, 24, 32, 40),
             "short_group_size": _GROUP_SIZES,
             "short_items": (8, 12, 16),
             "prefetch_bytes": (0, 2**20, 2**22),

@@ -105,14 +105,15 @@ class SortPolicy:
     """Tiles shrink to fit the local memory, so wide items get fewer than these numbers."""
 
     group_size: int  # of a radix pass: a power of two; 1 chooses the CPU shape
-    most_items: int = 16  # of a work-item there, for the keys alone of one segment
-    other_items: int = 16  # the same with values, or with several segments
+    most_items: int = 16  # of a work-item there
+    pair_items: int = 16  # the same with values
     short_group_size: int = 128  # the same for a group that sorts short segments by itself
     short_items: int = 16
     local_bytes: int = 2**15  # the most for a group
     registers: tuple[int, int] = (128, 64)  # of a work-item in each of the two, on NVIDIA
     survey_group_size: int = 256  # of the read that counts all digits
     table_share: int = 25  # the tiles' counts may take this part of the items' memory
+    small_items: int = 0  # up to so many, groups are twice as large, with as large a tile
     prefetch_bytes: int = 0
     patience: int = 256
     digit_bits: int = 8  # the most in one pass, in the CPU shape
@@ -120,11 +121,11 @@ class SortPolicy:
 
 
 _NVIDIA_SORTS = SortPolicy(
-    256, 56, 32, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**22
+    256, 56, 48, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**22
 )
 SORT_POLICIES = Family(
     "sort",
-    sm_90=replace(_NVIDIA_SORTS, local_bytes=113 * 2**10),  # so that a compute unit holds two
+    sm_90=replace(_NVIDIA_SORTS, local_bytes=113 * 2**10, small_items=2**21),  # a unit holds two
     sm_80=replace(_NVIDIA_SORTS, local_bytes=81 * 2**10),
     nvidia=replace(_NVIDIA_SORTS, short_group_size=256),
     cpu=SortPolicy(group_size=1, digit_bits=10),

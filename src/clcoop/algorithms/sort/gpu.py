@@ -79,8 +79,13 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
     target, segments, item_bytes = job.plan.target, job.segments, job.keys.item_bytes
     passes = max(item_bytes, 2 if job.flags & Flag.REPLACES_SOURCE else 1)
     is_whole = segments.number == 1 and not segments.offsets
-    most_items = policy.most_items if is_whole and not job.value_bytes else policy.other_items
-    tiling = _fitting(job, policy, policy.group_size, most_items, 2.04)
+    most_items = policy.pair_items if job.value_bytes else policy.most_items
+    group_size = policy.group_size
+    if not is_whole:  # a segment may be little longer than a short one
+        most_items = min(most_items, max(short_items // group_size, 4))
+    elif segments.size <= policy.small_items:  # with few tiles, each one's own time counts
+        group_size, most_items = 2 * group_size, most_items // 2
+    tiling = _fitting(job, policy, group_size, most_items, 2.04)
     table_bytes = tiling.tile_items * (item_bytes + job.value_bytes) / policy.table_share
     looks_back = is_whole and target.path.has_atomic64 and table_bytes >= 8 * _DIGITS
     span_tiles = math.ceil(4 * _DIGITS * (2 if segments.offsets else 1.25) / table_bytes)
@@ -96,7 +101,9 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
         "SHORT_ITEMS": short_items,
         "SUMMED_DIGITS": _SUMMED_DIGITS,
     }
-    kernels = job.build("passes.cl", tiling, settings, policy.registers[0])
+    kernels = job.build(
+        "passes.cl", tiling, settings, min(policy.registers[0], 2**16 // tiling.group_size)
+    )
     survey = job.scratch("survey", 3 + passes * _DIGITS, unsigned(8)).memory
     job.plan.launch(kernels["clear_survey"], 8, tiling.group_size, survey)
     if looks_back:

@@ -36,7 +36,7 @@ typedef struct {
         tile_sort_scratch sort;
     } ranking;
     union {
-        sort_key keys[TILE_ITEMS];
+        sort_key keys[TILE_ITEMS + COMPARED_ITEMS];
         KEY_WORD items[TILE_ITEMS];
         VALUE_WORD values[TILE_ITEMS];
     } staged;
@@ -62,6 +62,14 @@ typedef struct {
 #define SIZE_OF(extent) ((extent) >> 14 & 63)
 #define SLOT_OF(extent) (START_OF(extent) + ((extent) >> 20 & 63))
 #define RANK_OF(extent) (START_OF(extent) + ((extent) >> 26))
+
+// NVIDIA's compiler would keep the parts of each extent in registers of their own, and run out.
+COOP__INLINE void forget_parts(uint *extents) {
+#if COOP__NVIDIA
+    FOR_EACH_ROW (row)
+        __asm__ volatile("" : "+r"(extents[row]));
+#endif
+}
 
 #include "packing.cl"
 
@@ -134,7 +142,7 @@ COOP__INLINE uint count_lower(COOP_LOCAL short_scratch *scratch, uint extent, ui
     uint lower = 0;
 #pragma unroll
     for (uint step = 0; step < COMPARED_ITEMS; step++)
-        lower += (step < SIZE_OF(extent) - first ? others[step] : key) < key;
+        lower += (step == 0 || step < SIZE_OF(extent) - first) & (others[step] < key);
     return lower;
 }
 
@@ -151,6 +159,7 @@ COOP__INLINE bool rank_by_keys(COOP_LOCAL short_scratch *scratch, const sort_key
         shortfall += extents[row] / WITH_SLOT(1) - rank;
         extents[row] += WITH_RANK(rank);
     }
+    forget_parts(extents);
     return tile_reduce(&scratch->scan, (uint2)(shortfall, 0)).x != 0;
 }
 
@@ -169,6 +178,7 @@ COOP__INLINE void rank_in_buckets(COOP_LOCAL short_scratch *scratch, const sort_
     FOR_EACH_ROW (row)
         scratch->staged.keys[SLOT_OF(extents[row])] = keys[row];
     group_barrier(); // everyone sees the keys
+    forget_parts(extents);
     if (rank_by_keys(scratch, keys, extents)) {
         FOR_EACH_ROW (row)
             scratch->ranking.by.places[SLOT_OF(extents[row])] = (ushort)tile_place(row);

@@ -80,9 +80,10 @@ SCALAR_KERNEL describe_runs(global const coop__length *run_count, global const o
     }
 }
 
-SCALAR_KERNEL scatter_numbers(global const coop__length *length, ulong most,
-                              global const op_value *order, global const op_value *numbers,
-                              global long *inverse) {
-    FOR_EACH_INDEX (index, size_of(length, most))
+kernel void scatter_numbers(global const coop__length *length, ulong most,
+                            global const op_value *order, global const op_value *numbers,
+                            global long *inverse) {
+    ulong index = get_global_id(0); // one each, so that all the groups under way share few windows
+    if (index < size_of(length, most))
         inverse[order[index]] = numbers[index];
 }

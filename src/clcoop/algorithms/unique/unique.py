@@ -16,7 +16,14 @@ from clcoop.dispatch.lengths import new_counted, new_like
 from clcoop.dispatch.operands import ArrayInput, Operand, dense_side, given_axis, normal_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Segments, rows_of
-from clcoop.dispatch.tiling import Tiled, Totals, build_tiled, ordered_passes, tiling_for
+from clcoop.dispatch.tiling import (
+    Tiled,
+    Totals,
+    build_tiled,
+    group_size_for,
+    ordered_passes,
+    tiling_for,
+)
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
@@ -98,6 +105,8 @@ def _plan(
     if inverse and order:
         pairs = _by_window(plan, rows, Columns(order, numbers))
         memories = (each and each.memory for each in (*pairs, inverse))
+        group_size = group_size_for(plan.target, 256)
+        sizes = size // group_size + 1, group_size
         plan.launch(tiled.kernels["scatter_numbers"], *sizes, x.length, size, *memories)
     return tuple(filter(None, (items, first_indices, inverse, counts)))
 

@@ -62,6 +62,13 @@ COOP__OPAQUE void coop__rank_in_turn(COOP_LOCAL coop__digit_counter *counters,
         digits[place] = (ushort)counters[digits[place]]++;
 }
 
+// How many of eight places are below the one before. A half of a word borrows its highest bit then.
+COOP__INLINE uint coop__falls_in(uint4 places, uint before) {
+    uint4 earlier = places << 16 | (uint4)(before, places.xyz >> 16);
+    uint4 falls = ~(places + 0x80008000u - earlier) & 0x80008000u;
+    return popcount(falls.x | falls.y >> 1 | falls.z >> 2 | falls.w >> 3);
+}
+
 // An insertion sort, since few places are far from where they belong.
 COOP__OPAQUE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint end) {
     for (uint next = first + 1; next < end; next++) {
@@ -79,8 +86,8 @@ COOP__OPAQUE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint e
 #define COOP__DIGITS_EACH ((COOP_DIGITS + COOP__SIZE - 1) / COOP__SIZE)
 
 typedef struct {
-    // For each rank, the place of its item. It is padded to be read eight at a time.
-    ushort coop__order[(COOP__PLACES + 7) / 8 * 8] __attribute__((aligned(16)));
+    // For each rank, the place of its item. It is read eight at a time.
+    ushort coop__order[COOP__PLACES] __attribute__((aligned(16)));
     coop__digit_counter coop__counters[COOP__TEAMS][COOP_DIGITS];
     ushort coop__starts[COOP_DIGITS + 1]; // each digit's first rank, and then the number of places
     uint coop__commonest;                 // a common digit, below its count; or 0
@@ -190,24 +197,13 @@ COOP__INLINE bool COOP__TYPED(__is_stable)(COOP_LOCAL COOP__TYPED(__ranking) *ra
 #pragma unroll
     for (uint round = 0; round < (COOP__ITEMS + 7) / 8; round++) {
         uint first = 8 * (round * COOP__SIZE + coop_local_id());
-        if (first >= COOP__PLACES)
-            break;
-        uint4 words = *(COOP_LOCAL uint4 *)(order + first);
-        ushort8 places = as_ushort8(words);
-        ushort all[9] = {first ? order[first - 1] : (ushort)0,
-                         places.s0,
-                         places.s1,
-                         places.s2,
-                         places.s3,
-                         places.s4,
-                         places.s5,
-                         places.s6,
-                         places.s7};
-#pragma unroll
-        for (uint step = 0; step < 8; step++)
-            if (COOP__PLACES % 8 == 0 || first + step < COOP__PLACES)
-                falls += all[step] > all[step + 1];
+        if (round < COOP__ITEMS / 8 || first + 8 <= COOP__PLACES)
+            falls += coop__falls_in(*(COOP_LOCAL uint4 *)(order + first),
+                                    round == 0 && first == 0 ? 0 : order[first - 1]);
     }
+    for (uint rank = max(COOP__PLACES / 8 * 8, 1u); rank < COOP__PLACES && coop_local_id() == 0;
+         rank++)
+        falls += order[rank - 1] > order[rank];
     return coop__count__scan(ranking->coop__sums.coop__slots, falls).total == 0;
 }
 

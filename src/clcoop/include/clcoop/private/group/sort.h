@@ -8,7 +8,7 @@ enum { COOP__TYPED(__size) = COOP_GROUP_SIZE, COOP__TYPED(__items) = COOP_GROUP_
 #define COOP__PLACES (COOP__SIZE * COOP__ITEMS)
 #define COOP__FOR_OWN(item) _Pragma("unroll") for (uint item = 0; item < COOP__ITEMS; item++)
 
-typedef char COOP__TYPED(__sorts_1_to_65535_items)[COOP__PLACES - 1 < 65535 ? 1 : -1];
+typedef char COOP__TYPED(__sorts_1_to_32768_items)[COOP__PLACES - 1 < 32768 ? 1 : -1];
 
 #include <clcoop/private/group/digits.h>
 
