@@ -10,11 +10,12 @@ SCALAR_KERNEL check_offsets(SEGMENT_PARAMETERS, global coop__length *checked) {
         return; // deferred.cl passes that on
     ulong count = size_of(offset_count, most_offsets);
     bool is_bad = count == 0 && segments.size > 0;
-    FOR_EACH_INDEX (index, count) {
-        ulong offset = segment_start(&segments, index); // a negative one is huge
-        is_bad |= index == 0 ? offset != 0 : offset < segment_start(&segments, index - 1);
-        is_bad |= index == count - 1 && offset != segments.size;
-    }
+    if (count > 0 && get_global_id(0) == 0)
+        is_bad = segment_start(&segments, 0) != 0 ||
+                 segment_start(&segments, count - 1) != segments.size;
+#pragma unroll 8
+    FOR_EACH_INDEX (index, sub_sat(count, 1UL)) // a negative offset is huge
+        is_bad |= segment_start(&segments, index) > segment_start(&segments, index + 1);
     if (is_bad)
         atomic_or(&checked->error.faults, COOP__ERROR_BAD_SEGMENTS);
     if (get_global_id(0) == 0)

@@ -110,10 +110,10 @@ class SortPolicy:
     short_group_size: int = 128  # the same for a group that sorts short segments by itself
     short_items: int = 16
     local_bytes: int = 2**15  # the most for a group
+    sharers: int = 1  # the groups that should find room in that together
     registers: tuple[int, int] = (128, 64)  # of a work-item in each of the two, on NVIDIA
     survey_group_size: int = 256  # of the read that counts all digits
     table_share: int = 25  # the tiles' counts may take this part of the items' memory
-    small_items: int = 0  # up to so many, groups are twice as large, with as large a tile
     prefetch_bytes: int = 0
     patience: int = 256
     digit_bits: int = 8  # the most in one pass, in the CPU shape
@@ -121,12 +121,12 @@ class SortPolicy:
 
 
 _NVIDIA_SORTS = SortPolicy(
-    256, 56, 48, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**22
+    256, 56, 56, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**21
 )
 SORT_POLICIES = Family(
     "sort",
-    sm_90=replace(_NVIDIA_SORTS, local_bytes=113 * 2**10, small_items=2**21),  # a unit holds two
-    sm_80=replace(_NVIDIA_SORTS, local_bytes=81 * 2**10),
+    sm_90=replace(_NVIDIA_SORTS, local_bytes=226 * 2**10, sharers=2),
+    sm_80=replace(_NVIDIA_SORTS, local_bytes=162 * 2**10, sharers=2),
     nvidia=replace(_NVIDIA_SORTS, short_group_size=256),
     cpu=SortPolicy(group_size=1, digit_bits=10),
     mobile=SortPolicy(64, 8, 8, 64, 8, survey_group_size=64),

@@ -68,7 +68,7 @@ TILE_KERNEL list_spans(SORT_PARAMETERS, TABLE_PARAMETERS) {
 
 // A group for each section. That of pass 0 always runs, since it is also the survey.
 TILE_KERNEL count_sections(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
-    COOP_LOCAL uint counts[COOP_DIGITS];
+    COOP_LOCAL uint counts[COOP_DIGITS + 1];
     const sort_job job = SORT_JOB;
     const count_table table = TABLE_OF(&job);
     const sort_pass pass = pass_of(&job, number == 0 ? 1 : needed_passes(&job, survey), number);
@@ -150,7 +150,7 @@ PASS_KERNEL scatter(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
     const sort_job job = SORT_JOB;
     const count_table table = TABLE_OF(&job);
     const sort_pass pass = pass_of(&job, needed_passes(&job, survey), number);
-    if (!pass.is_needed)
+    if (!pass.is_needed || !HAS_GROUP_SIZE())
         return;
     for (uint span = get_group_id(0); span < table.span_count; span += get_num_groups(0)) {
         span_owner owner = owner_of(&job, &table, span);
@@ -163,7 +163,8 @@ PASS_KERNEL scatter(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
             read_tile(&job, &pass, &scratch, &tile);
             FOR_EACH_DIGIT (digit)
                 scratch.targets[digit] -= scratch.ranking.coop__starts[digit];
-            order_tile(&job, &pass, &scratch, &tile); // whose barriers show everyone the targets
+            order_tile(&job, &pass, &scratch, &tile);
+            group_barrier(); // the staged keys have been read
             write_tile(&job, &pass, &scratch, &tile);
             group_barrier(); // the scratch has been read, and may be reused
             FOR_EACH_DIGIT (digit)

@@ -17,7 +17,7 @@ _GROUPS_PER_UNIT = 8  # of a launch whose groups each take much work
 _SUMMED_DIGITS = 8
 _COUNTER_BYTES = 32  # of a ranking's counters, for each work-item
 _LONGEST_SHORT = 2**14  # as an EXTENT can hold
-_MOST_WINDOW_TILES = 8
+_MOST_WINDOW_TILES = 16
 
 
 def launch_sort(job: Job, policy: SortPolicy) -> None:
@@ -34,12 +34,14 @@ def launch_sort(job: Job, policy: SortPolicy) -> None:
 
 
 def _short_tiling(job: Job, policy: SortPolicy) -> TileShape:
-    """Smaller groups are quicker, so a larger one is only for rows that need it."""
-    segments, items = job.segments, policy.short_items
-    group_size = min(policy.short_group_size, _LONGEST_SHORT // items)
-    if not segments.offsets and segments.row_length <= group_size * items // 2:
-        group_size = max(group_size // 2, SMALLEST_GROUP)
-    return _fitting(job, policy, group_size, items, 4.3)
+    """Smaller groups are quicker, so rows get the smallest of three sizes that holds one."""
+    items, usual = policy.short_items, policy.short_group_size
+    tilings = [
+        _fitting(job, policy, min(size, _LONGEST_SHORT // items), items, 4.3, sharers)
+        for size, sharers in ((usual // 2, 1), (usual, policy.sharers), (2 * usual, 1))
+    ]
+    holding = (each for each in tilings if job.segments.row_length <= each.tile_items)
+    return next(holding, tilings[1])
 
 
 def _room(job: Job, policy: SortPolicy) -> int:
@@ -47,13 +49,13 @@ def _room(job: Job, policy: SortPolicy) -> int:
 
 
 def _fitting(
-    job: Job, policy: SortPolicy, group_size: int, most_items: int, rank_bytes: float
+    job: Job, policy: SortPolicy, group_size: int, most_items: int, rank_bytes: float, sharers: int
 ) -> TileShape:
     """The largest tile within those bounds, if an item's rank takes that much local memory."""
     held_bytes = max(job.keys.item_bytes, job.value_bytes, 4) + rank_bytes
     # The rest is for each digit, and for scans, which need more without waves.
-    room = _room(job, policy) - (4400 if job.plan.target.path.name == "nvidia" else 7800)
-    group_size = group_size_for(job.plan.target, group_size)
+    room = _room(job, policy) // sharers - (4400 if job.plan.target.path.name == "nvidia" else 7800)
+    group_size = group_size_for(job.plan.target, max(group_size, SMALLEST_GROUP))
     while group_size > SMALLEST_GROUP and room / group_size < _COUNTER_BYTES + 4 * held_bytes:
         group_size //= 2
     rows = min(int((room / group_size - _COUNTER_BYTES) / held_bytes), most_items)
@@ -69,7 +71,7 @@ def _launch_short(job: Job, policy: SortPolicy, tiling: TileShape) -> None:
     size, row_length, tile_items = job.segments.size, job.segments.row_length, tiling.tile_items
     window = tile_items // row_length * row_length
     if job.segments.offsets:  # a window begins with a search, and ends with a tile that is not full
-        tiles = size // tile_items // _most_groups(job)
+        tiles = size // tile_items // (2 * _most_groups(job))
         window = tile_items * min(max(tiles, 1), _MOST_WINDOW_TILES)
     kernel = job.build("short.cl", tiling, {}, policy.registers[1])["sort_short"]
     job.plan.launch(kernel, -(-size // window), tiling.group_size, *job.arguments, window)
@@ -83,9 +85,7 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
     group_size = policy.group_size
     if not is_whole:  # a segment may be little longer than a short one
         most_items = min(most_items, max(short_items // group_size, 4))
-    elif segments.size <= policy.small_items:  # with few tiles, each one's own time counts
-        group_size, most_items = 2 * group_size, most_items // 2
-    tiling = _fitting(job, policy, group_size, most_items, 2.04)
+    tiling = _fitting(job, policy, group_size, most_items, 2.04, policy.sharers)
     table_bytes = tiling.tile_items * (item_bytes + job.value_bytes) / policy.table_share
     looks_back = is_whole and target.path.has_atomic64 and table_bytes >= 8 * _DIGITS
     span_tiles = math.ceil(4 * _DIGITS * (2 if segments.offsets else 1.25) / table_bytes)
@@ -101,9 +101,7 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
         "SHORT_ITEMS": short_items,
         "SUMMED_DIGITS": _SUMMED_DIGITS,
     }
-    kernels = job.build(
-        "passes.cl", tiling, settings, min(policy.registers[0], 2**16 // tiling.group_size)
-    )
+    kernels = job.build("passes.cl", tiling, settings, policy.registers[0])
     survey = job.scratch("survey", 3 + passes * _DIGITS, unsigned(8)).memory
     job.plan.launch(kernels["clear_survey"], 8, tiling.group_size, survey)
     if looks_back:

@@ -50,6 +50,11 @@ typedef struct {
 #define PASS_KERNEL TILE_KERNEL
 #endif
 
+// Such a kernel returns unless this holds, which it does. That tells the compiler the size after
+// all.
+#define HAS_GROUP_SIZE()                                                                           \
+    (get_local_size(0) == GROUP_SIZE && get_local_size(1) == 1 && get_local_size(2) == 1)
+
 // Keys always rise, so for a descending sort they are inverted.
 COOP__INLINE sort_key key_flip(const sort_job *job) {
     return job->flags & DESCENDS ? LAST_KEY : 0;

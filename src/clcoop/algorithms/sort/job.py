@@ -95,6 +95,7 @@ class Job(NamedTuple):
             "HAS_INDICES": self.indices is not None,
             "VALUE_WORD": dtypes.c_name(views["values"].dtype),
         }
+        registers = min(registers, 2**16 // tiling.group_size)  # which a compute unit has
         options = (f"-cl-nv-maxrregcount={registers}",) * (target.path.name == "nvidia")
         file = Path(__file__).with_name(entry)
         return build_plain(

@@ -24,24 +24,23 @@ typedef struct {
     tile_scratch scan;
 } survey_scratch;
 
-// Whether any of a batch is above the item after it.
-COOP__INLINE bool falls_in_batch(const sort_job *job, ulong first, uint start,
-                                 const KEY_WORD *items) {
+// Whether any of a batch should come after the next item.
+COOP__INLINE bool falls_in_batch(const sort_job *job, ulong first, const sort_key *keys) {
     KEY_WORD next[BATCH_ITEMS];
-    uint reach = (uint)min(job->segments.size - first, (ulong)UINT_MAX), falls = 0;
-    load_batch(&job->source.keys, first, start + 1, reach, SURVEY_GROUP_SIZE, next);
+    uint reach = (uint)min(job->segments.size - first, BATCH_ITEMS * SURVEY_GROUP_SIZE + 1UL),
+         falls = 0;
+    load_batch(&job->source.keys, first, get_local_id(0) + 1, reach, SURVEY_GROUP_SIZE, next);
     FOR_EACH_IN_BATCH (item)
-        falls |= key_in(job, items[item]) > key_in(job, next[item]);
+        falls |= (keys[item] ^ key_flip(job)) > key_in(job, next[item]);
     return falls;
 }
 
-COOP__INLINE void count_all_digits(const sort_job *job, COOP_LOCAL survey_scratch *scratch,
-                                   KEY_WORD item) {
+// The keys are not flipped, which is quicker to do to their counts.
+COOP__INLINE void count_all_digits(COOP_LOCAL survey_scratch *scratch, sort_key key) {
+    COOP_LOCAL uint *own = scratch->counts[0] + (uint)get_local_id(0) % SURVEY_COPIES;
 #pragma unroll
-    for (uint pass = 0; pass < PASSES; pass++) {
-        uint digit = (uchar)(key_in(job, item) >> 8 * pass);
-        atomic_inc(&scratch->counts[pass * COOP_DIGITS + digit][get_local_id(0) % SURVEY_COPIES]);
-    }
+    for (uint pass = 0; pass < PASSES; pass++, own += COOP_DIGITS * SURVEY_COPIES)
+        atomic_inc(own + (uint)(uchar)(key >> 8 * pass) * SURVEY_COPIES);
 }
 
 COOP__INLINE void survey_items(const sort_job *job, COOP_LOCAL survey_scratch *scratch,
@@ -53,16 +52,18 @@ COOP__INLINE void survey_items(const sort_job *job, COOP_LOCAL survey_scratch *s
          first += get_num_groups(0) * (ulong)round_items) {
         uint length = (uint)min(job->segments.size - first, (ulong)round_items);
         KEY_WORD items[BATCH_ITEMS];
+        sort_key keys[BATCH_ITEMS];
         load_batch(&job->source.keys, first, id, length, SURVEY_GROUP_SIZE, items);
-        is_unsorted = is_unsorted || falls_in_batch(job, first, id, items);
         FOR_EACH_IN_BATCH (item)
-            widen_spread(&spread, key_in(job, items[item]));
+            widen_spread(&spread, keys[item] = key_of(items[item]));
+        is_unsorted = is_unsorted || falls_in_batch(job, first, keys);
         if (length == round_items)
             FOR_EACH_IN_BATCH (item)
-                count_all_digits(job, scratch, items[item]);
+                count_all_digits(scratch, keys[item]);
         else
+#pragma unroll 1
             for (uint place = id; place < length; place += SURVEY_GROUP_SIZE)
-                count_all_digits(job, scratch, *keys_at(&job->source.keys, first + place));
+                count_all_digits(scratch, key_of(*keys_at(&job->source.keys, first + place)));
     }
     report_spread(survey, &spread);
     add_bits(&survey->is_unsorted, is_unsorted);
@@ -86,7 +87,7 @@ survey_keys(SORT_PARAMETERS, global key_survey *survey, global ulong *records) {
     for (uint slot = id; slot < PASSES * COOP_DIGITS; slot += SURVEY_GROUP_SIZE) {
         uint count = 0;
         for (uint copy = 0; copy < SURVEY_COPIES; copy++)
-            count += scratch.counts[slot][(copy + id) % SURVEY_COPIES];
+            count += scratch.counts[slot ^ (uchar)key_flip(&job)][(copy + id) % SURVEY_COPIES];
         scratch.sums[slot] = count;
     }
     group_barrier(); // each digit has its count
@@ -149,13 +150,13 @@ COOP__INLINE void count_for(const sort_job *job, const sort_pass *pass, global u
 PASS_KERNEL scatter(SORT_PARAMETERS, global const key_survey *survey, global ulong *records,
                     uint number) {
     COOP_LOCAL pass_scratch scratch;
-    COOP_LOCAL uint stalled_counts[COOP_DIGITS], shared_stall;
+    COOP_LOCAL uint stalled_counts[COOP_DIGITS + 1], shared_stall;
     const sort_job job = SORT_JOB;
     const sort_pass pass = pass_of(&job, needed_passes(&job, survey), number);
     uint own = get_group_id(0);
     held_tile tile;
     tile.first = (ulong)own * TILE_ITEMS;
-    if (!pass.is_needed || tile.first >= job.segments.size)
+    if (!pass.is_needed || tile.first >= job.segments.size || !HAS_GROUP_SIZE())
         return;
     tile.length = tile_length(job.segments.size, own);
     tile.segment_start = 0;

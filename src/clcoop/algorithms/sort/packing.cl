@@ -1,5 +1,5 @@
 // Part of short.cl: the segments in a tile. `segment_at` numbers those that are not empty, and
-// `extent_at` gives the EXTENT of a place's own.
+// `extent_of` gives the EXTENT of a row's own.
 #if HAS_OFFSETS
 
 #define MOST_TAKEN (1u << 20) // of the empty segments, which take no room
@@ -11,8 +11,7 @@ COOP__INLINE ulong find_segment(const segment_list *segments, COOP_LOCAL short_s
     for (ulong step = segments->count; step > 1;) {
         step = (step + GROUP_SIZE - 1) / GROUP_SIZE;
         ulong probe = min(low + get_local_id(0) * step + step - 1, segments->count);
-        low += step *
-               tile_reduce(&scratch->scan, (uint2)(segment_start(segments, probe) < index, 0)).x;
+        low += step * tile_reduce(&scratch->scan, segment_start(segments, probe) < index);
     }
     extra_barrier();
     return low + (segment_start(segments, low) < index);
@@ -22,22 +21,22 @@ COOP__INLINE ulong find_segment(const segment_list *segments, COOP_LOCAL short_s
 COOP__INLINE uint list_heads(COOP_LOCAL short_scratch *scratch, uint length) {
     const uint id = get_local_id(0);
     uint heads = id < HEAD_WORDS ? scratch->heads[id].x : 0;
-    tile_prefix counted = tile_scan(&scratch->scan, (uint2)(popcount(heads), 0));
+    tile_prefix counted = tile_scan(&scratch->scan, popcount(heads));
     if (id < HEAD_WORDS)
-        scratch->heads[id].y = counted.exclusive.x;
-    for (uint segment = counted.exclusive.x; heads; heads &= heads - 1)
+        scratch->heads[id].y = counted.exclusive;
+    for (uint segment = counted.exclusive; heads; heads &= heads - 1)
         scratch->ranking.by.places[segment++] = (ushort)(32 * id + popcount((heads & -heads) - 1));
     if (id == 0)
-        scratch->ranking.by.places[counted.total.x] = (ushort)length;
+        scratch->ranking.by.places[counted.total] = (ushort)length;
     group_barrier(); // everyone sees all of that
-    return counted.total.x;
+    return counted.total;
 }
 
 // Takes whole segments from `segment` on, for as long as they fit and start before `window_end`.
 COOP__INLINE short_tile pack_tile(const segment_list *segments, COOP_LOCAL short_scratch *scratch,
                                   ulong segment, ulong window_end) {
     const uint id = get_local_id(0);
-    short_tile tile = {segment_start(segments, segment), 0, 0, 0, 0};
+    short_tile tile = {segment_start(segments, segment), 0, 0, 0, 0, 0};
     if (id < HEAD_WORDS)
         scratch->heads[id] = 0;
     if (id == 0)
@@ -72,14 +71,21 @@ COOP__INLINE short_tile pack_tile(const segment_list *segments, COOP_LOCAL short
     return tile;
 }
 
-COOP__INLINE uint segment_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
-                             uint place) {
-    uint2 heads = scratch->heads[place / 32];
+COOP__INLINE uint segment_in(COOP_LOCAL uint2 *words, uint place) {
+    uint2 heads = words[place / 32];
     return heads.y + popcount(heads.x << (31 - place % 32)) - 1;
 }
 
-COOP__INLINE uint extent_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint place) {
-    COOP_LOCAL ushort *starts = scratch->ranking.by.places + segment_at(scratch, tile, place);
+COOP__INLINE uint segment_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
+                             uint place) {
+    return segment_in(scratch->heads, place);
+}
+
+// The place is split so that rows differ only by constants.
+COOP__INLINE uint extent_of(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint row) {
+    uint segment =
+        segment_in(scratch->heads + tile->own_place / 32, tile->own_place % 32 + row * COOP__TEAM);
+    COOP_LOCAL ushort *starts = scratch->ranking.by.places + segment;
     return EXTENT(starts[0], (uint)(starts[1] - starts[0]));
 }
 
@@ -91,8 +97,8 @@ COOP__INLINE uint segment_at(COOP_LOCAL short_scratch *scratch, const short_tile
     return mul_hi(2 * place + 1, 0x80000000u / tile->longest);
 }
 
-COOP__INLINE uint extent_at(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint place) {
-    return EXTENT(segment_at(scratch, tile, place) * tile->longest, tile->longest);
+COOP__INLINE uint extent_of(COOP_LOCAL short_scratch *scratch, const short_tile *tile, uint row) {
+    return EXTENT(segment_at(scratch, tile, place_of(tile, row)) * tile->longest, tile->longest);
 }
 
 #endif

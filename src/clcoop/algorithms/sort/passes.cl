@@ -34,16 +34,16 @@ COOP__INLINE void sum_counts(COOP_LOCAL tile_scratch *scratch, COOP_LOCAL INDEX_
     }
 }
 
-// Adds the digits of a tile's items to `counts`.
+// Adds the digits of a tile's items to `counts`, which has one more for places past the end.
 COOP__INLINE void count_tile(const sort_job *job, const sort_pass *pass, ulong first, uint length,
                              COOP_LOCAL uint *counts, key_spread *spread) {
     for (uint start = get_local_id(0); start < length; start += BATCH_ITEMS * GROUP_SIZE) {
         KEY_WORD items[BATCH_ITEMS];
         load_batch(&pass->from.keys, first, start, length, GROUP_SIZE, items);
         FOR_EACH_IN_BATCH (item) {
-            widen_spread(spread, key_in(job, items[item]));
-            atomic_add(counts + digit_of(job, pass, items[item]),
-                       start + item * GROUP_SIZE < length);
+            widen_spread(spread, key_of(items[item]));
+            bool exists = start + item * GROUP_SIZE < length;
+            atomic_inc(counts + (exists ? digit_of(job, pass, items[item]) : COOP_DIGITS));
         }
     }
 }
@@ -77,13 +77,15 @@ typedef struct {
     uint length;
     uint digits[TILE_ROWS], team_ranks[TILE_ROWS];
     uint ranked_digits[(TILE_ROWS + 3) / 4]; // those of the keys that it has written, as bytes
-    VALUE_WORD values[TILE_ROWS];
+    KEY_WORD ranked[TILE_ROWS];
 } held_tile;
 
-// Of an item to load. Places past the end repeat the last.
-COOP__INLINE ulong own_index(const held_tile *tile, uint row, bool is_whole) {
-    return is_whole ? tile->first + tile_place(0) + row * COOP__TEAM
-                    : tile->first + min(tile_place(row), tile->length - 1);
+COOP__INLINE ulong own_index(const held_tile *tile, uint row) {
+    return tile->first + tile_place(0) + row * COOP__TEAM;
+}
+
+COOP__INLINE bool has_row(const held_tile *tile, uint row) {
+    return (int)(row * COOP__TEAM) < (int)tile->length - (int)tile_place(0);
 }
 
 // Places past the end get the last digit, and so the last ranks.
@@ -91,11 +93,12 @@ COOP__INLINE void stage_keys(const sort_job *job, const sort_pass *pass,
                              COOP_LOCAL pass_scratch *scratch, held_tile *tile, bool is_whole) {
     KEY_WORD items[TILE_ROWS];
     FOR_EACH_ROW (row)
-        items[row] = *keys_at(&pass->from.keys, own_index(tile, row, is_whole));
+        items[row] =
+            is_whole || has_row(tile, row) ? *keys_at(&pass->from.keys, own_index(tile, row)) : 0;
     keys_prefetch(&pass->from.keys, job->segments.size, tile->first / TILE_ITEMS + PREFETCH_TILES);
     FOR_EACH_ROW (row) {
         scratch->staged.keys[own_slot(row)] = items[row];
-        bool exists = is_whole || tile_place(row) < tile->length;
+        bool exists = is_whole || has_row(tile, row);
         tile->digits[row] = digit_of(job, pass, items[row]) | (exists ? 0 : COOP_DIGITS - 1);
     }
 }
@@ -116,20 +119,21 @@ COOP__INLINE uint count_of(COOP_LOCAL pass_scratch *scratch, const held_tile *ti
     return min((uint)starts[digit + 1], tile->length) - starts[digit];
 }
 
-// Ranks the keys, and starts to load the values, which are not needed for a while.
+COOP__INLINE KEY_WORD ranked_key(COOP_LOCAL pass_scratch *scratch, uint row) {
+    uint place = scratch->ranking.coop__order[row * GROUP_SIZE + get_local_id(0)];
+    return scratch->staged.keys[SLOT_OF(place)];
+}
+
+// All that needs no targets. Keys with values are taken at once, and keys alone as they are
+// written, which is the quicker way for each.
 COOP__INLINE void order_tile(const sort_job *job, const sort_pass *pass,
                              COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
     tile__order_digits(&scratch->ranking, tile->digits, tile->team_ranks);
 #if HAS_VALUES
-    if (HAS_INDICES && pass->is_first)
-        FOR_EACH_ROW (row)
-            tile->values[row] = index_value(own_index(tile, row, true), tile->segment_start);
-    else if (tile->length == TILE_ITEMS)
-        FOR_EACH_ROW (row)
-            tile->values[row] = *values_at(&pass->from.values, own_index(tile, row, true));
-    else
-        FOR_EACH_ROW (row)
-            tile->values[row] = *values_at(&pass->from.values, own_index(tile, row, false));
+    if (!HAS_INDICES || !pass->is_first)
+        values_prefetch(&pass->from.values, job->segments.size, tile->first / TILE_ITEMS);
+    FOR_EACH_ROW (row)
+        tile->ranked[row] = ranked_key(scratch, row);
 #endif
 }
 
@@ -138,15 +142,28 @@ COOP__INLINE void write_keys(const sort_job *job, const sort_pass *pass,
                              COOP_LOCAL pass_scratch *scratch, held_tile *tile, uint count,
                              bool is_whole) {
     FOR_EACH_ROW (row) {
-        uint rank = row * GROUP_SIZE + get_local_id(0), place = scratch->ranking.coop__order[rank];
-        KEY_WORD item = scratch->staged.keys[SLOT_OF(place)];
-        uint digit = digit_of(job, pass, item);
+        KEY_WORD item = HAS_VALUES ? tile->ranked[row] : ranked_key(scratch, row);
+        uint rank = row * GROUP_SIZE + get_local_id(0), digit = digit_of(job, pass, item);
         tile->ranked_digits[row / 4] =
             (row % 4 ? tile->ranked_digits[row / 4] : 0) + (digit << row % 4 * 8);
         INDEX_WORD index = scratch->targets[digit] + rank;
         if (is_whole || rank < count)
             *keys_at(&pass->to.keys, index) = item;
     }
+}
+
+COOP__INLINE void stage_values(const sort_pass *pass, COOP_LOCAL pass_scratch *scratch,
+                               const held_tile *tile) {
+    VALUE_WORD values[TILE_ROWS];
+    if (HAS_INDICES && pass->is_first)
+        FOR_EACH_ROW (row)
+            values[row] = index_value(own_index(tile, row), tile->segment_start);
+    else
+        FOR_EACH_ROW (row)
+            values[row] =
+                has_row(tile, row) ? *values_at(&pass->from.values, own_index(tile, row)) : 0;
+    FOR_EACH_ROW (row)
+        scratch->staged.values[own_slot(row)] = values[row];
 }
 
 COOP__INLINE void write_values(const sort_job *job, const sort_pass *pass,
@@ -168,7 +185,7 @@ COOP__INLINE void write_values(const sort_job *job, const sort_pass *pass,
     }
 }
 
-// Everyone must be able to see the targets.
+// It follows a barrier, so the targets are there to see, and values may take the keys' room.
 COOP__INLINE void write_tile(const sort_job *job, const sort_pass *pass,
                              COOP_LOCAL pass_scratch *scratch, held_tile *tile) {
     uint written = HAS_INDICES && pass->is_last && job->flags & DROPS_KEYS ? 0 : tile->length;
@@ -177,9 +194,7 @@ COOP__INLINE void write_tile(const sort_job *job, const sort_pass *pass,
     else
         write_keys(job, pass, scratch, tile, written, false);
 #if HAS_VALUES
-    group_barrier(); // the keys have been read, and the values take their room
-    FOR_EACH_ROW (row)
-        scratch->staged.values[own_slot(row)] = tile->values[row];
+    stage_values(pass, scratch, tile);
     group_barrier(); // everyone sees the values
     if (tile->length < TILE_ITEMS)
         write_values(job, pass, scratch, tile, pass->is_last, false);

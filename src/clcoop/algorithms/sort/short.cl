@@ -12,12 +12,11 @@
 #define CROWDED_ITEMS 48u // beyond this in a bucket, a radix sort is quicker
 
 #define COOP_GROUP_NAME tile
-#define COOP_GROUP_TYPE uint2 // a sum and a maximum
-#define COOP_GROUP_OP(a, b) (uint2)((a).x + (b).x, max((a).y, (b).y))
-#define COOP_GROUP_IDENTITY (uint2)0
+#define COOP_GROUP_TYPE uint
+#define COOP_GROUP_OP(a, b) ((a) + (b))
+#define COOP_GROUP_IDENTITY 0u
 #define COOP_GROUP_SIZE GROUP_SIZE
 #define COOP_GROUP_ITEMS TILE_ROWS
-#define COOP_GROUP_KEY(item) (item).x // unused, since this takes the sort's passes one by one
 #include <clcoop/group.h>
 
 #include "bounds.cl"
@@ -49,6 +48,7 @@ typedef struct {
 typedef struct {
     ulong first;
     uint length, longest; // in items
+    uint own_place;       // this work-item's first
     uint taken, filled;   // its segments, and those that are not empty
 } short_tile;
 
@@ -63,12 +63,23 @@ typedef struct {
 #define SLOT_OF(extent) (START_OF(extent) + ((extent) >> 20 & 63))
 #define RANK_OF(extent) (START_OF(extent) + ((extent) >> 26))
 
-// NVIDIA's compiler would keep the parts of each extent in registers of their own, and run out.
-COOP__INLINE void forget_parts(uint *extents) {
+// NVIDIA's compiler keeps what it has worked out from a number, until it runs out of registers.
+COOP__INLINE void forget_parts(uint *number) {
 #if COOP__NVIDIA
-    FOR_EACH_ROW (row)
-        __asm__ volatile("" : "+r"(extents[row]));
+    __asm__ volatile("" : "+r"(*number));
 #endif
+}
+
+COOP__INLINE uint place_of(const short_tile *tile, uint row) {
+    return tile->own_place + row * COOP__TEAM;
+}
+
+COOP__INLINE ulong own_index(const short_tile *tile, uint row) {
+    return tile->first + tile->own_place + row * COOP__TEAM;
+}
+
+COOP__INLINE bool has_row(const short_tile *tile, uint row) {
+    return (int)(row * COOP__TEAM) < (int)tile->length - (int)tile->own_place;
 }
 
 #include "packing.cl"
@@ -91,21 +102,24 @@ COOP__INLINE bool is_in_range(sort_key key) {
     return !IS_FLOAT || (key < NAN_KEY(KEY_BYTES) - 1 && key > LAST_KEY - NAN_KEY(KEY_BYTES) + 2);
 }
 
-// Turns the buckets' sizes into their extents, and returns the largest.
-COOP__INLINE uint sum_buckets(COOP_LOCAL short_scratch *scratch) {
+// Turns the buckets' sizes into their extents, and returns whether any is crowded.
+COOP__INLINE bool sum_buckets(COOP_LOCAL short_scratch *scratch) {
     COOP_LOCAL uint *own = scratch->ranking.by.buckets + (uint)get_local_id(0) * (TILE_ROWS + 1);
-    uint2 sizes = 0;
-    FOR_EACH_ROW (row)
-        sizes = (uint2)(sizes.x + own[row], max(sizes.y, own[row]));
-    tile_prefix prefix = tile_scan(&scratch->scan, sizes);
-    uint start = prefix.exclusive.x;
+    uint sum = 0, largest = 0;
+    FOR_EACH_ROW (row) {
+        sum += own[row];
+        largest = max(largest, own[row]);
+    }
+    tile_prefix prefix =
+        tile_scan(&scratch->scan, sum + (largest > CROWDED_ITEMS) * 2 * TILE_ITEMS);
+    uint start = prefix.exclusive;
     FOR_EACH_ROW (row) {
         uint size = own[row];
         own[row] = EXTENT(start, size);
         start += size;
     }
     group_barrier(); // everyone sees the extents
-    return prefix.total.y;
+    return prefix.total > TILE_ITEMS;
 }
 
 // Narrows each item's extent from its segment to its bucket. Returns false if one is crowded.
@@ -127,7 +141,7 @@ COOP__INLINE bool find_buckets(COOP_LOCAL short_scratch *scratch, key_bounds bou
         extents[row] = bucket + WITH_SLOT(atomic_inc(buckets + bucket));
     }
     group_barrier(); // all have been counted
-    bool is_crowded = sum_buckets(scratch) > CROWDED_ITEMS;
+    bool is_crowded = sum_buckets(scratch);
     FOR_EACH_ROW (row) {
         uint bucket = extents[row] % WITH_SLOT(1);
         extents[row] += buckets[bucket] - bucket;
@@ -159,8 +173,9 @@ COOP__INLINE bool rank_by_keys(COOP_LOCAL short_scratch *scratch, const sort_key
         shortfall += extents[row] / WITH_SLOT(1) - rank;
         extents[row] += WITH_RANK(rank);
     }
-    forget_parts(extents);
-    return tile_reduce(&scratch->scan, (uint2)(shortfall, 0)).x != 0;
+    FOR_EACH_ROW (row)
+        forget_parts(extents + row);
+    return tile_reduce(&scratch->scan, shortfall) != 0;
 }
 
 COOP__INLINE uint count_earlier_equals(COOP_LOCAL short_scratch *scratch, uint extent, sort_key key,
@@ -173,19 +188,20 @@ COOP__INLINE uint count_earlier_equals(COOP_LOCAL short_scratch *scratch, uint e
 }
 
 // It begins once the places are free, and leaves the staged keys free.
-COOP__INLINE void rank_in_buckets(COOP_LOCAL short_scratch *scratch, const sort_key *keys,
-                                  uint *extents) {
+COOP__INLINE void rank_in_buckets(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
+                                  const sort_key *keys, uint *extents) {
     FOR_EACH_ROW (row)
         scratch->staged.keys[SLOT_OF(extents[row])] = keys[row];
     group_barrier(); // everyone sees the keys
-    forget_parts(extents);
+    FOR_EACH_ROW (row)
+        forget_parts(extents + row);
     if (rank_by_keys(scratch, keys, extents)) {
         FOR_EACH_ROW (row)
-            scratch->ranking.by.places[SLOT_OF(extents[row])] = (ushort)tile_place(row);
+            scratch->ranking.by.places[SLOT_OF(extents[row])] = (ushort)place_of(tile, row);
         group_barrier(); // everyone sees the places
         FOR_EACH_ROW (row)
-            extents[row] +=
-                WITH_RANK(count_earlier_equals(scratch, extents[row], keys[row], tile_place(row)));
+            extents[row] += WITH_RANK(
+                count_earlier_equals(scratch, extents[row], keys[row], place_of(tile, row)));
         group_barrier(); // the keys have been read
     }
     extra_barrier();
@@ -202,14 +218,14 @@ COOP__INLINE void rank_by_digits(COOP_LOCAL short_scratch *scratch, const short_
     uint passes = key_passes + (bit_length(tile->filled - 1) + 7) / 8;
     group_barrier(); // the buckets have been read, and the sort takes their room
     FOR_EACH_ROW (row) {
-        scratch->staged.keys[tile_place(row)] = keys[row] - bounds.low;
-        sort->coop__sources[tile_place(row)] = (ushort)tile_place(row);
+        scratch->staged.keys[place_of(tile, row)] = keys[row] - bounds.low;
+        sort->coop__sources[place_of(tile, row)] = (ushort)place_of(tile, row);
     }
 #pragma unroll 1
     for (uint pass = 0; pass < passes; pass++) {
         uint digits[TILE_ROWS];
         FOR_EACH_ROW (row) {
-            uint source = sort->coop__sources[tile_place(row)];
+            uint source = sort->coop__sources[place_of(tile, row)];
             uint bits = pass < key_passes
                             ? (uint)(scratch->staged.keys[source] >> 8 * pass)
                             : segment_at(scratch, tile, source) >> 8 * (pass - key_passes);
@@ -219,7 +235,7 @@ COOP__INLINE void rank_by_digits(COOP_LOCAL short_scratch *scratch, const short_
     }
     extra_barrier();
     FOR_EACH_ROW (row) // so that they took no registers meanwhile
-        keys[row] = scratch->staged.keys[tile_place(row)] + bounds.low;
+        keys[row] = scratch->staged.keys[place_of(tile, row)] + bounds.low;
     tile__ranks_from(sort->coop__sources, sort->coop__ranking.coop__order, ranks);
 }
 
@@ -229,14 +245,14 @@ COOP__INLINE void rank_by_digits(COOP_LOCAL short_scratch *scratch, const short_
 COOP__INLINE void rank_items(COOP_LOCAL short_scratch *scratch, const short_tile *tile,
                              sort_key *keys, uint *ranks) {
     FOR_EACH_ROW (row) {
-        uint extent = extent_at(scratch, tile, tile_place(row));
-        ranks[row] = tile_place(row) < tile->length ? extent : EXTENT(tile_place(row), 1);
+        uint extent = extent_of(scratch, tile, row);
+        ranks[row] = has_row(tile, row) ? extent : EXTENT(place_of(tile, row), 1);
     }
     key_bounds bounds = no_bounds(), all_keys = {0, LAST_KEY};
     bool has_buckets = tile->longest <= TINY_ITEMS;
     if (has_buckets) {
         FOR_EACH_ROW (row)
-            ranks[row] += WITH_SLOT(tile_place(row) - START_OF(ranks[row]));
+            ranks[row] += WITH_SLOT(place_of(tile, row) - START_OF(ranks[row]));
     } else {
         FOR_EACH_ROW (row) {
             if (is_in_range(keys[row]))
@@ -248,7 +264,7 @@ COOP__INLINE void rank_items(COOP_LOCAL short_scratch *scratch, const short_tile
     }
     extra_barrier();
     if (has_buckets)
-        rank_in_buckets(scratch, keys, ranks);
+        rank_in_buckets(scratch, tile, keys, ranks);
     else
         rank_by_digits(scratch, tile, IS_FLOAT ? all_keys : bounds, keys, ranks);
     extra_barrier();
@@ -258,48 +274,56 @@ COOP__INLINE void move_values(const sort_job *job, COOP_LOCAL short_scratch *scr
                               const short_tile *tile, const uint *ranks) {
     VALUE_WORD values[TILE_ROWS];
     FOR_EACH_ROW (row) {
-        uint place = min(tile_place(row), tile->length - 1);
-        uint row_start = HAS_OFFSETS ? 0 : segment_at(scratch, tile, place) * tile->longest;
-        values[row] = source_value(job, tile->first + place, tile->first + row_start);
+        uint row_start = HAS_OFFSETS ? 0 : START_OF(extent_of(scratch, tile, row));
+        values[row] = has_row(tile, row)
+                          ? source_value(job, own_index(tile, row), tile->first + row_start)
+                          : 0;
     }
     group_barrier(); // the sorted keys have been read, and the values take their room
     FOR_EACH_ROW (row)
         scratch->staged.values[ranks[row]] = values[row];
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // all have read, and see the values
     FOR_EACH_ROW (row)
-        if (tile_place(row) < tile->length)
-            store_final_value(job, tile->first + tile_place(row),
-                              scratch->staged.values[tile_place(row)]);
+        if (has_row(tile, row))
+            store_final_value(job, own_index(tile, row),
+                              scratch->staged.values[place_of(tile, row)]);
 }
 
-// Places past the end repeat the last item, which leaves the bounds as they are.
-COOP__INLINE KEY_WORD load_item(const sort_job *job, const short_tile *tile, uint row) {
-    return *keys_at(&job->source.keys, tile->first + min(tile_place(row), tile->length - 1));
+// Places past the end repeat the first item, which leaves the bounds as they are.
+COOP__INLINE void load_items(const sort_job *job, const short_tile *tile, KEY_WORD *items) {
+    KEY_WORD first = *keys_at(&job->source.keys, tile->first);
+    FOR_EACH_ROW (row)
+        items[row] = has_row(tile, row) ? *keys_at(&job->source.keys, own_index(tile, row)) : first;
 }
 
 // In place, no item is replaced until all have been read.
 COOP__INLINE void sort_tile(const sort_job *job, COOP_LOCAL short_scratch *scratch,
-                            const short_tile *tile) {
+                            short_tile *tile) {
+    KEY_WORD items[TILE_ROWS];
     sort_key keys[TILE_ROWS];
     uint ranks[TILE_ROWS];
+    tile->own_place = tile_place(0);
+    forget_parts(&tile->own_place);
+    load_items(job, tile, items);
     FOR_EACH_ROW (row)
-        keys[row] = key_in(job, load_item(job, tile, row));
+        keys[row] = key_in(job, items[row]);
     keys_prefetch(&job->source.keys, job->segments.size,
                   tile->first / TILE_ITEMS + (HAS_OFFSETS ? 2 : PREFETCH_TILES));
     rank_items(scratch, tile, keys, ranks);
-    FOR_EACH_ROW (row) // only an integer can be told from its key
-        scratch->staged.items[ranks[row]] = FIELD_COUNT == 1 && !IS_FLOAT
-                                                ? item_of(keys[row] ^ key_flip(job))
-                                                : load_item(job, tile, row);
+    if ((FIELD_COUNT > 1) | IS_FLOAT) // only an integer can be told from its key
+        load_items(job, tile, items);
+    else
+        FOR_EACH_ROW (row)
+            items[row] = item_of(keys[row] ^ key_flip(job));
+    FOR_EACH_ROW (row)
+        scratch->staged.items[ranks[row]] = items[row];
     barrier(CLK_LOCAL_MEM_FENCE |
             CLK_GLOBAL_MEM_FENCE); // all have read, and see the items in order
-    ulong own_first = tile->first + tile_place(0);
-    uint written = HAS_INDICES && job->flags & DROPS_KEYS ? 0 : tile->length;
-
+    bool drops_keys = HAS_INDICES && job->flags & DROPS_KEYS;
     FOR_EACH_ROW (row)
-        if (tile_place(row) < written)
-            *keys_at(&job->sorted.keys, own_first + row * COOP__TEAM) =
-                scratch->staged.items[tile_place(row)];
+        if (has_row(tile, row) && !drops_keys)
+            *keys_at(&job->sorted.keys, own_index(tile, row)) =
+                scratch->staged.items[place_of(tile, row)];
 #if HAS_VALUES
     move_values(job, scratch, tile, ranks);
 #endif
@@ -311,7 +335,7 @@ PASS_KERNEL sort_short(SORT_PARAMETERS, ulong window_items) {
     const sort_job job = SORT_JOB;
     ulong first = get_group_id(0) * window_items,
           end = min(first + window_items, job.segments.size);
-    if (first >= end)
+    if (first >= end || !HAS_GROUP_SIZE())
         return;
 #if HAS_OFFSETS
     ulong segment = find_segment(&job.segments, &scratch, first);
@@ -325,7 +349,7 @@ PASS_KERNEL sort_short(SORT_PARAMETERS, ulong window_items) {
     extra_barrier();
 #else
     uint tile_items = end - first, longest = min((uint)row_length, tile_items);
-    short_tile tile = {first, tile_items, longest, tile_items / longest, tile_items / longest};
+    short_tile tile = {first, tile_items, longest, 0, tile_items / longest, tile_items / longest};
     sort_tile(&job, &scratch, &tile);
 #endif
 }

@@ -21,7 +21,7 @@ typedef struct {
 } key_spread;
 
 COOP__INLINE key_spread new_spread(const sort_job *job) {
-    key_spread spread = {key_in(job, *keys_at(&job->source.keys, 0)), 0, 0};
+    key_spread spread = {key_of(*keys_at(&job->source.keys, 0)), 0, 0};
     return spread;
 }
 
@@ -51,12 +51,11 @@ COOP__INLINE void report_spread(global key_survey *survey, const key_spread *spr
 
 COOP__INLINE void load_batch(const keys_view *keys, ulong first, uint start, uint length, uint step,
                              KEY_WORD *items) {
-    if (start + (BATCH_ITEMS - 1) * step < length)
-        FOR_EACH_IN_BATCH (item)
-            items[item] = *keys_at(keys, first + start + item * (ulong)step);
-    else
-        FOR_EACH_IN_BATCH (item)
-            items[item] = *keys_at(keys, first + min(start + item * step, length - 1));
+    KEY_WORD last = *keys_at(keys, first + length - 1);
+    int reach = (int)length - (int)start;
+    FOR_EACH_IN_BATCH (item)
+        items[item] =
+            (int)(item * step) < reach ? *keys_at(keys, first + start + item * (ulong)step) : last;
 }
 
 // A bit for each pass that is to run. One that the keys do not need moves no item, so it is a copy.
