@@ -64,10 +64,13 @@ SCALAR_KERNEL collect(SELECTION_PARAMETERS, global const ulong2 *tallies, ulong 
         counts_prefix in_tile = counts_scan(&scratch, tally);
         ulong2 seen = before + in_tile.exclusive;
         before += in_tile.total;
-        for (uint place = start; place < end && any(tally != 0); place++) {
+        end = any(tally != 0) ? end : start;
+        for (uint place = start; place < end; place++) {
             KEY_WORD item = *x_at(&job.x, row * job.row_length + first + place);
             sort_key key = key_of(item) ^ job.flip;
-            if (key < last.prefix || (key == last.prefix && seen.y <= last.rank)) {
+            if (key > last.prefix)
+                continue;
+            if (key < last.prefix || seen.y <= last.rank) {
                 ulong slot = row * k + seen.x + min(seen.y, last.rank + 1);
                 kept_items[slot] = item;
                 kept_indices[slot] = first + place;

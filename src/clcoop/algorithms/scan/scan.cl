@@ -3,6 +3,6 @@
 #include "scan_job.cl"
 
 #if !HAS_LARGE_ITEMS
-#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, tile)
+#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, (tile) * TILE_ITEMS)
 #include <clcoop/private/tiles/ordered.h>
 #endif

@@ -82,7 +82,7 @@ COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first,
 #if IS_ORDERED
 #define COOP__PASS_NAME keep // PoCL has `select` as a macro
 #define COOP__PASS_BEGIN blank_next_state
-#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, tile)
+#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, (tile) * TILE_ITEMS)
 #include <clcoop/private/tiles/ordered.h>
 #else
 

@@ -37,25 +37,28 @@ SCALAR_KERNEL choose_buckets(SORT_PARAMETERS, global bucket_map *map, global ulo
 }
 
 // The next two kernels give each group the same span of the items.
-#define FOR_EACH_IN_SPAN(index, size)                                                              \
-    _Pragma("clang loop vectorize(disable) unroll_count(4)") for (ulong index = get_group_id(0) *  \
-                                                                                (size) /           \
-                                                                                get_num_groups(0), \
-                                                                  end = (get_group_id(0) + 1) *    \
-                                                                        (size) /                   \
-                                                                        get_num_groups(0);         \
-                                                                  index < end; index++)
+COOP__INLINE ulong span_start(const sort_job *job, uint later) {
+    return (get_group_id(0) + later) * job->segments.size / get_num_groups(0);
+}
 
 SCALAR_KERNEL count_buckets(SORT_PARAMETERS, global const bucket_map *map, global ulong *counts) {
     const sort_job job = SORT_JOB;
     const key_bounds bounds = {map->low, map->high};
     const uint shift = map->shift;
     ulong own[BUCKETS] = {0};
-    FOR_EACH_IN_SPAN (index, job.segments.size)
+    const ulong start = span_start(&job, 0), end = span_start(&job, 1);
+    FOR_EACH_IN_TURN (index, start, end)
         own[map->bucket_of_cell[cell_of(key_in(&job, *keys_at(&job.source.keys, index)), bounds,
                                         shift)]]++;
     for (uint bucket = 0; bucket < BUCKETS; bucket++)
         counts[get_group_id(0) * BUCKETS + bucket] = own[bucket];
+}
+
+// A core's own prefetcher cannot follow so many buckets.
+COOP__INLINE void fetch_next_line(global const void *address) {
+#if COOP__NATIVE // there it may point anywhere; OpenCL's own prefetch is ignored
+    __builtin_prefetch((global const char *)address + COOP_LINE_BYTES, 1, 3);
+#endif
 }
 
 SCALAR_KERNEL fill_buckets(SORT_PARAMETERS, global const bucket_map *map,
@@ -73,11 +76,15 @@ SCALAR_KERNEL fill_buckets(SORT_PARAMETERS, global const bucket_map *map,
     }
     if (get_group_id(0) == 0)
         *offsets_at(&job.segments.offsets, BUCKETS) = before;
-    FOR_EACH_IN_SPAN (index, job.segments.size) {
+    const ulong start = span_start(&job, 0), end = span_start(&job, 1);
+    FOR_EACH_IN_TURN (index, start, end) {
         KEY_WORD item = *keys_at(&job.source.keys, index);
         ulong target = targets[map->bucket_of_cell[cell_of(key_in(&job, item), bounds, shift)]]++;
         *keys_at(&job.spare.keys, target) = item;
-        if (HAS_VALUES)
+        fetch_next_line(keys_at(&job.spare.keys, target));
+        if (HAS_VALUES) {
             *values_at(&job.spare.values, target) = source_value(&job, index, 0);
+            fetch_next_line(values_at(&job.spare.values, target));
+        }
     }
 }

@@ -18,6 +18,7 @@ _SUMMED_DIGITS = 8
 _COUNTER_BYTES = 32  # of a ranking's counters, for each work-item
 _LONGEST_SHORT = 2**14  # as an EXTENT can hold
 _MOST_WINDOW_TILES = 16
+_FEW_ITEMS = 2**19
 
 
 def launch_sort(job: Job, policy: SortPolicy) -> None:
@@ -34,14 +35,36 @@ def launch_sort(job: Job, policy: SortPolicy) -> None:
 
 
 def _short_tiling(job: Job, policy: SortPolicy) -> TileShape:
-    """Smaller groups are quicker, so rows get the smallest of three sizes that holds one."""
-    items, usual = policy.short_items, policy.short_group_size
-    tilings = [
+    """One of three sizes of group. The smaller are quicker, but leave more to the passes."""
+    items, usual_size, length = policy.short_items, policy.short_group_size, _mean_length(job)
+    small, usual, large = (
         _fitting(job, policy, min(size, _LONGEST_SHORT // items), items, 4.3, sharers)
-        for size, sharers in ((usual // 2, 1), (usual, policy.sharers), (2 * usual, 1))
-    ]
-    holding = (each for each in tilings if job.segments.row_length <= each.tile_items)
-    return next(holding, tilings[1])
+        for size, sharers in (
+            (usual_size // 2, 1),
+            (usual_size, policy.sharers),
+            (2 * usual_size, 1),
+        )
+    )
+    if job.segments.offsets:
+        return large if usual.tile_items < length <= large.tile_items else usual
+    for tiling in (small, usual, large):
+        if filled := tiling.tile_items // length * length:
+            rows = 2 * math.ceil(filled / (2 * tiling.group_size))  # which take another build
+            return tiling._replace(rows=rows) if job.segments.size > _FEW_ITEMS else tiling
+    return usual
+
+
+def _pass_tiling(job: Job, policy: SortPolicy, short_items: int) -> TileShape:
+    items = policy.pair_items if job.value_bytes else policy.most_items
+    if job.segments.size <= _FEW_ITEMS:  # each tile's own time counts
+        items = min(items, 16)
+    elif _mean_length(job) < 4 * items * policy.group_size:  # many tiles are not full
+        items = min(items, max(short_items // policy.group_size, 4), 32)
+    return _fitting(job, policy, policy.group_size, items, 2.04, policy.sharers)
+
+
+def _mean_length(job: Job) -> int:
+    return job.segments.size // max(job.segments.number, 1)
 
 
 def _room(job: Job, policy: SortPolicy) -> int:
@@ -81,13 +104,11 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
     target, segments, item_bytes = job.plan.target, job.segments, job.keys.item_bytes
     passes = max(item_bytes, 2 if job.flags & Flag.REPLACES_SOURCE else 1)
     is_whole = segments.number == 1 and not segments.offsets
-    most_items = policy.pair_items if job.value_bytes else policy.most_items
-    group_size = policy.group_size
-    if not is_whole:  # a segment may be little longer than a short one
-        most_items = min(most_items, max(short_items // group_size, 4))
-    tiling = _fitting(job, policy, group_size, most_items, 2.04, policy.sharers)
-    table_bytes = tiling.tile_items * (item_bytes + job.value_bytes) / policy.table_share
-    looks_back = is_whole and target.path.has_atomic64 and table_bytes >= 8 * _DIGITS
+    tiling = _pass_tiling(job, policy, short_items)
+    table_bytes = tiling.tile_items * (item_bytes + job.value_bytes) / policy.table_share  # for one
+    tiles = -(-segments.size // tiling.tile_items)
+    records_fit = table_bytes >= 8 * _DIGITS or tiles * 8 * _DIGITS <= policy.free_bytes
+    looks_back = is_whole and target.path.has_atomic64 and records_fit
     span_tiles = math.ceil(4 * _DIGITS * (2 if segments.offsets else 1.25) / table_bytes)
     copies = (_room(job, policy) - 4096) // (4 * _DIGITS * passes) - 2
     survey_group_size = group_size_for(target, policy.survey_group_size)
@@ -141,7 +162,7 @@ def _launch_counted(
     else:
         spans = segments.number * -(-segments.row_length // span_items)
     fewest_sections = (spans * span_items >> 31) + 1  # whose counts have 32 bits
-    sections = max(min(-(-spans // 8), most_groups), fewest_sections)
+    sections = max(min(-(-spans // 16), most_groups), fewest_sections)
     arguments = (
         *job.arguments,
         survey,
@@ -156,7 +177,7 @@ def _launch_counted(
     groups = {
         "count_sections": sections,
         "sum_sections": _DIGITS // _SUMMED_DIGITS,
-        "scatter": min(spans, most_groups) if segments.offsets else spans,
+        "scatter": min(spans, most_groups),
     }
     for number in range(passes):
         for name, count in groups.items():

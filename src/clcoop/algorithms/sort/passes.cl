@@ -95,7 +95,9 @@ COOP__INLINE void stage_keys(const sort_job *job, const sort_pass *pass,
     FOR_EACH_ROW (row)
         items[row] =
             is_whole || has_row(tile, row) ? *keys_at(&pass->from.keys, own_index(tile, row)) : 0;
-    keys_prefetch(&pass->from.keys, job->segments.size, tile->first / TILE_ITEMS + PREFETCH_TILES);
+    keys_prefetch(&pass->from.keys, job->segments.size, // that of a later group, or this one's next
+                  LOOKS_BACK ? tile->first + PREFETCH_TILES * TILE_ITEMS
+                             : tile->first + tile->length);
     FOR_EACH_ROW (row) {
         scratch->staged.keys[own_slot(row)] = items[row];
         bool exists = is_whole || has_row(tile, row);
@@ -131,7 +133,7 @@ COOP__INLINE void order_tile(const sort_job *job, const sort_pass *pass,
     tile__order_digits(&scratch->ranking, tile->digits, tile->team_ranks);
 #if HAS_VALUES
     if (!HAS_INDICES || !pass->is_first)
-        values_prefetch(&pass->from.values, job->segments.size, tile->first / TILE_ITEMS);
+        values_prefetch(&pass->from.values, job->segments.size, tile->first);
     FOR_EACH_ROW (row)
         tile->ranked[row] = ranked_key(scratch, row);
 #endif

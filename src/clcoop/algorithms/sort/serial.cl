@@ -11,106 +11,153 @@
 #define SPARE_BITS 4      // beyond those that count the items, so one in 16 has a tie to break
 #define MOVES_PER_ITEM 4  // after which an insertion sort gives up
 
+#define FOR_EACH_IN_TURN(index, start, end)                                                        \
+    _Pragma("clang loop vectorize(disable) unroll_count(4)") for (ulong index = start;             \
+                                                                  index < end; index++)
+
 COOP__INLINE void move_item(const columns *from, ulong index, const columns *to, ulong target) {
     *keys_at(&to->keys, target) = *keys_at(&from->keys, index);
     if (HAS_VALUES)
         *values_at(&to->values, target) = *values_at(&from->values, index);
 }
 
-// One pass by the digit of `bits` bits at `shift`. Returns false, and moves nothing, if all share
-// it.
-COOP__INLINE bool radix_pass(const sort_job *job, columns from, columns to, ulong start, ulong end,
-                             sort_key lowest, uint shift, uint bits) {
-    ulong targets[1 << DIGIT_BITS];
-    uint mask = (1u << bits) - 1;
-#define DIGIT_AT(index) ((key_in(job, *keys_at(&from.keys, index)) - lowest) >> shift & mask)
-    for (uint digit = 0; digit <= mask; digit++)
-        targets[digit] = 0;
-#pragma clang loop vectorize(disable) unroll_count(4)
-    for (ulong index = start; index < end; index++)
-        targets[DIGIT_AT(index)]++;
-    if (targets[DIGIT_AT(start)] == end - start)
-        return false;
-    for (ulong digit = 0, target = start; digit <= mask; digit++) {
-        ulong count = targets[digit];
-        targets[digit] = target;
-        target += count;
-    }
-#pragma clang loop vectorize(disable) unroll_count(4)
-    for (ulong index = start; index < end; index++)
-        move_item(&from, index, &to, targets[DIGIT_AT(index)]++);
-    return true;
+// A segment's keys, counted from the lowest. Floats of one sign are in the order of their bits, or
+// in its reverse, which is quicker to work out.
+typedef struct {
+    bool is_by_bits; // a constant
+    sort_key flip, lowest;
+} segment_order;
+
+COOP__INLINE sort_key key_by(segment_order order, KEY_WORD item) {
+    return ((order.is_by_bits ? item : key_of(item)) ^ order.flip) - order.lowest;
 }
 
-// Sorts by the keys' distances from the lowest, from `first_bit` up to `end_bit`.
-COOP__INLINE void radix_sort(const sort_job *job, ulong start, ulong end, sort_key lowest,
-                             uint first_bit, uint end_bit, uint most_bits) {
-    bool is_in_spare = false;
-    for (uint passes = (end_bit - first_bit + most_bits - 1) / most_bits; passes > 0; passes--) {
-        uint bits = (end_bit - first_bit) / passes;
-        columns from = job->sorted, to = job->spare;
-        if (is_in_spare) {
-            from = job->spare;
-            to = job->sorted;
-        }
-        is_in_spare ^= radix_pass(job, from, to, start, end, lowest, first_bit, bits);
-        first_bit += bits;
+// A pass takes `bits` bits at `shift`, and counts as many above those for the next.
+COOP__INLINE void radix_pass(segment_order order, columns from, columns to, ulong start, ulong end,
+                             uint shift, uint bits, ulong *targets, ulong *next_counts,
+                             bool is_last) {
+    uint mask = (1u << bits) - 1;
+    for (ulong digit = 0, target = start; digit <= mask; digit++) {
+        targets[digit] = target;
+        target += next_counts[digit];
+        next_counts[digit] = 0;
     }
-    for (ulong index = start; index < end && is_in_spare; index++)
+    FOR_EACH_IN_TURN (index, start, end) {
+        KEY_WORD item = *keys_at(&from.keys, index);
+        sort_key digits = key_by(order, item) >> shift;
+        ulong target = targets[digits & mask]++;
+        if (!is_last)
+            next_counts[digits >> bits & mask]++;
+        *keys_at(&to.keys, target) = item;
+        if (HAS_VALUES)
+            *values_at(&to.values, target) = *values_at(&from.values, index);
+    }
+}
+
+// Sorts by the keys' bits from `shift` up to `end_bit`.
+COOP__INLINE void radix_sort(const sort_job *job, segment_order order, ulong start, ulong end,
+                             uint shift, uint end_bit, uint most_bits) {
+    ulong targets[1 << DIGIT_BITS], counts[1 << DIGIT_BITS];
+    uint passes = (end_bit - shift + most_bits - 1) / most_bits;
+    if (passes == 0)
+        return;
+    uint bits = (end_bit - shift + passes - 1) / passes, mask = (1u << bits) - 1;
+    for (uint digit = 0; digit <= mask; digit++)
+        counts[digit] = 0;
+    FOR_EACH_IN_TURN (index, start, end)
+        counts[key_by(order, *keys_at(&job->sorted.keys, index)) >> shift & mask]++;
+    columns from = job->sorted, to = job->spare;
+    bool ends_in_spare = true;
+    for (; shift + bits < end_bit; shift += bits, ends_in_spare = !ends_in_spare) {
+        radix_pass(order, from, to, start, end, shift, bits, targets, counts, false);
+        columns written = to;
+        to = from;
+        from = written;
+    }
+    radix_pass(order, from, to, start, end, shift, bits, targets, counts, true);
+    for (ulong index = start; index < end && ends_in_spare; index++)
         move_item(&job->spare, index, &job->sorted, index);
 }
 
 // Returns false if it gives up, with equal keys still in their first order.
-COOP__INLINE bool insertion_sort(const sort_job *job, ulong start, ulong end, long most_moves) {
-    const columns *sorted = &job->sorted;
+COOP__INLINE bool insertion_sort(const columns *items, segment_order order, ulong start, ulong end,
+                                 long most_moves) {
     sort_key highest = 0;
     for (ulong next = start; next < end; next++) {
-        KEY_WORD item = *keys_at(&sorted->keys, next);
-        sort_key key = key_in(job, item);
+        KEY_WORD item = *keys_at(&items->keys, next);
+        sort_key key = key_by(order, item);
         if (key >= highest) {
             highest = key;
             continue;
         }
-        VALUE_WORD value = HAS_VALUES ? *values_at(&sorted->values, next) : 0;
+        VALUE_WORD value = HAS_VALUES ? *values_at(&items->values, next) : 0;
         ulong hole = next;
-        for (; hole > start && key_in(job, *keys_at(&sorted->keys, hole - 1)) > key; hole--)
-            move_item(sorted, hole - 1, sorted, hole);
-        *keys_at(&sorted->keys, hole) = item;
+        for (; hole > start && key_by(order, *keys_at(&items->keys, hole - 1)) > key; hole--)
+            move_item(items, hole - 1, items, hole);
+        *keys_at(&items->keys, hole) = item;
         if (HAS_VALUES)
-            *values_at(&sorted->values, hole) = value;
+            *values_at(&items->values, hole) = value;
         if ((most_moves -= next - hole) < 0)
             return false;
     }
     return true;
 }
 
-// Copies a segment from the source, and returns its bounds, or none if it is in order.
-COOP__INLINE key_bounds fetch_segment(const sort_job *job, ulong start, ulong end) {
-    key_bounds bounds = widened(no_bounds(), key_in(job, *keys_at(&job->source.keys, start)));
-    uint falls = 0;
-    for (ulong index = start + 1; index < end; index++) {
-        sort_key key = key_in(job, *keys_at(&job->source.keys, index));
-        falls |= key < key_in(job, *keys_at(&job->source.keys, index - 1));
-        bounds = widened(bounds, key);
-    }
-    for (ulong index = start; index < end; index++)
-        *keys_at(&job->sorted.keys, index) = *keys_at(&job->source.keys, index);
-    for (ulong index = start; index < end && HAS_VALUES; index++)
-        *values_at(&job->sorted.values, index) = source_value(job, index, start);
-    return falls ? bounds : no_bounds();
-}
-
-COOP__INLINE void sort_segment(const sort_job *job, ulong start, ulong end) {
-    key_bounds bounds = fetch_segment(job, start, end);
-    uint all_bits = bit_length(bounds.high - bounds.low), length_bits = bit_length(end - start - 1);
+// For keys of `all_bits` bits.
+COOP__INLINE void sort_by(const sort_job *job, segment_order order, ulong start, ulong end,
+                          uint all_bits) {
+    uint length_bits = bit_length(end - start - 1);
     uint most_bits = clamp(length_bits, 4u, (uint)DIGIT_BITS);
     uint passes = (length_bits + SPARE_BITS + most_bits - 1) / most_bits;
     bool is_short = end - start < INSERTED_ITEMS;
     uint first_bit = is_short ? all_bits : sub_sat(all_bits, passes * most_bits);
     long most_moves = is_short ? LONG_MAX : MOVES_PER_ITEM * (end - start);
-    for (bool is_sorted = bounds.low > bounds.high; !is_sorted; first_bit = 0) {
-        radix_sort(job, start, end, bounds.low, first_bit, all_bits, most_bits);
-        is_sorted = first_bit == 0 || insertion_sort(job, start, end, most_moves);
+    for (bool is_sorted = false; !is_sorted; first_bit = 0) {
+        radix_sort(job, order, start, end, first_bit, all_bits, most_bits);
+        is_sorted = first_bit == 0 || insertion_sort(&job->sorted, order, start, end, most_moves);
+    }
+}
+
+COOP__INLINE bool is_in_order(const sort_job *job, ulong start, ulong end) {
+    for (ulong index = start + 1; index < end; index++)
+        if (key_in(job, *keys_at(&job->sorted.keys, index)) <
+            key_in(job, *keys_at(&job->sorted.keys, index - 1)))
+            return false;
+    return true;
+}
+
+COOP__INLINE key_bounds bounds_by(const sort_job *job, segment_order order, ulong start,
+                                  ulong end) {
+    key_bounds bounds = no_bounds();
+    FOR_EACH_IN_TURN (index, start, end)
+        bounds = widened(bounds, key_by(order, *keys_at(&job->sorted.keys, index)));
+    return bounds;
+}
+
+// Returns false, and does nothing, unless they are floats of one sign and none is a NaN.
+COOP__INLINE bool sort_by_bits(const sort_job *job, ulong start, ulong end) {
+#if IS_FLOAT
+    segment_order order = {true, 0, 0};
+    key_bounds bounds = bounds_by(job, order, start, end);
+    if ((bounds.low ^ bounds.high) >= SIGN_KEY || key_of(bounds.high) == NAN_KEY(KEY_BYTES))
+        return false;
+    order.flip = key_flip(job) ^ (bounds.low >= SIGN_KEY ? LAST_KEY : 0);
+    order.lowest = min(bounds.low ^ order.flip, bounds.high ^ order.flip);
+    sort_by(job, order, start, end, bit_length(bounds.high - bounds.low));
+#endif
+    return IS_FLOAT;
+}
+
+COOP__INLINE void sort_segment(const sort_job *job, ulong start, ulong end) {
+    for (ulong index = start; index < end; index++)
+        *keys_at(&job->sorted.keys, index) = *keys_at(&job->source.keys, index);
+    for (ulong index = start; index < end && HAS_VALUES; index++)
+        *values_at(&job->sorted.values, index) = source_value(job, index, start);
+    if (!is_in_order(job, start, end) && !sort_by_bits(job, start, end)) {
+        segment_order order = {false, key_flip(job), 0};
+        key_bounds bounds = bounds_by(job, order, start, end);
+        order.lowest = bounds.low;
+        sort_by(job, order, start, end, bit_length(bounds.high - bounds.low));
     }
     for (ulong index = start; index < end && HAS_INDICES; index++) // each widens where it lies
         store_final_value(job, index, *values_at(&job->sorted.values, index));

@@ -308,7 +308,7 @@ COOP__INLINE void sort_tile(const sort_job *job, COOP_LOCAL short_scratch *scrat
     FOR_EACH_ROW (row)
         keys[row] = key_in(job, items[row]);
     keys_prefetch(&job->source.keys, job->segments.size,
-                  tile->first / TILE_ITEMS + (HAS_OFFSETS ? 2 : PREFETCH_TILES));
+                  tile->first + (HAS_OFFSETS ? tile->length : PREFETCH_TILES * TILE_ITEMS));
     rank_items(scratch, tile, keys, ranks);
     if ((FIELD_COUNT > 1) | IS_FLOAT) // only an integer can be told from its key
         load_items(job, tile, items);

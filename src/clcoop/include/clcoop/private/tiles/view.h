@@ -111,13 +111,14 @@ COOP__INLINE uint VIEW(_first_place_to_store)(global VIEW(_stored) *out) {
     return ((uint)get_local_id(0) - misalignment) % GROUP_SIZE;
 }
 
-// A group spends most of its time waiting for others, with no loads under way. Fetching a later
-// group's items keeps the memory busy meanwhile, and shortens that group's own loads.
-COOP__INLINE void VIEW(_prefetch)(const VIEW(_view) *view, ulong size, ulong tile) {
+// Fetches a tile from `index` on. A group spends most of its time waiting for others, with no loads
+// under way. Fetching a later group's items keeps the memory busy meanwhile, and shortens that
+// group's own loads.
+COOP__INLINE void VIEW(_prefetch)(const VIEW(_view) *view, ulong size, ulong index) {
 #if PREFETCH_TILES > 0 && VIEW(_RANK) == 0
-    if ((tile + 1) * TILE_ITEMS > size)
+    if (index + TILE_ITEMS > size)
         return;
-    global const char *first = (global const char *)VIEW(_at)(view, tile * TILE_ITEMS);
+    global const char *first = (global const char *)VIEW(_at)(view, index);
     for (uint line = get_local_id(0); line < TILE_ITEMS * sizeof(VIEW(_stored)) / COOP_LINE_BYTES;
          line += GROUP_SIZE)
         coop_prefetch(first + line * COOP_LINE_BYTES);
