@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import os
+from pathlib import Path
 
 import emulation
 import numpy as np
@@ -12,6 +13,8 @@ import shared_builds
 from helpers import ROOT, GuardedAllocator, Heaps, build_file, is_simulator, release
 
 import clcoop
+from clcoop.dispatch.call import SHARED_PLANS
+from clcoop.runtime.build import cache, source
 from clcoop.runtime.device import paths, probes
 from clcoop.stencils.kernels import cells
 from clcoop.stencils.planning import choice
@@ -44,6 +47,11 @@ def pytest_configure(config):
     config.stash[LACKS_DOUBLE] = not clcoop.default_queue().device.double_fp_config
     grids = policies.GRID_POLICIES  # tests that need two groups must get them on a busy machine too
     grids["cpu"] = dataclasses.replace(grids["cpu"], quiet_seconds=0.25)
+    if config.getoption("--emulate"):  # where each item of a work-item adds a second to a build
+        for kind, policy in policies.SORT_POLICIES.items():
+            policies.SORT_POLICIES[kind] = dataclasses.replace(
+                policy, most_items=4, pair_items=4, short_items=4
+            )
     if is_simulator(clcoop.default_queue().device):  # where a thousand items must fill tiles
         for table in TILE_POLICIES:
             table["cpu"] = dataclasses.replace(table["cpu"], serial_bytes=2048, spans=3)
@@ -187,6 +195,32 @@ def new_heap(queue, guarded):
 @pytest.fixture
 def any_grid(new_grid):
     return new_grid()
+
+
+@pytest.fixture
+def change_kernels(monkeypatch):
+    """Call it with a file of the package, a text that is in it once, and what replaces that."""
+    read, changed, unused = source.read_kernels, {}, set()
+
+    def read_changed(file):
+        unused.discard(file)
+        return changed.get(file) or read(file)
+
+    def forget_builds():
+        cache._entry.cache_clear()
+        SHARED_PLANS._plans.clear()
+
+    def change(name, old, new):
+        file = Path(clcoop.__file__).resolve().parent / name
+        assert read_changed(file).count(old) == 1
+        changed[file] = read_changed(file).replace(old, new)
+        unused.add(file)
+        forget_builds()
+        monkeypatch.setattr(source, "read_kernels", read_changed)
+
+    yield change
+    forget_builds()
+    assert not unused, "no build read a changed file"
 
 
 @pytest.fixture

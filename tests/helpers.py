@@ -283,3 +283,15 @@ def as_list(queue, items, spare=5):
     indices = upload(queue, np.arange(len(items) + spare, dtype=np.int32))
     kept = clcoop.select(indices, "x < t", args={"t": len(items)})
     return clcoop.take(items, kept, axis=0)
+
+
+# For change_kernels: ranks come from atomics on any device, and those are served backwards.
+DIGITS_H = "include/clcoop/private/group/digits.h"
+DISORDER = [
+    (DIGITS_H, "COOP__RANKS_BY_ATOMICS COOP__NVIDIA", "COOP__RANKS_BY_ATOMICS 1"),
+    (
+        DIGITS_H,
+        "COOP__FOR_OWN (item) {\n        bool is_common",
+        "for (uint item = COOP__ITEMS; item-- > 0;) { bool is_common",
+    ),
+]

@@ -189,3 +189,19 @@ def test_scratch_is_one_copy(queue):
     x = upload(own := cl.CommandQueue(queue.context, queue.device), random_bits(2**24, np.uint32))
     clcoop.sort(x, out=x).finish()
     assert x.nbytes <= workspace_of(own).pool.blocks.managed_bytes <= 1.05 * x.nbytes
+
+
+@pytest.mark.large
+def test_more_than_2_to_the_32_items(queue):
+    if not queue.device.type & cl.device_type.GPU or queue.device.max_mem_alloc_size < 2**34:
+        pytest.skip("needs a large GPU")
+    row, rows = random_bits(2**16 + 1, np.uint16), 2**16
+    x = made_up(upload(queue, row), (rows, row.size), (0, 2))
+    ordered = clcoop.sort(x, axis=None)
+    values, counts = np.unique(row, return_counts=True)
+    same(clcoop.searchsorted(ordered, values, side="right"), counts.cumsum() * rows)
+    assert clcoop.fuse(lambda a, b: (a > b).sum())(ordered[:-1], ordered[1:]).get() == 0
+    assert clcoop.quantile(ordered, 0.5).get() == np.median(row)
+    assert clcoop.top_k(ordered, 1)[1].get()[0] == x.size - counts[-1] * rows
+    del ordered
+    clcoop.free_held()

@@ -41,3 +41,10 @@ def test_a_list(queue):
     for size in (0, 500):
         x = random_items(size, np.uint32, 0, 50)
         check(x, as_list(queue, x, spare=many(queue)))
+
+
+@pytest.mark.large
+@pytest.mark.variety
+def test_an_inverse_that_is_scattered_by_windows(queue):
+    x = random_items(2**22 + 5, np.uint32, 0, 1000)
+    same(clcoop.unique(x, return_inverse=True, queue=queue)[1], x.astype(np.int64))

@@ -23,7 +23,7 @@ from clcoop.runtime.device import probes
 
 pytestmark = pytest.mark.large
 SIZE = 2**20 + 11
-TILES = Path(clcoop.get_include()) / "clcoop/private/tiles"
+TILES = "include/clcoop/private/tiles"
 # Each is a header, a line of it, and what goes ahead of that line.
 HOLD_UPS = {
     "before it starts": (
@@ -45,7 +45,7 @@ HOLD_UPS = {
 
 
 @pytest.fixture(params=HOLD_UPS)
-def hold_up(request, queue, monkeypatch):
+def hold_up(request, queue, change_kernels):
     """Call it to have later builds hold tiles up."""
     path = probes.path_of(queue.device)
     if not (path.has_fence and path.has_atomic64) or queue.device.max_compute_units < 2:
@@ -53,27 +53,14 @@ def hold_up(request, queue, monkeypatch):
     if is_gpu_shape_on_cpu(queue.device) and request.param != "in reverse order":
         pytest.skip("in the GPU shape on a CPU, a stalled thread holds the later tiles too")
     name, line, insertion = HOLD_UPS[request.param]
-    read, unused = source.read_kernels, {TILES / name, TILES / "window.h"}
-    assert read(TILES / name).count(line) == 1
-    changed = {
-        TILES / name: read(TILES / name).replace(line, insertion + line),
-        TILES / "window.h": read(TILES / "window.h")
-        + (ROOT / "tests/kernels/stall.cl").read_text(),
-    }
-
-    def read_changed(file):
-        unused.discard(file)
-        return changed.get(file) or read(file)
 
     def begin():
-        cache._entry.cache_clear()
-        SHARED_PLANS._plans.clear()
-        monkeypatch.setattr(source, "read_kernels", read_changed)
+        stall = (ROOT / "tests/kernels/stall.cl").read_text()
+        window = source.read_kernels(Path(clcoop.__file__).resolve().parent / TILES / "window.h")
+        change_kernels(f"{TILES}/window.h", window, window + stall)
+        change_kernels(f"{TILES}/{name}", line, insertion + line)
 
-    yield begin
-    cache._entry.cache_clear()
-    SHARED_PLANS._plans.clear()
-    assert not unused, "no build held a tile up"
+    return begin
 
 
 def test_select(queue, hold_up):

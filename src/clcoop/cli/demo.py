@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from clcoop.measure.contest import Contender, ContestJob, median_seconds
-from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
+from clcoop.measure.contests.algorithms import ALGORITHMS, Contest, sorting
 from clcoop.measure.contests.append import Appenders
 from clcoop.measure.contests.factors import Factors
 from clcoop.measure.contests.spreading import CELLS, Spreading
@@ -27,6 +27,7 @@ def _contests(queue: cl.CommandQueue) -> Iterator[tuple[str, list[Contender]]]:
     for title, algorithm in zip(titles, ALGORITHMS, strict=True):
         contest = Contest(algorithm, job)
         yield title, [contest.numpy(), contest.plain(algorithm)]
+    yield "Sort", sorting(job)
     yield f"Spread along {CELLS:,} cells", Spreading(queue).contenders()
     yield f"Factorise 2^{power - 6} numbers", Factors(queue, 2 ** (power - 6)).contenders()
 

@@ -42,6 +42,21 @@ def _fused_total(queue: cl.CommandQueue, size: int) -> Contender:
     return returning("", queue, lambda: dot(*arrays), lambda total: total.get() == (a * b).sum())
 
 
+def _sort(queue: cl.CommandQueue, size: int) -> Contender:
+    """Keys, pairs and short rows, since each has knobs of its own."""
+    host = numbers(size // 2, 2**32, np.uint32)
+    x, in_order = cla.to_device(queue, host), np.sort(host)
+    answers = in_order, in_order, np.sort(host.reshape(-1, 256))
+
+    def call() -> list[cla.Array]:
+        return [clcoop.sort(x), clcoop.sort_by_key(x, x)[1], clcoop.sort(x.reshape(-1, 256))]
+
+    def is_answer(results: list[cla.Array]) -> bool:
+        return all(np.array_equal(a.get(), b) for a, b in zip(results, answers, strict=True))
+
+    return returning("", queue, call, is_answer)
+
+
 def _heap(queue: cl.CommandQueue, size: int) -> Contender:
     count, program = size // 128, program_for(queue, "heap")
     heap, lengths = clcoop.Heap(queue, 256 * count), 1 + numbers(count, 16)
@@ -85,6 +100,7 @@ def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
 WORKLOADS: dict[str, Callable[[cl.CommandQueue, int], Contender]] = {
     "list": _list,
     **{name: _algorithm(name) for name in ("select", "scan", "reduce")},
+    "sort": _sort,
     "fuse": _fuse,
     "fused-total": _fused_total,
     "heap": _heap,

@@ -36,7 +36,7 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         {"digit_bits": (8, 9, 10, 11)},
         {
             "group_size": _GROUP_SIZES,
-            "most_items": (8, 16, 24, 32, 40, 60),
+            "most_items": (8, 16, 24, 32, 40, 56),
             "pair_items": (8, 16, 24, 32, 40),
             "short_group_size": _GROUP_SIZES,
             "short_items": (8, 12, 16),

@@ -113,7 +113,7 @@ class SortPolicy:
     sharers: int = 1  # the groups that should find room in that together
     registers: tuple[int, int] = (128, 64)  # of a work-item in each of the two, on NVIDIA
     survey_group_size: int = 256  # of the read that counts all digits
-    table_share: int = 30  # the tiles' counts may take this part of the items' memory
+    table_share: int = 27  # the tiles' counts may take this part of the items' memory
     free_bytes: int = 2**18  # or else this much
     prefetch_bytes: int = 0
     patience: int = 256
@@ -122,7 +122,7 @@ class SortPolicy:
 
 
 _NVIDIA_SORTS = SortPolicy(
-    256, 60, 56, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**21
+    256, 56, 56, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**21
 )
 SORT_POLICIES = Family(
     "sort",

@@ -144,7 +144,6 @@ COOP__INLINE void aim_span(const count_table *table, span_owner owner, uint span
                           count_before(table, owner.first_span, digit);
 }
 
-// A group takes adjacent spans, and those of one segment together.
 PASS_KERNEL scatter(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
     COOP_LOCAL pass_scratch scratch;
     COOP_LOCAL tile_scratch scan;
@@ -153,12 +152,9 @@ PASS_KERNEL scatter(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
     const sort_pass pass = pass_of(&job, needed_passes(&job, survey), number);
     if (!pass.is_needed || !HAS_GROUP_SIZE())
         return;
-    uint end_span = (get_group_id(0) + 1UL) * table.span_count / get_num_groups(0);
-    for (uint span = get_group_id(0) * (ulong)table.span_count / get_num_groups(0);
-         span < end_span;) {
+    for (uint span = get_group_id(0); span < table.span_count; span += get_num_groups(0)) {
         span_owner owner = owner_of(&job, &table, span);
-        uint next_span = min(owner.first_span + spans_in(owner.end - owner.start), (ulong)end_span);
-        ulong end = start_of_span(owner, next_span);
+        ulong end = start_of_span(owner, span + 1);
         aim_span(&table, owner, span, &scan, scratch.targets);
         held_tile tile;
         tile.segment_start = owner.start;
@@ -174,7 +170,6 @@ PASS_KERNEL scatter(SORT_PARAMETERS, TABLE_PARAMETERS, uint number) {
             FOR_EACH_DIGIT (digit)
                 scratch.targets[digit] += scratch.ranking.coop__starts[digit + 1];
         }
-        span = next_span;
         extra_barrier();
     }
     extra_barrier();

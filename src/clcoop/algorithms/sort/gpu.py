@@ -177,7 +177,8 @@ def _launch_counted(
     groups = {
         "count_sections": sections,
         "sum_sections": _DIGITS // _SUMMED_DIGITS,
-        "scatter": min(spans, most_groups),
+        # Groups that start in turn write faster, but those with nothing to do cost time too.
+        "scatter": spans if _mean_length(job) > short_items else min(spans, most_groups),
     }
     for number in range(passes):
         for name, count in groups.items():

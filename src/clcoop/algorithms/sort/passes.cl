@@ -95,9 +95,7 @@ COOP__INLINE void stage_keys(const sort_job *job, const sort_pass *pass,
     FOR_EACH_ROW (row)
         items[row] =
             is_whole || has_row(tile, row) ? *keys_at(&pass->from.keys, own_index(tile, row)) : 0;
-    keys_prefetch(&pass->from.keys, job->segments.size, // that of a later group, or this one's next
-                  LOOKS_BACK ? tile->first + PREFETCH_TILES * TILE_ITEMS
-                             : tile->first + tile->length);
+    keys_prefetch(&pass->from.keys, job->segments.size, tile->first + PREFETCH_TILES * TILE_ITEMS);
     FOR_EACH_ROW (row) {
         scratch->staged.keys[own_slot(row)] = items[row];
         bool exists = is_whole || has_row(tile, row);

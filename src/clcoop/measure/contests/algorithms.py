@@ -8,6 +8,7 @@ import numpy as np
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
+from clcoop.algorithms.sort.sort import sort
 from clcoop.measure.contest import Contender, ContestJob, Items, returning
 
 ALGORITHMS = ("select", "scan", "reduce")
@@ -60,6 +61,19 @@ class Contest:
         }
         name, call = list(calls.items())[ALGORITHMS.index(self.algorithm)]
         return Contender(name, call, lambda: self.is_answer(call()))
+
+
+def sorting(job: ContestJob) -> list[Contender]:
+    """NumPy's sort, and then clcoop's."""
+    expected = np.sort(job.host)
+
+    def is_answer(items: Items) -> bool:
+        return np.array_equal(items, expected)
+
+    return [
+        Contender("np.sort", lambda: np.sort(job.host), lambda: is_answer(np.sort(job.host))),
+        returning("sort", job.queue, lambda: sort(job.device), lambda x: is_answer(x.get())),
+    ]
 
 
 # ---- The stencils that tuning and the benchmark of scaling time.

@@ -25,7 +25,7 @@ Memory = Any  # a buffer, pooled or not
 Allocator = Callable[[int], Memory]
 
 _IDLE_SHARE = 8  # pools are emptied when more than this part of a device's memory lies idle in them
-_SIZE_BITS = 6  # sizes are rounded up by at most one part in 64, so that near ones share blocks
+_SIZE_BITS = 7  # sizes are rounded up by at most one part in 128, so that near ones share blocks
 _MAP_COUNT = cl.mem_info.MAP_COUNT
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 

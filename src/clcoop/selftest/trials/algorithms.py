@@ -49,6 +49,30 @@ def reduce(queue: cl.CommandQueue) -> None:
     expect("a max of floats", clcoop.reduce(view, "max"), floats[1:].max())
 
 
+def sort(queue: cl.CommandQueue) -> None:
+    keys = numbers(_SIZE, 2**32, np.uint32)
+    expect("keys", clcoop.sort(keys, queue=queue), np.sort(keys))
+    wide = numbers(_SIZE // 3, 1000, np.uint64) << np.uint64(27)
+    expect("an order of equal keys", clcoop.argsort(wide, queue=queue), wide.argsort(kind="stable"))
+    ends = (2 ** (numbers(300, 17_000) / 1000)).astype(int).cumsum()
+    offsets = np.concatenate([[0], ends[ends < wide.size], [wide.size]])
+    expected = np.lexsort([wide, np.arange(offsets.size - 1).repeat(np.diff(offsets))])
+    expect("segments", clcoop.argsort(wide, segments=offsets, queue=queue), expected)
+
+
+def top_k(queue: cl.CommandQueue) -> None:
+    x = np.random.default_rng(0).standard_normal(100_001, np.float32).round(2)
+    expect("indices", clcoop.top_k(x, 99, queue=queue)[1], (-x).argsort(kind="stable")[:99])
+    expect("a median", clcoop.quantile(x, 0.5, queue=queue), np.median(x))
+
+
+def unique(queue: cl.CommandQueue) -> None:
+    x = numbers(30_001, 5000)
+    items, counts = clcoop.unique(x, return_counts=True, queue=queue)
+    expect("counts", counts, np.unique(x, return_counts=True)[1])
+    expect("searchsorted and take", clcoop.take(items, clcoop.searchsorted(items, x)), x)
+
+
 def loop(queue: cl.CommandQueue) -> None:
     host = numbers(10_007, 2**20)
     halving = clcoop.Phase("x[i] /= 2; left = x[i];", reduce={"left": "max"})

@@ -2,6 +2,9 @@
 #define COOP_GROUP_TYPE uint
 #define COOP_GROUP_OP(a, b) ((a) + (b))
 #define COOP_GROUP_IDENTITY 0u
+#define COOP_GROUP_SIZE SIZE
+#define COOP_GROUP_ITEMS 1
+#define COOP_GROUP_VALUE_TYPE uint
 #include <clcoop/group.h>
 
 kernel void collectives(global const uint *x, global uint4 *out) {
@@ -14,4 +17,14 @@ kernel void collectives(global const uint *x, global uint4 *out) {
     results.z = sum_broadcast(&scratch, own, coop_group_size() - 1);
     results.w = coop_group_rank(&ranks, own % 2).rank;
     out[get_global_id(0)] = results;
+}
+
+kernel void sort_pairs(global const uint *x, global uint *order) {
+    COOP_LOCAL sum_sort_scratch scratch;
+    COOP_LOCAL uint keys[SIZE], values[SIZE];
+    uint id = coop_local_id();
+    keys[id] = x[get_global_id(0)];
+    values[id] = id;
+    sum_sort_pairs(&scratch, keys, values, SIZE);
+    order[get_global_id(0)] = values[id];
 }

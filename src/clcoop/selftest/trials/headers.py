@@ -19,12 +19,15 @@ def _sizes(queue: cl.CommandQueue, group: int = 64) -> tuple[int, int]:
 def group(queue: cl.CommandQueue) -> None:
     size, items = _sizes(queue, 52)  # ends on a short wave
     x, out = numbers(size, 100, np.uint32), zeros(queue, 4 * size, np.uint32)
-    program_for(queue, "group").collectives(queue, size, items, x, out)
+    program = program_for(queue, "group", f"#define SIZE {items}\n")
+    program.collectives(queue, size, items, x, out)
     rows, results = x.reshape(_GROUPS, items), out.get().reshape(_GROUPS, items, 4)
     expect("scan", results[..., 0], rows.cumsum(axis=1))
     expect("reduce", results[..., 1], rows.sum(axis=1, keepdims=True).repeat(items, axis=1))
     expect("broadcast", results[..., 2], rows[:, -1:].repeat(items, axis=1))
     expect("rank", results[..., 3], (rows % 2).cumsum(axis=1) - rows % 2)
+    program.sort_pairs(queue, size, items, x, out)
+    expect("sort", out.get()[:size].reshape(rows.shape), rows.argsort(kind="stable"))
 
 
 def lists(queue: cl.CommandQueue) -> None:
