@@ -209,6 +209,8 @@ def change_kernels(monkeypatch):
     def forget_builds():
         cache._entry.cache_clear()
         SHARED_PLANS._plans.clear()
+        for each in vars(source).values():
+            getattr(each, "cache_clear", int)()
 
     def change(name, old, new):
         file = Path(clcoop.__file__).resolve().parent / name

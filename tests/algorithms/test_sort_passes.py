@@ -5,7 +5,7 @@ import pytest
 from helpers import DISORDER, random_bits, same, stable_order, upload
 
 import clcoop
-from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device import paths, probes, workarounds
 from clcoop.tuning import policies
 
 pytestmark = [pytest.mark.large, pytest.mark.variety]
@@ -28,6 +28,8 @@ def check_pairs(queue, size, mask=2**32 - 1):
 def test_tiles_that_never_publish_and_start_in_reverse(queue, change_kernels):
     if not probes.path_of(queue.device).has_atomic64:
         pytest.skip("no tile looks back here")
+    if workarounds.is_pocl(queue.device):
+        pytest.skip("PoCL 3 miscompiles this kernel, which no CPU is given")
     change_kernels(
         LOOK_BACK, "own = get_group_id(0);", "own = get_num_groups(0) - 1 - get_group_id(0);"
     )

@@ -54,7 +54,9 @@ def test_a_device_that_is_not_there():
     assert "PYOPENCL_CTX=nothing matches no device" in result.stdout
 
 
-@pytest.mark.parametrize("option", [["--timeout", "0"], ["--timeout", "nan"], ["--only", "sort"]])
+@pytest.mark.parametrize(
+    "option", [["--timeout", "0"], ["--timeout", "nan"], ["--only", "shuffle"]]
+)
 def test_wrong_options(option, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["check", *option])

@@ -62,7 +62,7 @@ def test_demo_fails_on_a_wrong_result(capsys, monkeypatch):
 
     monkeypatch.setattr(contest.ContestJob, "__init__", make_with_other_items)
     assert main(["demo"]) == 1
-    assert capsys.readouterr().out.count("WRONG") == 6
+    assert capsys.readouterr().out.count("WRONG") == 7
 
 
 def test_triangles_of_a_directed_graph_with_loops_repeats_and_zeros(tmp_path):

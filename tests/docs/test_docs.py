@@ -33,7 +33,8 @@ def signature_of(function, without=("self",)):
     whole = inspect.signature(function)
     kept = [each.replace(annotation=each.empty) for each in whole.parameters.values()]
     kept = [each for each in kept if each.name not in without]
-    return str(whole.replace(parameters=kept, return_annotation=whole.empty))
+    text = str(whole.replace(parameters=kept, return_annotation=whole.empty))
+    return re.sub(r"<class 'numpy\.(\w+)'>", r"np.\1", text)
 
 
 @pytest.mark.quick

@@ -46,10 +46,11 @@ def _sort(queue: cl.CommandQueue, size: int) -> Contender:
     """Keys, pairs and short rows, since each has knobs of its own."""
     host = numbers(size // 2, 2**32, np.uint32)
     x, in_order = cla.to_device(queue, host), np.sort(host)
+    rows = cla.to_device(queue, host.reshape(-1, 256))
     answers = in_order, in_order, np.sort(host.reshape(-1, 256))
 
     def call() -> list[cla.Array]:
-        return [clcoop.sort(x), clcoop.sort_by_key(x, x)[1], clcoop.sort(x.reshape(-1, 256))]
+        return [clcoop.sort(x), clcoop.sort_by_key(x, x)[1], clcoop.sort(rows)]
 
     def is_answer(results: list[cla.Array]) -> bool:
         return all(np.array_equal(a.get(), b) for a, b in zip(results, answers, strict=True))
@@ -100,9 +101,9 @@ def _stencil(queue: cl.CommandQueue, size: int) -> Contender:
 WORKLOADS: dict[str, Callable[[cl.CommandQueue, int], Contender]] = {
     "list": _list,
     **{name: _algorithm(name) for name in ("select", "scan", "reduce")},
-    "sort": _sort,
     "fuse": _fuse,
     "fused-total": _fused_total,
+    "sort": _sort,
     "heap": _heap,
     "ragged": _ragged,
     "stencil": _stencil,

@@ -37,10 +37,10 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         {
             "group_size": _GROUP_SIZES,
             "most_items": (8, 16, 24, 32, 40, 56),
-            "pair_items": (8, 16, 24, 32, 40),
+            "pair_items": (8, 16, 24, 32, 40, 56),
             "short_group_size": _GROUP_SIZES,
             "short_items": (8, 12, 16),
-            "prefetch_bytes": (0, 2**20, 2**22),
+            "prefetch_bytes": (0, 2**20, 2**21, 2**22),
         },
     ),
     "heap": (

@@ -188,6 +188,7 @@ PASS_KERNEL scatter(SORT_PARAMETERS, global const key_survey *survey, global ulo
         if (stall == NOT_STALLED)
             break;
         count_for(&job, &pass, records, stall - 1, stalled_counts);
+        extra_barrier();
         if (get_local_id(0) == 0)
             shared_stall = NOT_STALLED;
         group_barrier(); // so the next round begins without a stall

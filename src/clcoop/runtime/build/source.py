@@ -100,7 +100,7 @@ def _included_lines(header: str, number: int, clashes: list[str]) -> list[tuple[
 def headers() -> dict[str, str]:
     """Each header's text, by the name that includes it. Those of tiles are for `assemble` alone."""
     return {
-        file.relative_to(_INCLUDE_FOLDER).as_posix(): file.read_text(encoding="utf-8")
+        file.relative_to(_INCLUDE_FOLDER).as_posix(): read_kernels(file)
         for file in sorted(_INCLUDE_FOLDER.rglob("*.h"))
         if file.name != "host.h" and file.parent.name != "tiles"  # host.h is for C programs
     }
