@@ -86,6 +86,11 @@ class Jobs:
                 x = self._bits[: size // length * length]
                 offsets = np.arange(0, x.size + 1, length, dtype=np.int32)
                 yield f"{length:,} each", self._segmented(x, offsets, length)
+        offsets = np.arange(0, size + 1, 4096, dtype=np.int32)
+        yield (
+            "4,096 each, 16 distinct",
+            self._segmented(self._bits % 16 * 0x9E3779B1, offsets, 4096),
+        )
         ends = lengths.cumsum()
         offsets = np.concatenate([[0], ends[ends < size], [size]]).astype(np.int32)
         yield "Power law", self._segmented(self._bits, offsets, None)

@@ -35,3 +35,19 @@ def test_lists(queue):
     found = clcoop.searchsorted(as_list(queue, x), as_list(queue, values))
     assert isinstance(found, clcoop.List)
     same(found, x.searchsorted(values))
+
+
+@pytest.mark.variety
+@pytest.mark.parametrize(
+    ("x", "values"),
+    [
+        (np.array([2**53, 2**53 + 1, 2**63 - 1]), np.array([2.0**53, 0.5, 2.0**63])),
+        (np.array([2**53, 2**53 + 1, 2**64 - 1], np.uint64), np.array([2**53 + 1, -1])),
+        (np.array([-(2.0**63), 2.0**60, 2.0**64]), np.array([2**60 - 1, 2**64 - 1], np.uint64)),
+    ],
+)
+def test_large_integers_compare_exactly(queue, x, values):
+    expected = [sum(item <= value for item in x.tolist()) for value in values.tolist()]
+    for count in range(len(values)):
+        for given in (values[count:], upload(queue, values[count:])):
+            same(clcoop.searchsorted(x, given, side="right"), np.array(expected[count:]))

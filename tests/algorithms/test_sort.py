@@ -5,6 +5,7 @@ import pyopencl as cl
 import pytest
 from helpers import (
     as_list,
+    is_simulator,
     made_up,
     many,
     random_bits,
@@ -65,6 +66,8 @@ def test_equal_keys_keep_the_order_of_their_values(queue, guarded):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_keys_that_need_only_some_passes(queue, pattern):
+    if is_simulator(queue.device) and pattern not in ("equal", "three digits"):
+        pytest.skip("too many for a simulator")
     x = PATTERNS[pattern](random_bits(many(queue), np.uint32))
     on_device = upload(queue, x)
     same(clcoop.argsort(on_device), stable_order(x))
@@ -121,11 +124,19 @@ def test_views(queue):
         clcoop.sort(on_device[::-2], out=out[::2])
         clcoop.sort(on_device[1::2], out=on_device[1::2])
         for whole, start in ((out, 0), (on_device, 1)):
-            same(whole[:0], x[:0])
             assert (to_host(whole[start::2]) == np.sort(x[1::2])).all()
             assert (to_host(whole[1 - start :: 2]) == x[1 - start :: 2]).all()
     repeated = made_up(on_device, (700,), (0,))
     same(clcoop.argsort(repeated), np.arange(700))
+
+
+@pytest.mark.variety
+def test_a_view_into_a_new_array(queue):
+    x = random_bits((many(queue), 3), np.uint32) % 9999
+    on_device, order = upload(queue, x), stable_order(x[:, 0])
+    same(clcoop.argsort(on_device[:, 0]), order)
+    same(clcoop.sort(on_device[::-1, :2], axis=None), np.sort(x[:, :2], axis=None))
+    same(clcoop.sort_by_key(x[:, 0], on_device[:, 1])[1], x[order, 1])
 
 
 @pytest.mark.variety

@@ -41,6 +41,13 @@ BAD_OFFSETS = [[0, 3, 2, 5], [0, 2, 6], [0, 2, 4], [1, 5], [0, -1, 5]]
         (lambda x: clcoop.quantile(x, x), TypeError, "on the host"),
         (lambda x: clcoop.quantile(np.zeros(0, "f4"), 0.5), ValueError, "no items"),
         (lambda x: clcoop.quantile(np.zeros(3, "c8"), 0.5), TypeError, "integers or floats"),
+        (
+            lambda x: clcoop.quantile(clcoop.List(x.queue, "f4", 3), 0.5, axis=()),
+            ValueError,
+            "axis",
+        ),
+        (lambda x: clcoop.sort(x, segments=(x, x)), TypeError, "offsets alone"),
+        (lambda x: clcoop.searchsorted(np.zeros(2, "i4, i4"), (1, 2.5)), TypeError, "the same"),
         (lambda x: clcoop.searchsorted(x, 1, side="up"), ValueError, "side"),
         (lambda x: clcoop.searchsorted(x.reshape(5, 1), 1), ValueError, "one dimension"),
         (lambda x: clcoop.take(x, [5]), IndexError, "index 5"),

@@ -9,7 +9,7 @@ from clcoop.runtime.device import paths, probes, workarounds
 from clcoop.tuning import policies
 
 pytestmark = [pytest.mark.large, pytest.mark.variety]
-LOOK_BACK = "algorithms/sort/look_back.cl"
+LOOK_BACK = "algorithms/sort/gpu/look_back.cl"
 
 
 @pytest.fixture(autouse=True)

@@ -61,5 +61,17 @@ def test_a_list_of_indices_gives_a_list_of_rows(queue):
     same(rows.array(), x[[8, 1, 1]])
     same(clcoop.take(rows, [1], axis=0), x[[1]])
     for call in (clcoop.sort, clcoop.scan, clcoop.reduce, lambda x: clcoop.select(x, "true")):
-        with pytest.raises(TypeError, match="dtype"):
+        with pytest.raises(TypeError, match="pass its array"):
             call(rows)
+
+
+def test_a_bad_list_among_arrays_moves_none_of_them(queue):
+    x, out = (upload(queue, np.arange(3, dtype=np.uint32)) for _ in range(2))
+    longer, full = as_list(queue, np.arange(4, dtype=np.uint32)), clcoop.List(queue, np.uint32, 1)
+    clcoop.select(x, "true", out=full)
+    for items, error in ((longer, clcoop.DeviceError), (full, clcoop.CapacityError)):
+        with pytest.raises(error):
+            clcoop.take((items, x), [-1])[1].get()
+        with pytest.raises(error):
+            clcoop.take((x, items), [2, 1, 0], out=(x, out))
+        assert x.get().tolist() == [0, 1, 2]

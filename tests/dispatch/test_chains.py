@@ -61,7 +61,7 @@ def test_arrays_beside_a_list_must_reach_its_length(queue):
         clcoop.select(five, "y[i]", args={"y": np.ones(4, np.int32)}),
         clcoop.scan(five, out=zeros(queue, 4)),
     ]:
-        with pytest.raises(clcoop.DeviceError, match="the list x was longer than"):
+        with pytest.raises(clcoop.DeviceError, match="a list was longer than"):
             result.get()
 
 

@@ -51,6 +51,14 @@ def test_signed_numbers_and_a_key_of_ones_own(queue):
     same(on_device[1], points[(~points[:, 1]).argsort(kind="stable")].view(cltypes.uint2))
 
 
+def test_a_group_of_another_size_sorts_nothing(queue):
+    program = build_file(queue, "group_sort.cl", SIZE=37, ITEMS=3)
+    rows = np.arange(111, 0, -1, dtype=np.float32)
+    keys, counts = upload(queue, rows), np.array([111], np.uint32)
+    program.sort_pairs(queue, 16, 16, keys, zeros(queue, 111, np.uint16), counts)
+    same(keys, rows)
+
+
 @pytest.mark.parametrize("is_checked", [True, False])
 def test_planted_disorder_is_found_and_repaired(queue, change_kernels, is_checked):
     for change in DISORDER:

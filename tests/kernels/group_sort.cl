@@ -45,7 +45,7 @@ kernel void rank_digits(global uint *numbers) {
 
 #define COOP_GROUP_NAME points
 #define COOP_GROUP_TYPE uint2
-#define COOP_GROUP_KEY(point) ~(point).y
+#define COOP_GROUP_KEY(point) -(float)(point).y / 8
 #define COOP_GROUP_SIZE SIZE
 #define COOP_GROUP_ITEMS 1
 #include <clcoop/group.h>

@@ -33,9 +33,9 @@ def new_counted(plan: Plan, length: Slot, most: int, dtype: DType, row: Shape = 
     return out.expanded()
 
 
-def require_length(plan: Plan, first: Operand, second: Operand) -> None:
-    """Have the results fail unless the list `second` is as long as `first`."""
-    arguments = first.length, first.shape[0], second.length, plan.faults()
+def require_length(plan: Plan, x: Operand, length: Slot | None, most: int) -> None:
+    """Have the results fail unless the list `x` has that `length`, or without one `most` items."""
+    arguments = length, most, x.length, plan.faults()
     plan.launch(_kernels(plan.target)["compare_lengths"], 1, 1, *arguments)
 
 

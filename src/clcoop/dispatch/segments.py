@@ -48,6 +48,8 @@ def given_segments(segments: Any, x: object) -> Any:
     """A user's, as a call's argument. Those on the host are checked at once."""
     if segments is None or isinstance(segments, (cla.Array, List)):
         return segments
+    if isinstance(segments, tuple) and any(isinstance(each, cla.Array) for each in segments):
+        raise TypeError("segments must be the offsets alone, such as the first of Ragged.arrays()")
     offsets = host_integers("segments", segments)
     if offsets.ndim == 1 and offsets.size:
         if offsets[0]:

@@ -88,6 +88,8 @@ def check_dtype(label: str, dtype: DType, has_double: bool) -> None:
 def _obstacle(dtype: DType) -> str | None:
     if dtypes.c_name(dtype):
         return None
+    if dtype.shape:
+        return "its items are rows: for a List of those, pass its array()"
     if not members(dtype):
         return f"OpenCL C has no type for {dtype}: use numbers, vectors, or structs of them"
     end = 0

@@ -107,7 +107,7 @@ class SortPolicy:
     group_size: int  # of a radix pass: a power of two; 1 chooses the CPU shape
     most_items: int = 16  # of a work-item there
     pair_items: int = 16  # the same with values
-    short_group_size: int = 128  # the same for a group that sorts short segments by itself
+    short_group_size: int = 128  # of a group that sorts short segments by itself
     short_items: int = 16
     local_bytes: int = 2**15  # the most for a group
     sharers: int = 1  # the groups that should find room in that together

@@ -86,6 +86,8 @@ def _plan(
         plan, x.dtype, np.zeros((), q_dtype).item() if is_python_number else np.zeros(1, q_dtype)
     )
     axes = tuple(range(len(x.shape))) if axis is None else normalize_axis_tuple(axis, len(x.shape))
+    if x.is_list and not axes:
+        raise ValueError("x is a List, so axis must be 0 or None")
     x = x.with_last(*sorted(axes))
     kept = len(x.shape) - len(axes)
     rows, out = (

@@ -55,7 +55,8 @@ def _plan(
 ) -> tuple[Operand, Operand]:
     x = plan.read(as_operand(given), fewest=k)
     keys, source, rows = keys_of(plan.target, x), along(x, axis), rows_of(x, axis)
-    checked_count("k", k, 0, rows.row_length, ", the length of x along the axis")
+    limit = "the capacity of x" if x.is_list else "the length of x along the axis"
+    checked_count("k", k, 0, rows.row_length, f", {limit}")
     shape = [x.size] if axis is None else list(x.shape)
     shape[0 if axis is None else normal_axis(axis, x.shape)] = k
     results = plan.new_array(tuple(shape), x.dtype), plan.new_array(tuple(shape), INDEX)

@@ -9,9 +9,19 @@
 #define COOP__VIEW_NAME values
 #include <clcoop/private/tiles/view.h>
 
+// Of a whole number, modulo 2^64.
+#define LOW_BITS(number)                                                                           \
+    ((number) < 0                                              ? (ulong)(long)(number)             \
+     : (COOP__LIKE(number, 1) / 2 > 0) & ((number) >= 0x1p64f) ? 0                                 \
+                                                               : (ulong)(number))
+
 COOP__INLINE int compare(global const x_stored *item, global const values_stored *value) {
 #if IS_MIXED
     common_type first = X_NUMBER(*item), second = VALUES_NUMBER(*value);
+    if (HAS_INTEGER & (first == second)) { // the common type may have rounded it
+        long difference = LOW_BITS(X_NUMBER(*item)) - LOW_BITS(VALUES_NUMBER(*value));
+        return (difference > 0) - (difference < 0);
+    }
     bool is_first_nan = first != first, is_second_nan = second != second;
     return is_first_nan || is_second_nan ? is_first_nan - is_second_nan
                                          : (first > second) - (first < second);

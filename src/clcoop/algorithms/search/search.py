@@ -53,18 +53,16 @@ def searchsorted(
 def _host_values(given: Any, dtype: dtypes.DType) -> np.ndarray:
     """In the `dtype` of the items if that changes none of them, since it is then the quickest."""
     dtypes.refuse_masked("values", given)
-    is_typed = isinstance(given, (np.ndarray, np.generic))
-    values = np.asarray(given, dtype if dtype.names and not is_typed else None)
-    if (
-        values.dtype.kind not in "biufc"
-        or dtype.kind not in "biufc"
-        or values.dtype.kind == "c" != dtype.kind
-    ):
+    values = np.asarray(given)
+    kinds = values.dtype.kind, dtype.kind
+    if not set(kinds) <= set("biufc") or kinds[0] == "c" != kinds[1]:
         return values
     with np.errstate(all="ignore"):
         cast = values.astype(dtype)
         back = (cast if values.dtype.kind == "c" else cast.real).astype(values.dtype)
     is_exact = all(np.array_equal(each, values, equal_nan=True) for each in (cast, back))
+    if kinds[1] in "iu" and values.size:  # where a cast beyond the range can come back whole
+        is_exact = is_exact and values.max().item() <= np.iinfo(dtype.str).max
     return cast if is_exact else values
 
 
@@ -80,9 +78,11 @@ def _plan(plan: Plan, side: str, given: Argument, wanted: Argument) -> Operand:
         x, values = first_bytes(x), first_bytes(values)
     arguments = x, x.length, x.size, values, values.length, values.size, out.memory, _LIMITS[side]
     entry, views = Path(__file__).with_suffix(".cl"), {"x": x.side, "values": values.side}
-    launch_for_each(
-        plan, entry, "search", values.size, arguments, views, {"IS_MIXED": is_mixed}, code
-    )
+    settings = {
+        "IS_MIXED": is_mixed,
+        "HAS_INTEGER": x.dtype.kind in "iu" or values.dtype.kind in "iu",
+    }
+    launch_for_each(plan, entry, "search", values.size, arguments, views, settings, code)
     return out
 
 

@@ -97,7 +97,7 @@ class Job(NamedTuple):
         }
         registers = min(registers, 2**16 // tiling.group_size)  # which a compute unit has
         options = (f"-cl-nv-maxrregcount={registers}",) * (target.path.name == "nvidia")
-        file = Path(__file__).with_name(entry)
+        file = Path(__file__).parent / entry
         return build_plain(
             target, file, tiling, views, {**shared, **settings}, self.keys.code, options
         )

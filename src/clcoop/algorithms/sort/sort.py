@@ -192,6 +192,7 @@ def _plan_argsort(
     if segments.row_length - 1 > np.iinfo(dtype.str).max:
         raise ValueError(
             f"dtype is {dtype}, which cannot hold indices up to {segments.row_length - 1}"
+            + ", as the capacity of x needs" * x.is_list
         )
     order = (
         new_like(plan, x, dtype)
@@ -220,7 +221,7 @@ def _plan_pairs(
     keys, segments = keys_of(plan.target, x), _segments_of(plan, x, None, offsets, most)
     for each in columns:
         if each.is_list:
-            require_length(plan, x, each)
+            require_length(plan, each, x.length, x.size)
     out, *outs = (new_like(plan, x, each.dtype, each.shape[1:]) for each in (x, *columns))
     if not columns:
         sort_items(plan, x, keys, segments, descending, out)

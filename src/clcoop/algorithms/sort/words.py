@@ -1,6 +1,7 @@
 """Sorts items of one word, with a value of one word or with their indices."""
 
-from clcoop.algorithms.sort import cpu, gpu
+from clcoop.algorithms.sort.cpu import launches as cpu
+from clcoop.algorithms.sort.gpu import launches as gpu
 from clcoop.algorithms.sort.job import Columns, Flag, Job
 from clcoop.algorithms.sort.keys import Keys, as_words, index_dtype
 from clcoop.dispatch.operands import Operand

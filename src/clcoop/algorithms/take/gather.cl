@@ -37,8 +37,11 @@ SCALAR_KERNEL check_indices(INDEX_PARAMETERS) {
         is_bad |= choice_of(&picked, pick, choices) >= choices;
     if (is_bad)
         report_bad_index(choice_length, most_choices, errors);
-    if (get_global_id(0) == 0)
-        errors->total = picks;
+    if (get_global_id(0) != 0)
+        return;
+    errors->total = picks;
+    if (has_failed(choice_length, most_choices)) // so that no other array is taken from either
+        atomic_or(&errors->error.faults, COOP__ERROR_INHERITED);
 }
 
 // With IS_ALONG_ROWS each `outer` has indices of its own. Without HAS_INDICES it is a copy. Of each

@@ -145,5 +145,7 @@ def _layout(x: Operand, axis: int | None, indices: Operand) -> tuple[Shape, int,
 def _check_lengths(plan: Plan, arrays: list[Operand], lengths: list[int]) -> None:
     if len({length for x, length in zip(arrays, lengths, strict=True) if not x.is_list}) > 1:
         raise ValueError(f"the arrays in x must be equally long along the axis, not {lengths}")
-    for first, second in itertools.pairwise(x for x in arrays if x.is_list):
-        require_length(plan, first, second)
+    model = min(range(len(arrays)), key=lambda number: arrays[number].is_list)
+    for number, x in enumerate(arrays):
+        if x.is_list and number != model:
+            require_length(plan, x, arrays[model].length, lengths[model])

@@ -83,7 +83,8 @@ SCALAR_KERNEL describe_runs(global const coop__length *run_count, global const o
 kernel void scatter_numbers(global const coop__length *length, ulong most,
                             global const op_value *order, global const op_value *numbers,
                             global long *inverse) {
-    ulong index = get_global_id(0); // one each, so that all the groups under way share few windows
+    // One each, so that all the groups under way share few windows.
+    ulong index = get_group_id(0) * (ulong)get_local_size(0) + get_local_id(0);
     if (index < size_of(length, most))
         inverse[order[index]] = numbers[index];
 }

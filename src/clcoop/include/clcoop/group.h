@@ -15,7 +15,7 @@
 //
 // With COOP_GROUP_SIZE, the number of work-items, and COOP_GROUP_ITEMS for each, it also gives
 // sum_sort_scratch, sum_sort, sum_place and sum_rank_digits; and with COOP_GROUP_VALUE_TYPE,
-// sum_sort_pairs. Items that are no numbers need COOP_GROUP_KEY(item), an unsigned integer.
+// sum_sort_pairs. Items that are no scalars need COOP_GROUP_KEY(item), which gives one.
 #ifndef COOP__GROUP_H
 #define COOP__GROUP_H
 

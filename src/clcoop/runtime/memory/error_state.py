@@ -17,7 +17,7 @@ STATE_BYTES = sizeof(LAYOUT.length)
 FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offset
 
 _BAD_INPUTS = {
-    LAYOUT.ERROR_TOO_LONG: "the list x was longer than the mask, `out`, values or array of `args`"
+    LAYOUT.ERROR_TOO_LONG: "a list was longer than the mask, `out`, values or array of `args`"
     " that it was given with: make that as long as the list's capacity",
     LAYOUT.ERROR_NO_ITEMS: "the list x was empty, so it has no min or max, or it had too few items"
     " for its quantile or top_k",

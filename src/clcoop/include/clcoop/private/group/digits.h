@@ -8,8 +8,8 @@
 //     by atomics  An item's rank is what an atomic on its counter returns. That is stable only if
 //                 lanes are served in order, which NVIDIA does and does not promise. So the order
 //                 is verified each time, and repaired if it is wrong.
-//     by votes    The lanes of a team in one sub-group find those with the same digit, a bit at a
-//     time. in turn     One work-item walks through the team's digits.
+//     by votes    A team within a sub-group finds its equal digits, a bit at a time.
+//     in turn     One work-item walks through the team's digits.
 #ifndef COOP__GROUP_DIGITS_H
 #define COOP__GROUP_DIGITS_H
 

@@ -21,4 +21,18 @@ static inline ulong coop__double_key(ulong bits) {
     return COOP__FLOAT_KEY(bits, 0x8000000000000000ul, 0x7ff0000000000000ul);
 }
 
+#ifdef cl_khr_fp64
+#define COOP__DOUBLE_KEY(number) coop__double_key(as_ulong((double)(number)))
+#else
+#define COOP__DOUBLE_KEY(number) 0
+#endif
+
+// The key of any scalar. COOP__LIKE gives a constant its type, as C promotes that.
+#define COOP__LIKE(number, constant) (1 ? (constant) : (number))
+#define COOP__KEY_OF(number)                                                                       \
+    (COOP__LIKE(number, 1) / 2 > 0                                                                 \
+         ? sizeof(number) == 8 ? COOP__DOUBLE_KEY(number)                                          \
+                               : coop__float_key(as_uint((float)(number)))                         \
+         : (ulong)(number) + ((ulong)(COOP__LIKE(number, -1) < 1) << (8 * sizeof(number) - 1)))
+
 #endif

@@ -1,4 +1,4 @@
-// Part of tile.h and ring.h: loops that a whole group runs, in a form that PoCL compiles rightly.
+// Loops that a whole group runs, in a form that PoCL compiles rightly.
 #ifndef COOP__GROUP_LOOPS_H
 #define COOP__GROUP_LOOPS_H
 

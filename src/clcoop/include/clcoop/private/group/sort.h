@@ -46,34 +46,26 @@ COOP__INLINE void COOP__TYPED(__ranks_from)(COOP_LOCAL ushort *sources, COOP_LOC
 }
 
 // ranks[item] becomes the number of the group's digits that are lower than digits[item], or equal
-// and at an earlier place. Only a digit's lowest eight bits count.
-COOP__INLINE void COOP__TYPED(_rank_digits)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
+// and at an earlier place. Only a digit's lowest eight bits count. A group of another size gets
+// false.
+COOP__INLINE bool COOP__TYPED(_rank_digits)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
                                             const uint *digits, uint *ranks) {
+    if (coop_group_size() != COOP__SIZE)
+        return false;
     uint low_digits[COOP__ITEMS];
     COOP__FOR_OWN (item)
         low_digits[item] = digits[item] % COOP_DIGITS;
     COOP__TYPED(__count_digits)(&scratch->coop__ranking, low_digits, ranks);
     COOP__TYPED(__order_digits)(&scratch->coop__ranking, low_digits, ranks);
     COOP__TYPED(__ranks_from)(scratch->coop__ranking.coop__order, scratch->coop__sources, ranks);
+    return true;
 }
 
 COOP__INLINE ulong COOP__TYPED(__key)(COOP__ITEM coop__item) {
 #ifdef COOP_GROUP_KEY
-    return (ulong)(COOP_GROUP_KEY(coop__item));
+    return COOP__KEY_OF(COOP_GROUP_KEY(coop__item));
 #else
-    union {
-        ulong of_double;
-        uint of_float;
-        ushort of_half;
-        COOP__ITEM number;
-    } bits = {0};
-    bits.number = coop__item;
-    if ((COOP__ITEM)1 / 2 > 0)
-        return sizeof(coop__item) == 8   ? coop__double_key(bits.of_double)
-               : sizeof(coop__item) == 4 ? coop__float_key(bits.of_float)
-                                         : coop__half_key(bits.of_half);
-    bool is_signed = (COOP__ITEM)-1 < (COOP__ITEM)1;
-    return (ulong)coop__item + ((ulong)is_signed << (8 * sizeof(coop__item) - 1));
+    return COOP__KEY_OF(coop__item);
 #endif
 }
 
@@ -128,8 +120,11 @@ COOP__INLINE void COOP__TYPED(__find_sources)(COOP_LOCAL COOP__TYPED(_sort_scrat
     } while (0)
 
 // Sorts the first `count` keys, or as many as the group has places, and returns how many it sorted.
+// A group of another size sorts none.
 COOP__INLINE uint COOP__TYPED(_sort)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
                                      COOP_LOCAL COOP__ITEM *keys, uint count) {
+    if (coop_group_size() != COOP__SIZE)
+        return 0;
     count = min(count, COOP__PLACES);
     COOP__TYPED(__find_sources)(scratch, keys, count);
     COOP__PERMUTE(COOP__ITEM, scratch, keys, count);

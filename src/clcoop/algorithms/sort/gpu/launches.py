@@ -96,7 +96,7 @@ def _launch_short(job: Job, policy: SortPolicy, tiling: TileShape) -> None:
     if job.segments.offsets:  # a window begins with a search, and ends with a tile that is not full
         tiles = size // tile_items // (2 * _most_groups(job))
         window = tile_items * min(max(tiles, 1), _MOST_WINDOW_TILES)
-    kernel = job.build("short.cl", tiling, {}, policy.registers[1])["sort_short"]
+    kernel = job.build("gpu/short.cl", tiling, {}, policy.registers[1])["sort_short"]
     job.plan.launch(kernel, -(-size // window), tiling.group_size, *job.arguments, window)
 
 
@@ -117,12 +117,12 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
         "INDEX_WORD": c_name(index_dtype(segments.size)),
         "LOOKS_BACK": looks_back,
         "SURVEY_GROUP_SIZE": survey_group_size,
-        "SURVEY_COPIES": min(1 << copies.bit_length() - 1, 32),
+        "SURVEY_COPIES": min(1 << max(copies, 1).bit_length() - 1, 32),
         "SPAN_TILES": span_tiles,
         "SHORT_ITEMS": short_items,
         "SUMMED_DIGITS": _SUMMED_DIGITS,
     }
-    kernels = job.build("passes.cl", tiling, settings, policy.registers[0])
+    kernels = job.build("gpu/passes.cl", tiling, settings, policy.registers[0])
     survey = job.scratch("survey", 3 + passes * _DIGITS, unsigned(8)).memory
     job.plan.launch(kernels["clear_survey"], 8, tiling.group_size, survey)
     if looks_back:

@@ -58,7 +58,7 @@ COOP__INLINE void load_batch(const keys_view *keys, ulong first, uint start, uin
             (int)(item * step) < reach ? *keys_at(keys, first + start + item * (ulong)step) : last;
 }
 
-// A bit for each pass that is to run. One that the keys do not need moves no item, so it is a copy.
+// A bit for each pass that is to run. One that the keys do not need does no harm.
 COOP__INLINE uint needed_passes(const sort_job *job, global const key_survey *survey) {
     ulong varying = upsample(survey->varying[1], survey->varying[0]);
     ulong unfolded = IS_SIGNED ? upsample(survey->unfolded[1], survey->unfolded[0]) : ULONG_MAX;

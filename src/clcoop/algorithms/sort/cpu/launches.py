@@ -1,6 +1,6 @@
 """The launches of serial.cl."""
 
-from clcoop.algorithms.sort.job import Flag, Job
+from clcoop.algorithms.sort.job import Job
 from clcoop.dispatch.tiling import TileShape
 from clcoop.runtime.dtypes import unsigned
 from clcoop.tuning.policies import SortPolicy, TilePolicy
@@ -26,7 +26,7 @@ def launch_sort(job: Job, policy: SortPolicy) -> None:
         "BUCKETS": _BUCKETS,
         "CELLS": _CELLS,
     }
-    kernels = job.build("serial.cl", _TILING, settings)
+    kernels = job.build("cpu/serial.cl", _TILING, settings)
     if shares_out:
         spans = min(
             _SPANS_PER_UNIT * plan.target.device.max_compute_units, size // policy.window_items
@@ -41,6 +41,5 @@ def launch_sort(job: Job, policy: SortPolicy) -> None:
             ("fill_buckets", spans),
         ):
             plan.launch(kernels[name], groups, 1, *job.arguments, cell_map.memory, counts.memory)
-        job = job._replace(source=job.spare, flags=job.flags & ~Flag.SOURCE_IS_UNNUMBERED)
     windows = -(-size // policy.window_items)
     plan.launch(kernels["sort_segments"], windows, 1, *job.arguments, policy.window_items)

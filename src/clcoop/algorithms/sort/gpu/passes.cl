@@ -3,7 +3,7 @@
 //
 // Where the runs go comes from look_back.cl, in the same launch, or else from counts.cl.
 #include "generated.h"
-#include "job.cl"
+#include "../job.cl"
 
 #define COOP_GROUP_NAME tile
 #define COOP_GROUP_TYPE INDEX_WORD

@@ -4,8 +4,8 @@
 // A segment takes radix passes over only as many of its highest bits as tell most items apart, and
 // an insertion sort for the rest. If that takes too long, it gets passes over all of its bits.
 #include "generated.h"
-#include "job.cl"
-#include "bounds.cl"
+#include "../job.cl"
+#include "../bounds.cl"
 
 #define INSERTED_ITEMS 24 // shorter segments need no pass
 #define SPARE_BITS 4      // beyond those that count the items, so one in 16 has a tie to break
@@ -165,7 +165,11 @@ COOP__INLINE void sort_segment(const sort_job *job, ulong start, ulong end) {
 
 // A group takes the segments that start in its window of the items.
 SCALAR_KERNEL sort_segments(SORT_PARAMETERS, ulong window_items) {
-    const sort_job job = SORT_JOB;
+    sort_job job = SORT_JOB;
+    if (SHARES_OUT) { // which has left the items there, with their indices
+        job.source = job.spare;
+        job.flags &= ~SOURCE_IS_UNNUMBERED;
+    }
     ulong first = get_group_id(0) * window_items,
           end = min(first + window_items, job.segments.size);
     if (first >= end)

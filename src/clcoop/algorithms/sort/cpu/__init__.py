@@ -1,0 +1,1 @@
+"""The CPU shape of a sort of words."""

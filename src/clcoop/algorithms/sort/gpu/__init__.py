@@ -1,0 +1,1 @@
+"""The GPU shape of a sort of words."""
