@@ -14,6 +14,8 @@ LOOK_BACK = "algorithms/sort/gpu/look_back.cl"
 
 @pytest.fixture(autouse=True)
 def gpu_shape(queue, monkeypatch, change_kernels):
+    if workarounds.is_pocl(queue.device):
+        pytest.skip("PoCL 3 miscompiles these kernels, which no CPU is given")
     if paths.is_cpu(queue.device):
         monkeypatch.setitem(policies.SORT_POLICIES, "cpu", policies.SortPolicy(64, 8, 8, 64, 4))
 
@@ -28,8 +30,6 @@ def check_pairs(queue, size, mask=2**32 - 1):
 def test_tiles_that_never_publish_and_start_in_reverse(queue, change_kernels):
     if not probes.path_of(queue.device).has_atomic64:
         pytest.skip("no tile looks back here")
-    if workarounds.is_pocl(queue.device):
-        pytest.skip("PoCL 3 miscompiles this kernel, which no CPU is given")
     change_kernels(
         LOOK_BACK, "own = get_group_id(0);", "own = get_num_groups(0) - 1 - get_group_id(0);"
     )

@@ -46,19 +46,15 @@ COOP__INLINE void COOP__TYPED(__ranks_from)(COOP_LOCAL ushort *sources, COOP_LOC
 }
 
 // ranks[item] becomes the number of the group's digits that are lower than digits[item], or equal
-// and at an earlier place. Only a digit's lowest eight bits count. A group of another size gets
-// false.
-COOP__INLINE bool COOP__TYPED(_rank_digits)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
+// and at an earlier place. Only a digit's lowest eight bits count.
+COOP__INLINE void COOP__TYPED(_rank_digits)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
                                             const uint *digits, uint *ranks) {
-    if (coop_group_size() != COOP__SIZE)
-        return false;
     uint low_digits[COOP__ITEMS];
     COOP__FOR_OWN (item)
         low_digits[item] = digits[item] % COOP_DIGITS;
     COOP__TYPED(__count_digits)(&scratch->coop__ranking, low_digits, ranks);
     COOP__TYPED(__order_digits)(&scratch->coop__ranking, low_digits, ranks);
     COOP__TYPED(__ranks_from)(scratch->coop__ranking.coop__order, scratch->coop__sources, ranks);
-    return true;
 }
 
 COOP__INLINE ulong COOP__TYPED(__key)(COOP__ITEM coop__item) {
@@ -79,7 +75,8 @@ COOP__INLINE void COOP__TYPED(__find_sources)(COOP_LOCAL COOP__TYPED(_sort_scrat
     ulong varying = 0;
     COOP__FOR_OWN (item) {
         uint place = COOP__TYPED(_place)(item);
-        scratch->coop__sources[place] = (ushort)place;
+        if (count > 0)
+            scratch->coop__sources[place] = (ushort)place;
         if (place < count) {
             COOP__ITEM own = keys[place], first = keys[0];
             varying |= COOP__TYPED(__key)(own) ^ COOP__TYPED(__key)(first);
@@ -123,9 +120,7 @@ COOP__INLINE void COOP__TYPED(__find_sources)(COOP_LOCAL COOP__TYPED(_sort_scrat
 // A group of another size sorts none.
 COOP__INLINE uint COOP__TYPED(_sort)(COOP_LOCAL COOP__TYPED(_sort_scratch) *scratch,
                                      COOP_LOCAL COOP__ITEM *keys, uint count) {
-    if (coop_group_size() != COOP__SIZE)
-        return 0;
-    count = min(count, COOP__PLACES);
+    count = coop_group_size() == COOP__SIZE ? min(count, COOP__PLACES) : 0;
     COOP__TYPED(__find_sources)(scratch, keys, count);
     COOP__PERMUTE(COOP__ITEM, scratch, keys, count);
     return count;
