@@ -198,7 +198,7 @@ def main() -> None:
     print_first_call(queue, 2**power)
     jobs = Jobs(queue, power)
     for table in options.tables:
-        print(f"\n{table}, of 2^{power} items\n")
+        print(f"\n{table}, with 2^{power} items unless noted\n")
         for label, contenders in getattr(jobs, table)():
             times = zip(contenders, report.checked_milliseconds(contenders), strict=True)
             report.print_row(label, *(f"{each.name} {figure}" for each, figure in times))

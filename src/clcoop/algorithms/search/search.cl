@@ -9,11 +9,10 @@
 #define COOP__VIEW_NAME values
 #include <clcoop/private/tiles/view.h>
 
-// Of a whole number, modulo 2^64.
+// Of a whole number from -2^63 to 2^64, which only a float can reach, modulo 2^64.
+#define IS_BEYOND_ULONG(number) ((COOP__LIKE(number, 1) / 2 > 0) & ((number) >= 0x1p64f))
 #define LOW_BITS(number)                                                                           \
-    ((number) < 0                                              ? (ulong)(long)(number)             \
-     : (COOP__LIKE(number, 1) / 2 > 0) & ((number) >= 0x1p64f) ? 0                                 \
-                                                               : (ulong)(number))
+    ((number) < 0 ? (ulong)(long)(number) : (ulong)(IS_BEYOND_ULONG(number) ? 0 : (number)))
 
 COOP__INLINE int compare(global const x_stored *item, global const values_stored *value) {
 #if IS_MIXED
@@ -22,7 +21,7 @@ COOP__INLINE int compare(global const x_stored *item, global const values_stored
         long difference = LOW_BITS(X_NUMBER(*item)) - LOW_BITS(VALUES_NUMBER(*value));
         return (difference > 0) - (difference < 0);
     }
-    bool is_first_nan = first != first, is_second_nan = second != second;
+    bool is_first_nan = !(first <= INFINITY), is_second_nan = !(second <= INFINITY);
     return is_first_nan || is_second_nan ? is_first_nan - is_second_nan
                                          : (first > second) - (first < second);
 #else
