@@ -7,6 +7,8 @@ import pytest
 from helpers import DIGITS_H, DISORDER, build_file, random_bits, same, same_bits, upload, zeros
 from pyopencl import cltypes
 
+from clcoop.selftest.trials import TRIALS
+
 SLOW = [pytest.mark.large, pytest.mark.variety]
 FLOATS = np.array([0, -0.0, np.nan, -np.nan, np.inf, -1.5, 2, 1e-40, 1.5], np.float32)
 
@@ -69,3 +71,9 @@ def test_planted_disorder_is_found_and_repaired(queue, change_kernels, is_checke
         )
     program = build_file(queue, "group_sort.cl", SIZE=37, ITEMS=3)
     assert ranks_are_right(queue, program, (37,), 3) == is_checked
+
+
+@pytest.mark.large
+def test_a_program_with_one_sort(queue):
+    """There PoCL puts the address of the scratch into any function that is not inlined."""
+    TRIALS["group"](queue)

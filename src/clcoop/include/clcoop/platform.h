@@ -60,7 +60,7 @@
 
 // For what PoCL must not see in a kernel's own body. Version 3 adds barriers to loops there, and
 // builds twice as long for each that lies in a branch; 5 and 6 crash on assembly. Such a function
-// holds no barrier and asks for no id.
+// holds no barrier, asks for no id, and is given no local memory.
 #ifdef COOP__KEEP_CALLS
 #define COOP__OPAQUE static __attribute__((noinline))
 #else

@@ -56,7 +56,7 @@ COOP__INLINE uint coop__rank_by_votes(COOP_LOCAL coop__digit_counter *counters, 
 #endif
 
 // Replaces each digit by the number of equal ones before it.
-COOP__OPAQUE void coop__rank_in_turn(COOP_LOCAL coop__digit_counter *counters,
+COOP__INLINE void coop__rank_in_turn(COOP_LOCAL coop__digit_counter *counters,
                                      COOP_LOCAL ushort *digits, uint first, uint end) {
     for (uint place = first; place < end; place++)
         digits[place] = (ushort)counters[digits[place]]++;
@@ -70,7 +70,7 @@ COOP__INLINE uint coop__falls_in(uint4 places, uint before) {
 }
 
 // An insertion sort, since few places are far from where they belong.
-COOP__OPAQUE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint end) {
+COOP__INLINE void coop__repair_run(COOP_LOCAL ushort *places, uint first, uint end) {
     for (uint next = first + 1; next < end; next++) {
         ushort place = places[next];
         uint hole = next;
