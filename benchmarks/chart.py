@@ -24,6 +24,7 @@ PANELS = {
         Bar("select / CUB", "`select` | Kept", "2^28 int32 | 50%", "With `out`", "CUB"),
         Bar("scan / CUB", "`scan` | Plain", "2^28 int32", "With `out`", "CUB"),
         Bar("reduce / CUB", "`reduce` | Plain", "2^28 int32", "Plain", "CUB"),
+        Bar("sort / CUB", "Keys | H200", "uint32", "H200", "CUB"),
         Bar(
             "sync of 1,056 groups / grid.sync",
             "Device | Groups",

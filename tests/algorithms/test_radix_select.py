@@ -34,6 +34,18 @@ def test_top_k_of_a_long_row(queue, largest):
             check_top(x, upload(queue, x), k, largest=largest)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("centre", [0, 2, np.inf])
+def test_floats_on_both_sides_of_a_digits_edge(queue, centre):
+    steps = random_items(many(queue), np.uint32, -2, 3)
+    x = (
+        np.float32(centre).view(np.uint32) + steps ^ random_bits(len(steps), np.uint32) & 2**31
+    ).view("f4")
+    for k in range(len(x) // 20, len(x), len(x) // 5):
+        for largest in (True, False):
+            check_top(x, upload(queue, x), k, largest=largest)
+
+
 def test_quantile_of_a_long_row(queue):
     size = long_size(queue)
     x = np.random.default_rng(0).standard_normal(size - 1, np.float32)

@@ -5,6 +5,7 @@ import pytest
 from helpers import as_list, made_up, same, upload
 
 import clcoop
+from clcoop.runtime.memory.pools import Pool
 
 ITEMS = np.array([5, 1, 4, 2, 3], np.uint32)
 BAD_OFFSETS = [[0, 3, 2, 5], [0, 2, 6], [0, 2, 4], [1, 5], [0, -1, 5]]
@@ -76,6 +77,20 @@ def test_bad_segments(queue, offsets):
         with pytest.raises(clcoop.DeviceError, match="segments"):
             clcoop.sort(items, segments=on_device, out=items)
         same(items, ITEMS)
+
+
+@pytest.mark.large
+def test_too_little_memory_for_scratch(queue, monkeypatch):
+    def refuse(pool, nbytes):
+        raise clcoop.DeviceError("no room on the device")
+
+    items = np.arange(10**5, 0, -1, dtype=np.uint32)
+    x = upload(queue, items)
+    with monkeypatch.context() as patches:
+        patches.setattr(Pool, "take", refuse)
+        with pytest.raises(clcoop.DeviceError, match="no room"):
+            clcoop.sort(x, out=x)
+    same(x, items)
 
 
 def test_lists_of_unequal_lengths(queue):

@@ -120,6 +120,29 @@ COOP__INLINE key_bounds count_tile(const selection *job, ulong row, ulong tile, 
     return bounds;
 }
 
+#if GROUP_SIZE == 1 && IS_FLOAT
+// The same for a CPU's later passes over floats. Their magnitudes rule most out, and are quicker to
+// work out than keys. Flipping a key moves its magnitude by one.
+COOP__INLINE void count_floats(const selection *job, ulong row, ulong tile, key_bounds wanted,
+                               uint shift, COOP_LOCAL uint *counts) {
+    sort_key nearest = clamp(SIGN_KEY, wanted.low, wanted.high);
+    sort_key least = sub_sat(abs_diff(nearest, SIGN_KEY), (sort_key)1);
+    sort_key most = max(abs_diff(wanted.low, SIGN_KEY), abs_diff(wanted.high, SIGN_KEY)) + 1;
+    sort_key width = (most >= NAN_KEY(KEY_BYTES) - SIGN_KEY ? SIGN_KEY : most) - least;
+    ulong first = row * job->row_length + tile * TILE_ITEMS,
+          end = first + tile_length(job->row_length, tile);
+#pragma unroll 4
+    for (ulong index = first; index < end; index++) {
+        KEY_WORD item = *x_at(&job->x, index);
+        if ((item & (SIGN_KEY - 1)) - least > width)
+            continue;
+        sort_key above = (key_of(item) ^ job->flip) - wanted.low;
+        if (above <= wanted.high - wanted.low)
+            counts[above >> shift]++;
+    }
+}
+#endif
+
 // A group for each query of each span of each row. A span's groups are adjacent, to share the
 // cache.
 COOP__INLINE void count_span(const selection *job, uint pass, bool is_first,
@@ -142,6 +165,12 @@ COOP__INLINE void count_span(const selection *job, uint pass, bool is_first,
         global key_bounds *noted = bounds_at(job, row, tile);
         if (!is_first && (noted->low > wanted.high || noted->high < wanted.low))
             continue;
+#if GROUP_SIZE == 1 && IS_FLOAT
+        if (!is_first) {
+            count_floats(job, row, tile, wanted, shift_of(pass), counts);
+            continue;
+        }
+#endif
         key_bounds found = count_tile(job, row, tile, wanted, shift_of(pass), counts);
         if (is_first && GROUP_SIZE > 1)
             found = bounds_reduce(scratch, found);

@@ -12,6 +12,7 @@ from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SCAN_POLICIES
 
 _DIGIT_BITS = 11
+_MOST_ROWS = 1024  # so that on a CPU too, most tiles hold none of the largest items
 
 
 def suits_selection(keys: Keys, rows: Segments, queries: int) -> bool:
@@ -39,7 +40,8 @@ class Selection:
     ) -> None:
         self._plan, self._x, self._rows, self._passes = plan, as_words(x), rows, _passes(keys)
         policy = look_up(SCAN_POLICIES, plan.target.device)
-        self.tiling = tiling_for(plan.target, policy, keys.item_bytes, keys.item_bytes)
+        tiling = tiling_for(plan.target, policy, keys.item_bytes, keys.item_bytes)
+        self.tiling = tiling._replace(rows=min(tiling.rows, _MOST_ROWS))
         settings = {"DIGIT_BITS": _DIGIT_BITS, "PASSES": self._passes, **settings}
         file, views = Path(__file__).with_name(entry), {"x": self._x.side}
         self._kernels = build_plain(

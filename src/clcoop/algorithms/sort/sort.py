@@ -57,15 +57,8 @@ def sort(
     if segments is not None:
         segments = given_segments(segments, x)
         if out is x and isinstance(x, List):  # which would lose its items if it failed
-            call(
-                _plan_check,
-                (),
-                _LABELS[:2],
-                (x, segments),
-                queue,
-                None,
-                wait_for := list(wait_for or ()),
-            ).get()
+            wait_for = list(wait_for or ())
+            call(_plan_check, (), _LABELS[:2], (x, segments), queue, None, wait_for).get()
     options = given_axis(axis), bool(descending)
     return call(_plan_sort, options, _LABELS, (x, segments, out), queue, allocator, wait_for)
 
@@ -182,11 +175,8 @@ def _plan_argsort(
     offsets: Argument,
 ) -> Operand:
     x, dtype = plan.read(given), np.dtype(wanted)
-    keys, source, segments = (
-        keys_of(plan.target, x),
-        along(x, axis),
-        _segments_of(plan, x, axis, offsets),
-    )
+    keys, source = keys_of(plan.target, x), along(x, axis)
+    segments = _segments_of(plan, x, axis, offsets)
     if wanted is None or dtype.kind not in "iu" or not dtype.isnative:
         raise TypeError(f"dtype must be an integer type, not {wanted}")
     if segments.row_length - 1 > np.iinfo(dtype.str).max:
