@@ -46,8 +46,7 @@ def _new_list(plan: Plan, capacity: int, dtype: DType, row: Shape) -> Operand:
     if out.size < capacity:
         raise ValueError(
             f"the result needs room for {capacity} items of {dtypes.describe(out.dtype)}, and a"
-            " list"
-            f" on this device holds {out.size}"
+            f" list on this device holds {out.size}"
         )
     return out
 

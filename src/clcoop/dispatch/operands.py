@@ -102,6 +102,11 @@ def dense_side(dtype: DType) -> Side:
     return Side(dtype, kind_of(dtype, (), (), 0).form)
 
 
+def null_view(rank: int = 0) -> tuple[object, ...]:
+    """The arguments for a view that a kernel has and does not use."""
+    return None, 0, bytes(16 * max(rank, 1))
+
+
 def not_an_array(label: str, given: object) -> TypeError:
     return TypeError(
         f"{label} must be a pyopencl.array.Array, a NumPy array or a clcoop.List,"

@@ -6,14 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl.array as cla
 
-from clcoop.dispatch.operands import Operand, Side, along, check_integers, dense_side, host_integers
+from clcoop.dispatch.operands import (
+    Operand,
+    Side,
+    along,
+    check_integers,
+    dense_side,
+    host_integers,
+    null_view,
+)
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.tiling import launch_for_each
 from clcoop.runtime.launch.prepared import Slot
+from clcoop.runtime.memory.error_state import SEGMENTS_RULE
 from clcoop.structures.list.list import List
 
 _NO_OFFSETS = dense_side(np.dtype(np.int64))
-_RULE = "segments must be offsets that begin with 0, never fall, and end with the number of items"
 
 
 class Segments(NamedTuple):
@@ -34,7 +42,7 @@ class Segments(NamedTuple):
     @property
     def arguments(self) -> tuple[object, ...]:
         """The SEGMENT_PARAMETERS."""
-        view = (self.offsets,) if self.offsets else (None, 0, bytes(16))
+        view = (self.offsets,) if self.offsets else null_view()
         counts = self.offsets and self.offsets.length, self.number + 1
         return self.length, self.size, *counts, max(self.row_length, 1), *view
 
@@ -53,11 +61,11 @@ def given_segments(segments: Any, x: object) -> Any:
     offsets = host_integers("segments", segments)
     if offsets.ndim == 1 and offsets.size:
         if offsets[0]:
-            raise ValueError(f"{_RULE}, but they begin with {offsets[0]}")
+            raise ValueError(f"{SEGMENTS_RULE}, but they begin with {offsets[0]}")
         if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
-            raise ValueError(f"{_RULE}, but they fall after segments[{falls[0]}]")
+            raise ValueError(f"{SEGMENTS_RULE}, but they fall after segments[{falls[0]}]")
         if isinstance(x, (cla.Array, np.ndarray)) and x.ndim == 1 and offsets[-1] != x.size:
-            raise ValueError(f"{_RULE}, but they end with {offsets[-1]}, not {x.size}")
+            raise ValueError(f"{SEGMENTS_RULE}, but they end with {offsets[-1]}, not {x.size}")
     return offsets
 
 
@@ -66,7 +74,7 @@ def checked_segments(plan: Plan, rows: Segments, given: Argument) -> Segments:
     offsets = plan.read(as_operand(given, "segments"))
     check_integers(offsets)
     if len(offsets.shape) != 1 or not offsets.size:
-        raise ValueError(f"{_RULE}, in one dimension, but they have shape {offsets.shape}")
+        raise ValueError(f"{SEGMENTS_RULE}, in one dimension, but they have shape {offsets.shape}")
     segments = rows._replace(offsets=offsets)
     entry, views = Path(__file__).with_suffix(".cl"), {"offsets": offsets.side}
     arguments = *segments.arguments, plan.faults()

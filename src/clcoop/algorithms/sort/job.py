@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clcoop.algorithms.sort.keys import Keys
-from clcoop.dispatch.operands import Operand, Side, dense_side
+from clcoop.dispatch.operands import Operand, Side, dense_side, null_view
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Kernels, Settings
 from clcoop.dispatch.segments import Segments
@@ -111,5 +111,5 @@ def _shared_side(dtype: DType, views: tuple[Operand | None, ...]) -> Side:
 
 def _view_arguments(view: Operand | None, side: Side) -> tuple[object, ...]:
     if view is None:
-        return None, 0, bytes(16 * max(side.form.rank, 1))
+        return null_view(side.form.rank)
     return (view.viewed(with_rank(view.kind, side.form.rank)),)

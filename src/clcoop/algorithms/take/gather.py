@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pyopencl import cltypes
 
-from clcoop.dispatch.operands import Operand, Side, dense_side
+from clcoop.dispatch.operands import Operand, Side, dense_side, null_view
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tiling import launch_for_each
 from clcoop.runtime.dtypes import filled_parts, unsigned
@@ -32,7 +32,7 @@ class Picks(NamedTuple):
     @property
     def arguments(self) -> tuple[object, ...]:
         """The INDEX_PARAMETERS."""
-        view = (self.indices,) if self.indices else (None, 0, bytes(16))
+        view = (self.indices,) if self.indices else null_view()
         return self.choice_length, self.choices, self.length, self.size, *view, self.errors
 
 
@@ -73,12 +73,10 @@ def gather(plan: Plan, x: Operand, picks: Picks, out: Operand, row_rank: int = 0
         )
 
 
-def copy_items(
-    plan: Plan, x: Operand, out: Operand, length: Slot | None = None, row_rank: int = 0
-) -> None:
-    """In C order, as many rows as both have, or else `length`."""
-    count = min(math.prod(each.shape[: len(each.shape) - row_rank]) for each in (x, out))
-    gather(plan, x, Picks(None, count, length, count), out, row_rank)
+def copy_items(plan: Plan, x: Operand, out: Operand, length: Slot | None = None) -> None:
+    """In C order, as many items as both have, or else `length`."""
+    count = min(x.size, out.size)
+    gather(plan, x, Picks(None, count, length, count), out)
 
 
 def check_indices(plan: Plan, picks: Picks) -> Picks:

@@ -16,6 +16,9 @@ from clcoop.runtime.memory.pools import Pool
 STATE_BYTES = sizeof(LAYOUT.length)
 FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offset
 
+SEGMENTS_RULE = (
+    "segments must be offsets that begin with 0, never fall, and end with the number of items"
+)
 _BAD_INPUTS = {
     LAYOUT.ERROR_TOO_LONG: "a list was longer than the mask, `out`, values or array of `args`"
     " that it was given with: make that as long as the list's capacity",
@@ -30,9 +33,7 @@ _BAD_INPUTS = {
 _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
     LAYOUT.ERROR_BAD_INDEX: "take had an index out of range: each must be from -n to n - 1, where n"
     " is the length of x along the axis",
-    LAYOUT.ERROR_BAD_SEGMENTS: "segments must be offsets that begin with 0, never fall, and end"
-    " with"
-    " the number of items",
+    LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE,
     LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given"
     " with",
 }

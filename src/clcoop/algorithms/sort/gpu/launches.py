@@ -67,17 +67,14 @@ def _mean_length(job: Job) -> int:
     return job.segments.size // max(job.segments.number, 1)
 
 
-def _room(job: Job, policy: SortPolicy) -> int:
-    return min(local_room(job.plan.target, policy.local_bytes), policy.local_bytes)
-
-
 def _fitting(
     job: Job, policy: SortPolicy, group_size: int, most_items: int, rank_bytes: float, sharers: int
 ) -> TileShape:
     """The largest tile within those bounds, if an item's rank takes that much local memory."""
     held_bytes = max(job.keys.item_bytes, job.value_bytes, 4) + rank_bytes
     # The rest is for each digit, and for scans, which need more without waves.
-    room = _room(job, policy) // sharers - (4400 if job.plan.target.path.name == "nvidia" else 7800)
+    room = local_room(job.plan.target, policy.local_bytes) // sharers
+    room -= 4400 if job.plan.target.path.name == "nvidia" else 7800
     group_size = group_size_for(job.plan.target, max(group_size, SMALLEST_GROUP))
     while group_size > SMALLEST_GROUP and room / group_size < _COUNTER_BYTES + 4 * held_bytes:
         group_size //= 2
@@ -110,7 +107,7 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
     records_fit = table_bytes >= 8 * _DIGITS or tiles * 8 * _DIGITS <= policy.free_bytes
     looks_back = is_whole and target.path.has_atomic64 and records_fit
     span_tiles = math.ceil(4 * _DIGITS * (2 if segments.offsets else 1.25) / table_bytes)
-    copies = (_room(job, policy) - 4096) // (4 * _DIGITS * passes) - 2
+    copies = (local_room(target, policy.local_bytes) - 4096) // (4 * _DIGITS * passes) - 2
     survey_group_size = group_size_for(target, policy.survey_group_size)
     settings = {
         "PASSES": passes,
