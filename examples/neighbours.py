@@ -21,8 +21,20 @@ import clcoop
 Points = npt.NDArray[np.float32]
 SEARCH = Path(__file__).with_name("neighbour_search.cl").read_text(encoding="utf-8")
 ROUNDING = 1e-6  # float32 may decide either way about a pair that is this close to the radius
+CELL_MARGIN = 1.001  # for the rounding of a place among several hundred cells
 USUAL_NEIGHBOURS = 30
 MOST_NEIGHBOURS = 2**29  # in all
+
+
+@clcoop.fuse
+def cell_of(
+    x: Any, y: Any, z: Any, left: Any, front: Any, floor: Any, width: float, side: int
+) -> Any:
+    i, j, k = ((each / width).astype(np.int32) + 1 for each in (x - left, y - front, z - floor))
+    return (i * side + j) * side + k
+
+
+narrowed = clcoop.fuse(lambda x: x.astype(np.int32))
 
 
 class Cloud:
@@ -30,15 +42,15 @@ class Cloud:
 
     def __init__(self, queue: cl.CommandQueue, points: Points, radius: float) -> None:
         self.queue, self.count = queue, len(points)
-        places = points.astype(float) - points.min(axis=0)
-        width = max(radius * (1 + ROUNDING), places.max() / (2 * self.count) ** (1 / 3))
-        places = (places / width).astype(int) + 1
-        side = int(places.max()) + 2
-        cells = np.ravel_multi_index(places.T, (side,) * 3).astype(np.int32)
-        self.order = np.argsort(cells, kind="stable")
-        starts = np.append(0, np.bincount(cells, minlength=side**3).cumsum()).astype(np.int32)
-        arrays = (np.pad(points[self.order], ((0, 0), (0, 1))).ravel(), cells[self.order], starts)
-        self.args = (*(cla.to_device(queue, each) for each in arrays), self.count, side, radius)
+        padded = cla.to_device(queue, np.pad(points, ((0, 0), (0, 1))))
+        low, high = (clcoop.reduce(padded, op, axis=0).get() for op in ("min", "max"))
+        extent = float((high - low).max())
+        width = max(radius * CELL_MARGIN, extent / (2 * self.count) ** (1 / 3))
+        side = int(extent / width * CELL_MARGIN) + 3
+        cells = cell_of(*(padded[:, axis] for axis in range(3)), *low[:3], width, side)
+        starts, self.order = clcoop.group_by(cells, size=side**3)
+        sorted_points, sorted_cells = clcoop.take((padded, cells), self.order, axis=0)
+        self.args = (sorted_points, sorted_cells, narrowed(starts), self.count, side, radius)
         source = SEARCH + Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
         self._kernel = clcoop.build(queue, source).find_neighbours
 
@@ -49,8 +61,9 @@ class Cloud:
 
     def as_matrix(self, offsets: npt.NDArray[Any], values: npt.NDArray[Any]) -> Any:
         """True for each pair of neighbours, in the points' own numbering."""
-        entries = (np.ones(len(values), bool), self.order[values], offsets)
-        return scipy.sparse.csr_array(entries, (self.count,) * 2)[np.argsort(self.order)]
+        order = self.order.get()
+        entries = (np.ones(len(values), bool), order[values], offsets)
+        return scipy.sparse.csr_array(entries, (self.count,) * 2)[np.argsort(order)]
 
 
 def find_neighbours(points: Points, radius: float) -> Any:

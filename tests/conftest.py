@@ -27,6 +27,7 @@ QUICK_TESTS = 3  # of each file
 TILE_POLICIES = (
     *(policies.SCAN_POLICIES, policies.REDUCE_POLICIES, policies.SELECT_POLICIES),
     *(policies.FUSE_POLICIES, policies.FUSED_TOTAL_POLICIES),
+    *(policies.AXIS_POLICIES, policies.SEGMENT_POLICIES),
 )
 
 
@@ -40,6 +41,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     shared_builds.share_with_new_processes(ROOT / ".pytest_cache/builds")
     shared_builds.install()
+    if config.getoption("--emulate") or config.getoption("--shape") == "gpu":
+        emulation.spare_the_compiler()
     if name := config.getoption("--emulate"):
         emulation.emulate(name)
     if shape := config.getoption("--shape"):
@@ -63,6 +66,7 @@ def pytest_configure(config):
         sorts = policies.SORT_POLICIES
         sorts["cpu"] = dataclasses.replace(sorts["cpu"], window_items=128)
         sorts["default"] = policies.SortPolicy(32, 8, 8, 32, 4, survey_group_size=32)
+        policies.BIN_POLICIES["default"] = policies.BinPolicy(32, 4096, 2, fewest_sorted=1000)
         stencils = policies.STENCIL_POLICIES
         stencils["cpu"] = dataclasses.replace(stencils["cpu"], ring_bytes=2**15)
         sizes = ((8,), (8,), (32,))

@@ -66,6 +66,15 @@ def emulate(name):
     _forbid(_DOUBLES * (not emulated.has_double) + _ATOMICS_64 * (not emulated.has_atomic64))
 
 
+def spare_the_compiler():
+    """Call this before anything looks for devices, if the GPU's kernels are to run on a CPU.
+
+    Intel's compiler writes to freed memory when it copies instructions across as many barriers as
+    those of short.cl, and then crashes now and then. This has it copy no chains of them.
+    """
+    os.environ["CL_CONFIG_LLVM_OPTIONS"] = "-sycl-barrier-copy-instruction-threshold=0"
+
+
 def _disguise(name, change):
     real = getattr(cl.Device, name).fget
     setattr(cl.Device, name, property(lambda device: change(real(device))))
@@ -74,6 +83,7 @@ def _disguise(name, change):
 def _forbid(words):
     splice = compiler.splice
     prelude = "#undef cl_khr_fp64\n" * ("double" in words)
+    prelude += "#undef cl_khr_int64_base_atomics\n" * ("atom_add" in words)
     prelude += "".join(
         f"#undef {word}\n#define {word} this_device_lacks_{word}\n" for word in words
     )

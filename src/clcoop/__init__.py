@@ -5,11 +5,15 @@ The names exported here are the whole public Python interface. Submodules are pr
 
 from clcoop.algorithms.fuse import masks as _masks
 from clcoop.algorithms.fuse.fuse import Fused, fuse
+from clcoop.algorithms.keyed.counting import bincount, group_by
+from clcoop.algorithms.keyed.histogram import histogram
+from clcoop.algorithms.keyed.scatter import scatter_reduce
 from clcoop.algorithms.loop.loop import Loop
 from clcoop.algorithms.loop.run import LoopResult
 from clcoop.algorithms.radix_select.quantile import quantile
 from clcoop.algorithms.radix_select.top_k import top_k
-from clcoop.algorithms.reduce.reduce import reduce
+from clcoop.algorithms.reduce.reduce import argmax, argmin, reduce
+from clcoop.algorithms.runs.runs import runs
 from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.search.search import searchsorted
 from clcoop.algorithms.select.select import select
@@ -71,7 +75,10 @@ __all__ = [
     "Stencil",
     "SyncTimeout",
     "Worklist",
+    "argmax",
+    "argmin",
     "argsort",
+    "bincount",
     "bind",
     "build",
     "collect",
@@ -79,11 +86,15 @@ __all__ = [
     "free_held",
     "fuse",
     "get_include",
+    "group_by",
+    "histogram",
     "plan_ring",
     "quantile",
     "reduce",
     "roofline",
+    "runs",
     "scan",
+    "scatter_reduce",
     "searchsorted",
     "select",
     "sort",

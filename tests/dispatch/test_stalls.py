@@ -19,7 +19,7 @@ import clcoop
 from clcoop.dispatch import tiling, workspace
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.runtime.build import cache, source
-from clcoop.runtime.device import probes
+from clcoop.runtime.device import paths, probes
 
 pytestmark = pytest.mark.large
 SIZE = 2**20 + 11
@@ -86,6 +86,29 @@ def test_floats_round_the_same(queue, hold_up, monkeypatch, section_bits):
     assert np.allclose(unhindered, x.get().cumsum(dtype=np.float64), rtol=0, atol=0.01)
     hold_up()
     same(clcoop.scan(x), unhindered)
+
+
+def test_segments(queue, hold_up):
+    """The second begins after the tiles that are held up, which wait for a prefix."""
+    hold_up()
+    maps, offsets = affine_maps(SIZE), np.array([0, SIZE // 2, SIZE // 2 + 9, SIZE])
+    x, expected = upload(queue, maps), [*map(composed, np.split(maps, offsets[1:-1]))]
+    same(clcoop.scan(x, COMPOSE, segments=offsets, out=x), np.concatenate(expected))
+
+
+def test_columns_in_reverse_order(queue, change_kernels):
+    """The first group to run finds no record at any level of the tree."""
+    path = probes.path_of(queue.device)
+    is_gpu_shape = is_gpu_shape_on_cpu(queue.device) or not paths.is_cpu(queue.device)
+    if not (path.has_fence and path.has_atomic64 and is_gpu_shape):
+        pytest.skip("no column looks back here")
+    x = upload(queue, np.random.default_rng(0).standard_normal((SIZE // 32, 32), np.float32))
+    unhindered = clcoop.scan(x, axis=0).get()
+    assert np.allclose(unhindered, x.get().cumsum(0, np.float64), rtol=0, atol=0.01)
+    line = "    ulong column = own_column(place, 0)"
+    reverse = "place = place_of(get_num_groups(0) - 1 - get_group_id(0), strips);\n"
+    change_kernels("algorithms/axis/gpu_scan.cl", line, reverse + line)
+    same(clcoop.scan(x, axis=0, out=x), unhindered)
 
 
 def test_stamps_run_out_and_start_again(queue):

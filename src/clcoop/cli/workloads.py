@@ -1,13 +1,15 @@
 """What ``clcoop tune`` times for each family of policies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
-from clcoop.measure.contest import Contender, ContestJob, returning
+from clcoop.measure.contest import Contender, ContestJob, Items, returning
 from clcoop.measure.contests.algorithms import Contest, flat_heat, solid_heat
 from clcoop.measure.contests.append import Appenders
 from clcoop.runtime.device import paths
@@ -47,15 +49,44 @@ def _sort(queue: cl.CommandQueue, size: int) -> Contender:
     host = numbers(size // 2, 2**32, np.uint32)
     x, in_order = cla.to_device(queue, host), np.sort(host)
     rows = cla.to_device(queue, host.reshape(-1, 256))
-    answers = in_order, in_order, np.sort(host.reshape(-1, 256))
+    calls = [
+        partial(clcoop.sort, x),
+        lambda: clcoop.sort_by_key(x, x)[1],
+        partial(clcoop.sort, rows),
+    ]
+    return _all_right(queue, calls, (in_order, in_order, np.sort(host.reshape(-1, 256))))
 
-    def call() -> list[cla.Array]:
-        return [clcoop.sort(x), clcoop.sort_by_key(x, x)[1], clcoop.sort(rows)]
+
+def _all_right(queue: cl.CommandQueue, calls: Sequence[Any], answers: Iterable[Items]) -> Contender:
+    expected = list(answers)
 
     def is_answer(results: list[cla.Array]) -> bool:
-        return all(np.array_equal(a.get(), b) for a, b in zip(results, answers, strict=True))
+        return all(np.array_equal(a.get(), b) for a, b in zip(results, expected, strict=True))
 
-    return returning("", queue, call, is_answer)
+    return returning("", queue, lambda: [call() for call in calls], is_answer)
+
+
+def _axis(queue: cl.CommandQueue, size: int) -> Contender:
+    tables = [numbers(size, 100).reshape(-1, width) for width in (8, 1024)]
+    arrays, axes = [cla.to_device(queue, each) for each in tables], (0, 1)
+    calls = [partial(clcoop.reduce, x, "max", axis=axis) for x in arrays for axis in axes]
+    return _all_right(queue, calls, (x.max(axis) for x in tables for axis in axes))
+
+
+def _segments(queue: cl.CommandQueue, size: int) -> Contender:
+    host, lengths = numbers(size, 100), (16, 4096)
+    x = cla.to_device(queue, host)
+    offsets = [cla.to_device(queue, np.arange(0, size + 1, length)) for length in lengths]
+    calls = [partial(clcoop.reduce, x, "max", segments=each) for each in offsets]
+    return _all_right(queue, calls, (host.reshape(-1, length).max(1) for length in lengths))
+
+
+def _bins(queue: cl.CommandQueue, size: int) -> Contender:
+    keys = {bins: numbers(size // 2, bins) for bins in (16, 4096, 2**16)}
+    calls = [
+        partial(clcoop.bincount, cla.to_device(queue, x), size=bins) for bins, x in keys.items()
+    ]
+    return _all_right(queue, calls, (np.bincount(x, minlength=bins) for bins, x in keys.items()))
 
 
 def _heap(queue: cl.CommandQueue, size: int) -> Contender:
@@ -104,6 +135,9 @@ WORKLOADS: dict[str, Callable[[cl.CommandQueue, int], Contender]] = {
     "fuse": _fuse,
     "fused-total": _fused_total,
     "sort": _sort,
+    "axis": _axis,
+    "segments": _segments,
+    "bins": _bins,
     "heap": _heap,
     "ragged": _ragged,
     "stencil": _stencil,

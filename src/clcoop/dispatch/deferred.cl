@@ -10,11 +10,15 @@ typedef struct {
 kernel void pass_on(global const coop__length *input, global coop__length *output,
                     passing_rule rule) {
     if (rule.is_dirty)
-        *output = (coop__length){0, {0, 0, 0}};
+        *output = (coop__length){0, {0, 0, 0}, 0};
     uint faults = input->error.faults;
     if (faults) {
         ulong needed = faults & COOP__ERROR_FULL ? input->total : input->error.needed;
         uint causes = faults & COOP__ERROR_CAUSES;
+        if (causes) { // what the call found wrong with this input came of that
+            output->error.faults &= ~(COOP__ERROR_BAD_KEY | COOP__ERROR_BAD_SEGMENTS);
+            output->culprit = input->culprit;
+        }
         output->error.faults |= COOP__ERROR_INHERITED | causes;
         output->error.needed = max(output->error.needed, needed);
     } else if (rule.capacity >= 0) {

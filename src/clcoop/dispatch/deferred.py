@@ -55,7 +55,8 @@ class Errors:
     def add_launches(self, event_lists: list[list[cl.Event]]) -> list[SizedLaunch]:
         """The plan's, and one for each input and output. The caller holds ENQUEUE_LOCK."""
         plan, values, workspace = self._plan, self._values, self._workspace
-        launches = list(plan.launches)
+        launches = plan.launches[: plan.inherits_after]
+        later = plan.launches[len(launches) :]
         targets = [(values[each.place + START], each) for each in plan.lists_written]
         is_dirty = False
         if self.state is not None and not self._is_shared:
@@ -64,8 +65,9 @@ class Errors:
             event_lists.append(self.state.events)
             self._held += [memory] * (not workspace.in_order)
             if plan.faults_place is not None:
-                commands.zero(workspace.queue, self.state.events, memory, 0, STATE_BYTES)
                 values[plan.faults_place] = memory
+                if not plan.zeroes_faults:
+                    commands.zero(workspace.queue, self.state.events, memory, 0, STATE_BYTES)
         sources = [(values[each.place + START], *each) for each in plan.lists_read]
         for state in self._inherited if targets else ():
             sources.append((state.memory, -1, 0, MOST_ITEMS))
@@ -80,7 +82,7 @@ class Errors:
                 values += (source, target, _RULE.pack(fewest, most, capacity, is_dirty))
                 launches.append((launch, (1,), (1,)))
                 is_dirty = False
-        return launches
+        return launches + later
 
 
 def errors_of(

@@ -20,17 +20,21 @@ def new_like(plan: Plan, x: Operand, dtype: DType, row: Shape = ()) -> Operand:
     """A result with an item, or a `row` of them, for each item of `x`."""
     if not x.is_list:
         return plan.new_array((*x.shape, *row), dtype)
-    out = _new_list(plan, x.shape[0], dtype, row)
+    out = new_rows(plan, x.shape[0], dtype, row)
     plan.refill(out, length_of=x)
     return out.expanded()
 
 
 def new_counted(plan: Plan, length: Slot, most: int, dtype: DType, row: Shape = ()) -> Operand:
     """A list with the `length` that earlier launches have found."""
-    out = _new_list(plan, most, dtype, row)
+    set_length(plan, out := new_rows(plan, most, dtype, row), length)
+    return out.expanded()
+
+
+def set_length(plan: Plan, out: Operand, length: Slot) -> None:
+    """Give a list the `length` that earlier launches have found."""
     arguments = length, out.length, plan.refill(out), state_bytes(plan.target.device) // 8
     plan.launch(_kernels(plan.target)["set_length"], 1, 1, *arguments)
-    return out.expanded()
 
 
 def require_length(plan: Plan, x: Operand, length: Slot | None, most: int) -> None:
@@ -39,7 +43,8 @@ def require_length(plan: Plan, x: Operand, length: Slot | None, most: int) -> No
     plan.launch(_kernels(plan.target)["compare_lengths"], 1, 1, *arguments)
 
 
-def _new_list(plan: Plan, capacity: int, dtype: DType, row: Shape) -> Operand:
+def new_rows(plan: Plan, capacity: int, dtype: DType, row: Shape = ()) -> Operand:
+    """A list, which needs `set_length`."""
     if 0 in row:
         raise ValueError(f"the result would be a List, which cannot hold rows of shape {row}")
     out = plan.new_list(np.dtype((dtype, row)), capacity)

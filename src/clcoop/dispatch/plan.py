@@ -55,6 +55,8 @@ class Plan:
         self.kept_scratch: list[tuple[int, int, bool]] = []  # with bytes, and whether it is stamped
         self.computed: list[tuple[int, Compute]] = []
         self.faults_place: int | None = None
+        self.zeroes_faults = False  # in its first launch
+        self.inherits_after: int | None = None  # so many launches, if not all
         self.read_scalars: Callable[[Sequence[Any]], Any] | None = None
         self.first_scalars: Any = None
         self.checks_at_once = False  # whether the call waits to raise errors, and so fails no `out`
@@ -127,6 +129,18 @@ class Plan:
         """The results' ``coop__length``, zeroed, for launches that find errors of their own."""
         self.faults_place = self.faults_place or self._take(1)
         return Slot(self.faults_place)
+
+    def dirty_faults(self) -> Slot | None:
+        """The same for the next launch to zero, which spares a command. None unless it is first."""
+        if self.launches:
+            return None
+        self.zeroes_faults = True
+        return self.faults()
+
+    def all_faults(self) -> Slot:
+        """The same, in which the next launches find the inputs' errors too."""
+        self.inherits_after = len(self.launches)
+        return self.faults()
 
     # ---- Scratch and launches
 

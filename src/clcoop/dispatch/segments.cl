@@ -6,18 +6,18 @@
 
 SCALAR_KERNEL check_offsets(SEGMENT_PARAMETERS, global coop__length *checked) {
     const segment_list segments = SEGMENT_LIST;
-    if (has_failed(length, most) || has_failed(offset_count, most_offsets))
-        return; // deferred.cl passes that on
-    ulong count = size_of(offset_count, most_offsets);
-    bool is_bad = count == 0 && segments.size > 0;
-    if (count > 0 && get_global_id(0) == 0)
-        is_bad = segment_start(&segments, 0) != 0 ||
-                 segment_start(&segments, count - 1) != segments.size;
+    bool is_bad = false;
 #pragma unroll 8
-    FOR_EACH_INDEX (index, sub_sat(count, 1UL)) // a negative offset is huge
-        is_bad |= segment_start(&segments, index) > segment_start(&segments, index + 1);
+    FOR_EACH_INDEX (index, segments.count)
+        is_bad |= is_bad_segment(&segments, segment_start(&segments, index),
+                                 segment_start(&segments, index + 1));
+    ulong first = get_group_id(0) * (ulong)TILE_ITEMS;
     if (is_bad)
-        atomic_or(&checked->error.faults, COOP__ERROR_BAD_SEGMENTS);
-    if (get_global_id(0) == 0)
-        checked->total = segments.size;
+        report_bad_segment(&segments, first + get_local_id(0), segments.count, checked);
+    if (get_global_id(0) == 0) {
+        check_outer_offsets(&segments, SEGMENT_COUNTS, checked);
+        checked->total = segments.count ? segments.size : 0;
+        if (has_failed(length, most)) // so no offset has been checked
+            atomic_or(&checked->error.faults, COOP__ERROR_INHERITED);
+    }
 }

@@ -1,12 +1,16 @@
 """How a call's items are divided into rows or segments. See private/tiles/segments.h."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyopencl as cl
 import pyopencl.array as cla
 
+from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import (
+    ArrayInput,
     Operand,
     Side,
     along,
@@ -21,6 +25,7 @@ from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.error_state import SEGMENTS_RULE
 from clcoop.structures.list.list import List
 
+Offsets = ArrayInput | List | Sequence[int]
 _NO_OFFSETS = dense_side(np.dtype(np.int64))
 
 
@@ -29,11 +34,14 @@ class Segments(NamedTuple):
     length: Slot | None  # their coop__length, if that is on the device
     row_length: int  # with offsets, the size
     offsets: Operand | None = None
+    empty_rows: int = 0
 
     @property
     def number(self) -> int:
         """Of the segments; for a list of offsets, the most."""
-        return self.offsets.size - 1 if self.offsets else self.size // max(self.row_length, 1)
+        if self.offsets:
+            return self.offsets.size - 1
+        return self.size // self.row_length if self.row_length else self.empty_rows
 
     @property
     def side(self) -> Side:
@@ -69,16 +77,32 @@ def given_segments(segments: Any, x: object) -> Any:
     return offsets
 
 
-def checked_segments(plan: Plan, rows: Segments, given: Argument) -> Segments:
-    """One row, divided by a user's offsets. If those are bad, later launches find no items."""
+def divided(plan: Plan, rows: Segments, given: Argument) -> Segments:
+    """One row, divided by a user's offsets, which have yet to be checked."""
     offsets = plan.read(as_operand(given, "segments"))
     check_integers(offsets)
     if len(offsets.shape) != 1 or not offsets.size:
         raise ValueError(f"{SEGMENTS_RULE}, in one dimension, but they have shape {offsets.shape}")
-    segments = rows._replace(offsets=offsets)
-    entry, views = Path(__file__).with_suffix(".cl"), {"offsets": offsets.side}
+    return rows._replace(offsets=offsets)
+
+
+def checked(plan: Plan, segments: Segments) -> Segments:
+    """The same segments, of which later launches find none if the offsets are bad."""
+    entry, views = Path(__file__).with_suffix(".cl"), {"offsets": segments.side}
     arguments = *segments.arguments, plan.faults()
     launch_for_each(
-        plan, entry, "check_offsets", offsets.size, arguments, views, {"HAS_OFFSETS": True}
+        plan, entry, "check_offsets", segments.number, arguments, views, {"HAS_OFFSETS": True}
     )
     return segments._replace(length=plan.faults())
+
+
+def check_at_once(
+    x: List, segments: Any, queue: cl.CommandQueue | None, wait_for: Iterable[cl.Event] | None
+) -> None:
+    """Before work in place, since the list would lose its items if that failed."""
+    call(_plan_check, (), ("x", "segments"), (x, segments), queue, None, wait_for).get()
+
+
+def _plan_check(plan: Plan, given: Argument, offsets: Argument) -> Operand:
+    checked(plan, divided(plan, rows_of(plan.read(given), None), offsets))
+    return plan.new_array((), np.dtype(np.uint8))

@@ -79,6 +79,13 @@ def default_dtype(op: str | Op, dtype: DType) -> DType:
     return wide
 
 
+def loses_meaning(given: DType, result: DType) -> bool:
+    """Whether a conversion drops fractions, or keeps only whether an item is zero."""
+    source, target = dtypes.builtin_of(given), dtypes.builtin_of(result)
+    drops_fractions = source and target and source.scalar.kind == "f" != target.scalar.kind
+    return given != result and bool(drops_fractions or result.kind == "b")
+
+
 class OperatorCode(NamedTuple):
     text: str  # op_value, op_identity, op_combine, op_read, OP_LOAD and OP_STORE
     vector_text: str  # op_vector, op_combine_vectors and op_read_vector, where they exist
@@ -206,7 +213,7 @@ def _conversion(given: DType, result: DType, value_type: str) -> str:
     if source and target and source.width == target.width and is_alike:
         return f"convert_{value_type}({item})"
     raise TypeError(
-        f"x has dtype {dtypes.describe(given)}, which cannot become {dtypes.describe(result)}"
+        f"items of dtype {dtypes.describe(given)} cannot become {dtypes.describe(result)}"
     )
 
 

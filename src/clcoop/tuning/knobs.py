@@ -43,6 +43,17 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
             "prefetch_bytes": (0, 2**20, 2**21, 2**22),
         },
     ),
+    "axis": (_SERIAL_SUMS, {**_TILES, "spans_per_unit": (8, 16, 32, 64)}),
+    "segments": (_SERIAL_SUMS, {**_TILES, "spans": (0, 1024, 4096, 8192)}),
+    "bins": (
+        {"turns": (1, 2, 4, 8)},
+        {
+            "group_size": (*_GROUP_SIZES, 1024),
+            "local_bytes": tuple(kib * 2**10 for kib in (9, 21, 32, 48, 64, 98, 130, 194)),
+            "groups_per_unit": (1, 2, 4, 8, 16),
+            "held_bytes": (16, 32, 64, 128),
+        },
+    ),
     "heap": (
         {"finish_groups_per_unit": (1, 4, 16)},
         {"finish_group": (64, 128, 256), "finish_groups_per_unit": (2, 8, 16, 32)},

@@ -75,6 +75,17 @@ REDUCE_POLICIES = Family(  # for operators that commute; the others use the scan
     mobile=_SMALL_TILES,
     default=TilePolicy(group_size=128),
 )
+AXIS_POLICIES = Family(  # for reduce along axes; scans use the scan's
+    "axis",
+    nvidia=TilePolicy(group_size=512, spans_per_unit=16),
+    cpu=_CPU_TILES,
+    **{key: REDUCE_POLICIES[key] for key in ("amd", "mobile", "default")},
+)
+SEGMENT_POLICIES = Family(  # for scan and reduce over segments
+    "segments",
+    nvidia=replace(_NVIDIA_TILES, group_size=128, spans=8192),
+    **{key: SCAN_POLICIES[key] for key in ("cpu", "mobile", "default")},
+)
 SELECT_POLICIES = Family(
     "select",
     nvidia=replace(_NVIDIA_TILES, largest_item=16),
@@ -132,6 +143,31 @@ SORT_POLICIES = Family(
     cpu=SortPolicy(group_size=1, digit_bits=10),
     mobile=SortPolicy(64, 8, 8, 64, 8, survey_group_size=64),
     default=SortPolicy(group_size=128),
+)
+
+
+@dataclass(frozen=True)
+class BinPolicy:
+    """For bincount, histogram and scatter_reduce."""
+
+    group_size: int  # a power of two; 1 chooses the CPU shape
+    local_bytes: int = 21 * 2**10  # of a group's slots
+    groups_per_unit: int = 4
+    held_bytes: int = 32  # of the keys and values that one work-item loads at once
+    most_windows: int = 4  # the readings of the keys that are quicker than a sort
+    fewest_sorted: int = 2**22  # fewer keys take global atomics instead
+    turns: int = 4  # in the CPU shape, the parts of each of few totals, which take keys in turn
+
+
+_NVIDIA_BINS = BinPolicy(1024, 48 * 2**10, groups_per_unit=1, held_bytes=128)
+BIN_POLICIES = Family(
+    "bins",
+    sm_90=replace(_NVIDIA_BINS, local_bytes=194 * 2**10),
+    sm_80=replace(_NVIDIA_BINS, local_bytes=130 * 2**10),
+    nvidia=_NVIDIA_BINS,
+    cpu=BinPolicy(group_size=1),
+    mobile=BinPolicy(group_size=64, groups_per_unit=16),
+    default=BinPolicy(group_size=256),
 )
 
 

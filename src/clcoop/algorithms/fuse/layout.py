@@ -10,10 +10,9 @@ import pyopencl.array as cla
 
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.allocation import distance_between
-from clcoop.runtime.memory.strides import WORD_BYTES, Shape, Spread, spreads_meet
+from clcoop.runtime.memory.strides import LINE_BYTES, WORD_BYTES, Shape, Spread, spreads_meet
 
 VECTOR_LANES = 16
-_LINE_BYTES = 128  # stores that fill whole cache lines are faster
 _FEWEST_ROW_CHUNKS = 8  # in shorter rows, too many of them would be partly empty
 
 
@@ -103,7 +102,7 @@ def lay_out(
     assert phases is not None
     lead_mask = chunk_items - 1 if any(phases) else 0
     if anchor is not None and len(lengths) == 1:
-        lead_mask = max(_LINE_BYTES // placed[anchor].view.dtype.itemsize, chunk_items) - 1
+        lead_mask = max(LINE_BYTES // placed[anchor].view.dtype.itemsize, chunk_items) - 1
 
     is_wide = [
         each.is_dense if is_serial else each.phases(chunk_items) == phases for each in placed

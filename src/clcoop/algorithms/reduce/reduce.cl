@@ -2,7 +2,9 @@
 #include "generated.h"
 #include "../scan/scan_job.cl"
 
-#if !HAS_LARGE_ITEMS
+#if HAS_LARGE_ITEMS
+#include "../scan/large_items.cl"
+#else
 #define scan_write_total(job, total) scan_store(job, 0, total)
 #include <clcoop/private/tiles/reduce.h>
 #endif

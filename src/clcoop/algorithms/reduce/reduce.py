@@ -1,46 +1,138 @@
-"""``reduce``. Its kernels are in reduce.cl, on the tiles of scan."""
+"""``reduce``, ``argmin`` and ``argmax``. The kernels for all items are in reduce.cl."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
-import pyopencl.array as cla
 
-from clcoop.algorithms.scan.program import checked_choices, combining_program
+from clcoop.algorithms.reduce.totals import Request, plan_totals
+from clcoop.algorithms.scan.program import Combination, Extreme, checked_choices
 from clcoop.dispatch.call import call
-from clcoop.dispatch.operands import ArrayInput, Operand
+from clcoop.dispatch.operands import ArrayInput, Operand, given_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.dispatch.tiling import reducing_passes
+from clcoop.dispatch.segments import Offsets, given_segments
+from clcoop.expr.c_types import check_dtype
 from clcoop.expr.operators import Op, default_dtype
+from clcoop.runtime import dtypes
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
+
+_LABELS = "x", "segments"
 
 
 def reduce(
     x: ArrayInput | List,
     op: str | Op = "add",
     *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+    segments: Offsets | None = None,
     dtype: npt.DTypeLike | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
-) -> cla.Array:
-    """Combine all items of `x`, in C order, into an Array of shape ``()``, without waiting.
+) -> Any:
+    """Combine the items of `x` in C order: all, or those along one `axis` or several.
 
     `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
-    NumPy, that is 64 bits wide by default for sums and products of integers.
+    NumPy, that is 64 bits wide by default for sums and products of integers. With `keepdims`, the
+    axes stay, with one item each. With `segments`, which are CSR offsets along the axis, each
+    segment has a total, and an empty one has the identity. It does not wait.
+
+    Returns an Array, or a List if `segments` is one. Raises TypeError or ValueError for bad
+    arguments; bad segments on the device raise DeviceError when the result is read.
+
+    >>> clcoop.reduce(np.array([3, 1, 2, 9]), segments=[0, 3, 3, 4]).get().tolist()
+    [6, 0, 9]
     """
-    total: cla.Array = call(_plan, (op, dtype), ("x",), (x,), queue, allocator, wait_for)
-    return total
+    if axis is not None:
+        axis = tuple(map(_one_axis, axis if isinstance(axis, (tuple, list)) else (axis,)))
+    given = (x,) if segments is None else (x, given_segments(segments, x))
+    return call(
+        _plan, (op, dtype, axis, bool(keepdims)), _LABELS, given, queue, allocator, wait_for
+    )
 
 
-def _plan(plan: Plan, op: str | Op, wanted: npt.DTypeLike | None, given: Argument) -> Operand:
+def argmax(
+    x: ArrayInput | List,
+    *,
+    axis: int | None = None,
+    keepdims: bool = False,
+    segments: Offsets | None = None,
+    queue: cl.CommandQueue | None = None,
+    allocator: Allocator | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+) -> Any:
+    """The int64 index of the first greatest item, or of the first NaN, as by ``np.argmax``.
+
+    The arguments, the result's shape and the errors are those of `reduce` with "max". With
+    `segments`, the indices are into `x`, and an empty segment gives -1.
+
+    >>> clcoop.argmax(np.array([3, 5, 5, 9]), segments=[0, 3, 3, 4]).get().tolist()
+    [1, -1, 3]
+    """
+    options, given = (True, given_axis(axis), bool(keepdims)), (x, given_segments(segments, x))
+    return call(_plan_extreme, options, _LABELS, given, queue, allocator, wait_for)
+
+
+def argmin(
+    x: ArrayInput | List,
+    *,
+    axis: int | None = None,
+    keepdims: bool = False,
+    segments: Offsets | None = None,
+    queue: cl.CommandQueue | None = None,
+    allocator: Allocator | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+) -> Any:
+    """The int64 index of the first least item, or of the first NaN, as by ``np.argmin``.
+
+    The arguments, result and errors are those of `argmax`.
+
+    >>> clcoop.argmin(np.array([[3, 1], [0, 9]]), axis=1).get().tolist()
+    [1, 0]
+    """
+    options, given = (False, given_axis(axis), bool(keepdims)), (x, given_segments(segments, x))
+    return call(_plan_extreme, options, _LABELS, given, queue, allocator, wait_for)
+
+
+def _one_axis(axis: Any) -> int:
+    if (number := given_axis(axis)) is None:
+        raise TypeError("axis must be an integer, not NoneType")
+    return number
+
+
+def _plan(
+    plan: Plan,
+    op: str | Op,
+    wanted: npt.DTypeLike | None,
+    axes: tuple[int, ...] | None,
+    keepdims: bool,
+    given: Argument,
+    offsets: Argument = None,
+) -> Operand:
     x, dtype = as_operand(given), checked_choices(op, wanted)
-    fewest = int(op in ("min", "max"))
-    plan.read(x, fewest=fewest)
-    total = plan.new_array((), default_dtype(op, x.dtype) if dtype is None else dtype)
-    tiled = combining_program(plan.target, op, x.side, total.side)
-    if x.size < fewest and not x.is_list:
-        raise ValueError(f"x is empty, so it has no {op}")
-    reducing_passes(plan, tiled, x.size, x, x.length, x.size, total)
-    return total
+    combination = Combination(op, x.dtype, default_dtype(op, x.dtype) if dtype is None else dtype)
+    combination.check(plan.target)
+    name = str(op) if op in ("min", "max") else None
+    return plan_totals(plan, combination, x, Request(axes, keepdims, offsets, name))
+
+
+def _plan_extreme(
+    plan: Plan,
+    finds_most: bool,
+    axis: int | None,
+    keepdims: bool,
+    given: Argument,
+    offsets: Argument,
+) -> Operand:
+    x, name = as_operand(given), "argmax" if finds_most else "argmin"
+    check_dtype("x", x.dtype, has_double=True)  # only its bits are read
+    if x.dtype.kind not in "biuf":
+        raise TypeError(f"{name} takes real numbers, and x has dtype {dtypes.describe(x.dtype)}")
+    words = x.restrided(dtypes.unsigned(x.dtype.itemsize), x.shape, x.kind.strides)
+    extreme = Extreme(finds_most, x.dtype, is_packed=x.dtype.itemsize <= 4 and x.size < 2**32)
+    request = Request(None if axis is None else (axis,), keepdims, offsets, name)
+    return plan_totals(plan, Combination(extreme, words.dtype, np.dtype(np.int64)), words, request)

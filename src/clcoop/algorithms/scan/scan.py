@@ -1,19 +1,24 @@
-"""``scan``. Its kernels are in scan.cl."""
+"""``scan``. Its kernels for all items are in scan.cl."""
 
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.scan.program import checked_choices, combining_program
+from clcoop.algorithms.axis.launches import scan_columns
+from clcoop.algorithms.scan.columns import columns_of, new_in_order
+from clcoop.algorithms.scan.program import Combination, checked_choices, whole_program
+from clcoop.algorithms.segmented.launches import combine_rows, combine_segments, segments_along
 from clcoop.dispatch import outs
 from clcoop.dispatch.call import call
-from clcoop.dispatch.operands import ArrayInput, Operand, check_fits
+from clcoop.dispatch.operands import ArrayInput, Operand, check_fits, given_axis, normal_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.dispatch.segments import Offsets, check_at_once, given_segments
 from clcoop.dispatch.tiling import ordered_passes
-from clcoop.expr.operators import Op, default_dtype
+from clcoop.expr.operators import Op, default_dtype, loses_meaning
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import Allocator
@@ -25,25 +30,37 @@ def scan(
     op: str | Op = "add",
     *,
     exclusive: bool = False,
+    axis: int | None = None,
+    segments: Offsets | None = None,
     dtype: npt.DTypeLike | None = None,
     out: cla.Array | List | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The running totals of `x`, in C order, as a rule without waiting.
+    """The running totals of `x`, along `axis` or else in C order, as a rule without waiting.
 
     `op` is "add", "mul", "min", "max" or an `Op`. If `exclusive`, each total leaves out its own
-    item, and the first is the identity. Items are converted to `dtype` first, which by default is
-    that of `out`, or else NumPy's choice. `out` may be `x`, but may not otherwise overlap it.
+    item, and the first is the identity. With `segments`, which are CSR offsets along the axis, each
+    segment starts again. Items are converted to `dtype` first, which by default is that of `out`,
+    or else NumPy's choice. `out` may be `x`, but may not otherwise overlap it.
 
-    Returns `out` if given, else a 1D Array for an array, and a List of the same length for a List.
+    Returns `out` if given, else a List for a List, and for an array an Array, which is 1D without
+    an `axis`. Raises TypeError or ValueError for bad arguments; bad segments on the device raise
+    DeviceError when the result is read.
+
+    >>> clcoop.scan(np.array([3, 1, 2, 9]), segments=[0, 3, 4]).get().tolist()
+    [3, 4, 6, 9]
     """
     if out is not None:
         outs.check_out_type(out)
-    return call(
-        _plan, (op, dtype, bool(exclusive)), ("x", "out"), (x, out), queue, allocator, wait_for
-    )
+    given: tuple[Any, ...] = x, out
+    if segments is not None:
+        given += (given_segments(segments, x),)
+        if out is x and isinstance(x, List):
+            check_at_once(x, given[-1], queue, wait_for := list(wait_for or ()))
+    options = op, dtype, bool(exclusive), given_axis(axis)
+    return call(_plan, options, ("x", "out", "segments"), given, queue, allocator, wait_for)
 
 
 def _plan(
@@ -51,27 +68,63 @@ def _plan(
     op: str | Op,
     wanted: npt.DTypeLike | None,
     exclusive: bool,
+    axis: int | None,
     given: Argument,
     out: Operand | None,
+    offsets: Argument = None,
 ) -> Operand:
     x, dtype, is_in_place = as_operand(given), checked_choices(op, wanted), False
+    axes = [*range(len(x.shape))] if axis is None else [normal_axis(axis, x.shape)]
     if out is None:
         dtype = default_dtype(op, x.dtype) if dtype is None else dtype
-        check_fits("the result", x.size, dtype, plan.target.device.max_mem_alloc_size)
-        out = plan.new_list(dtype, x.size) if x.is_list else plan.new_array((x.size,), dtype)
+        out = _new_result(plan, x, dtype, is_flat=axis is None)
     else:
         _check_dtypes(x.dtype, out.dtype, dtype)
-        is_in_place = _check_places(x, out)
+        is_in_place = _check_places(x, out, may_be_flat=axis is None)
         if not out.is_list:
             plan.write(out)
-    mode = {"IS_EXCLUSIVE": exclusive, "IS_IN_PLACE": is_in_place}
-    tiled = combining_program(plan.target, op, x.side, out.side, **mode)
-    most = min(x.size, out.size)
-    plan.read(x, most=most)
+    combination = Combination(op, x.dtype, out.dtype, True, exclusive, is_in_place)
+    combination.check(plan.target)
+    plan.read(x, most=(most := min(x.size, out.size)))
     if out.is_list:
         plan.refill(out, length_of=x)
-    ordered_passes(plan, tiled, most, x, x.length, most, out)
+
+    if offsets is not None:
+        _over_segments(plan, combination, x, axes, out, offsets)
+    elif all(length == 1 or each in axes for each, length in enumerate(x.shape)):
+        tiled = whole_program(plan.target, combination, x.side, out.side)
+        ordered_passes(plan, tiled, most, x, x.length, most, out)
+    elif (columns := columns_of(x, axes, out)).lie_along_rows or combination.is_large(plan.target):
+        combine_rows(plan, combination, x, axes, out)
+    else:
+        scan_columns(plan, combination, columns)
     return out
+
+
+def _new_result(plan: Plan, x: Operand, dtype: DType, is_flat: bool) -> Operand:
+    check_fits("the result", x.size, dtype, plan.target.device.max_mem_alloc_size)
+    if x.is_list:
+        return plan.new_list(dtype, x.size)
+    return plan.new_array((x.size,), dtype) if is_flat else new_in_order(plan, x, x.shape, dtype)
+
+
+def _over_segments(
+    plan: Plan,
+    combination: Combination,
+    x: Operand,
+    axes: list[int],
+    out: Operand,
+    offsets: Argument,
+) -> None:
+    segments = segments_along(plan, x, axes, offsets)
+    if x.is_list:
+        segments = segments._replace(size=min(x.size, out.size))
+    if segments.offsets and out.array is not None:
+        outs.refuse_overlap(segments.offsets, out)
+        is_checked = isinstance(segments.offsets.given, np.ndarray) and len(x.shape) == 1
+        # Or x could no longer be read.
+        plan.checks_at_once = combination.is_in_place and not is_checked
+    combine_segments(plan, combination, columns_of(x, axes, out), segments)
 
 
 def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
@@ -79,22 +132,19 @@ def _check_dtypes(x: DType, out: DType, wanted: DType | None) -> None:
         raise TypeError(
             f"out has dtype {dtypes.describe(out)}, and dtype is {dtypes.describe(wanted)}"
         )
-    if wanted is None and out != x:
-        given, result = dtypes.builtin_of(x), dtypes.builtin_of(out)
-        drops_fractions = given and result and given.scalar.kind == "f" != result.scalar.kind
-        if drops_fractions or out.kind == "b":
-            raise TypeError(
-                f"x has dtype {dtypes.describe(x)}, and out {dtypes.describe(out)}: pass dtype= as"
-                " well if the items are to be cut down to that"
-            )
+    if wanted is None and loses_meaning(x, out):
+        raise TypeError(
+            f"x has dtype {dtypes.describe(x)}, and out {dtypes.describe(out)}: pass dtype= as well"
+            " if the items are to be cut down to that"
+        )
 
 
-def _check_places(x: Operand, out: Operand) -> bool:
+def _check_places(x: Operand, out: Operand, may_be_flat: bool) -> bool:
     """Refuse an `out` that does not suit `x`, and return whether the scan is in place."""
     outs.check_writable(x, out)
     if x.is_list and len(out.shape) != 1:
         raise ValueError(f"out must have one dimension, as a List has, not {len(out.shape)}")
-    if not x.is_list and out.shape not in (x.shape, (x.size,)):
-        shapes = " or ".join(map(str, dict.fromkeys([x.shape, (x.size,)])))
-        raise ValueError(f"out must have shape {shapes}, not {out.shape}")
+    shapes = dict.fromkeys([x.shape, (x.size,) if may_be_flat else x.shape])
+    if not x.is_list and out.shape not in shapes:
+        raise ValueError(f"out must have shape {' or '.join(map(str, shapes))}, not {out.shape}")
     return outs.is_in_place(x, out, "scan")

@@ -1,7 +1,7 @@
 """``sort``, ``argsort`` and ``sort_by_key``."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,18 @@ from clcoop.dispatch.lengths import new_like, require_length
 from clcoop.dispatch.operands import ArrayInput, Operand, along, given_axis
 from clcoop.dispatch.outs import check_out, check_out_type, is_in_place, refuse_overlap
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.dispatch.segments import Segments, checked_segments, given_segments, rows_of
+from clcoop.dispatch.segments import (
+    Offsets,
+    Segments,
+    check_at_once,
+    checked,
+    divided,
+    given_segments,
+    rows_of,
+)
 from clcoop.expr.c_types import check_dtype
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
-
-Offsets = ArrayInput | List | Sequence[int]
 
 
 def sort(
@@ -56,9 +62,8 @@ def sort(
         check_out_type(out)
     if segments is not None:
         segments = given_segments(segments, x)
-        if out is x and isinstance(x, List):  # which would lose its items if it failed
-            wait_for = list(wait_for or ())
-            call(_plan_check, (), _LABELS[:2], (x, segments), queue, None, wait_for).get()
+        if out is x and isinstance(x, List):
+            check_at_once(x, segments, queue, wait_for := list(wait_for or ()))
     options = given_axis(axis), bool(descending)
     return call(_plan_sort, options, _LABELS, (x, segments, out), queue, allocator, wait_for)
 
@@ -132,12 +137,7 @@ def _segments_of(
         return rows
     if len(x.shape) != 1:
         raise ValueError(f"with segments, {x.label} must have one dimension, not shape {x.shape}")
-    return checked_segments(plan, rows, offsets)
-
-
-def _plan_check(plan: Plan, given: Argument, offsets: Argument) -> Operand:
-    _segments_of(plan, plan.read(given), None, offsets)
-    return plan.new_array((), np.dtype(np.uint8))
+    return checked(plan, divided(plan, rows, offsets))
 
 
 def _plan_sort(

@@ -1,4 +1,4 @@
-"""``unique``: a sort, and then the kernels of runs.cl."""
+"""``unique``: a sort, and then the kernels of unique.cl."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,33 +6,22 @@ from typing import Any
 
 import pyopencl as cl
 
+from clcoop.algorithms.runs.runs import find_runs, first_axis_items
 from clcoop.algorithms.sort.job import Columns
-from clcoop.algorithms.sort.keys import INDEX, Keys, index_dtype, keys_of
+from clcoop.algorithms.sort.keys import INDEX, index_dtype, keys_of
 from clcoop.algorithms.sort.ordering import find_order, new_order, sort_items
 from clcoop.algorithms.sort.words import WordSorter, sorts_serially
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_counted, new_like
-from clcoop.dispatch.operands import ArrayInput, Operand, dense_side, given_axis, normal_axis
+from clcoop.dispatch.operands import ArrayInput, Operand, given_axis, normal_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Segments, rows_of
 from clcoop.dispatch.tiling import (
-    Tiled,
-    Totals,
-    build_tiled,
     group_size_for,
-    ordered_passes,
-    tiling_for,
 )
-from clcoop.runtime import dtypes
-from clcoop.runtime.build.cache import cached
-from clcoop.runtime.device.paths import Target
-from clcoop.runtime.dtypes import DType
-from clcoop.runtime.memory.error_state import STATE_BYTES
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
-from clcoop.tuning.look_up import look_up
-from clcoop.tuning.policies import SCAN_POLICIES
 
 _WINDOW_BITS = 20
 
@@ -85,11 +74,10 @@ def _plan(
         sort_items(plan, x, keys, rows, False, sorted_)
 
     word = index_dtype(size)
-    starts, count = plan.scratch_array((size + 1,), word), plan.scratch(STATE_BYTES)
-    numbers = plan.scratch_array((size * gives_inverse,), word)
-    keys = keys._replace(alignment=sorted_.kind.form.alignment)
-    tiled = _program(plan.target, keys, word, x.dtype.kind in "fc", gives_inverse)
-    ordered_passes(plan, tiled, size, sorted_.memory, x.length, size, starts.memory, numbers, count)
+    starts = plan.scratch_array((size + 1,), word)
+    numbers = plan.scratch_array((size,), word) if gives_inverse else None
+    entry = Path(__file__).with_suffix(".cl")
+    tiled, count = find_runs(plan, entry, sorted_, x.length, starts, numbers)
 
     items = new_counted(plan, count, size, x.dtype.base, x.dtype.shape)
     gather(plan, sorted_, Picks(starts, size, count, size), items)
@@ -132,13 +120,7 @@ def _items_of(plan: Plan, given: Operand, axis: int | None) -> Operand:
     x = x.with_last(*(each for each in range(rank) if each != first))
     if 0 in x.shape[1:]:
         raise ValueError(f"x has shape {given.shape}, so its rows along axis {axis} are empty")
-    if not (rows := x.as_rows(rank - 1)):
-        keys_of(plan.target, x)  # which refuses what cannot be copied
-        copy_items(plan, x, dense := plan.scratch_array(x.shape, x.dtype))
-        rows = dense.as_rows(rank - 1)
-    assert rows is not None
-    rows.label = "a row of x"
-    return rows
+    return first_axis_items(plan, x)
 
 
 def _plan_moved(plan: Plan, axis: int, given: Argument) -> Operand:
@@ -147,17 +129,3 @@ def _plan_moved(plan: Plan, axis: int, given: Argument) -> Operand:
     x = rows.with_last(0, *range(axis + 1, len(rows.shape)))
     copy_items(plan, x, out := plan.new_array(x.shape, x.dtype))
     return out
-
-
-@cached
-def _program(target: Target, keys: Keys, word: DType, is_number: bool, has_numbers: bool) -> Tiled:
-    tiling = tiling_for(target, look_up(SCAN_POLICIES, target.device), word.itemsize, word.itemsize)
-    totals = Totals(word.itemsize, commutes=True, is_exact=True, is_count=word.itemsize == 8)
-    settings = {
-        "INDEX_WORD": dtypes.c_name(word),
-        "ITEM_BYTES": keys.item_bytes,
-        "IS_NUMBER": is_number,
-        "HAS_NUMBERS": has_numbers,
-    }
-    entry, views = Path(__file__).with_name("runs.cl"), {"numbers": dense_side(word)}
-    return build_tiled(target, entry, "runs", tiling, views, {"op": totals}, settings, keys.code)

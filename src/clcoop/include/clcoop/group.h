@@ -11,7 +11,8 @@
 //
 // That gives sum_scratch, sum_broadcast, sum_compact, sum_reduce, sum_scan and sum_prefix, and for
 // the lanes of one wave sum_wave_broadcast, sum_wave_reduce and sum_wave_scan. Without the operator
-// and identity it gives the first three.
+// and identity it gives the first three. With them, sum_segmented_scan starts again at each head;
+// it has a sum_segmented_scratch and a sum_segmented_prefix.
 //
 // With COOP_GROUP_SIZE, the number of work-items, and COOP_GROUP_ITEMS for each, it also gives
 // sum_sort_scratch, sum_sort, sum_place and sum_rank_digits; and with COOP_GROUP_VALUE_TYPE,

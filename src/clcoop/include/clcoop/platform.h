@@ -169,6 +169,7 @@ static inline void coop_prefetch(const global void *address) {
 }
 
 #include <clcoop/private/platform/atomics.h>
+#include <clcoop/private/platform/floats.h>
 #include <clcoop/private/platform/lanes.h>
 #include <clcoop/private/platform/peers.h>
 #include <clcoop/private/grid/waiting.h>

@@ -23,6 +23,8 @@ _REWORDINGS = {
     " of local memory for each",
     r"'coop__SPARSE__NO_GRID__.*negative": "sparse.h shares items among all groups, and not all"
     " take part in a grid: use COOP_FOR",
+    r"__needs_a_slot'.*negative": "bins need at least one slot",
+    r"__counts_need_ulong'.*negative": "COOP_BINS_COUNTER_BITS needs COOP_BINS_TYPE ulong",
     r"'coop__items'.*negative": "an open row must have its Ragged's type",
     r"'coop__pop_type'.*negative": "coop_pop needs a pointer to the list's own type",
     r"__fits_a_grid_slot'.*negative": "COOP_GRID_TYPE may have at most 128 bytes",

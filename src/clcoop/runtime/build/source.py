@@ -18,7 +18,7 @@ _OWN_INCLUDE = re.compile(r'^#include (?:"(.*?)"|<(clcoop/private/tiles/.*?)>).*
 _OBJECT_MACRO = re.compile(r"^\s*#\s*define\s+(\w+)\b(?!\()", re.MULTILINE)
 _EXPANDS_USERS_CODE = re.compile(
     r"[^#/]*(\b(COOP_GROUP_(TYPE|VALUE_TYPE|SIZE|KEY)|COOP__SCAN_(OP|IDENTITY))\b"
-    r"| \(?COOP_TILE_\w+)"
+    r"| \(?COOP_TILE_\w+| \(?COOP_BINS_(?!NAME)\w+)"
 )
 
 # Without this, older compilers only warn, and then fail at link time with no line number.

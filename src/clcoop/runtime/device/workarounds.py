@@ -12,11 +12,13 @@ from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.device import paths
 
 PLACEHOLDER = "coop__placeholder"  # a parameter that the launcher leaves null
-_TEMPLATE_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID|TILE)_NAME\s+(\w+)")
+_TEMPLATE_NAME = re.compile(r"define\s+COOP_(?:GROUP|GRID|TILE|BINS)_NAME\s+(\w+)")
 _TEMPLATE_PARTS = (
     *("scratch", "prefix", "broadcast", "compact", "reduce", "scan"),
     *("wave_broadcast", "wave_reduce", "wave_scan", "grid_broadcast", "grid_reduce"),
     *("sort_scratch", "sort", "sort_pairs", "place", "rank_digits"),
+    *("segmented_scratch", "segmented_prefix", "segmented_scan"),
+    *("bins", "open", "add", "flush", "move"),
     *("tile", "at", "load", "store", "store_transposed"),
     *("load_striped", "load_blocked", "store_striped", "store_blocked"),
 )

@@ -31,9 +31,11 @@ _BAD_INPUTS = {
     " for that first, as in `i > 0 && x != v[i - 1]`",
 }
 _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
+    LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE + ", and the first that does not is at index {}",
+    LAYOUT.ERROR_BAD_KEY: "each key or index must be from 0 to size - 1, and the first that is not"
+    " is at index {}",
     LAYOUT.ERROR_BAD_INDEX: "take had an index out of range: each must be from -n to n - 1, where n"
     " is the length of x along the axis",
-    LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE,
     LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given"
     " with",
 }
@@ -44,6 +46,7 @@ class DeferredError(NamedTuple):
 
     faults: int
     needed: int = 0
+    culprit: int = 0  # as in its ``coop__length``
 
     def exception(self, holder: str, recovery: str = "", own: Error | None = None) -> Error:
         """For the likeliest first cause. `own` is the holder's, which others may explain."""
@@ -61,9 +64,12 @@ class DeferredError(NamedTuple):
                 f" had overflowed. That one needed a capacity of {self.needed}.{recovery}",
                 self.needed,
             )
+        index = ~self.culprit % 2**64
         for fault, text in _BAD_ARGUMENTS.items():
-            if self.faults & fault:
-                return DeviceError(text)
+            if self.faults & fault:  # 32-bit atomics can tell no later index
+                return DeviceError(
+                    text.format(f"{index} or later" if index == 2**32 - 1 else index)
+                )
         return own or DeviceError(
             f"this {holder} may be wrong: a kernel that filled it used a list or grid that had"
             f" failed. Call check() on that one for the cause.{recovery}"
@@ -83,9 +89,9 @@ class ErrorState:
 
     def check(self) -> None:
         """Wait, and raise any failure."""
-        error = download(self.queue, self.events, self.memory, LAYOUT.length()).error
-        if error.faults:
-            raise DeferredError(error.faults, error.needed).exception("array")
+        state = download(self.queue, self.events, self.memory, LAYOUT.length())
+        if faults := state.error.faults:
+            raise DeferredError(faults, state.error.needed, state.culprit).exception("array")
         self.is_clean = True
 
 

@@ -11,6 +11,7 @@ Trial = Callable[[cl.CommandQueue], None]
 _IN_TURN = (
     *(headers.group, headers.lists, headers.sparse),
     *(algorithms.select, algorithms.scan, algorithms.reduce),
+    *(algorithms.axis, algorithms.segments, algorithms.bins),
     *(algorithms.sort, algorithms.top_k, algorithms.unique),
     *(headers.grid, headers.worklist, algorithms.loop, headers.arena, headers.heap, headers.ragged),
     *(algorithms.fuse, algorithms.fused_total, headers.tile, headers.ring, algorithms.stencil),

@@ -7,7 +7,7 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 import clcoop
-from clcoop.selftest.trials.common import expect, numbers, zeros
+from clcoop.selftest.trials.common import expect, expect_error, numbers, zeros
 
 _SIZE = 2_100_001  # several of the largest tiles, and a ragged one
 _LATEST = clcoop.Op("b.words[0] ? b : a", 0)  # does not commute
@@ -47,6 +47,33 @@ def reduce(queue: cl.CommandQueue) -> None:
     floats = np.random.default_rng(0).random(_SIZE, np.float32)
     view = cla.to_device(queue, floats)[1:]
     expect("a max of floats", clcoop.reduce(view, "max"), floats[1:].max())
+
+
+def axis(queue: cl.CommandQueue) -> None:
+    host = numbers(70_001 * 3, 1000).reshape(-1, 3)
+    x = cla.to_device(queue, host)
+    expect("sums of columns", clcoop.reduce(x, axis=0), host.sum(0))
+    expect("running sums of columns", clcoop.scan(x, axis=0), host.cumsum(0))
+    expect("an argmax of rows", clcoop.argmax(x, axis=1), host.argmax(1))
+
+
+def segments(queue: cl.CommandQueue) -> None:
+    lengths = (2 ** (numbers(200, 17_000) / 1000)).astype(int) - 1
+    host, offsets = numbers(lengths.sum(), 100, np.uint8), np.append(0, lengths.cumsum())
+    x, running = cla.to_device(queue, host), np.append(0, host.cumsum(dtype=int))
+    expect("sums", clcoop.reduce(x, segments=offsets), np.diff(running[offsets]))
+    within = running[1:] - running[offsets[:-1]].repeat(lengths)
+    expect("running sums", clcoop.scan(x, segments=offsets, out=x), within % 256)
+
+
+def bins(queue: cl.CommandQueue) -> None:
+    keys = numbers(400_001, 60_000) * (numbers(400_001, 7) < 3)
+    x, values = cla.to_device(queue, keys), (keys % 7).astype(np.float32)
+    expect("counts", clcoop.bincount(x, size=60_000), np.bincount(keys, minlength=60_000))
+    sums = clcoop.scatter_reduce(keys % 1000, values, size=1000, queue=queue)
+    expect("sums of floats", sums, np.bincount(keys % 1000, values, 1000))
+    expect("a histogram", clcoop.histogram(x, 7, (1, 99))[0], np.histogram(keys, 7, (1, 99))[0])
+    expect_error("a bad key", clcoop.DeviceError, clcoop.bincount(x, size=50_000).get)
 
 
 def sort(queue: cl.CommandQueue) -> None:

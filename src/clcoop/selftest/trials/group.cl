@@ -19,6 +19,14 @@ kernel void collectives(global const uint *x, global uint4 *out) {
     out[get_global_id(0)] = results;
 }
 
+// Multiples of 7 are heads.
+kernel void by_segment(global const uint *x, global uint *out, global float *total) {
+    COOP_LOCAL sum_segmented_scratch scratch;
+    uint own = x[get_global_id(0)];
+    out[get_global_id(0)] = sum_segmented_scan(&scratch, own, own % 7 == 0).inclusive;
+    coop_atomic_add_float(total, own);
+}
+
 kernel void sort_pairs(global const uint *x, global uint *order) {
     COOP_LOCAL sum_sort_scratch scratch;
     COOP_LOCAL uint keys[SIZE], values[SIZE];

@@ -26,6 +26,11 @@ def group(queue: cl.CommandQueue) -> None:
     expect("reduce", results[..., 1], rows.sum(axis=1, keepdims=True).repeat(items, axis=1))
     expect("broadcast", results[..., 2], rows[:, -1:].repeat(items, axis=1))
     expect("rank", results[..., 3], (rows % 2).cumsum(axis=1) - rows % 2)
+    program.by_segment(queue, size, items, x, out, total := zeros(queue, 1, np.float32))
+    running = rows.cumsum(axis=1)
+    before_heads = np.maximum.accumulate((running - rows) * (rows % 7 == 0), axis=1)
+    expect("a segmented scan", out.get()[:size], (running - before_heads).ravel())
+    expect("atomic sums of floats", total, [x.sum()])
     program.sort_pairs(queue, size, items, x, out)
     expect("sort", out.get()[:size].reshape(rows.shape), rows.argsort(kind="stable"))
 

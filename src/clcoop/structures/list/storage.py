@@ -59,7 +59,7 @@ class ListStorage(SizedBuffer):
         for fault, text in _MISUSES.items():
             if faults & fault:
                 misuse = DeviceError(f"{text}.{RECOVERY}")
-                return DeferredError(faults).exception("list", RECOVERY, misuse)
+                return DeferredError(faults, 0, status.culprit).exception("list", RECOVERY, misuse)
         own: Error | None = None
         if faults & LAYOUT.ERROR_FULL:
             own = CapacityError(
@@ -70,7 +70,8 @@ class ListStorage(SizedBuffer):
             )
         elif faults & LAYOUT.LIST_BAD_INDEX:
             own = DeviceError(f"{_BAD_INDEX}.{RECOVERY}")
-        return DeferredError(faults, status.error.needed).exception("list", RECOVERY, own)
+        deferred = DeferredError(faults, status.error.needed, status.culprit)
+        return deferred.exception("list", RECOVERY, own)
 
     # ---- Launches
 

@@ -162,7 +162,8 @@ static void restore_template_names(const char *code, text *to) {
     const char *parts = "scratch prefix broadcast compact reduce scan wave_broadcast wave_reduce"
                         " wave_scan grid_broadcast grid_reduce tile at load store store_transposed"
                         " load_striped load_blocked store_striped store_blocked sort_scratch sort"
-                        " sort_pairs place rank_digits";
+                        " sort_pairs place rank_digits segmented_scratch segmented_prefix"
+                        " segmented_scan bins open add flush move";
     char name[64], part[64];
     for (const char *at = code; (at = strstr(at, "define")); at++)
         if (sscanf(at, "define COOP_%*[A-Z]_NAME %63[" WORD "]", name) == 1)

@@ -12,9 +12,10 @@
 #define COOP__ERROR_BAD_INDEX 4096u    // taken by an index that was out of range
 #define COOP__ERROR_BAD_SEGMENTS 8192u // made with offsets that do not divide the items
 #define COOP__ERROR_UNEQUAL 16384u     // made from lists whose lengths should have been equal
+#define COOP__ERROR_BAD_KEY 32768u     // counted or combined by a key that had no bin
 
 // Those that name a cause, which is passed on with them.
-#define COOP__ERROR_CAUSES 31744u
+#define COOP__ERROR_CAUSES 64512u
 
 typedef struct {
     ulong needed; // the capacity that the cause of COOP__ERROR_INHERITED needed, or 0
@@ -27,13 +28,14 @@ typedef struct {
 typedef struct {
     ulong total; // the length, or after COOP__ERROR_FULL the capacity needed
     coop__error_state error;
+    ulong culprit; // the complement of the first bad key's or offset's index, so the highest wins
 } coop__length;
 
 // Every structure's state begins with this. A launch chooses one of them as its `errors`, where the
 // kernel notes that it has worked from bad data. The finish kernels pass that on to the others.
 typedef struct {
     coop__length length; // a list's. Constant during a launch, so it has a cache line to itself
-    uint length_padding[26];
+    uint length_padding[24];
 
     coop__error_state inherited;
     uint faults; // the structure's own, as its layout.h numbers them

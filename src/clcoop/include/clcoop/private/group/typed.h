@@ -67,6 +67,8 @@ COOP__INLINE COOP__ITEM COOP__TYPED(_reduce)(COOP_LOCAL COOP__TYPED(_scratch) *s
     return COOP__TYPED(_scan)(scratch, value).total;
 }
 
+#include <clcoop/private/group/segmented.h>
+
 #endif
 
 #ifdef COOP_GROUP_ITEMS

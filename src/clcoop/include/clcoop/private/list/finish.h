@@ -108,6 +108,7 @@ COOP__INLINE void coop__reset_counters(global coop__list_state *state, uint all_
     if (coop_is_leader()) {
         state->status.length.total = state->appended.count = state->pops.count = 0;
         state->status.length.error.needed = state->status.inherited.needed = 0;
+        state->status.length.culprit = 0;
         state->status.length.error.faults = state->status.inherited.faults = 0;
         state->status.faults = 0;
     }
@@ -133,6 +134,7 @@ COOP__INLINE void coop__publish(global coop__length *next, global const coop__li
     faults |= errors->inherited.faults;
     next->total = total;
     next->error.faults = faults;
+    next->culprit = state->status.length.culprit;
     next->error.needed = max(state->status.length.error.needed, errors->inherited.needed);
 }
 

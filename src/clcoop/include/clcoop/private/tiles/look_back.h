@@ -6,6 +6,7 @@
 // fallback of Smith, Levien and Owens. Each such detour settles one tile for good.
 
 #include <clcoop/private/tiles/records.h>
+#include <clcoop/private/tiles/restarts.h>
 #include <clcoop/private/tiles/window.h>
 
 // In place, a tile that seems stalled may wake and overwrite its items while a helper reads them.
@@ -77,24 +78,32 @@ COOP__INLINE long PASS(_add_sections)(tile_records records, uint bits, uint coun
 
 #endif
 
-// The first wave's part, once the group holds its own tile.
-COOP__INLINE PASS(_news) PASS(_find_prefix)(tile_records records, ulong size, ulong own,
+// The first wave's part, once the group holds its own tile. Tiles are numbered from the first that
+// counts for it.
+COOP__INLINE PASS(_news) PASS(_find_prefix)(const PASS(_job) *job, tile_records records, ulong own,
                                             OP(_value) total, uint patience) {
+    uint origin = (uint)PASS(_first_tile)(job, own);
+    bool has_prefix = !PASS(_restarts)(job, own); // else its total will do
+    records.words = PASS(_part_at)(records, origin, PART_TOTAL);
+    own -= origin;
     // There are at most 128 sections.
-    uint bits = max(FEWEST_SECTION_BITS, 64 - 7 - (int)clz(tile_count(size) - 1));
+    uint bits = max(FEWEST_SECTION_BITS, 64 - 7 - (int)clz(tile_count(job->size) - 1));
     uint first = HAS_SECTIONS ? (uint)own >> bits << bits : 0;
     tile_records section = {PASS(_part_at)(records, first, PART_TOTAL), records.stamp};
     PASS(_news) news = {OP(_identity)(), NO_TILE};
-    news.next_tile = PASS(_look_back)(section, own - first, patience, &news.before);
+    if (own > 0)
+        news.next_tile = PASS(_look_back)(section, own - first, patience, &news.before);
     if (news.next_tile != NO_TILE) {
-        news.next_tile += first;
+        news.next_tile += origin + first;
         return news;
     }
-    if (get_local_id(0) == 0)
+    if (get_local_id(0) == 0 && has_prefix)
         PASS(_write_part)(records, own, PART_PREFIX, OP(_combine)(news.before, total));
 #if HAS_SECTIONS
     if (first > 0)
         news.next_tile = PASS(_add_sections)(records, bits, first >> bits, patience, &news.before);
+    if (news.next_tile != NO_TILE)
+        news.next_tile += origin;
 #endif
     return news;
 }
@@ -116,7 +125,7 @@ COOP__INLINE OP(_value)
         if (id < WAVE_SIZE) {
             PASS(_news) news = {OP(_identity)(), own};
             if (tile == own)
-                news = PASS(_find_prefix)(records, job->size, own, total, patience);
+                news = PASS(_find_prefix)(job, records, own, total, patience);
             if (id == 0)
                 *shared_news = news;
         }

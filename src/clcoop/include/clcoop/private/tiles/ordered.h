@@ -39,7 +39,7 @@ TILE_KERNEL PASS(_write_spans)(COOP__PASS_PARAMETERS, global const OP(_value) *t
     const PASS(_job) job = COOP__PASS_JOB;
     COOP__PASS_BEGIN(&job);
     tile_span span = own_span(job.size);
-    OP(_value) before = PASS(_combine_totals)(group_scratch, totals, get_group_id(0));
+    OP(_value) before = PASS(_before_span)(&job, group_scratch, totals);
     OP(_value) within = OP(_identity)(); // kept apart, so that floats keep their digits
     for (ulong tile = span.first_tile; tile < span.end_tile; tile++) {
         PASS(_held) held;
@@ -49,6 +49,8 @@ TILE_KERNEL PASS(_write_spans)(COOP__PASS_PARAMETERS, global const OP(_value) *t
         in_place_barrier(); // an item is read by one work-item before another replaces it
         PASS(_write_tile)(&job, &scratch, tile, &held, OP(_combine)(before, within));
         group_barrier(); // what is staged has been read, and may be replaced
+        if (PASS(_restarts)(&job, tile))
+            before = within = OP(_identity)();
         within = OP(_combine)(within, total);
     }
     extra_barrier();

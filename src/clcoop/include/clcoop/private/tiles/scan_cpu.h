@@ -29,10 +29,12 @@ COOP__INLINE OP(_vector) PASS(_scan_lanes)(OP(_vector) lanes) {
 COOP__INLINE OP(_value) PASS(_block_total)(const PASS(_job) *job, ulong index, ulong end) {
     OP(_value) total = OP(_identity)();
 #if OP(_HAS_VECTORS)
-    OP(_vector) lanes = (OP(_vector))total;
-    for (; index + 16 <= end; index += 16)
-        lanes = OP(_combine_vectors)(lanes, PASS(_load_vector)(job, index));
-    total = PASS(_total_of_lanes)(lanes);
+    if (index + 16 <= end) {
+        OP(_vector) lanes = (OP(_vector))total;
+        for (; index + 16 <= end; index += 16)
+            lanes = OP(_combine_vectors)(lanes, PASS(_load_vector)(job, index));
+        total = PASS(_total_of_lanes)(lanes);
+    }
 #endif
 #if !OP(_COMMUTES) // Intel's compiler reorders floats to vectorise, though OpenCL does not allow it
 #pragma clang loop vectorize(disable) interleave(disable)
@@ -42,13 +44,20 @@ COOP__INLINE OP(_value) PASS(_block_total)(const PASS(_job) *job, ulong index, u
     return total;
 }
 
-COOP__INLINE OP(_value) PASS(_read_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
-                                         ulong tile, PASS(_held) *held) {
-    ulong end = tile * TILE_ITEMS + tile_length(job->size, tile);
+COOP__INLINE OP(_value) PASS(_range_total)(const PASS(_job) *job, ulong first, ulong end) {
+#ifdef COOP__PASS_RANGE_TOTAL
+    return COOP__PASS_RANGE_TOTAL(job, first, end);
+#endif
     OP(_value) total = OP(_identity)();
-    for (ulong first = tile * TILE_ITEMS; first < end; first += BLOCK_ITEMS)
+    for (; first < end; first += BLOCK_ITEMS)
         total = OP(_combine)(total, PASS(_block_total)(job, first, min(first + BLOCK_ITEMS, end)));
     return total;
+}
+
+COOP__INLINE OP(_value) PASS(_read_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
+                                         ulong tile, PASS(_held) *held) {
+    ulong first = tile * TILE_ITEMS;
+    return PASS(_range_total)(job, first, first + tile_length(job->size, tile));
 }
 
 COOP__INLINE void PASS(_stage_tile)(COOP_LOCAL PASS(_scratch) *scratch, const PASS(_held) *held) {
@@ -79,15 +88,20 @@ COOP__INLINE OP(_value)
     return running;
 }
 
-COOP__INLINE void PASS(_write_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
-                                    ulong tile, const PASS(_held) *held, OP(_value) before_tile) {
-    ulong end = tile * TILE_ITEMS + tile_length(job->size, tile);
+COOP__INLINE void PASS(_write_range)(const PASS(_job) *job, ulong first, ulong end,
+                                     OP(_value) before_range) {
     OP(_value) within = OP(_identity)();
-    for (ulong first = tile * TILE_ITEMS; first < end; first += BLOCK_ITEMS) {
-        OP(_value) before = OP(_combine)(before_tile, within);
+    for (; first < end; first += BLOCK_ITEMS) {
+        OP(_value) before = OP(_combine)(before_range, within);
         within = OP(_combine)(
             within, PASS(_write_block)(job, first, min(first + BLOCK_ITEMS, end), before));
     }
+}
+
+COOP__INLINE void PASS(_write_tile)(const PASS(_job) *job, COOP_LOCAL PASS(_scratch) *scratch,
+                                    ulong tile, const PASS(_held) *held, OP(_value) before_tile) {
+    ulong first = tile * TILE_ITEMS;
+    PASS(_write_range)(job, first, first + tile_length(job->size, tile), before_tile);
 #ifdef COOP__PASS_EMPTY_TOTAL
     if (tile == 0)
         PASS(_store)(job, 0, COOP__PASS_EMPTY_TOTAL);

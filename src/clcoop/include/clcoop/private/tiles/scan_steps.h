@@ -3,6 +3,7 @@
 //
 //     COOP__PASS_OUTPUT                          the job's view whose lines stores should fill
 //     COOP__PASS_LOAD_CHUNK(job, first, values)  if defined, a faster _load of a whole chunk
+//     COOP__PASS_RANGE_TOTAL(job, first, end)    if defined, a faster total of items on a CPU
 //     COOP__PASS_EMPTY_TOTAL                     if defined, it replaces the first result
 #if GROUP_SIZE == 1
 #include <clcoop/private/tiles/scan_cpu.h>

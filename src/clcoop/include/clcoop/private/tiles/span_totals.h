@@ -1,6 +1,8 @@
 // Part of ordered.h and reduce.h: works out each span's total, and combines such totals. If order
 // does not matter, COOP__PASS_OWN_TOTAL(job, tile) may give a work-item's part of a tile's total.
 
+#include <clcoop/private/tiles/restarts.h>
+
 #ifdef COOP__PASS_OWN_TOTAL // then work-items meet only once, at the end
 typedef OP(_group_scratch) PASS(_span_scratch);
 #else
@@ -16,6 +18,8 @@ COOP__INLINE OP(_value)
         total = OP(_combine)(total, COOP__PASS_OWN_TOTAL(job, tile));
 #else
         PASS(_held) held;
+        if (PASS(_restarts)(job, tile))
+            total = OP(_identity)();
         total = OP(_combine)(total, PASS(_read_tile)(job, scratch, tile, &held));
 #endif
     }
@@ -51,6 +55,17 @@ COOP__INLINE OP(_value) PASS(_combine_totals)(COOP_LOCAL OP(_group_scratch) *scr
     total = OP(_group_reduce)(scratch, total);
 #endif
     return total;
+}
+
+// The total of the earlier spans that count for this group's.
+COOP__INLINE OP(_value)
+    PASS(_before_span)(const PASS(_job) *job, COOP_LOCAL OP(_group_scratch) *scratch,
+                       global const OP(_value) *totals) {
+    tile_span span = own_span(job->size);
+    uint first = (uint)get_group_id(0);
+    if (span.first_tile < span.end_tile)
+        first = (uint)(PASS(_first_tile)(job, span.first_tile) / tiles_in_span(job->size));
+    return PASS(_combine_totals)(scratch, totals + first, (uint)get_group_id(0) - first);
 }
 
 #if !COOP__PASS_IS_ONE_LAUNCH

@@ -15,6 +15,9 @@
 //     _stage_tile   does what else can be done before the earlier tiles' total is known
 //     _write_tile   writes the tile's results, given that total
 //
+// Totals may start again, as at a segment's head. COOP__PASS_FIRST_TILE(job, tile) then gives the
+// first tile whose total counts for that one. A tile's total is of what follows its last head.
+//
 // ordered.h and reduce.h make kernels of them, and undefine the parameters, as end_pass.h does.
 #ifndef COOP__TILES_H
 #define COOP__TILES_H

@@ -27,6 +27,29 @@ COOP__INLINE ulong size_of(global const coop__length *length, ulong most) {
     return has_failed(length, most) ? 0 : length->total;
 }
 
+// For one work-item, with what `dirty_faults` of plan.py gave.
+COOP__INLINE void zero_faults(global coop__length *dirty) {
+    if (dirty)
+        *dirty = (coop__length){0, {0, 0, 0}, 0};
+}
+
+// An error for a key or an offset names the lowest such index.
+COOP__INLINE void name_culprit(global coop__length *errors, ulong index) {
+#if COOP_HAS_ATOMIC64
+    atom_max(&errors->culprit, ~index);
+#else
+    global uint *halves = (global uint *)&errors->culprit;
+    atomic_max(halves + COOP__LOW_HALF, ~(uint)min(index, (ulong)UINT_MAX));
+    atomic_xchg(halves + 1 - COOP__LOW_HALF, UINT_MAX);
+#endif
+}
+
+// Also fails the call's results.
+COOP__INLINE void report_culprit(global coop__length *errors, uint fault, ulong index) {
+    atomic_or(&errors->error.faults, fault);
+    name_culprit(errors, index);
+}
+
 // A chunk is CHUNK_ITEMS adjacent items, moved as one word where the view allows. Each wave takes
 // a contiguous part of the tile, as TILE_ROWS rows of one chunk a lane. So loads and stores are
 // coalesced, and a wave can put its items in order by itself.
@@ -51,11 +74,14 @@ typedef struct {
     bool is_whole; // whether all do, in the whole group
 } tile_share;
 
-COOP__INLINE tile_share share_of(ulong size, ulong tile) {
-    uint length = tile_length(size, tile);
-    tile_share share = {tile * TILE_ITEMS + own_place(), (int)length - (int)own_place(),
-                        length == TILE_ITEMS};
+// For a tile of `length` items from `first` on.
+COOP__INLINE tile_share share_from(ulong first, uint length) {
+    tile_share share = {first + own_place(), (int)length - (int)own_place(), length == TILE_ITEMS};
     return share;
+}
+
+COOP__INLINE tile_share share_of(ulong size, ulong tile) {
+    return share_from(tile * TILE_ITEMS, tile_length(size, tile));
 }
 
 COOP__INLINE bool has_item(tile_share share, uint row, uint item) {
@@ -111,18 +137,23 @@ COOP__INLINE uint VIEW(_first_place_to_store)(global VIEW(_stored) *out) {
     return ((uint)get_local_id(0) - misalignment) % GROUP_SIZE;
 }
 
-// Fetches a tile from `index` on. A group spends most of its time waiting for others, with no loads
-// under way. Fetching a later group's items keeps the memory busy meanwhile, and shortens that
-// group's own loads.
-COOP__INLINE void VIEW(_prefetch)(const VIEW(_view) *view, ulong size, ulong index) {
+// Fetches `count` items from `index` on. A group spends most of its time waiting for others, with
+// no loads under way. Fetching a later group's items keeps the memory busy meanwhile, and shortens
+// that group's own loads.
+COOP__INLINE void VIEW(_prefetch_items)(const VIEW(_view) *view, ulong size, ulong index,
+                                        uint count) {
 #if PREFETCH_TILES > 0 && VIEW(_RANK) == 0
-    if (index + TILE_ITEMS > size)
+    if (index + count > size)
         return;
     global const char *first = (global const char *)VIEW(_at)(view, index);
-    for (uint line = get_local_id(0); line < TILE_ITEMS * sizeof(VIEW(_stored)) / COOP_LINE_BYTES;
-         line += GROUP_SIZE)
-        coop_prefetch(first + line * COOP_LINE_BYTES);
+    for (uint byte = get_local_id(0) * COOP_LINE_BYTES; byte < count * sizeof(VIEW(_stored));
+         byte += GROUP_SIZE * COOP_LINE_BYTES)
+        coop_prefetch(first + byte);
 #endif
+}
+
+COOP__INLINE void VIEW(_prefetch)(const VIEW(_view) *view, ulong size, ulong index) {
+    VIEW(_prefetch_items)(view, size, index, TILE_ITEMS);
 }
 
 #undef COOP__VIEW_NAME

@@ -1,5 +1,5 @@
-// The kernels of unique, which finds the runs of equal items once they are sorted. A scan numbers
-// them, and notes where each starts. After the last start comes the size.
+// Finds the runs of equal items. A scan numbers them, and notes where each starts. After the last
+// start comes the size.
 #include "generated.h"
 #include <clcoop/private/tiles/tiles.h>
 #include "../sort/keys.cl"
@@ -10,22 +10,29 @@ typedef INDEX_WORD op_value;
 #define COOP__PASS_OP op
 #include <clcoop/private/tiles/collectives.h>
 
+#define COOP__VIEW_NAME items
+#include <clcoop/private/tiles/view.h>
 #define COOP__VIEW_NAME numbers
 #include <clcoop/private/tiles/view.h>
 
 typedef struct {
-    global const char *items;
+    items_view items; // of each one's first byte
     ulong size;
-    global op_value *starts;
+    global START_WORD *starts;
     numbers_view numbers; // of each item's run, if HAS_NUMBERS
     global coop__length *run_count;
 } runs_job;
+
+COOP__INLINE global const char *item_at(const runs_job *job, ulong index) {
+    return DENSE_BYTES ? job->items.first + index * DENSE_BYTES
+                       : (global char *)items_at(&job->items, index);
+}
 
 // As in NumPy, numbers with a NaN are all one, and rows or structs with one equal no other.
 COOP__INLINE bool starts_run(const runs_job *job, ulong index) {
     if (index == 0)
         return true;
-    global const char *item = job->items + index * ITEM_BYTES, *before = item - ITEM_BYTES;
+    global const char *item = item_at(job, index), *before = item_at(job, index - 1);
     bool differs = false;
     for (uint number = 0; number < FIELD_COUNT && !differs; number++) {
         field own = field_of(item, number), other = field_of(before, number);
@@ -45,7 +52,7 @@ COOP__INLINE void runs_store(const runs_job *job, ulong index, op_value runs_so_
         *numbers_at(&job->numbers, index) = runs_so_far - 1;
     if (index == job->size - 1) {
         job->starts[runs_so_far] = job->size;
-        job->run_count->total = runs_so_far;
+        job->run_count->total = runs_so_far + COUNTS_END;
     }
 }
 
@@ -53,38 +60,19 @@ COOP__INLINE void runs_store(const runs_job *job, ulong index, op_value runs_so_
 COOP__INLINE void begin_count(const runs_job *job) {
     if (get_global_id(0) == 0) {
         job->run_count->error.faults = 0;
-        if (job->size == 0)
-            job->run_count->total = 0;
+        if (job->size == 0) {
+            job->starts[0] = 0;
+            job->run_count->total = COUNTS_END;
+        }
     }
 }
 
 #define COOP__PASS_NAME runs
 #define COOP__PASS_PARAMETERS                                                                      \
-    global const char *items, global const coop__length *length, ulong most,                       \
-        global op_value *starts, VIEW_PARAMETERS(numbers), global coop__length *run_count
-#define COOP__PASS_JOB {items, size_of(length, most), starts, VIEW_OF(numbers), run_count}
+    VIEW_PARAMETERS(items), global const coop__length *length, ulong most,                         \
+        global START_WORD *starts, VIEW_PARAMETERS(numbers), global coop__length *run_count
+#define COOP__PASS_JOB {VIEW_OF(items), size_of(length, most), starts, VIEW_OF(numbers), run_count}
 #define COOP__PASS_BEGIN begin_count
 #define COOP__PASS_OUTPUT numbers
 #include <clcoop/private/tiles/scan_steps.h>
 #include <clcoop/private/tiles/ordered.h>
-
-// Either result may be null.
-SCALAR_KERNEL describe_runs(global const coop__length *run_count, global const op_value *starts,
-                            global const op_value *order, global long *first_indices,
-                            global long *counts) {
-    FOR_EACH_INDEX (run, run_count->total) {
-        if (first_indices)
-            first_indices[run] = order[starts[run]];
-        if (counts)
-            counts[run] = starts[run + 1] - starts[run];
-    }
-}
-
-kernel void scatter_numbers(global const coop__length *length, ulong most,
-                            global const op_value *order, global const op_value *numbers,
-                            global long *inverse) {
-    // One each, so that all the groups under way share few windows.
-    ulong index = get_group_id(0) * (ulong)get_local_size(0) + get_local_id(0);
-    if (index < size_of(length, most))
-        inverse[order[index]] = numbers[index];
-}

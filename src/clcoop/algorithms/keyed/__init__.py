@@ -1,0 +1,1 @@
+"""Private: ``bincount``, ``histogram``, ``scatter_reduce`` and ``group_by``."""

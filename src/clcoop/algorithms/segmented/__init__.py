@@ -1,0 +1,1 @@
+"""Private: the launches of ``scan`` and ``reduce`` over segments."""
