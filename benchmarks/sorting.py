@@ -14,7 +14,8 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import report
-from sort_peers import Peer, cub_sort, has_cuda_peers, on_cupy, on_torch
+from peers import Peer, has_cuda_peers, on_cupy, on_torch
+from sort_peers import cub_sort
 
 import clcoop
 from clcoop.measure.contest import Contender, Items, returning
