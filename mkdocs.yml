@@ -18,7 +18,7 @@ nav:
       - tutorial.md
       - adopting.md
   - Append: [lists.md, algorithms.md, appending.md]
-  - Sort: [sorting.md]
+  - Sort and count: [sorting.md, counting.md]
   - Synchronise: [grids.md, worklists.md, loops.md, synchronising.md]
   - Allocate: [heaps.md, arenas.md, ragged.md]
   - Bandwidth: [fuse.md, tiles.md, roofline.md, habits.md]
