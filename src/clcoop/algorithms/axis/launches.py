@@ -67,11 +67,13 @@ def scan_columns(plan: Plan, combination: Combination, columns: Columns) -> None
         earlier = [*plan.stamped_scratch(HEADER_BYTES + 8 * words)]
     elif parts > 1:
         totals = _total_parts(plan, combination, columns, parts, sharing.part_length)
-        starts = Columns(*(_as_split(totals, each) for each in combination[1:3]))
-        flags = dict.fromkeys(
-            ("is_exclusive", "is_in_place", "reads_totals", "writes_totals"), True
+        starts = Columns(
+            _as_split(totals, combination.given), _as_split(totals, combination.result)
         )
-        scan_columns(plan, combination._replace(**flags), starts)  # type: ignore[arg-type]
+        of_totals = combination._replace(
+            is_exclusive=True, is_in_place=True, reads_totals=True, writes_totals=True
+        )
+        scan_columns(plan, of_totals, starts)
         earlier = [totals.memory]
     _launch(plan, combination, columns, sharing, "scan_columns", *earlier)
 

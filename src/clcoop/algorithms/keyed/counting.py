@@ -10,7 +10,6 @@ from clcoop.algorithms.keyed import operands
 from clcoop.algorithms.keyed.bins import Filling, fill_bins
 from clcoop.algorithms.keyed.groups import find_groups
 from clcoop.algorithms.keyed.operands import Keys, given_keys, given_size
-from clcoop.algorithms.scan.program import Combination
 from clcoop.algorithms.sort.keys import INDEX
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
@@ -90,10 +89,7 @@ def _plan_counts(plan: Plan, size: int, given: Argument, given_weights: Argument
     if weights.dtype.kind not in "biuf":
         raise TypeError(f"weights must be real numbers, not {dtypes.describe(weights.dtype)}")
     sums = plan.new_array((size,), np.dtype("f8" if plan.target.has_double else "f4"))
-    combination = Combination("add", weights.dtype, sums.dtype)
-    operands.combine_by_key(
-        plan, keys, combination, operands.spread(weights, keys, ()), sums, False
-    )
+    operands.sum_weights(plan, keys, weights, sums)
     return sums
 
 

@@ -12,7 +12,6 @@ from clcoop.algorithms.keyed import operands
 from clcoop.algorithms.keyed.bins import Filling, fill_bins
 from clcoop.algorithms.keyed.edges import MOST_INTERVALS, Ends, intervals_of
 from clcoop.algorithms.reduce.reduce import reduce
-from clcoop.algorithms.scan.program import Combination
 from clcoop.algorithms.sort.keys import INDEX
 from clcoop.algorithms.take.gather import copy_items
 from clcoop.dispatch.call import call
@@ -176,10 +175,7 @@ def _plan(
     if not weights:
         fill_bins(plan, Filling(keys), counts)
     elif weights.dtype.kind in "iufc":
-        combination = Combination("add", weights.dtype, weights.dtype)
-        operands.combine_by_key(
-            plan, keys, combination, operands.spread(weights, keys, ()), counts, False
-        )
+        operands.sum_weights(plan, keys, weights, counts)
     else:
         raise TypeError(f"weights must be numbers, not {dtypes.describe(weights.dtype)}")
     edges = plan.new_array(words.shape, edge_dtype)

@@ -105,6 +105,12 @@ def spread(values: Operand, keys: KeyList, row: Shape, may_broadcast: bool = Fal
     return values.restrided(values.dtype, shape, (0,) * lacking + tuple(steps))
 
 
+def sum_weights(plan: Plan, keys: KeyList, weights: Operand, sums: Operand) -> None:
+    """There must be one for each key."""
+    combination = Combination("add", weights.dtype, sums.dtype)
+    combine_by_key(plan, keys, combination, spread(weights, keys, ()), sums, repeats=False)
+
+
 def combine_by_key(
     plan: Plan,
     keys: KeyList,

@@ -70,8 +70,13 @@ def split(x: Operand, along: Sequence[int], kept: Sequence[int]) -> Split:
 
 def columns_of(x: Operand, along: Sequence[int], out: Operand) -> Columns:
     """`out` has as many axes. The columns are taken in the order of the memory of `x`."""
-    kept = in_memory_order(x, [axis for axis in range(len(x.shape)) if axis not in along])
+    kept = kept_axes(x, along)
     return Columns(split(x, along, kept), split(out, along, kept))
+
+
+def kept_axes(x: Operand, along: Sequence[int]) -> list[int]:
+    """The others, in the order of its memory."""
+    return in_memory_order(x, [axis for axis in range(len(x.shape)) if axis not in along])
 
 
 def in_memory_order(x: Operand, axes: Sequence[int]) -> list[int]:

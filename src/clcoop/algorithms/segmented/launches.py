@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from clcoop.algorithms.scan.columns import Columns, in_memory_order, split
+from clcoop.algorithms.scan.columns import Columns, kept_axes, split
 from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Argument, Plan
@@ -27,7 +27,7 @@ def combine_rows(
     plan: Plan, combination: Combination, x: Operand, axes: Sequence[int], out: Operand
 ) -> None:
     """Scan or reduce along those axes, as segments of one length. `out` has as many axes."""
-    kept = in_memory_order(x, [axis for axis in range(len(x.shape)) if axis not in axes])
+    kept = kept_axes(x, axes)
     length, count = (math.prod(x.shape[axis] for axis in each) for each in (axes, kept))
     column = Columns(*(split(each, [*kept, *axes], []) for each in (x, out)))
     combine_segments(plan, combination, column, Segments(x.size, None, length, None, count))
