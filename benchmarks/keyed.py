@@ -5,7 +5,6 @@ must be read and written. The peers are CUB, CuPy and PyTorch where those can ru
 NumPy. Values are small whole numbers as float32, so that all contenders must give the same sums.
 """
 
-import argparse
 import functools
 import importlib
 from collections.abc import Callable, Iterator
@@ -222,10 +221,7 @@ def contenders(queue: cl.CommandQueue, arrays: Any, row: Row) -> list[Contender]
 
 def main() -> None:
     tables = ("counts", "histograms", "scatters", "segments", "axes", "groups")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--power", type=int, help="the size, as a power of two")
-    options = parser.parse_args()
+    options = report.table_options(__doc__, tables)
 
     queue = clcoop.default_queue()
     report.print_device(queue)

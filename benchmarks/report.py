@@ -1,5 +1,6 @@
 """What the benchmarks share: a heading, and Markdown tables of checked timings."""
 
+import argparse
 import copy
 import importlib
 import os
@@ -41,6 +42,14 @@ def held_bytes(queue: cl.CommandQueue) -> int:
 def plain_kernel(kernel: clcoop.Kernel) -> Any:
     """PyOpenCL's own kernel, for a peer that must not pay for clcoop's checks."""
     return kernel._bare.kernel
+
+
+def table_options(description: str | None, tables: Sequence[str]) -> argparse.Namespace:
+    """The command line of a benchmark that has several tables of one size."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--power", type=int, help="the size, as a power of two")
+    return parser.parse_args()
 
 
 def print_device(queue: cl.CommandQueue) -> None:

@@ -4,7 +4,6 @@ The peers are CUB, CuPy and PyTorch where those can run, and otherwise NumPy. Al
 give the same items.
 """
 
-import argparse
 import functools
 import time
 from collections.abc import Callable, Iterator
@@ -195,10 +194,7 @@ def print_first_call(queue: cl.CommandQueue, size: int) -> None:
 
 def main() -> None:
     tables = ("keys", "sizes", "segments", "others")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--power", type=int, help="the size, as a power of two")
-    options = parser.parse_args()
+    options = report.table_options(__doc__, tables)
 
     queue = clcoop.default_queue()
     report.print_device(queue)
