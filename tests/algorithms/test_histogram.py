@@ -40,6 +40,16 @@ def test_given_edges(queue):
         like_numpy(queue, around([*edges, np.nan, np.inf], np.float32), edges)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_uneven_edges(queue, dtype):
+    powers = np.logspace(-1, 18, 150)
+    spread = np.random.default_rng(0).standard_cauchy(many(queue)) ** 3
+    for edges in (powers, -powers[::-1], [*-powers[::-1], -0.0, 0.0, *powers], [1, 2, 2, 2, 900]):
+        x = np.append(around(edges, dtype), spread.clip(-5e18, 5e18).astype(dtype))
+        like_numpy(queue, x, edges)
+        like_numpy(queue, x, [-np.inf, *edges, np.inf])
+
+
 def test_integers_on_the_edges(queue):
     x = np.array([2, 6, 7, 2, 3, 0, 2, 2, 6, 999], np.int32)
     assert clcoop.histogram(x, 7, (0, 12), queue=queue)[0].get().tolist() == [1, 5, 0, 2, 1, 0, 0]

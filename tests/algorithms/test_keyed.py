@@ -57,6 +57,13 @@ def test_counts(queue, guarded, size):
     same(clcoop.bincount(upload(queue, keys), size=size, allocator=guarded), np.bincount(keys))
 
 
+@pytest.mark.parametrize("size", [3, 20_000])
+def test_counts_pass_8_bits(queue, size):
+    for counts in ([255, 256, 257], [1023, 1024, 1032], [3, 0, 2048]):
+        keys = upload(queue, np.repeat(np.arange(3, dtype=np.int32), counts))
+        same(clcoop.bincount(keys, size=size), np.pad(counts, (0, size - 3)))
+
+
 def test_sums_and_groups(queue, guarded):
     keys, values = skewed_keys(many(queue), 100), random_items(many(queue), np.float32)
     x = upload(queue, keys)

@@ -30,6 +30,7 @@ from clcoop.tuning.policies import BIN_POLICIES, BinPolicy, TilePolicy
 COUNTING = Combination("add", INDEX, INDEX)
 _CORE_KEYS = 2**15  # the fewest that are worth another core
 _TURN_BYTES = 2**14  # a CPU's totals have several parts while those fit its fastest cache
+_MOST_CELLS = 2**18  # of a core's table for uneven edges
 _MOST_WIDTH = 2**20
 _SHARE = 4096  # of the totals, for each group that writes them
 _OTHER_BYTES = 512  # of local memory
@@ -64,6 +65,7 @@ class _Filled(NamedTuple):
     totals: Operand  # the result itself, or else copies along the first axis
     kernels: Kernels
     group_size: int
+    carries: tuple[object, ...] = ()  # the arguments of add_carries
 
 
 def fits_bins(target: Target, filling: Filling, repeats: bool) -> bool:
@@ -100,6 +102,8 @@ def fill_bins(plan: Plan, filling: Filling, out: Operand, in_order: Operand | No
         arguments = filled.totals.memory, filling.totals, _SHARE, copies, math.prod(rest), out, gate
         groups = filling.totals // _SHARE + 1
         plan.launch(filled.kernels["write_totals"], groups, filled.group_size, *arguments)
+    if filled.carries:
+        plan.launch(filled.kernels["add_carries"], 1, 1, *filled.carries, out)
 
 
 def prefers_order(target: Target, keys: KeyList) -> bool:
@@ -114,13 +118,11 @@ def _policy(target: Target) -> BinPolicy:
 
 def _fill_copies(plan: Plan, policy: BinPolicy, filling: Filling, out: Operand) -> _Filled:
     """The launch of cpu.cl."""
-    keys, total = filling.keys, filling.total_dtype
-    if not filling.values and keys.most < 2**32:
-        total = unsigned(4)
-    is_compensated = filling.is_sum and filling.combination.given == total == np.float64
-    takes_turns = filling.totals * total.itemsize * policy.turns <= _TURN_BYTES
+    keys, part = filling.keys, filling.total_dtype if filling.values else unsigned(1)
+    is_compensated = filling.is_sum and filling.combination.given == part == np.float64
+    takes_turns = filling.totals * part.itemsize * policy.turns <= _TURN_BYTES
     parts = 2 if is_compensated else policy.turns if takes_turns else 1
-    bin_bytes = max(filling.width * parts * total.itemsize, 1)
+    bin_bytes = max(filling.width * parts * part.itemsize, 1)
     cores = max(
         min(plan.target.device.max_compute_units, keys.most * filling.width // _CORE_KEYS), 1
     )
@@ -128,19 +130,22 @@ def _fill_copies(plan: Plan, policy: BinPolicy, filling: Filling, out: Operand) 
     ranges = cores // copies
     spare_bins = 1 + LINE_BYTES // bin_bytes  # keep the cores off each other's cache lines
     copy_bins = keys.bins + (ranges + 1) * spare_bins
-    scratch = plan.scratch_array((copies, copy_bins * filling.width, parts), total)
+    scratch = plan.scratch_array((copies, copy_bins * filling.width, parts), part)
+    groups, list_words = copies * ranges, 1 if filling.values else keys.most // copies // 256 + 2
+    carries = plan.scratch_array((groups, list_words), unsigned(4)).memory
+    cells = min(max(keys.most // groups // 16, 16), _MOST_CELLS) if keys.edges else 0
+    tables = plan.scratch_array((groups, cells + 1), unsigned(4)).memory
     settings = {
+        "PART_TYPE": dtypes.c_name(part),
         "PARTS": parts,
         "IS_COMPENSATED": is_compensated,
         "SPARE_BINS": spare_bins,
         "HAS_RANGES": ranges > 1,
     }
-    kernels = _build(
-        plan, "cpu.cl", TileShape(TilePolicy(1), 1, 1, 1, 1), filling, total, out, settings
-    )
-    arguments = *_arguments(filling), scratch.memory, ranges, copy_bins
-    plan.launch(kernels["fill_bins"], copies * ranges, 1, *arguments)
-    return _Filled(scratch, kernels, 1)
+    kernels = _build(plan, "cpu.cl", TileShape(TilePolicy(1), 1, 1, 1, 1), filling, out, settings)
+    arguments = *_arguments(filling), scratch.memory, ranges, copy_bins, carries, list_words
+    plan.launch(kernels["fill_bins"], groups, 1, *arguments, tables, cells)
+    return _Filled(scratch, kernels, 1, () if filling.values else (carries, groups, list_words))
 
 
 def _slots(target: Target, policy: BinPolicy, filling: Filling) -> tuple[int, int]:
@@ -181,9 +186,10 @@ def _fill_windows(
         "IS_ORDERED": is_ordered,
         "HAS_WINDOWS": windows > 1,
         "PARTS": 1,
+        "PART_TYPE": "TOTAL_TYPE",
     }
     total = filling.total_dtype
-    kernels = _build(plan, "gpu.cl", tiling, filling, total, out, settings)
+    kernels = _build(plan, "gpu.cl", tiling, filling, out, settings)
     is_alike = out.dtype.itemsize == total.itemsize and not out.kind.form.rank
     is_final = is_alike and not filling.combination.is_onto
     totals = out if is_final else plan.scratch_array((1, filling.totals), total)
@@ -224,7 +230,6 @@ def _build(
     entry: str,
     tiling: TileShape,
     filling: Filling,
-    total: DType,
     out: Operand,
     more: Settings,
 ) -> Kernels:
@@ -234,7 +239,7 @@ def _build(
         "WIDTH": filling.width,
         "IS_SUM": filling.is_sum,
         "IS_ONTO": filling.combination.is_onto,
-        "TOTAL_TYPE": dtypes.c_name(total),
+        "TOTAL_TYPE": dtypes.c_name(filling.total_dtype),
         **more,
     }
     sides = filling.keys.keys.side, filling.values.side if filling.values else dense_side(INDEX)

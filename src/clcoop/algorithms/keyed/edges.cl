@@ -19,20 +19,23 @@ typedef struct {
 #define EDGE_VALUE_OF(key) ((edge_value)(key))
 #endif
 
-// Defines a guess for one value or, if `lanes` is a number, for so many. Its comparisons also turn
-// a NaN, which infinite edges give, into the widest guess.
+// These take one value or, if `lanes` is a number, so many.
+#define AS_DISTANCE(lanes) COOP__JOIN(COOP__JOIN(convert_, EDGE_DISTANCE), lanes)
+#define DISTANCE(larger, smaller, lanes)                                                           \
+    convert_float##lanes(AS_DISTANCE(lanes)(larger) - AS_DISTANCE(lanes)(smaller))
+#define IS_INSIDE(guide, given, lanes)                                                             \
+    convert_int##lanes((given >= (guide)->lowest.value) & (given <= (guide)->highest.value))
+
+// The comparisons also turn a NaN, which infinite edges give, into the widest guess.
 #define DEFINE_GUESS(name, result, lanes)                                                          \
-    COOP__INLINE result name(const edge_guide *guide, COOP__JOIN(EDGE_VALUE, lanes) value,         \
+    COOP__INLINE result name(const edge_guide *guide, COOP__JOIN(EDGE_VALUE, lanes) given,         \
                              uint bins) {                                                          \
-        edge_value lowest = guide->lowest.value, highest = guide->highest.value;                   \
-        float##lanes place =                                                                       \
-            guide->scale *                                                                         \
-            convert_float##lanes(COOP__JOIN(COOP__JOIN(convert_, EDGE_DISTANCE), lanes)(value) -   \
-                                 (EDGE_DISTANCE)lowest);                                           \
+        COOP__JOIN(EDGE_VALUE, lanes) lowest = guide->lowest.value;                                \
+        float##lanes place = guide->scale * DISTANCE(given, lowest, lanes);                        \
         float##lanes low = place + guide->low_bias, high = place + guide->high_bias;               \
         uint##lanes first = as_uint##lanes(convert_int##lanes(low > 0 ? low : 0));                 \
         uint##lanes last = as_uint##lanes(convert_int##lanes(high < 0x1p30f ? high : 0x1p30f));    \
-        int##lanes is_inside = convert_int##lanes((value >= lowest) & (value <= highest));         \
+        int##lanes is_inside = IS_INSIDE(guide, given, lanes);                                     \
         result guess = {is_inside ? first : bins,                                                  \
                         is_inside ? min(last, (uint##lanes)guide->last_bin) : bins};               \
         return guess;                                                                              \

@@ -9,6 +9,7 @@
 #include <clcoop/private/tiles/view.h>
 
 typedef TOTAL_TYPE total_value;
+typedef PART_TYPE total_part; // as the scratch holds it
 
 #if IS_SUM // which may be wider than the result
 #define total_combine(a, b) ((a) + (b))
@@ -28,7 +29,7 @@ typedef uint amount;
 // Combines each total's parts in all `copies`, which lie `copy_words` apart, and only then rounds
 // it to the result's type. Each group takes `share` totals. Nothing is written if `gate`, which may
 // be null, has failed.
-TILE_KERNEL write_totals(global const total_value *totals, ulong count, ulong share, uint copies,
+TILE_KERNEL write_totals(global const total_part *totals, ulong count, ulong share, uint copies,
                          ulong copy_words, VIEW_PARAMETERS(out), global const coop__length *gate) {
     const out_view results = VIEW_OF(out);
     ulong first = get_group_id(0) * share;

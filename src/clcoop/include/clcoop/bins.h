@@ -23,12 +23,6 @@
 // Where there are slots to spare, each bin gets up to 2^7 copies, so that fewer work-items meet.
 #define COOP__MOST_COPY_BITS (COOP__CPU ? 0u : 7u)
 
-#ifdef __clang__
-#define COOP__IS_LIKELY(condition) __builtin_expect(condition, 1)
-#else
-#define COOP__IS_LIKELY(condition) (condition)
-#endif
-
 // Sums of floats take an eighth more slots at most, and a byte for each, for hot.h.
 #define COOP__HOT_COPY_BITS 5
 #define COOP__HOT_COPIES (1 << COOP__HOT_COPY_BITS)

@@ -158,6 +158,12 @@ static inline bool coop__counting_barrier(void) {
 typedef char coop__GRID__ERRORS;
 #define COOP__IS_IN_GRID (sizeof(coop__GRID__ERRORS) > 1)
 
+#ifdef __clang__
+#define COOP__IS_LIKELY(condition) __builtin_expect(condition, 1)
+#else
+#define COOP__IS_LIKELY(condition) (condition)
+#endif
+
 // Asks the device's shared cache for the line at `address`, and does not wait. It is only a hint.
 #define COOP_LINE_BYTES 128
 static inline void coop_prefetch(const global void *address) {
