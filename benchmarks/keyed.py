@@ -161,7 +161,7 @@ class Jobs:
         ]
 
     def axes(self) -> Iterator[Row]:
-        widths = [2, 3, 8, 33, 100, *self._sizes(10, 14, 21), self._size // 2]
+        widths = [2, 3, 8, 33, 100, 130, *self._sizes(10, 14, 21), self._size // 2]
         layouts = [(width, "C") for width in widths] + [(2, "F"), (2 ** (self._power // 2), "F")]
         for name, call in (
             ("sum", clcoop.reduce),

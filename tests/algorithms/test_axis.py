@@ -23,11 +23,11 @@ import clcoop
 def shapes(queue):
     """From tall to wide, with ragged edges."""
     size = many(queue)
-    return [(size // width, width) for width in (37, 2, 3, 8, 700)] + [(2, size // 2)]
+    return [(size // width, width) for width in (37, 2, 3, 8, 700, 70, 101)] + [(2, size // 2)]
 
 
 @pytest.mark.parametrize(
-    "number", [0, *(pytest.param(n, marks=pytest.mark.variety) for n in range(1, 6))]
+    "number", [0, *(pytest.param(n, marks=pytest.mark.variety) for n in range(1, 8))]
 )
 @pytest.mark.parametrize("axis", [0, 1])
 def test_sums(queue, guarded, number, axis):
@@ -35,6 +35,16 @@ def test_sums(queue, guarded, number, axis):
     x = random_items(shape[0] * shape[1]).reshape(shape)
     same(clcoop.reduce(upload(queue, x), axis=axis, allocator=guarded), x.sum(axis))
     same(clcoop.scan(upload(queue, x), axis=axis, allocator=guarded), x.cumsum(axis))
+
+
+@pytest.mark.variety
+@pytest.mark.parametrize("axis", [0, 1])
+def test_short_columns(queue, axis):
+    for length in (5, 17, 33, 100):
+        x = random_items(length * 301, np.float32).reshape((length, 301)[:: 1 - 2 * axis])
+        same(clcoop.reduce(upload(queue, x), axis=axis), x.sum(axis))
+        same(clcoop.argmax(upload(queue, x), axis=axis), x.argmax(axis))
+        same(clcoop.scan(upload(queue, x), axis=axis), x.cumsum(axis))
 
 
 @pytest.mark.parametrize("axis", [0, 1])

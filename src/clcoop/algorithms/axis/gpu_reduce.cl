@@ -25,6 +25,16 @@ COOP__INLINE op_value total_of(const loaded_step *step) {
 #endif
 }
 
+COOP__INLINE void take_step(const column_list *columns, team_place place, ulong first, uint gap,
+                            uint reach, op_value *totals) {
+    loaded_step steps[OWN_COLUMNS];
+    FOR_EACH_OWN (own) // past the last column it takes that again, which spares a test
+        steps[own] =
+            load_step(columns, min(own_column(place, own), columns->count - 1), first, gap, reach);
+    FOR_EACH_OWN (own)
+        totals[own] = op_combine(totals[own], total_of(steps + own));
+}
+
 // Members take chunks in turn or, if order matters, each a run of its own. Summing each step apart
 // keeps rounding errors small.
 COOP__INLINE void find_own_totals(const column_list *columns, team_place place, uint part_length,
@@ -37,15 +47,13 @@ COOP__INLINE void find_own_totals(const column_list *columns, team_place place, 
         end = min(end, first + run);
     FOR_EACH_OWN (own)
         totals[own] = op_identity();
-    do {
-        loaded_step steps[OWN_COLUMNS];
-        FOR_EACH_OWN (own) // past the last column it takes that again, which spares a test
-            steps[own] = load_step(columns, min(own_column(place, own), columns->count - 1), first,
-                                   gap, end);
-        FOR_EACH_OWN (own)
-            totals[own] = op_combine(totals[own], total_of(steps + own));
-        first += TILE_ROWS * gap;
-    } while ((OWN_COLUMNS == 1) & (first < end)); // several columns take one step
+    // Steps that are whole for all members need no tests. Several columns take only one step.
+    uint last = (TILE_ROWS - 1) * gap + op_COMMUTES * (TEAM_SIZE - 1 - place.member) * CHUNK_ITEMS;
+#pragma unroll 1
+    for (; (OWN_COLUMNS == 1) & (first + last < end); first += TILE_ROWS * gap)
+        take_step(columns, place, first, gap, UINT_MAX, totals);
+    if ((OWN_COLUMNS > 1) | (first < end))
+        take_step(columns, place, first, gap, reach_between(first, end), totals);
 }
 
 COOP__INLINE void store_total(const column_list *columns, ulong column, uint part, op_value total) {
@@ -64,7 +72,7 @@ TILE_KERNEL reduce_columns(COLUMN_PARAMETERS, uint strips, uint part_length) {
     FOR_EACH_OWN (own)
         store_total(&columns, own_column(place, own), place.part, totals[own]);
 #else
-    COOP_LOCAL op_value shared[STRIP_COLUMNS][TEAM_SIZE + 1]; // the gap avoids bank conflicts
+    COOP_LOCAL op_value shared[STRIP_COLUMNS][TEAM_SIZE | 1]; // odd, to avoid bank conflicts
     FOR_EACH_OWN (own)
         shared[own * TEAMS + place.team][place.member] = totals[own];
     group_barrier(); // each column has all its members' totals

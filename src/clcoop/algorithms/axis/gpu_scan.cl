@@ -7,11 +7,6 @@
 
 #define PART_LENGTH (TEAM_SIZE * STEP_ITEMS)
 
-COOP__INLINE void store_running(const scan_job *job, ulong index, op_value running) {
-    if (index < job->size)
-        scan_store(job, index, IS_EXCLUSIVE & (index == 0) ? EMPTY_TOTAL : running);
-}
-
 // `starts` is null if there is one part.
 COOP__INLINE op_value start_of(global const op_value *starts, const column_list *columns, uint part,
                                ulong column) {
@@ -28,7 +23,8 @@ TILE_KERNEL scan_columns(COLUMN_PARAMETERS, uint strips, global const op_value *
     loaded_step steps[OWN_COLUMNS];
     FOR_EACH_OWN (own) {
         ulong column = own_column(place, own);
-        steps[own] = load_step(&columns, column, 0, 1, column < column_count ? column_length : 0);
+        steps[own] =
+            load_step(&columns, column, 0, 1, column < column_count ? (uint)column_length : 0);
     }
     FOR_EACH_OWN (own) {
         if (own_column(place, own) >= column_count)
@@ -37,7 +33,8 @@ TILE_KERNEL scan_columns(COLUMN_PARAMETERS, uint strips, global const op_value *
         op_value running = op_identity();
         FOR_EACH_IN_STEP (item) {
             op_value next = op_combine(running, value_in(steps + own, item));
-            store_running(&job, item, IS_EXCLUSIVE ? running : next);
+            if (item < job.size)
+                scan_store(&job, item, !IS_EXCLUSIVE ? next : item ? running : EMPTY_TOTAL);
             running = next;
         }
     }
@@ -58,11 +55,27 @@ COOP__INLINE COOP_LOCAL op_value *staged_in_turn(COOP_LOCAL column_tile *tile, t
     return &tile->runs[run][first % STEP_ITEMS + place.member % STEP_ITEMS][place.team];
 }
 
-COOP__INLINE void total_own_run(COOP_LOCAL column_tile *tile, team_place place) {
-    op_value total = op_identity();
+// The total of the runs before that item's, once scan_run_totals has made it.
+COOP__INLINE op_value before_run(COOP_LOCAL column_tile *tile, team_place place, uint item) {
+    uint run = item * TEAM_SIZE / STEP_ITEMS + place.member / STEP_ITEMS;
+    return fetch(&tile->runs[run][STEP_ITEMS][place.team]);
+}
+
+COOP__INLINE void stage_items(COOP_LOCAL column_tile *tile, const column_list *columns,
+                              team_place place, ulong first, uint reach) {
+    const loaded_step step = load_step(columns, own_column(place, 0), first, TEAM_SIZE, reach);
     FOR_EACH_IN_STEP (item)
-        total = op_combine(total, fetch(&tile->runs[place.member][item][place.team]));
-    tile->runs[place.member][STEP_ITEMS][place.team] = total;
+        *staged_in_turn(tile, place, item) = value_in(&step, item);
+}
+
+COOP__INLINE void scan_own_run(COOP_LOCAL column_tile *tile, team_place place) {
+    op_value running = op_identity();
+    FOR_EACH_IN_STEP (item) {
+        op_value next = op_combine(running, fetch(&tile->runs[place.member][item][place.team]));
+        tile->runs[place.member][item][place.team] = IS_EXCLUSIVE ? running : next;
+        running = next;
+    }
+    tile->runs[place.member][STEP_ITEMS][place.team] = running;
 }
 
 // Replaces each run's total by that of the earlier runs, and returns the column's.
@@ -77,12 +90,15 @@ COOP__INLINE op_value scan_run_totals(COOP_LOCAL column_tile *tile, uint team) {
     return running;
 }
 
-COOP__INLINE void scan_own_run(COOP_LOCAL column_tile *tile, team_place place) {
-    op_value running = tile->runs[place.member][STEP_ITEMS][place.team];
+COOP__INLINE void write_items(COOP_LOCAL column_tile *tile, const column_list *columns,
+                              team_place place, ulong first, uint reach, op_value before) {
+    const scan_job job = column_at(columns, own_column(place, 0));
     FOR_EACH_IN_STEP (item) {
-        op_value next = op_combine(running, fetch(&tile->runs[place.member][item][place.team]));
-        tile->runs[place.member][item][place.team] = IS_EXCLUSIVE ? running : next;
-        running = next;
+        op_value start = op_combine(before, before_run(tile, place, item));
+        op_value running = op_combine(start, fetch(staged_in_turn(tile, place, item)));
+        if (item * TEAM_SIZE < reach)
+            scan_store(&job, first + item * TEAM_SIZE,
+                       IS_EXCLUSIVE & (item == 0) & (first == 0) ? EMPTY_TOTAL : running);
     }
 }
 
@@ -99,13 +115,14 @@ TILE_KERNEL scan_columns(COLUMN_PARAMETERS, uint strips, EARLIER_PARTS) {
     team_place place = place_of((uint)get_group_id(0), strips);
     ulong column = own_column(place, 0), first = place.part * (ulong)PART_LENGTH + place.member;
     bool exists = column < column_count;
-    const loaded_step step =
-        load_step(&columns, column, first, TEAM_SIZE, exists ? column_length : 0);
-    FOR_EACH_IN_STEP (item)
-        *staged_in_turn(&tile, place, item) = value_in(&step, item);
+    uint reach = exists ? reach_between(first, column_length) : 0;
+    if (reach > (STEP_ITEMS - 1) * TEAM_SIZE) // which spares the tests
+        stage_items(&tile, &columns, place, first, UINT_MAX);
+    else
+        stage_items(&tile, &columns, place, first, reach);
     group_barrier(); // each run is whole, whoever loaded it
-    total_own_run(&tile, place);
-    group_barrier(); // each run has its total
+    scan_own_run(&tile, place);
+    group_barrier(); // each run is scanned, and has its total
     extra_barrier();
 #if LOOKS_BACK
     COOP_LOCAL op_value by_level[LEVELS][TEAMS];
@@ -113,19 +130,16 @@ TILE_KERNEL scan_columns(COLUMN_PARAMETERS, uint strips, EARLIER_PARTS) {
     if (place.member == 0 && exists)
         offer_part(&records, place.part, scan_run_totals(&tile, place.team));
     prefetch_later_tile(&columns, strips);
+    group_barrier();    // others would slow the offer down while they wait for records
     in_place_barrier(); // the part's total is offered before any of its items is replaced
+    if (place.member < LEVELS && exists)
+        by_level[place.member][place.team] =
+            look_back(&columns, &records, place.part, place.member);
 #else
     if (place.member == 0)
         scan_run_totals(&tile, place.team);
 #endif
-    group_barrier(); // each run has its start
-    scan_own_run(&tile, place);
-#if LOOKS_BACK
-    if (place.member < LEVELS && exists)
-        by_level[place.member][place.team] =
-            look_back(&columns, &records, place.part, place.member);
-#endif
-    group_barrier(); // all runs are scanned, and all levels known
+    group_barrier(); // each run has its start, and all levels are known
     extra_barrier();
     if (!exists)
         return;
@@ -136,10 +150,7 @@ TILE_KERNEL scan_columns(COLUMN_PARAMETERS, uint strips, EARLIER_PARTS) {
 #else
     op_value before = start_of(starts, &columns, place.part, column);
 #endif
-    const scan_job job = column_at(&columns, column);
-    FOR_EACH_IN_STEP (item)
-        store_running(&job, first + item * TEAM_SIZE,
-                      op_combine(before, fetch(staged_in_turn(&tile, place, item))));
+    write_items(&tile, &columns, place, first, reach, before);
 }
 
 #endif

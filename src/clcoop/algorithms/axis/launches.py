@@ -4,10 +4,10 @@ A long column is cut into parts. Their totals are columns in turn, which the sam
 """
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import NamedTuple
 
+from clcoop.algorithms.axis.teams import along_rows, for_scan, power_above, side_by_side
 from clcoop.algorithms.scan.columns import Columns, Split, fastest_axis, split
 from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.operands import Operand
@@ -15,17 +15,12 @@ from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Settings
 from clcoop.dispatch.tiling import HEADER_BYTES, TileShape
 from clcoop.runtime.dtypes import DType, unsigned
-from clcoop.runtime.memory.strides import LINE_BYTES, WORD_BYTES, with_rank
+from clcoop.runtime.memory.strides import with_rank
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import AXIS_POLICIES, SCAN_POLICIES
 
 _MOST_STEPS = 1024  # that are added up one after another, since floats would lose digits
 _LEVEL_BITS, _LEVELS = 3, 8  # of the tree in look_back.cl
-_TEAM_SIZE = 8  # for columns side by side; at least _LEVELS
-_ROW_TEAM_SIZE = 32  # for a row, unless it has many steps for a whole group
-_SHORT_ROW_TEAM_SIZE = 8
-_FEWEST_ROW_ITEMS = 4  # for each member of such a team
-_FEW_STRIPS = 8
 _STRIP_BYTES = 4096  # of the values that a CPU carries
 
 
@@ -131,90 +126,41 @@ def _for_reduce(
     while tiling.group_size * combination.value_bytes > 2**13:  # which wait in local memory
         tiling = tiling._replace(group_size=tiling.group_size // 2)
     length = part_length or columns.length
-    tiling, settings, strips = _teams(combination, columns, tiling, length, columns.lie_along_rows)
+    choose = along_rows if columns.lie_along_rows else side_by_side
+    teams = choose(combination, columns, tiling, max(length, 1))
+    strips, step = teams.strips(columns), teams.step_length
     if not part_length:
-        step = settings["TEAM_SIZE"] * tiling.rows * tiling.chunk_items
         steps, units = -(-length // step) or 1, plan.target.device.max_compute_units
         parts = max(
             min(policy.spans_per_unit * units // strips, steps // 4), -(-steps // _MOST_STEPS)
         )
         part_length = step * -(-steps // parts)
-    return _Sharing("gpu_reduce.cl", tiling, settings, strips, part_length, (part_length,))
+    return _Sharing(
+        "gpu_reduce.cl", teams.tiling(tiling), teams.settings, strips, part_length, (part_length,)
+    )
 
 
 def _for_scan(plan: Plan, combination: Combination, columns: Columns) -> _Sharing:
     policy, path = look_up(SCAN_POLICIES, plan.target.device), plan.target.path
-    splits_lines = fastest_axis(columns.out.along)[1] % LINE_BYTES != 0
-    if (
-        splits_lines
-        and policy.most_items >= 32
-        and 1 < policy.group_size <= 256 < columns.number * _TEAM_SIZE
-    ):
-        # Wider strips split fewer of the cache's lines.
-        policy = dataclasses.replace(policy, group_size=2 * policy.group_size, most_items=16)
     tiling = combination.staged_tiling(plan.target, policy)
     if tiling.group_size == 1:
         return _for_cpu(combination, columns, tiling, False, 0)
-    tiling, settings, strips = _teams(combination, columns, tiling, columns.length, False)
-    part_length = settings["TEAM_SIZE"] * tiling.rows
+    largest = tiling
+    if policy.most_items >= 32:  # as on GPUs that have the registers for a larger group
+        larger = dataclasses.replace(policy, group_size=4 * tiling.group_size)
+        largest = combination.staged_tiling(plan.target, larger)
+    teams = for_scan(columns, tiling, largest.group_size)
+    tiling, part_length = teams.tiling(tiling), teams.step_length
     looks_back = path.has_atomic64 and path.has_fence and combination.value_bytes <= 8
-    looks_back &= (
-        settings["TEAM_SIZE"] >= _LEVELS and part_length * combination.given.itemsize >= 256
-    )
-    settings |= {
+    looks_back &= teams.size >= _LEVELS and part_length * combination.given.itemsize >= 256
+    settings = {
+        **teams.settings,
         "LOOKS_BACK": looks_back and 1 < columns.length / part_length < 1 << _LEVEL_BITS * _LEVELS,
         "LEVEL_BITS": _LEVEL_BITS,
         "LEVELS": _LEVELS,
-        "PREFETCH_GROUPS": policy.prefetch_bytes // (tiling.tile_items * tiling.item_bytes),
+        "PREFETCH_GROUPS": 2 * policy.prefetch_bytes // (tiling.tile_items * tiling.item_bytes),
     }
-    return _Sharing("gpu_scan.cl", tiling, settings, strips, part_length)
-
-
-def _teams(
-    combination: Combination, columns: Columns, most: TileShape, length: int, are_rows: bool
-) -> tuple[TileShape, dict[str, int], int]:
-    """A step's shape, the settings of teams.cl, and the number of strips."""
-    group_size, length = most.group_size, _power_above(length)
-    most_items = _power_above(most.rows * most.chunk_items + 1) // 2
-    if not are_rows:
-        team_size = max(_TEAM_SIZE, group_size // _power_above(columns.number))
-        team_size = min(team_size, length // most_items)
-    elif length >= 2 * group_size * most_items:
-        team_size = group_size
-    else:
-        team_size = max(
-            length // most_items, min(length // _FEWEST_ROW_ITEMS, _SHORT_ROW_TEAM_SIZE)
-        )
-        team_size = min(team_size, _ROW_TEAM_SIZE)
-    team_size = min(max(team_size, 1), group_size)
-    items, teams = min(length // team_size, most_items), group_size // team_size
-    own_columns = most_items // items
-    if team_size > 1:  # each has a total in local memory
-        own_columns = min(own_columns, max(32 // combination.value_bytes, 1))
-    strips = -(-columns.number // (teams * own_columns))
-    if not are_rows and own_columns == 1 and strips <= _FEW_STRIPS:
-        teams = -(-columns.number // strips)  # so that few are idle
-    chunk_items = min(_aligned_items(columns), most.chunk_items, items)
-    chunk_items = chunk_items if are_rows and not combination.reads_totals else 1
-    tiling = most._replace(
-        group_size=teams * team_size, rows=items // chunk_items, chunk_items=chunk_items
-    )
-    return (
-        tiling,
-        {"TEAM_SIZE": team_size, "OWN_COLUMNS": own_columns, "LIE_ALONG_ROWS": are_rows},
-        strips,
-    )
-
-
-def _aligned_items(columns: Columns) -> int:
-    """How many each column can be loaded by."""
-    along, firsts = columns.x
-    item_bytes = along.dtype.itemsize
-    steps = (
-        step for length, step in zip(firsts.shape, firsts.kind.strides, strict=True) if length > 1
-    )
-    nbytes = math.gcd(WORD_BYTES, along.kind.misalignment, along.size * item_bytes, *steps)
-    return 1 if along.kind.form.rank else max(nbytes // item_bytes, 1)
+    return _Sharing("gpu_scan.cl", tiling, settings, teams.strips(columns), part_length)
 
 
 def _for_cpu(
@@ -222,7 +168,7 @@ def _for_cpu(
 ) -> _Sharing:
     (x_run, x_step), (out_run, out_step) = (fastest_axis(each.columns) for each in columns)
     run, width = min(x_run, out_run), 1 if are_rows else _STRIP_BYTES // combination.value_bytes
-    width = min(width, _power_above(run))
+    width = min(width, power_above(run))
     part_length = part_length or (tiling.tile_items if are_rows else _MOST_STEPS)
     own_strips = -(-tiling.tile_items // (width * min(max(columns.length, 1), part_length)))
     strips = columns.number // run * -(-run // width)
@@ -239,8 +185,3 @@ def _for_cpu(
 def _if_dense(step: int, dtype: DType, are_totals: bool, combination: Combination) -> int:
     """A step that is worth a build of its own, or else 0."""
     return step * (step == (combination.value_bytes if are_totals else dtype.itemsize))
-
-
-def _power_above(number: int) -> int:
-    """The least power of two that is no smaller."""
-    return 1 << max(number - 1, 0).bit_length()

@@ -149,7 +149,8 @@ COOP__INLINE op_value look_back(const column_list *columns, const column_records
 COOP__INLINE void prefetch_later_tile(const column_list *columns, uint strips) {
 #if PREFETCH_GROUPS > 0 && x_columns_RANK == 0
     const uint line_columns = COOP_LINE_BYTES / sizeof(x_stored);
-    const uint lines = max(TEAMS / line_columns, 1u), rows = max(line_columns / TEAMS, 1u);
+    const uint lines = (TEAMS + line_columns - 1) / line_columns,
+               rows = max(line_columns / TEAMS, 1u);
     team_place later = place_of((uint)get_group_id(0) + PREFETCH_GROUPS, strips);
     for (uint line = get_local_id(0); line < PART_LENGTH / rows * lines; line += GROUP_SIZE) {
         ulong column = later.first_column + line % lines * line_columns;

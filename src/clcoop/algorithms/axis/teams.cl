@@ -44,13 +44,17 @@ COOP__INLINE x_chunk empty_chunk(void) {
     return chunk;
 }
 
+COOP__INLINE uint reach_between(ulong first, ulong end) {
+    return (uint)min(sub_sat(end, first), (ulong)UINT_MAX);
+}
+
 COOP__INLINE loaded_step load_step(const column_list *columns, ulong column, ulong first, uint gap,
-                                   ulong end) {
+                                   uint reach) {
     const scan_job job = column_at(columns, column);
     loaded_step step;
     step.first = first;
     step.gap = gap;
-    step.reach = (uint)min(sub_sat(end, first), (ulong)UINT_MAX);
+    step.reach = reach;
     FOR_EACH_ROW (row) {
         step.rows[row] = empty_chunk();
         if (row * gap < step.reach)
