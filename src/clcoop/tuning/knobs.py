@@ -43,8 +43,8 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
             "prefetch_bytes": (0, 2**20, 2**21, 2**22),
         },
     ),
-    "axis": (_SERIAL_SUMS, {**_TILES, "spans_per_unit": (8, 16, 32, 64)}),
-    "segments": (_SERIAL_SUMS, {**_TILES, "spans": (0, 1024, 4096, 8192)}),
+    "axis": (_SERIAL_SUMS, {**_TILES, "spans_per_unit": (8, 16, 32, 64, 128)}),
+    "segments": (_SERIAL_SUMS, {**_TILES, "spans": (0, 1024, 4096, 16384)}),
     "bins": (
         {"turns": (1, 2, 4, 8)},
         {

@@ -77,13 +77,13 @@ REDUCE_POLICIES = Family(  # for operators that commute; the others use the scan
 )
 AXIS_POLICIES = Family(  # for reduce along axes; scans use the scan's
     "axis",
-    nvidia=TilePolicy(group_size=512, spans_per_unit=16),
+    nvidia=TilePolicy(group_size=512, spans_per_unit=64),
     cpu=_CPU_TILES,
     **{key: REDUCE_POLICIES[key] for key in ("amd", "mobile", "default")},
 )
 SEGMENT_POLICIES = Family(  # for scan and reduce over segments
     "segments",
-    nvidia=replace(_NVIDIA_TILES, group_size=128, spans=8192),
+    nvidia=replace(_NVIDIA_TILES, group_size=128, spans=16384),
     **{key: SCAN_POLICIES[key] for key in ("cpu", "mobile", "default")},
 )
 SELECT_POLICIES = Family(
