@@ -44,7 +44,7 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         },
     ),
     "axis": (_SERIAL_SUMS, {**_TILES, "spans_per_unit": (8, 16, 32, 64, 128)}),
-    "segments": (_SERIAL_SUMS, {**_TILES, "spans": (0, 1024, 4096, 16384)}),
+    "segments": (_SERIAL_SUMS, {**_TILES, "spans": (0, 1024, 4096, 8192, 16384)}),
     "bins": (
         {"turns": (1, 2, 4, 8)},
         {

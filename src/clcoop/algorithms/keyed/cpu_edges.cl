@@ -25,7 +25,7 @@ COOP__INLINE float8 distances(edge_values one, edge_values other) {
 
 COOP__INLINE uint8 cells_of(const cell_table *table, edge_values values) {
     uint8 bits = sub_sat(as_uint8(distances(values, table->origin)), (uint8)table->least_bits);
-    uint8 steps = min(bits >> table->shift, table->half_cells - 1);
+    uint8 steps = min(bits >> table->shift, (uint8)(table->half_cells - 1));
     return table->half_cells + (convert_int8(values < table->origin) ? ~steps : steps);
 }
 
