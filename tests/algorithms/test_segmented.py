@@ -59,6 +59,16 @@ def test_an_operator_that_does_not_commute(queue, kind):
     same(clcoop.scan(x, COMPOSE, segments=offsets, out=x), np.concatenate(parts))
 
 
+@pytest.mark.variety
+def test_segments_across_many_spans(queue):
+    size = 8 * many(queue)
+    maps, cuts = affine_maps(size), np.array([0, 1, 90, 91, 91, 120, 125, 600, 640, 997, 1000])
+    offsets = cuts * size // 1000
+    parts = np.split(maps, offsets[1:-1])
+    totals = np.array([composed(part)[-1] if part.size else (1, 0) for part in parts], maps.dtype)
+    same(clcoop.reduce(maps, COMPOSE, segments=offsets, queue=queue), totals)
+
+
 def test_extremes(queue):
     x, offsets = (
         random_items(many(queue), np.float32, high=500),

@@ -79,5 +79,7 @@ def combine_segments(
         return
     spans = tiled.spans(size)
     totals = plan.scratch(2 * spans * tiled.value_bytes)
-    for name in ("reduce_spans", "complete_spans")[:spans]:
-        plan.launch(kernels[name], spans, group_size, *job, splits, errors, totals)
+    job = *job, splits, errors, totals
+    plan.launch(kernels["reduce_spans"], spans, group_size, *job)
+    if spans > 1:
+        plan.launch(kernels["complete_spans"], -(-spans // group_size), group_size, *job, spans)

@@ -62,17 +62,38 @@ SCALAR_KERNEL reduce_spans(COOP__PASS_PARAMETERS, global op_value *totals) {
         totals[get_group_id(0)] = within;
 }
 
-SCALAR_KERNEL complete_spans(COOP__PASS_PARAMETERS, global const op_value *totals) {
+// The span in which the first segment of that one began.
+COOP__INLINE uint opening_span(const segmented_job *job, uint number) {
+    tile_span span = span_at(job->size, number);
+    if (span.first_tile >= span.end_tile)
+        return number;
+    return (uint)(first_tile_for(job, span.first_tile) / tiles_in_span(job->size));
+}
+
+// A work-item takes each of the `spans`. Only one segment can have begun before a group's.
+SCALAR_KERNEL complete_spans(COOP__PASS_PARAMETERS, global const op_value *totals, uint spans) {
     DECLARE_GROUP_SCRATCH(group_scratch);
     const segmented_job job = COOP__PASS_JOB;
-    tile_span span = own_span(job.size);
-    // Its segment is not complete unless a later one begins in this span, or right after it.
-    if (!is_continued(&job, span) || first_tile_for(&job, span.end_tile) < span.first_tile)
-        return;
-    op_value before = segmented_before_span(&job, group_scratch, totals);
+    uint number = (uint)get_global_id(0), first = (uint)get_group_id(0) * GROUP_SIZE;
+    uint began = opening_span(&job, first);
+    op_value before_group = segmented_combine_totals(group_scratch, totals + began, first - began);
     extra_barrier();
+
+    // A segment is complete once a later one begins in the span, or right after it.
+    tile_span span = span_at(job.size, number);
+    bool exists = span.first_tile < span.end_tile;
+    bool has_head = exists && first_tile_for(&job, span.end_tile) >= span.first_tile;
+    op_value before = op_identity();
+#if GROUP_SIZE > 1
+    COOP_LOCAL op_group_segmented_scratch scratch;
+    before = op_group_segmented_scan(&scratch, exists ? totals[number] : before, has_head).previous;
+    extra_barrier();
+#endif
+    if (!has_head || !is_continued(&job, span))
+        return;
+    if (opening_span(&job, number) < first)
+        before = op_combine(before_group, before);
     const segmented_tile tile = tile_at(&job, span.first_tile);
-    op_value opening = totals[get_num_groups(0) + get_group_id(0)];
-    if (get_local_id(0) == 0 && tile.first_segment < job.segments.count)
-        scan_store(&tile.column, tile.first_segment, op_combine(before, opening));
+    if (tile.first_segment < job.segments.count)
+        scan_store(&tile.column, tile.first_segment, op_combine(before, totals[spans + number]));
 }

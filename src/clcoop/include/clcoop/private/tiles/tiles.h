@@ -104,10 +104,14 @@ COOP__INLINE uint span_count(ulong size) {
 }
 
 // It is empty for the groups that a short list leaves over.
-COOP__INLINE tile_span own_span(ulong size) {
-    ulong first = get_group_id(0) * tiles_in_span(size);
+COOP__INLINE tile_span span_at(ulong size, ulong number) {
+    ulong first = number * tiles_in_span(size);
     tile_span span = {first, min(first + tiles_in_span(size), tile_count(size))};
     return span;
+}
+
+COOP__INLINE tile_span own_span(ulong size) {
+    return span_at(size, get_group_id(0));
 }
 
 #endif
