@@ -91,7 +91,7 @@ class Combination(NamedTuple):
         """For kernels that need a little more local memory than a plain scan does."""
         tiling = self.tiling(target, policy)
         items = tiling.rows * tiling.chunk_items
-        own_bytes = (items + 1) * self.value_bytes + items + 8  # a run, its total, and its marks
+        own_bytes = (items + 1) * self.value_bytes + items + 4  # a run, its total, and its marks
         while tiling.group_size > 2:
             wanted = tiling.group_size * own_bytes + _SCRATCH_BYTES + 64 * self.value_bytes
             if local_room(target, wanted) >= wanted:

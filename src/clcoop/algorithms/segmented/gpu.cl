@@ -1,8 +1,9 @@
 // The steps over segments on a GPU. As in a plain scan, a tile is staged in local memory, and each
 // work-item takes a run of adjacent items. A bit for each says whether it is a segment's head.
 
-// Heads are marked in a byte each, which needs no atomic. It holds the item's bit among eight.
-#define MARK_WORDS ((RUN_ITEMS + 3) / 4)
+// Few heads share a word, since atomics on one take turns.
+#define MARKS_IN_WORD 8
+#define MARK_WORDS ((RUN_ITEMS + MARKS_IN_WORD - 1) / MARKS_IN_WORD)
 
 typedef struct {
     scan_scratch items;
@@ -38,7 +39,8 @@ COOP__INLINE bool mark_batch(const segmented_job *job, COOP_LOCAL segmented_scra
     FOR_EACH_IN_BATCH (each, reach) {
         uint place = place_in(tile, batch.ends[each]), item = place % RUN_ITEMS;
         if (batch.starts[each] != batch.ends[each])
-            ((COOP_LOCAL uchar *)scratch->marks[place / RUN_ITEMS])[item] = 1 << item % 8;
+            atomic_or(&scratch->marks[place / RUN_ITEMS][item / MARKS_IN_WORD],
+                      1u << item % MARKS_IN_WORD);
     }
     return is_bad_batch(job, &batch);
 }
@@ -56,11 +58,8 @@ COOP__INLINE uint own_heads(const segmented_job *job, COOP_LOCAL segmented_scrat
                             const segmented_tile *tile) {
     uint heads = IS_SCAN & (get_local_id(0) == 0) & (tile->continued == 0);
 #pragma unroll
-    for (uint word = 0; word < MARK_WORDS; word += 2) {
-        COOP_LOCAL const uint *marks = scratch->marks[get_local_id(0)] + word;
-        uint both = marks[0] | (word + 1 < MARK_WORDS ? marks[1] : 0);
-        heads |= both * 0x01010101u >> 24 << 4 * word; // the product sums its four bytes
-    }
+    for (uint word = 0; word < MARK_WORDS; word++)
+        heads |= scratch->marks[get_local_id(0)][word] << word * MARKS_IN_WORD;
     return heads;
 }
 
