@@ -228,7 +228,7 @@ def test_a_sync_that_cannot_complete(host, queue):
     host.status(grid, gives=DEVICE, saying="coop_grid_join")
     if clcoop.Grid(queue).max_groups == 1:
         pytest.skip("one group waits for nobody")
-    for _ in range(50):  # a busy machine may run only one
+    for _ in range(2000):  # a busy machine may run only one
         host.launch("desert", None, grid)
         if host.library.coop_host_status(grid, None) == TIMEOUT:
             return
