@@ -94,6 +94,8 @@ def for_build(device: cl.Device, source: str) -> Workarounds:
             os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
             # It also crashes on some kernels, scan's among them, when it recomputes values.
             os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
+            # And it adds barriers to loops in kernels without any, and can then run code twice.
+            os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "0")
         # Versions 5 and 6 neither report nor check the local memory that a kernel declares.
         defines = {"COOP__LOCAL_BYTES": str(device.local_mem_size), "COOP__KEEP_CALLS": "1"}
         # Built-in names are macros, so COOP_GROUP_NAME max would give _cl_max_scan.

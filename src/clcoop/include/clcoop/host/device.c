@@ -111,6 +111,7 @@ static void describe_device(coop_host *host) {
     if (is_pocl(host) && atoi(driver_version) >= 7) { // its defaults miscompile barriers
         setenv("POCL_WORK_GROUP_METHOD", "cbs", 0);
         setenv("POCL_PREGION_VALUE_REMAT", "0", 0);
+        setenv("POCL_FORCE_PARALLEL_OUTER_LOOP", "0", 0);
     }
 #endif
 }
