@@ -12,6 +12,7 @@ from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import WORDS
 from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.runtime.powers import power_below
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import FUSE_POLICIES, TilePolicy
 
@@ -35,7 +36,7 @@ class TileShape(NamedTuple):
 
 
 def group_size_for(target: Target, wanted: int) -> int:
-    return min(wanted, 1 << int(target.device.max_work_group_size).bit_length() - 1)
+    return min(wanted, power_below(int(target.device.max_work_group_size)))
 
 
 def tiling_for(
@@ -47,7 +48,7 @@ def tiling_for(
         return TileShape(policy, item_bytes, 1, rows, 1)
     chunk_items = WORD_BYTES // item_bytes if item_bytes in WORDS else 1
     items = max(1, min(policy.most_items, policy.held_bytes // held_bytes))
-    chunk_items = min(chunk_items, 1 << items.bit_length() - 1)
+    chunk_items = min(chunk_items, power_below(items))
     group_size = group_size_for(target, policy.group_size)
     return TileShape(policy, item_bytes, group_size, items // chunk_items, chunk_items)
 

@@ -17,6 +17,7 @@ from clcoop.runtime.device.paths import Target
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.prepared import PreparedLaunch
 from clcoop.runtime.memory import pools
+from clcoop.runtime.powers import power_below
 
 _COPY_BYTES = {False: 2**30, True: 2**28}  # by whether it is a CPU: far beyond the caches
 _RUN_LINES = 512  # of 64 bytes
@@ -81,7 +82,7 @@ class Copier:
 def limits_of(target: Target) -> Limits:
     device = target.device
     room = min(device.max_mem_alloc_size, device.global_mem_size // 16)
-    nbytes = min(_COPY_BYTES[paths.is_cpu(device)], 1 << room.bit_length() - 1)
+    nbytes = min(_COPY_BYTES[paths.is_cpu(device)], power_below(room))
     queue = cl.CommandQueue(target.context, device)  # in order, whatever the user's is
     try:
         copier = Copier(target, queue, nbytes)

@@ -7,7 +7,7 @@ import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
-from clcoop.algorithms.axis.teams import along_rows, for_scan, power_above, side_by_side
+from clcoop.algorithms.axis.teams import along_rows, for_scan, side_by_side
 from clcoop.algorithms.scan.columns import Columns, Split, fastest_axis, split
 from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.operands import Operand
@@ -16,6 +16,7 @@ from clcoop.dispatch.programs import Settings
 from clcoop.dispatch.tiling import HEADER_BYTES, TileShape
 from clcoop.runtime.dtypes import DType, unsigned
 from clcoop.runtime.memory.strides import with_rank
+from clcoop.runtime.powers import power_above
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import AXIS_POLICIES, SCAN_POLICIES
 

@@ -8,6 +8,7 @@ from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.programs import Settings
 from clcoop.dispatch.tiling import TileShape
 from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.runtime.powers import power_above, power_below
 
 _TEAM_SIZE = 8  # for columns side by side; at least the LEVELS of look_back.cl
 _ROW_TEAM_SIZE = 32  # for a row, unless it has several steps for a whole group
@@ -50,7 +51,7 @@ class Teams(NamedTuple):
 def along_rows(combination: Combination, columns: Columns, most: TileShape, length: int) -> Teams:
     """To reduce `length` items of columns that lie along rows."""
     items = _step_items(most)
-    size = min(_power_below(max(length // _FEWEST_ROW_ITEMS, 1)), _SHORT_ROW_TEAM_SIZE)
+    size = min(power_below(max(length // _FEWEST_ROW_ITEMS, 1)), _SHORT_ROW_TEAM_SIZE)
     size = min(max(size, power_above(length) // items), _ROW_TEAM_SIZE, most.group_size)
     if length > most.group_size * items:
         size = most.group_size
@@ -81,25 +82,16 @@ def for_scan(columns: Columns, usual: TileShape, largest_group: int) -> Teams:
     count = usual.group_size // least_size
     widest = min(9 * count // 4, largest_group // least_size)
     if columns.number <= widest or fastest_axis(columns.out.along)[1] % _SECTOR_BYTES:
-        count = _strip_width(columns, widest, _power_below(widest))
-    size = _power_below(min(5 * usual.group_size // 4, largest_group) // count or 1)
+        count = _strip_width(columns, widest, power_below(widest))
+    size = power_below(min(5 * usual.group_size // 4, largest_group) // count or 1)
     size = max(size, least_size)  # which gives about the usual group, if the strip is narrow
     if (enough := power_above(columns.length) // items) < size:
         return Teams(usual.group_size // enough, enough, items)
     return Teams(count, size, items)
 
 
-def power_above(number: int) -> int:
-    """The least power of two that is no smaller."""
-    return 1 << max(number - 1, 0).bit_length()
-
-
-def _power_below(number: int) -> int:
-    return power_above(number + 1) // 2
-
-
 def _step_items(tiling: TileShape) -> int:
-    return _power_below(tiling.rows * tiling.chunk_items)
+    return power_below(tiling.rows * tiling.chunk_items)
 
 
 def _strip_width(columns: Columns, widest: int, usual: int) -> int:

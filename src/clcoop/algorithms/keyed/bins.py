@@ -24,6 +24,7 @@ from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, unsigned
 from clcoop.runtime.memory.strides import LINE_BYTES
+from clcoop.runtime.powers import power_below
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import BIN_POLICIES, BinPolicy, TilePolicy
 
@@ -172,7 +173,7 @@ def _fill_windows(
             windows > policy.most_windows and size >= policy.fewest_sorted and filling.width == 1
         )
         if may_sort or is_ordered:
-            slots = 1 << slots.bit_length() - 1
+            slots = power_below(slots)
         if may_sort and not is_ordered:
             filling, is_ordered = _by_window(plan, filling, slots), True
         windows = 1

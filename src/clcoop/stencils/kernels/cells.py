@@ -8,6 +8,7 @@ from clcoop.dispatch.tiling import group_size_for
 from clcoop.expr.tracer.stages import CENTRE
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
+from clcoop.runtime.powers import power_above
 from clcoop.stencils.kernels import program
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem
@@ -26,7 +27,7 @@ class Cells(NamedTuple):
         scheme = problem.scheme
         built = _build(problem.target, scheme, is_large=problem.cells >= 2**30)
         most = group_size_for(problem.target, _GROUP_SIZE)
-        _, height, width = (1 << (side - 1).bit_length() for side in problem.size)
+        _, height, width = map(power_above, problem.size)
         width = min(width, max(most // height, min(most, _WIDTH)))
         tile = (_PLANES, min(height, most // width), width)
         groups, group_size = math.prod(problem.tiles(tile)), tile[1] * tile[2]

@@ -12,6 +12,7 @@ from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.dtypes import WORDS, DType
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange
+from clcoop.runtime.powers import power_below
 from clcoop.structures.storage import finish_kernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import LIST_POLICIES
@@ -51,7 +52,7 @@ class ListSetup:
 
     def striping(self, ndrange: NDRange, capacity: int) -> Striping:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
-        stripes = min(self._policy.stripes, 1 << max(ndrange.groups, 1).bit_length() - 1)
+        stripes = min(self._policy.stripes, power_below(max(ndrange.groups, 1)))
         room = capacity // stripes
         shape = bytes(LAYOUT.list_shape(capacity=capacity, stripe_count=stripes, stripe_room=room))
         groups = min(self._most_groups, capacity * self._item_bytes // self._policy.finish_bytes)

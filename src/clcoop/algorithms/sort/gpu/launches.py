@@ -9,6 +9,7 @@ from clcoop.dispatch.local_room import local_room
 from clcoop.dispatch.programs import Kernels
 from clcoop.dispatch.tiling import TileShape, group_size_for
 from clcoop.runtime.dtypes import c_name, unsigned
+from clcoop.runtime.powers import power_below
 from clcoop.tuning.policies import SortPolicy, TilePolicy
 
 SMALLEST_GROUP = 32
@@ -125,7 +126,7 @@ def _launch_passes(job: Job, policy: SortPolicy, short_items: int) -> None:
         "INDEX_WORD": c_name(index_dtype(segments.size)),
         "LOOKS_BACK": looks_back,
         "SURVEY_GROUP_SIZE": survey_group_size,
-        "SURVEY_COPIES": min(1 << max(copies, 1).bit_length() - 1, 32),
+        "SURVEY_COPIES": min(power_below(max(copies, 1)), 32),
         "SPAN_TILES": span_tiles,
         "SHORT_ITEMS": short_items,
         "SUMMED_DIGITS": _SUMMED_DIGITS,
