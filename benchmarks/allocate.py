@@ -1,4 +1,4 @@
-"""Times Heap and Arena beside CUDA's malloc, and measures how much of a heap can be filled."""
+"""Times Heap and Arena beside CUDA's and C's malloc, and measures how far a heap fills."""
 
 import argparse
 import contextlib
@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import compilers
 import numpy as np
 import numpy.typing as npt
-import nvcc
 import pyopencl.array as cla
 import report
 
@@ -24,6 +24,8 @@ Refs = npt.NDArray[np.uint64]
 GROUP = 256
 SIZES = [(size, size) for size in (16, 64, 256, 1024, 4096, 8192)] + [(16, 256), (4, 8192)]
 FILL_SIZES = [(2**power, 2**power) for power in range(4, 21)] + [(4, 8192), (4, 2**20)]
+# Sizes, the work-items' divisor, and about how full the heap is
+CHURNS = [(16, 256, 1, 0.47), (16, 256, 1, 0.85), (4, 8192, 1, 0.47), (4, 2**20, 256, 0.47)]
 
 
 def name_of(low: int, high: int) -> str:
@@ -42,6 +44,16 @@ def seconds_of(run: Callable[..., object], *args: object) -> float:
     start = time.perf_counter()
     run(*args)
     return time.perf_counter() - start
+
+
+def in_c(library: ctypes.CDLL, sizes: Sizes, rounds: int) -> list[float]:
+    """The seconds of each round of churn, on a thread for each core."""
+    blocks, threads = np.zeros(len(sizes), np.uint64), paths.usable_cores()
+    args = (library.toggle, sizes.ctypes, blocks.ctypes, len(sizes))
+    times = [seconds_of(*args, turn, threads) for turn in range(rounds + 1)]
+    check_apart(blocks, sizes, may_fail=True)
+    library.free_all(blocks.ctypes, len(sizes))
+    return times[1:]
 
 
 class Bench:
@@ -86,23 +98,26 @@ class Bench:
 
     def in_cuda(self, library: ctypes.CDLL, nbytes: int, sizes: Sizes) -> list[str]:
         count, refs = ctypes.c_size_t(len(sizes)), np.zeros(len(sizes), np.uint64)
-        nvcc.check(library.prepare(ctypes.c_size_t(nbytes), sizes.ctypes, count))
-        taking = seconds_of(lambda: nvcc.check(library.run_take(len(sizes) // GROUP, GROUP)))
-        nvcc.check(library.fetch(refs.ctypes, count))
+        compilers.check(library.prepare(ctypes.c_size_t(nbytes), sizes.ctypes, count))
+        taking = seconds_of(lambda: compilers.check(library.run_take(len(sizes) // GROUP, GROUP)))
+        compilers.check(library.fetch(refs.ctypes, count))
         check_apart(refs, sizes)
-        giving = seconds_of(lambda: nvcc.check(library.run_give(len(sizes) // GROUP, GROUP)))
+        giving = seconds_of(lambda: compilers.check(library.run_give(len(sizes) // GROUP, GROUP)))
         return self.rates(len(sizes), [taking], [giving])
 
     def speeds(self, cuda_count: int) -> None:
-        library = nvcc.load(self.queue.device, "allocate_peer.cu") if cuda_count else None
+        library = compilers.load_cuda(self.queue.device, "allocate_peer.cu") if cuda_count else None
         print(f"\nG calls a second, from {self.count:,} work-items\n")
-        columns = ["malloc", "free", "malloc among live blocks", "free, shuffled"]
+        columns = ["malloc", "free", "malloc after a few", "malloc among live blocks"]
+        columns.append("free, shuffled")
         report.print_heading("Bytes", *columns, *(["CUDA malloc", "CUDA free"] if library else []))
         for low, high in SIZES:
             sizes = self.sizes(low, high)
             nbytes = max(int(sizes.sum(dtype=np.int64)) * 3 // 2, 1024 * self.count)
             heap = clcoop.Heap(self.queue, nbytes)
             figures = self.take_and_give(heap, sizes, shuffles=False)
+            self.launch(self.program.take, heap, *self.job(sizes[:GROUP]))
+            figures += self.take_and_give(heap, sizes, shuffles=False)[:1]
             self.half_fill(heap, sizes)
             figures += self.take_and_give(heap, sizes[: self.count // 2], shuffles=True)
             del heap
@@ -116,20 +131,35 @@ class Bench:
         self.launch(self.program.take, heap, sizes, refs)
         self.launch(self.program.toggle, heap, sizes, refs, 0)
 
-    def rounds(self, rounds: int) -> None:
-        print(f"\n{rounds:,} rounds of random calls in a heap that is half full, us\n")
-        report.print_heading("Bytes", "Full", "Median", "Slowest", "Ratio")
-        for low, high, share in ((16, 256, 1), (4, 8192, 1), (4, 2**20, 256)):
+    def churn(self, rounds: int) -> None:
+        print(f"\n{rounds:,} rounds in which a random half of the work-items make a call\n")
+        on_cpu = paths.is_cpu(self.queue.device)
+        library = compilers.load_c("allocate_peer.c") if on_cpu else None
+        columns = ["Full", "G calls a second", *(["The C library's"] if library else [])]
+        columns += ["Round, us: first tenth", "last tenth", "slowest", "Pages held: early", "last"]
+        report.print_heading("Bytes", *columns)
+        for low, high, share, full in CHURNS:
             host_sizes = self.sizes(low, high, max(self.count // share, GROUP))
-            heap = clcoop.Heap(self.queue, int(host_sizes.sum(dtype=np.int64) * 1.15))
-            sizes, refs = self.job(host_sizes)
-            args = (self.launch, self.program.toggle, heap, sizes, refs)
-            times = [1e6 * seconds_of(*args, turn) for turn in range(rounds + 1)][1:]
-            heap.check()
-            check_apart(refs.get(), host_sizes, may_fail=True)
-            median, full = statistics.median(times), f"{heap.used / heap.nbytes:.0%}"
-            figures = (f"{median:.0f}", f"{max(times):.0f}", f"{max(times) / median:.1f}")
-            report.print_row(name_of(low, high), full, *figures)
+            heap = clcoop.Heap(self.queue, int(host_sizes.sum(dtype=np.int64) * 0.54 / full))
+            times, held = self.toggle(heap, host_sizes, rounds)
+            samples = [times, *([in_c(library, host_sizes, min(rounds, 200))] if library else [])]
+            tenth = max(rounds // 10, 1)
+            spans = statistics.median(times[:tenth]), statistics.median(times[-tenth:]), max(times)
+            figures = [f"{heap.used / heap.nbytes:.0%}", *self.rates(len(host_sizes) // 2, *samples)]
+            figures += [*(f"{1e6 * each:.0f}" for each in spans), *(f"{each:.1%}" for each in held)]
+            report.print_row(name_of(low, high), *figures)
+
+    def toggle(self, heap: clcoop.Heap, host_sizes: Sizes, rounds: int) -> tuple[list[float], ...]:
+        """Each round's seconds, and the share of pages in use after a tenth and after all."""
+        (sizes, refs), times, held = self.job(host_sizes), [], []
+        args = (self.launch, self.program.toggle, heap, sizes, refs)
+        for turn in range(rounds + 1):  # the first fills the heap
+            times.append(seconds_of(*args, turn))
+            if turn in (rounds // 10, rounds):
+                held.append(1 - heap.statistics().free / heap.nbytes)
+        heap.check()
+        check_apart(refs.get(), host_sizes, may_fail=True)
+        return times[1:], held
 
     def fills(self, nbytes: int) -> None:
         print(f"\nOne launch that asks for 1.1 heaps of {nbytes:,} bytes, and later ones\n")
@@ -188,7 +218,7 @@ def main() -> None:
     parser.add_argument("--cuda-power", type=int, default=16, help="the same for CUDA; 0 for none")
     parser.add_argument("--rounds", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=21)
-    parts = ["speeds", "rounds", "fills", "arenas"]
+    parts = ["speeds", "churn", "fills", "arenas"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     power = options.power or (16 if paths.is_cpu(clcoop.default_queue().device) else 20)
@@ -196,8 +226,8 @@ def main() -> None:
     report.print_device(bench.queue)
     if "speeds" in options.only:
         bench.speeds(options.cuda_power and 2**options.cuda_power)
-    if "rounds" in options.only:
-        bench.rounds(options.rounds)
+    if "churn" in options.only:
+        bench.churn(options.rounds)
     if "fills" in options.only:
         bench.fills(2 ** (power + 10))
     if "arenas" in options.only:

@@ -6,8 +6,8 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
+import compilers
 import numpy as np
-import nvcc
 import pyopencl as cl
 import pyopencl.array as cla
 import report
@@ -60,13 +60,13 @@ class Bench:
 
     def in_cuda(self, library: ctypes.CDLL, groups: int) -> Contender:
         def run() -> None:
-            nvcc.check(library.run(groups, self.group_size, self.syncs))
+            compilers.check(library.run(groups, self.group_size, self.syncs))
 
         def is_right() -> bool:
             before, after = ctypes.c_uint(), ctypes.c_uint()
-            nvcc.check(library.fetch(ctypes.byref(before)))
+            compilers.check(library.fetch(ctypes.byref(before)))
             run()
-            nvcc.check(library.fetch(ctypes.byref(after)))
+            compilers.check(library.fetch(ctypes.byref(after)))
             return after.value - before.value == groups
 
         return Contender("CUDA grid.sync", run, is_right)
@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--syncs", type=int, default=10_000, help="in one launch")
     bench = Bench(parser.parse_args().syncs)
     report.print_device(bench.queue)
-    library, most = nvcc.load(bench.queue.device, "barrier_peer.cu"), bench.usual.groups
+    library, most = compilers.load_cuda(bench.queue.device, "barrier_peer.cu"), bench.usual.groups
     table = report.Table("One sync", "Groups", scale=1e3 / bench.syncs)
     for groups in sorted({most // 8 or 1, most // 2 or 1, most}):
         contenders = [

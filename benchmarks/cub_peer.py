@@ -2,8 +2,8 @@
 
 import ctypes
 
+import compilers
 import numpy as np
-import nvcc
 import pyopencl as cl
 
 from clcoop.measure.contest import Contender
@@ -19,17 +19,17 @@ class Cub:
         library, host, algorithm = self._library, contest.job.host, contest.algorithm
         limit = np.array(contest.job.limit, host.dtype)
         kind = (ALGORITHMS.index(algorithm), ord(host.dtype.char))
-        nvcc.check(library.prepare(*kind, host.ctypes, host.size, host.itemsize, limit.ctypes))
+        compilers.check(library.prepare(*kind, host.ctypes, host.size, host.itemsize, limit.ctypes))
 
         def is_right() -> bool:
             items, count = np.empty_like(host), ctypes.c_int()
-            nvcc.check(library.fetch(items.ctypes, ctypes.byref(count)))
+            compilers.check(library.fetch(items.ctypes, ctypes.byref(count)))
             results = {"select": items[: count.value], "scan": items, "reduce": items[0]}
             return contest.is_answer(results[algorithm])
 
-        return Contender("CUB", lambda: nvcc.check(library.run()), is_right)
+        return Contender("CUB", lambda: compilers.check(library.run()), is_right)
 
 
 def find_cub(device: cl.Device) -> Cub | None:
-    library = nvcc.load(device, "cub_peer.cu")
+    library = compilers.load_cuda(device, "cub_peer.cu")
     return Cub(library) if library else None

@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import compilers
 import numpy as np
-import nvcc
 import pyopencl as cl
 
 from clcoop.measure.contest import Items
@@ -68,11 +68,11 @@ def cub_call(
             ctypes.c_void_p(each.data.ptr) if isinstance(each, cupy.ndarray) else each
             for each in (scratch, ctypes.byref(nbytes), *given)
         )
-        nvcc.check(function(*arguments))
+        compilers.check(function(*arguments))
         return result
 
     call(None)
     return functools.partial(call, cupy.empty(nbytes.value or 1, np.uint8))
 
 
-_library = functools.cache(nvcc.load)
+_library = functools.cache(compilers.load_cuda)

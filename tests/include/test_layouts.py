@@ -69,9 +69,9 @@ def test_busy_counters_begin_cache_lines():
         "list_state": ["appended", "pops"],
         "grid_state": ["progress", "pushed", "barriers"],
         "barrier_state": ["tickets", "groups"],
-        "arena_state": ["needed", "claimed", "refused", "uniform_ends"],
+        "arena_state": ["needed", "claimed", "refused", "uniform_ends", "stripes"],
         "heap_state": ["refused", "taken_pages", "slab_cursor", "run_cursor", "releases"],
-        "size_class": ["spare", "tickets", "summary"],
+        "size_class": ["upper_counts", "tickets", "slack", "lower_counts", "marks"],
         "ragged_state": ["stripes"],
     }.items():
         places = [getattr(RECORDS[name], field).offset for field in fields]

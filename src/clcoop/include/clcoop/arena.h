@@ -51,58 +51,28 @@ static inline ulong coop__arena_gap(global uchar *memory, coop__block_range rang
 
 // ---- A block for each work-item
 
-#if COOP_HAS_ATOMIC64
-
-// The start of `grains` more. One counter keeps the arena free of holes.
-static inline ulong coop__arena_claim(global coop__arena_state *state, uint grains, uint room) {
-    (void)room;
-    coop__peers peers = coop__peers_at(state);
-    ulong before, first = 0, sum = coop__peer_sum(peers, grains, &before);
-    if (coop__is_first_peer(peers))
-        first = coop_atomic_add64(&state->claimed.count, sum);
-    return before + upsample(coop__from_first_peer(peers, (uint)(first >> 32)),
-                             coop__from_first_peer(peers, (uint)first));
-}
-
+#include <clcoop/private/arena/claims.h>
+#if COOP__CPU && COOP_HAS_ATOMIC64
+#include <clcoop/private/arena/chunks.h>
 #else
-
-// The room is below 2^31, so 2^20 additions of this size at once cannot wrap a 32-bit counter.
-#define COOP__SMALL_CLAIM 2048u
-
-static inline ulong coop__arena_claim(global coop__arena_state *state, uint grains, uint room) {
-    coop__counter_add(&state->claimed, grains);
-    uint first = coop_atomic_load(&state->granted);
-    if (first <= room && grains <= COOP__SMALL_CLAIM)
-        return atomic_add(&state->granted, grains);
-    while (first <= room) { // each failure shows that the room has shrunk
-        uint seen = coop_atomic_cas(&state->granted, first, min(first + grains, room + 1));
-        if (seen == first)
-            break;
-        first = seen;
-    }
-    return first;
-}
-
+#define coop__arena_take coop__arena_claim
 #endif
 
 static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
-                                         coop__block_range range, ulong bytes, ulong align) {
-    global coop__arena_state *state = (global coop__arena_state *)memory;
+                                         coop__block_range range, ulong bytes, ulong align,
+                                         ulong work_items) {
+    coop__arena arena = coop__arena_of(capacity, memory, range, work_items);
     if (!coop__check_align(memory, align))
         return COOP_NULL;
-    uint head = (uint)state->head, room = capacity - head;
     ulong grains = coop__grains(bytes) + (align - 1) / COOP__GRAIN; // the gap may be this long
-    if (grains > room) {
-        coop__counter_add(&state->refused, coop__saturated(grains));
+    if (grains > arena.room) {
+        coop__counter_add(&arena.state->refused, coop__saturated(grains));
         return COOP_NULL;
     }
-    ulong first = coop__arena_claim(state, (uint)grains, room);
-    if (first + grains > room) {
-        if (first <= room) // only one claim straddles the end
-            atomic_max(&state->fitted, (uint)first);
+    ulong first = coop__arena_take(arena, (uint)grains);
+    if (first == COOP__NO_PLACE)
         return COOP_NULL;
-    }
-    ulong place = head + first;
+    ulong place = arena.state->head.place + first;
     place += coop__arena_gap(memory, range, place, align);
     return COOP__FIRST_REF(range) + place * COOP__GRAIN;
 }
@@ -110,7 +80,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
 // A block of this work-item's own, or COOP_NULL. `align` is a power of two. It is legal in
 // divergent code.
 #define coop_arena_alloc(name, bytes, align)                                                       \
-    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align))
+    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align), coop__global_size())
 
 // ---- One block for the whole launch
 
@@ -167,7 +137,8 @@ static inline coop_ref coop__arena_alloc_uniform(uint capacity, global uchar *me
                                                  ulong bytes, ulong align) {
     if (!coop__check_align(memory, align))
         return COOP_NULL;
-    uint head = (uint)((global coop__arena_state *)memory)->head, room = capacity - head;
+    global coop__arena_state *state = (global coop__arena_state *)memory;
+    uint head = (uint)state->head.place, room = coop__arena_room(state, capacity);
     ulong start = cursor->coop__end;
     ulong first = add_sat(start, coop__arena_gap(memory, range, head + start, align));
     cursor->coop__end = add_sat(first, coop__grains(bytes));

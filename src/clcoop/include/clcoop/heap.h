@@ -8,7 +8,7 @@
 //         if (row) row[length - 1] = i;
 //     }
 //
-// Both are legal in divergent code, and neither waits for another work-item.
+// Both are legal in divergent code, and neither takes a lock.
 #ifndef COOP__HEAP_H
 #define COOP__HEAP_H
 
@@ -19,7 +19,13 @@
 #include <clcoop/private/heap/pages.h>
 #include <clcoop/private/heap/runs.h>
 #include <clcoop/private/heap/slabs.h>
-#include <clcoop/private/heap/spare.h>
+#include <clcoop/private/heap/marks.h>
+#include <clcoop/private/heap/slack.h>
+#if COOP__CPU
+#include <clcoop/private/heap/search_cpu.h>
+#else
+#include <clcoop/private/heap/search_gpu.h>
+#endif
 
 #define COOP__HEAP_SHAPE(name) coop__HEAP__SHAPE__##name
 
@@ -31,49 +37,35 @@
 
 // A block of `bytes`, aligned to 16, or COOP_NULL. Its contents are undefined.
 #define coop_malloc(name, bytes)                                                                   \
-    coop__malloc(COOP_HEAP_ARG(name), (bytes), coop__global_id(), coop__route())
+    coop__malloc(COOP_HEAP_ARG(name), (bytes), coop__global_id(), coop__global_size())
 
 // Gives a block back. COOP_NULL is allowed.
 #define coop_free(name, ref) coop__free(COOP_HEAP_ARG(name), (ref))
 
 #define COOP__NO_BLOCK ULONG_MAX // as an offset
 #define COOP__MOST_REFUSED_PAGES (1u << 26)
-
-// Work-items that share a cache, or whose accesses coalesce, look for spare slots in one place.
-static inline uint coop__route(void) {
-    uint wave = COOP__CPU ? 0 : coop_local_id() / 32;
-    return coop__scramble((uint)coop_group_id() * 32 + wave);
-}
-
-// Has the finish kernel count a slab's slots again.
-COOP__INLINE void coop__soil(coop__heap heap, uint page, uint owner) {
-    if (!(owner & COOP__IS_DIRTY) &&
-        coop__is_first_peer(coop__peers_at(coop__owner_word(heap, page))))
-        atomic_or(coop__owner_word(heap, page), COOP__IS_DIRTY);
-}
+#define COOP__MOST_TRIES (1u << 24)
 
 // ---- Taking. These give an offset from the first page.
 
-COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, uint route, uint seed) {
+// It tries again only if others took what it had found, or a mark is being taken back.
+COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__caller caller) {
     global coop__size_class *record = &heap.state->classes[size_class];
-    coop__slot_place place = {COOP__NONE, 0};
-    // Spare slots come first, and again last, since some may have been freed meanwhile.
-    bool is_spare = coop__reserve_spare(record);
-    if (!is_spare)
-        place = coop__take_fresh(heap, size_class);
-    if (is_spare || (COOP_HAS_FENCE && place.page == COOP__NONE && coop__reserve_spare(record))) {
-        place = coop__find_spare(heap, size_class, route, seed);
-        coop__hand_over(); // the last owner's accesses come before the caller's
-        if (place.page != COOP__NONE)
-            coop__soil(heap, place.page, coop_atomic_load(coop__owner_word(heap, place.page)));
+    coop__slot_place place = coop__take_nearby(heap, size_class);
+    bool has_pages = true;
+    for (uint tries = 0; place.slot == COOP__NONE && tries < COOP__MOST_TRIES; tries++) {
+        int marked = (int)coop_atomic_load((global uint *)&record->marked);
+        if (has_pages && (marked <= 0 || coop__prefers_fresh(heap, size_class, marked, tries))) {
+            place = coop__take_fresh(heap, size_class);
+            has_pages = place.page != COOP__NONE;
+        } else if (marked > 0) {
+            place = coop__take_marked(heap, size_class, marked, caller, tries);
+        } else {
+            break;
+        }
     }
-    if (place.page == COOP__NONE) {
+    if (place.slot == COOP__NONE) {
         coop__counter_together(&heap.state->refused[size_class].count, 1);
-        return COOP__NO_BLOCK;
-    }
-    uint bit = 1u << place.slot % 32;
-    if (coop__set_together(coop__live_word(heap, place.page, place.slot / 32), bit, false) & bit) {
-        coop__blocks_report((global uchar *)heap.state, COOP__DAMAGED, 0);
         return COOP__NO_BLOCK;
     }
     return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
@@ -93,17 +85,17 @@ COOP__INLINE ulong coop__take_run(coop__heap heap, uint length, uint seed) {
 
 COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
                                    coop__block_range range, ulong bytes, ulong work_item,
-                                   uint route) {
+                                   ulong work_items) {
     coop__heap heap = {shape, (global coop__heap_state *)memory};
-    uint shift = COOP__PAGE_SHIFT(heap), seed = coop__scramble((uint)work_item);
+    uint shift = COOP__PAGE_SHIFT(heap);
     ulong offset, room = COOP__DEBUG_KERNEL(heap) ? coop__guarded_bytes(bytes) : bytes;
     if (room <= 1u << (shift - 1)) {
         uint size_class = coop__class_of((uint)room);
-        offset = coop__take_slot(heap, size_class, route, seed);
+        offset = coop__take_slot(heap, size_class, (coop__caller){work_item, work_items});
         room = coop__class_bytes(size_class);
     } else {
         ulong length = min(((room - 1) >> shift) + 1, (ulong)COOP__MOST_REFUSED_PAGES);
-        offset = coop__take_run(heap, (uint)length, seed);
+        offset = coop__take_run(heap, (uint)length, coop__scramble((uint)work_item));
         room = length << shift;
     }
     if (offset == COOP__NO_BLOCK)
@@ -115,34 +107,36 @@ COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
 }
 
 // ---- Giving back. One atomic ends a block's life, so only one of two frees can pass. Without
-// fences, the finish kernel does the rest.
+// fences, the finish kernel does the rest. Each is false if there was no live block at this place.
 
-// The block's size, or 0 if there was no live block at this place.
-COOP__INLINE ulong coop__end_life(coop__heap heap, uint owner, uint page, uint within) {
-    if (owner & COOP__IS_SLAB) {
-        uint bytes = coop__class_bytes(COOP__SLAB_CLASS(owner));
-        uint slot = within / bytes, bit = 1u << slot % 32;
-        if (within % bytes || !coop__clear_together(coop__live_word(heap, page, slot / 32), bit))
-            return 0;
-        coop__soil(heap, page, owner);
-        return bytes;
-    }
+COOP__INLINE bool coop__give_slot(coop__heap heap, uint owner, uint page, uint within) {
+    uint size_class = COOP__SLAB_CLASS(owner), bytes = coop__class_bytes(size_class);
+    uint slot = within / bytes, bit = 1u << slot % 32;
+    global uint *word = coop__live_word(heap, page, slot / 32);
+    if (within != slot * bytes)
+        return false;
+#if COOP_HAS_FENCE
+    // This releases the caller's accesses to the next owner, and acquires for coop__mark.
+    if (!coop__clear_together(word, bit))
+        return false;
+    coop__mark_together(heap, size_class, page);
+#else
+    if (!(coop_atomic_load(word) & bit) ||
+        !coop__set_together(coop__freed_word(heap, page, slot / 32), bit))
+        return false;
+#endif
+    coop__soil(heap, page, owner);
+    return true;
+}
+
+COOP__INLINE bool coop__give_run(coop__heap heap, uint owner, uint page, uint within) {
     uint freed = COOP_HAS_FENCE ? 0 : owner | COOP__IS_DIRTY;
     if (owner == 0 || owner & COOP__IS_DIRTY || within != 0 ||
         coop_atomic_cas(coop__owner_word(heap, page), owner, freed) != owner)
-        return 0;
-    return (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap);
-}
-
-COOP__INLINE void coop__release_slot(coop__heap heap, uint size_class, uint page, uint slot) {
-    // The caller's accesses, and the end of the slot's life, must come before any reuse.
-    if (coop__set_together(coop__spare_word(heap, page, slot / 32), 1u << slot % 32, true) == 0)
-        coop__mark_word(heap, size_class, page, slot / 32);
-    global coop__size_class *record = &heap.state->classes[size_class];
-    coop__peers peers = coop__peers_at(record);
-    if (coop__is_first_peer(peers))
-        coop__count_spare(record, popcount(peers.same));
-    coop__from_first_peer(peers, 0); // so that each peer's next malloc finds the slot counted
+        return false;
+    if (COOP_HAS_FENCE)
+        coop__release_run(heap, page, COOP__RUN_PAGES(owner));
+    return true;
 }
 
 COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop__block_range range,
@@ -157,18 +151,37 @@ COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop_
     uint page = (uint)(offset >> COOP__PAGE_SHIFT(heap));
     uint within = (uint)offset & coop__low_bits(COOP__PAGE_SHIFT(heap));
     uint owner = coop_atomic_load(coop__owner_word(heap, page));
-    ulong room = coop__end_life(heap, owner, page, within);
-    if (room == 0) {
-        coop__blocks_report(memory, COOP__NOT_LIVE, ref);
-        return;
+    if (COOP__DEBUG_KERNEL(heap)) { // first, since a block may have a new owner once it is free
+        ulong room = coop__live_room(heap, owner, page, within);
+        if (room && !coop__guards_are_whole(memory + COOP__FIRST_OFFSET(range) + offset, room))
+            coop__blocks_report(memory, COOP__OVERRUN, ref);
     }
-    global uchar *start = memory + COOP__FIRST_OFFSET(range) + offset;
-    if (COOP__DEBUG_KERNEL(heap) && !coop__guards_are_whole(start, room))
-        coop__blocks_report(memory, COOP__OVERRUN, ref);
-    if (COOP_HAS_FENCE && owner & COOP__IS_SLAB)
-        coop__release_slot(heap, COOP__SLAB_CLASS(owner), page, within / (uint)room);
-    else if (COOP_HAS_FENCE)
-        coop__release_run(heap, page, COOP__RUN_PAGES(owner));
+    if (!(owner & COOP__IS_SLAB ? coop__give_slot(heap, owner, page, within)
+                                : coop__give_run(heap, owner, page, within)))
+        coop__blocks_report(memory, COOP__NOT_LIVE, ref);
 }
+
+// ---- In debug mode, coop_deref makes sure that the block is live.
+
+// `ref` if it lies in a live block or in no page at all, and else a reference to the trap.
+COOP__CALLED coop_ref coop__ref_if_live(global uchar *memory, coop__block_range range,
+                                        coop_ref ref) {
+    coop__heap heap = {(coop__heap_shape)(0), (global coop__heap_state *)memory};
+    COOP__PAGE_SHIFT(heap) = (uint)COOP__DEBUG_PAGES(range);
+    ulong offset = ref - COOP__FIRST_REF(range);
+    if (offset >= COOP__BLOCK_BYTES(range) || coop__is_in_live_block(heap, offset))
+        return ref;
+    coop__blocks_report(memory, COOP__USED_AFTER_FREE, ref);
+    return COOP__FIRST_REF(range) + COOP__BLOCK_BYTES(range);
+}
+
+static inline global void *coop__deref_checked(global uchar *memory, coop__block_range range,
+                                               coop_ref ref) {
+    return coop__deref(memory, range,
+                       COOP__DEBUG_PAGES(range) ? coop__ref_if_live(memory, range, ref) : ref);
+}
+
+#undef coop_deref
+#define coop_deref(name, ref) coop__deref_checked(COOP__MEMORY(name), COOP__RANGE(name), (ref))
 
 #endif

@@ -124,6 +124,10 @@ static inline ulong coop__global_id(void) {
     return row * get_global_size(0) + coop__place_along(0);
 }
 
+static inline ulong coop__global_size(void) {
+    return (ulong)get_global_size(0) * get_global_size(1) * get_global_size(2);
+}
+
 // True in one work-item of each group.
 static inline bool coop_is_leader(void) {
     return coop_local_id() == 0;

@@ -6,18 +6,27 @@ from typing import Any, SupportsIndex
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
+from clcoop.runtime.device import paths
 from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.memory.pools import Allocator, Memory, allocate
-from clcoop.structures.blocks.storage import BEYOND_ANY, BlockStorage, checked_nbytes
+from clcoop.structures.blocks.storage import BEYOND_ANY, BlockStorage, buffer_bytes, checked_nbytes
 from clcoop.structures.storage import Queue, Waits, finish_kernel
 
 _GRAIN: int = LAYOUT.GRAIN
 _STATE = LAYOUT.arena_state
 _HEAD = _STATE.head
 _MARKS_IN_A_BUFFER = 512
+
+
+def _with_reserve(device: cl.Device, grains: int) -> int:
+    """With room for the gaps between the chunks of a CPU's threads, if the device has it."""
+    whole: int = grains + grains // LAYOUT.CHUNK_RESERVE
+    fits = buffer_bytes(ctypes.sizeof(_STATE), whole * _GRAIN) <= device.max_mem_alloc_size
+    is_wanted = paths.is_cpu(device) and grains >= LAYOUT.FEWEST_CHUNKED_GRAINS
+    return whole if is_wanted and fits else grains
 
 
 class ArenaMark:
@@ -48,7 +57,8 @@ class Arena(BlockStorage):
         self._marks: list[ArenaMark] = []  # those that still hold, oldest first
         self._mark_buffers: list[Memory] = []
         self._finisher = finish_kernel(target_of(queue), "arena")
-        self._take_memory(ctypes.sizeof(_STATE), grains * _GRAIN)
+        self._nbytes = grains * _GRAIN
+        self._take_memory(ctypes.sizeof(_STATE), _with_reserve(queue.device, grains) * _GRAIN)
         self._head = self._state, _HEAD.offset
 
     def __repr__(self) -> str:
@@ -57,7 +67,8 @@ class Arena(BlockStorage):
     @property
     def used(self) -> int:
         """Wait, and return the bytes that blocks take, with the gaps that align them."""
-        return self._bytes_at(self._queue, _HEAD)
+        head = self._read(self._queue, LAYOUT.arena_head, _HEAD.offset)
+        return int(head.place - head.gaps) * _GRAIN
 
     @property
     def high_water(self) -> int:

@@ -32,8 +32,10 @@ _MISUSES = {  # by their bits' numbers
     " twice, or it is not what coop_malloc gave. That call did nothing",
     LAYOUT.OVERRUN: "a kernel wrote outside the block {culprit:#x}. While it is live, leaks() shows"
     " its size and who took it",
-    LAYOUT.DAMAGED: "a kernel has overwritten the heap's bookkeeping: look for the write with"
-    " debug=True",
+    LAYOUT.USED_AFTER_FREE: "coop_deref was given {culprit:#x}, which is not a live block: it has"
+    " been freed. That call led to memory that holds no block",
+    LAYOUT.DAMAGED: "a kernel has overwritten the {kind}'s bookkeeping: look for the write with a"
+    " Heap's debug=True",
     LAYOUT.BAD_ALIGN: "align must be a power of two, not {signed}",
     LAYOUT.MIXED_FORMS: "one launch called both coop_arena_alloc and coop_arena_alloc_uniform, so"
     " its blocks overlap: use two arenas, or two launches",
@@ -61,11 +63,13 @@ def checked_nbytes(queue: cl.CommandQueue, nbytes: SupportsIndex, fewest: int, s
 
 class BlockStorage(Storage):
     _failure_bytes: ClassVar[int]  # the start of the state, which is zero until something fails
+    _nbytes: int
     _shape: bytes  # the kernel's first argument
     _finish_sizes: tuple[tuple[int], tuple[int]] = (1,), (1,)
 
-    def _take_memory(self, state_bytes: int, nbytes: int) -> None:
-        self._nbytes, self._state_bytes = nbytes, state_bytes
+    def _take_memory(self, state_bytes: int, nbytes: int, debug_pages: int = 0) -> None:
+        """`nbytes` is the memory for blocks, which may be more than they can take."""
+        self._state_bytes = state_bytes
         self._view_queues: set[cl.CommandQueue] = set()  # where views of it may be in use
         self._unseen: list[tuple[cl.Event, npt.NDArray[np.uint8]]] = []  # records of failures
 
@@ -74,7 +78,7 @@ class BlockStorage(Storage):
         tag = 1 + next(_tag_numbers) * 0x4F1BBD % _TAGS  # neighbours differ in many bits
         self._first_ref = (tag << LAYOUT.TAG_SHIFT) + self._first_offset
         first = {"first_ref": self._first_ref, "first_offset": self._first_offset}
-        self._range = bytes(LAYOUT.block_range(**first, block_bytes=nbytes))
+        self._range = bytes(LAYOUT.block_range(**first, block_bytes=nbytes, debug_pages=debug_pages))
         self._state = self._allocate(whole)
         try:
             self._reset(self._queue)
@@ -107,7 +111,7 @@ class BlockStorage(Storage):
         handle = as_integer("ref", ref)
         self._check(queue)
         offset = handle - self._first_ref
-        room = self._room_at(queue, offset) if 0 <= offset <= self._nbytes else None
+        room = self._room_at(queue, offset) if offset >= 0 else None
         if room is None or offset % LAYOUT.GRAIN:
             name = f"{handle:#x}" if handle else "COOP_NULL"
             raise ValueError(f"{name} is not a live block of this {self._kind.name.lower()}")

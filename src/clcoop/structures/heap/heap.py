@@ -9,6 +9,7 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.errors import CapacityError
+from clcoop.runtime.device import paths
 from clcoop.runtime.device.probes import target_of
 from clcoop.runtime.launch import kinds
 from clcoop.runtime.launch.layouts import LAYOUT
@@ -33,7 +34,8 @@ class Heap(BlockStorage):
     """Memory that kernels allocate and free, through a ``COOP_HEAP(name)`` parameter.
 
     `nbytes` is rounded down to whole pages, and bookkeeping takes about 2% more. With `debug`,
-    each block takes at least 32 bytes more, `check` finds writes past its end, and `leaks` works.
+    each block takes at least 32 bytes more, `check` finds writes past its end and `coop_deref` of
+    a freed block, and `leaks` works.
     `check` raises each failure once, such as an allocation that gave COOP_NULL, and leaves live
     blocks as they are.
     """
@@ -52,7 +54,8 @@ class Heap(BlockStorage):
         super().__init__(queue, allocator)
         size = checked_nbytes(queue, nbytes, _FEWEST_BYTES, _BLOCKS_SHARE)
         self._layout = layout = HeapLayout.of(size)
-        self._shape = layout.shape(0)
+        self._threads = min(queue.device.max_compute_units, paths.usable_cores())  # of a CPU
+        self._shape = layout.shape(self._threads, 0)
         self._debugger = Debugger(queue, layout) if debug else None
 
         device, policy = queue.device, look_up(HEAP_POLICIES, queue.device)
@@ -60,7 +63,8 @@ class Heap(BlockStorage):
         groups = min(policy.finish_groups_per_unit * device.max_compute_units, layout.pages)
         self._finish_sizes = (groups * group,), (group,)
         self._finisher = finish_kernel(target_of(queue), "heap", group=group)
-        self._take_memory(layout.state_bytes, layout.pages * layout.page_bytes)
+        self._nbytes = layout.pages * layout.page_bytes
+        self._take_memory(layout.state_bytes, self._nbytes, layout.page_shift if debug else 0)
 
     def __repr__(self) -> str:
         return f"<clcoop.Heap of {self._nbytes} bytes{', debug' if self._debugger else ''}>"
@@ -127,5 +131,5 @@ class Heap(BlockStorage):
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         if self._debugger is not None:
-            self._shape = self._layout.shape(self._debugger.number_of(launch.kernel_name))
+            self._shape = self._layout.shape(self._threads, self._debugger.number_of(launch.kernel_name))
         return super()._bind(launch, writable)

@@ -34,13 +34,12 @@ class HeapLayout(NamedTuple):
 
     @property
     def slot_words(self) -> int:
-        """How many words a page's slots can need, at a bit each."""
-        return int(-(-self.page_bytes // (32 * LAYOUT.GRAIN)))
+        """How many words a page's slots can need, at a bit each, as coop__slot_words gives."""
+        return int(max(self.page_bytes // (32 * LAYOUT.GRAIN), 4))
 
     @property
     def area_words(self) -> int:
-        words: int = LAYOUT.SUMMARY_WORDS + -(-self.slot_words // 32) + 2 * self.slot_words
-        return words + -words % 8
+        return int(2 * self.slot_words + LAYOUT.AREA_PADDING)
 
     @property
     def state_bytes(self) -> int:
@@ -49,9 +48,9 @@ class HeapLayout(NamedTuple):
             self.pages * self.area_words + (self.pages + -self.pages % 64) * classes
         )
 
-    def shape(self, debug_kernel: int) -> bytes:
-        others = {"area_words": self.area_words, "debug_kernel": debug_kernel}
+    def shape(self, threads: int, debug_kernel: int) -> bytes:
+        others = {"cores": threads, "debug_kernel": debug_kernel}
         return bytes(LAYOUT.heap_shape(**self._asdict(), **others))
 
     def live_word_offset(self, page: int, word: int) -> int:
-        return sizeof(LAYOUT.heap_state) + 4 * ((page + 1) * self.area_words - 2 * (word + 1))
+        return sizeof(LAYOUT.heap_state) + 4 * (page * self.area_words + word)

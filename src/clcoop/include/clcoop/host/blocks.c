@@ -7,16 +7,17 @@ static coop_host_result check_nbytes(coop_host_structure *blocks, cl_ulong fewes
                   AS_LLU(COOP__MOST_BLOCK_BYTES), AS_LLU(blocks->capacity));
 }
 
-static coop_host_result add_blocks(coop_host_structure *blocks, coop_host_arg shape) {
+static coop_host_result add_blocks(coop_host_structure *blocks, coop_host_arg shape,
+ cl_ulong nbytes) {
     cl_ulong tag = 1 + (cl_ulong)++blocks->host->serial * 0x4f1bbd % ((1u << 23) - 1);
     cl_ulong first = rounded_up(blocks->zeroed_bytes, COOP__BLOCKS_ALIGNMENT);
     COOP__FIRST_REF(blocks->range) = (tag << COOP__TAG_SHIFT) + first;
     COOP__FIRST_OFFSET(blocks->range) = first;
-    COOP__BLOCK_BYTES(blocks->range) = blocks->capacity;
+    COOP__BLOCK_BYTES(blocks->range) = nbytes;
     coop_host_arg state = COOP_HOST_VALUE(blocks->state);
     blocks->args = (arg_list){{shape, state, COOP_HOST_VALUE(blocks->range)}};
     blocks->finish_args = (arg_list){{state, shape, COOP_HOST_VALUE(blocks->errors)}};
-    return add_buffer(blocks, first + blocks->capacity + COOP__TRAP_BYTES, &blocks->state);
+    return add_buffer(blocks, first + nbytes + COOP__TRAP_BYTES, &blocks->state);
 }
 
 // Each failure is given only once, so the message names them all, and the `failure_bytes` that
@@ -24,7 +25,7 @@ static coop_host_result add_blocks(coop_host_structure *blocks, coop_host_arg sh
 static coop_host_result take_failures(coop_host_structure *blocks, const coop__status *status,
                                       size_t failure_bytes, cl_ulong needed) {
     static const misuse misuses[] = {
-        {1 << COOP__DAMAGED, "a kernel has overwritten the heap's bookkeeping: clear the heap"},
+        {1 << COOP__DAMAGED, "a kernel has overwritten the bookkeeping: clear the heap or arena"},
         {1 << COOP__MIXED_FORMS,
          "one launch used both forms of an arena, so its blocks overlap: clear the arena"},
         {1 << COOP__NOT_UNIFORM,
@@ -59,13 +60,18 @@ static coop_host_result lay_out_arena(coop_host_structure *arena) {
     arena->capacity = rounded_up(arena->capacity, COOP__GRAIN);
     arena->arena_grains = (cl_uint)(arena->capacity / COOP__GRAIN);
     arena->read_bytes = arena->zeroed_bytes = sizeof(coop__arena_state);
-    TRY(add_blocks(arena, (coop_host_arg)COOP_HOST_VALUE(arena->arena_grains)));
+    cl_ulong reserve = COOP__GRAIN * (cl_ulong)(arena->arena_grains / COOP__CHUNK_RESERVE);
+    cl_ulong others = rounded_up(arena->zeroed_bytes, COOP__BLOCKS_ALIGNMENT) + COOP__TRAP_BYTES;
+    if (!arena->host->is_cpu || arena->arena_grains < COOP__FEWEST_CHUNKED_GRAINS ||
+        arena->capacity + reserve + others > arena->host->largest_buffer)
+        reserve = 0;
+    TRY(add_blocks(arena, (coop_host_arg)COOP_HOST_VALUE(arena->arena_grains), arena->capacity + reserve));
     return add_finish_kernel(arena, "arena", 1, "");
 }
 
 static coop_host_result check_arena(coop_host_structure *arena, const void *copy, contents *found) {
     const coop__arena_state *state = copy;
-    found->count = COOP__GRAIN * state->head;
+    found->count = COOP__GRAIN * (state->head.place - state->head.gaps);
     cl_ulong needed = COOP__GRAIN * least(state->needed, UINT64_MAX / COOP__GRAIN);
     return take_failures(arena, &state->status, offsetof(coop__arena_state, head), needed);
 }
@@ -78,20 +84,17 @@ static coop_host_result lay_out_heap(coop_host_structure *heap) {
     unsigned shift = (unsigned)most((bit_length(heap->capacity) - 1) / 2 + 2,
                                     bit_length(heap->capacity / (COOP__MOST_PAGES + 1)));
     cl_ulong pages = heap->capacity >> shift, page_bytes = 1ull << shift;
-    cl_ulong slot_words = rounded_up(page_bytes / COOP__GRAIN, 32) / 32;
-    cl_ulong area_words =
-        rounded_up(COOP__SUMMARY_WORDS + (slot_words + 31) / 32 + 2 * slot_words, 8);
     unsigned classes = 0;
     while (classes < COOP__CLASSES && coop__class_bytes(classes) <= page_bytes / 2)
         classes++;
     COOP__PAGES(heap->heap) = (cl_uint)pages;
     COOP__PAGE_SHIFT(heap->heap) = shift;
-    COOP__AREA_WORDS(heap->heap) = (cl_uint)area_words;
+    COOP__CORES(heap->heap) = host->compute_units;
     heap->capacity = pages * page_bytes;
-    cl_ulong words = pages * area_words + rounded_up(pages, 64) * classes;
+    cl_ulong words = pages * coop__area_words(shift) + rounded_up(pages, 64) * classes;
     heap->zeroed_bytes = sizeof(coop__heap_state) + sizeof(cl_uint) * words;
     heap->read_bytes = offsetof(coop__heap_state, taken_pages);
-    TRY(add_blocks(heap, (coop_host_arg)COOP_HOST_VALUE(heap->heap.shape)));
+    TRY(add_blocks(heap, (coop_host_arg)COOP_HOST_VALUE(heap->heap.shape), heap->capacity));
     TRY(add_finish_kernel(heap, "heap", host->path & NVIDIA ? 128 : 64, ""));
     heap->finish_size[0] *= least(host->compute_units * (host->is_cpu ? 1 : 16), pages);
     return COOP_HOST_OK;

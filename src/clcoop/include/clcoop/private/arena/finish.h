@@ -1,25 +1,41 @@
 // The kernel that must follow each launch on an arena, as one work-item. It moves the head.
 #include <clcoop/arena.h>
 
+// What the threads' last chunks have left unused.
+static inline ulong coop__close_chunks(global coop__arena_state *state) {
+    ulong gaps = 0;
+    for (uint thread = 0; thread < COOP__THREADS; thread++) {
+        global coop__arena_stripe *stripe = &state->stripes[thread];
+        gaps += sub_sat((uint)(stripe->chunk >> 32), (uint)stripe->chunk);
+        stripe->chunk = stripe->served = stripe->limit = 0;
+    }
+    return gaps;
+}
+
 kernel void coop__arena_finish(global uchar *memory, uint capacity,
                                global const coop__status *errors) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
     coop__inherit(&state->status, errors);
-    ulong head = state->head, room = capacity - head;
+    coop__arena arena = {state, coop__arena_room(state, capacity), capacity};
+    ulong used = state->head.place - state->head.gaps;
     ulong claimed = state->claimed.count, refused = state->refused.count;
     ulong uniform = max(state->leader_cursor, (ulong)state->wanted);
     if (uniform && (claimed || refused))
         coop__blocks_report(memory, COOP__MIXED_FORMS, 0);
 
-    ulong asked = max(claimed, uniform), lost = asked <= room ? 0 : asked - state->fitted;
+    ulong gaps = state->gaps.count + (COOP__CPU ? coop__close_chunks(state) : 0);
+    ulong reached = max(claimed, uniform), asked = reached - gaps - state->surplus.count;
+    bool has_lost = reached > coop__arena_end(arena, state->chunks == COOP__CHUNKS_TAKEN);
     // What earlier launches lacked would have come before this one's blocks.
-    if (lost || refused || state->needed)
-        state->needed = add_sat(add_sat(max(state->needed, head), asked), refused);
-    state->head = head + asked - lost;
-    state->high_water = max(state->high_water, state->head);
+    if (has_lost || asked > arena.room || refused || state->needed)
+        state->needed = add_sat(add_sat(max(state->needed, used), asked), refused);
+    state->head.place += has_lost ? state->fitted : reached;
+    state->head.gaps = min(state->head.gaps + gaps, (ulong)capacity / COOP__CHUNK_RESERVE);
+    state->high_water = max(state->high_water, state->head.place - state->head.gaps);
 
     state->claimed.count = state->refused.count = state->leader_cursor = 0;
-    state->granted = state->fitted = state->wanted = 0;
+    state->gaps.count = state->surplus.count = 0;
+    state->granted = state->fitted = state->wanted = state->chunks = 0;
     for (uint call = 0; call < COOP__COMPARED_CALLS; call++)
         state->uniform_ends[call] = 0;
 }

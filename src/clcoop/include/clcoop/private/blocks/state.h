@@ -18,6 +18,19 @@ static inline void coop__blocks_report(global uchar *memory, uint fault, ulong c
     coop__report((global coop__status *)memory, fault, culprit);
 }
 
+// On a CPU: a number below COOP__THREADS that other threads are unlikely to have. A thread is told
+// by where its stack lies, and enters that in `keys`. Only speed depends on it.
+static inline uint coop__thread_number(global uint *keys) {
+    uint on_stack = 0, key = (uint)((size_t)&on_stack >> 18) | 1u << 31;
+    uint number = key * 2654435769u / (UINT_MAX / COOP__THREADS + 1);
+    for (uint tries = 0; tries < 8; tries++, number = (number + 1) % COOP__THREADS) {
+        uint seen = coop_atomic_load(keys + number);
+        if (seen == key || (seen == 0 && coop_atomic_cas(keys + number, 0, key) == 0))
+            break;
+    }
+    return number;
+}
+
 static inline global void *coop__deref(global uchar *memory, coop__block_range range,
                                        coop_ref ref) {
     ulong offset = ref - COOP__FIRST_REF(range);

@@ -1,78 +1,76 @@
 // The kernel that must follow each launch on a heap.
 //
-// It frees the slabs that have no live slot, and makes spare whatever else is not live: the rest of
-// each new slab and, without fences, what the launch has freed. Launch it with any number of groups
-// of COOP__FINISH_GROUP. They need nothing from one another.
+// It counts the slabs that the launch has touched, frees those without a live slot, and marks the
+// others that have free ones. Without fences, it first completes the launch's frees. Launch it with
+// any number of groups of COOP__FINISH_GROUP. They need nothing from one another.
 #include <clcoop/heap.h>
 
 #define COOP_GROUP_NAME coop__census
-#define COOP_GROUP_TYPE uint2
+#define COOP_GROUP_TYPE uint
 #define COOP_GROUP_OP(a, b) ((a) + (b))
-#define COOP_GROUP_IDENTITY ((uint2)(0))
+#define COOP_GROUP_IDENTITY 0u
 #include <clcoop/group.h>
 
-// How many of a slab's slots are live, and how many spare.
-COOP__INLINE uint2 coop__count_slots(local coop__census_scratch *scratch, coop__heap heap,
-                                     uint page, uint slots) {
-    uint2 counts = 0;
-    for (uint word = get_local_id(0); 32 * word < slots; word += COOP__FINISH_GROUP)
-        counts += popcount(vload2(0, coop__live_word(heap, page, word)));
+COOP__INLINE uint coop__count_live(local coop__census_scratch *scratch, coop__heap heap, uint page,
+                                   uint slots) {
+    uint count = 0;
+    for (uint word = get_local_id(0); 32 * word < slots; word += COOP__FINISH_GROUP) {
+        uint live = *coop__live_word(heap, page, word), freed = *coop__freed_word(heap, page, word);
+        if (freed) {
+            *coop__live_word(heap, page, word) = live & ~freed;
+            *coop__freed_word(heap, page, word) = 0;
+        }
+        if (live & ~coop__slot_bits(slots, word) || freed & ~live)
+            coop__report(&heap.state->status, COOP__DAMAGED, 0);
+        count += popcount(live & ~freed);
+    }
 #if COOP__FINISH_GROUP > 1
-    counts = coop__census_reduce(scratch, counts);
+    count = coop__census_reduce(scratch, count);
     barrier(CLK_GLOBAL_MEM_FENCE); // all have read the owner before the leader changes it
 #endif
-    return counts;
+    return count;
 }
 
-COOP__INLINE void coop__release_slab(coop__heap heap, uint size_class, uint page, uint spare) {
+COOP__INLINE void coop__release_slab(coop__heap heap, uint page) {
     global coop__heap_state *state = heap.state;
-    uint words = (coop__slab_slots(heap, size_class) + 31) / 32;
-    for (uint word = get_local_id(0); word < words; word += COOP__FINISH_GROUP)
-        *coop__spare_word(heap, page, word) = 0;
-    for (uint word = get_local_id(0); word < COOP__SUMMARY_WORDS + (words + 31) / 32;
-         word += COOP__FINISH_GROUP)
-        coop__page_area(heap, page)[word] = 0;
-    if (coop_is_leader()) {
-        // Searches mend the levels above this one.
-        atomic_and(&state->classes[size_class].summary[coop__summary_start(1) + page / 32],
-                   ~(1u << page % 32));
-        atomic_sub(&state->classes[size_class].spare, (int)spare);
-        atomic_and(coop__page_bits(heap, page / 16), ~(COOP__BOTH_HALVES << page % 16));
-        atomic_dec(&state->taken_pages);
-        atomic_min(&state->slab_cursor, coop__from_the_end(heap, page));
-        atomic_min(&state->run_cursor, page);
-        coop_atomic_store(&state->no_run, 0);
-    }
+    atomic_and(coop__page_bits(heap, page / 16), ~(COOP__BOTH_HALVES << page % 16));
+    atomic_dec(&state->taken_pages);
+    atomic_min(&state->slab_cursor, coop__from_the_end(heap, page));
+    atomic_min(&state->run_cursor, page);
+    coop_atomic_store(&state->no_run, 0);
 }
 
-COOP__INLINE void coop__offer_the_rest(coop__heap heap, uint size_class, uint page, uint count) {
-    uint slots = coop__slab_slots(heap, size_class);
-    for (uint word = get_local_id(0); 32 * word < slots; word += COOP__FINISH_GROUP) {
-        uint known = *coop__live_word(heap, page, word) | *coop__spare_word(heap, page, word);
-        uint rest = ~known & coop__low_bits(slots - 32 * word);
-        if (rest && atomic_or(coop__spare_word(heap, page, word), rest) == 0)
-            coop__mark_word(heap, size_class, page, word);
+// For the leader: a slab now has `live` of its `slots`.
+COOP__INLINE void coop__settle_count(coop__heap heap, uint page, uint size_class, uint live,
+                                     uint slots) {
+    global coop__size_class *record = &heap.state->classes[size_class];
+    uint earlier = heap.state->live_slots[page];
+    heap.state->live_slots[page] = live;
+    atomic_add(&record->live, live - earlier);
+    if ((live > 0) != (earlier > 0))
+        atomic_add(&record->slabs, live > 0 ? 1 : -1);
+    bool has_free_slots = 0 < live && live < slots;
+    if (has_free_slots != coop__is_marked(record, page)) {
+        atomic_xor(&record->marks[page / 32], 1u << page % 32);
+        coop__count_mark(record, page, has_free_slots ? 1 : -1);
+        atomic_add(&record->marked, has_free_slots ? 1 : -1);
     }
-    if (coop_is_leader())
-        coop__count_spare(&heap.state->classes[size_class], count);
+    if (live == 0)
+        coop__release_slab(heap, page);
 }
 
 COOP__INLINE void coop__finish_page(local coop__census_scratch *scratch, coop__heap heap, uint page,
                                     uint owner) {
     uint size_class = COOP__SLAB_CLASS(owner);
     uint slots = owner & COOP__IS_SLAB ? coop__slab_slots(heap, size_class) : 0;
-    uint2 counts = coop__count_slots(scratch, heap, page, slots);
-    uint live = counts.x, spare = counts.y;
-    if (coop_is_leader()) {
-        *coop__owner_word(heap, page) = live ? COOP__IS_SLAB | size_class : 0;
-        heap.state->live_slots[page] = live;
-        if (owner & COOP__IS_RUN)
-            coop__release_run(heap, page, COOP__RUN_PAGES(owner));
-    }
-    if (slots > 0 && live == 0)
-        coop__release_slab(heap, size_class, page, spare);
-    else if (live + spare < slots)
-        coop__offer_the_rest(heap, size_class, page, slots - live - spare);
+    uint live = coop__count_live(scratch, heap, page, slots);
+    if (!coop_is_leader())
+        return;
+    *coop__owner_word(heap, page) = live ? COOP__IS_SLAB | size_class : 0;
+    if (owner & COOP__IS_SLAB)
+        coop__settle_count(heap, page, size_class, live, slots);
+    else
+        coop__release_run(heap, page, COOP__RUN_PAGES(owner));
 }
 
 // Forgets a class's tickets, and the proposals that they led to.
@@ -87,7 +85,7 @@ COOP__INLINE void coop__finish_class(coop__heap heap, uint size_class) {
     barrier(CLK_GLOBAL_MEM_FENCE); // all have read the tickets
 #endif
     if (coop_is_leader())
-        record->tickets = 0;
+        record->tickets = record->slack = 0;
 }
 
 // Has the next launch start its searches at the first free page from either end.

@@ -53,3 +53,30 @@ static inline bool coop__guards_are_whole(global uchar *block, ulong room) {
             return false;
     return bytes >= 0;
 }
+
+COOP__INLINE bool coop__slot_is_live(coop__heap heap, uint page, uint slot) {
+    uint live = coop_atomic_load(coop__live_word(heap, page, slot / 32)) &
+                ~coop_atomic_load(coop__freed_word(heap, page, slot / 32));
+    return live >> slot % 32 & 1;
+}
+
+// The size of the live slot or run that starts `within` a page, or 0.
+COOP__INLINE ulong coop__live_room(coop__heap heap, uint owner, uint page, uint within) {
+    if (owner & COOP__IS_SLAB) {
+        uint bytes = coop__class_bytes(COOP__SLAB_CLASS(owner));
+        return within % bytes == 0 && coop__slot_is_live(heap, page, within / bytes) ? bytes : 0;
+    }
+    bool is_live = within == 0 && !(owner & COOP__IS_DIRTY);
+    return is_live ? (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap) : 0;
+}
+
+// A run has an owner on its first page only, and a bit for each page.
+COOP__INLINE bool coop__is_in_live_block(coop__heap heap, ulong offset) {
+    uint page = (uint)(offset >> COOP__PAGE_SHIFT(heap));
+    uint within = (uint)offset & coop__low_bits(COOP__PAGE_SHIFT(heap));
+    uint owner = coop_atomic_load(coop__owner_word(heap, page));
+    if (owner & COOP__IS_SLAB)
+        return coop__slot_is_live(heap, page, within / coop__class_bytes(COOP__SLAB_CLASS(owner)));
+    return !(owner & COOP__IS_DIRTY) &&
+           coop_atomic_load(coop__page_bits(heap, page / 16)) >> page % 16 & 1;
+}

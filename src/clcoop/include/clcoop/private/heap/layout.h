@@ -15,24 +15,23 @@
 #define COOP__RUN_PAGES(owner) ((owner) & 0xffffu)
 #define COOP__SLAB_CLASS(owner) ((owner) & 0xffu)
 #define COOP__SERIAL_SHIFT 8 // above the class: 1 for the class's first new slab of this launch
+#define COOP__SLAB_SERIAL(owner) ((owner) >> COOP__SERIAL_SHIFT & 0xffffu)
 
-// Three levels of bits over at most 8,192 children. A bit says that there may be a spare slot
-// below.
-#define COOP__SUMMARY_WORDS 16 // before the lowest level
-static inline uint coop__summary_start(uint level) {
-    return level == 1 ? COOP__SUMMARY_WORDS : level == 2;
-}
-
-// Each busy word has 128 bytes to itself.
+// Each busy word has 128 bytes to itself. heap/marks.h explains the marks.
 typedef struct {
-    int spare; // slots that can be used again and that nobody has reserved. Below 0 means 0
-    uint spare_padding[31];
+    uint upper_counts[4]; // of the marks among each 1,024 pages, in 16 bits each
+    int marked;           // of all marks
+    uint slabs, live;     // the class's slabs and live slots, when the last launch ended
+    uint marked_padding[25];
 
     uint tickets; // slots of new slabs that this launch has handed out
     uint ticket_padding[31];
 
-    uint summary[COOP__SUMMARY_WORDS + COOP__MOST_PAGES / 32]; // over pages
-    uint summary_padding[16];
+    uint slack; // those of them that were taken although older slabs had free slots
+    uint slack_padding[31];
+
+    uint lower_counts[COOP__MOST_PAGES / 256]; // of the marks among each 128 pages
+    uint marks[COOP__MOST_PAGES / 32];
 } coop__size_class;
 
 typedef struct {
@@ -63,18 +62,32 @@ typedef struct {
 
     uint page_bits[COOP__MOST_PAGES / 16][32];
     coop__size_class classes[COOP__CLASSES];
+
+    uint thread_keys[COOP__THREADS];
+    uint thread_cursors[COOP__THREADS][COOP__CLASSES]; // see heap/search_cpu.h
 } coop__heap_state; // followed by each page's area, and each class's proposals
 
 // A launch's constants.
 typedef uint4 coop__heap_shape;
 #define COOP__PAGES(heap) ((heap).shape.s0)
 #define COOP__PAGE_SHIFT(heap) ((heap).shape.s1)
-#define COOP__AREA_WORDS(heap) ((heap).shape.s2)
+#define COOP__CORES(heap) ((heap).shape.s2)
 #define COOP__DEBUG_KERNEL(heap) ((heap).shape.s3) // the kernel's number, or 0 outside debug mode
 
 static inline uint coop__class_bytes(uint size_class) {
     return size_class < 4 ? COOP__GRAIN * (size_class + 1)
                           : (size_class % 4 + 5) << (size_class / 4 + 3);
+}
+
+// The words that a page's slots can need, at a bit each. They are read four at a time.
+static inline uint coop__slot_words(uint page_shift) {
+    return page_shift > 11 ? 1u << (page_shift - 9) : 4;
+}
+
+// A page's area has two such sets of words. The rest spreads the areas over a CPU cache's sets.
+#define COOP__AREA_PADDING 16
+static inline uint coop__area_words(uint page_shift) {
+    return 2 * coop__slot_words(page_shift) + COOP__AREA_PADDING;
 }
 
 // In debug mode, this ends each block's slot or run.

@@ -16,6 +16,13 @@ COOP__INLINE uint coop__free_pages(coop__heap heap, uint word) {
     return ~(bits | bits >> 16) & coop__low_bits(min(16u, COOP__PAGES(heap) - 16 * word));
 }
 
+// Has the finish kernel count a slab's slots again.
+COOP__INLINE void coop__soil(coop__heap heap, uint page, uint owner) {
+    if (!(owner & COOP__IS_DIRTY) &&
+        coop__is_first_peer(coop__peers_at(coop__owner_word(heap, page))))
+        atomic_or(coop__owner_word(heap, page), COOP__IS_DIRTY);
+}
+
 // At least as many pages as are free.
 COOP__INLINE uint coop__pages_left(coop__heap heap) {
     return COOP__PAGES(heap) - coop_atomic_load(&heap.state->taken_pages);

@@ -132,10 +132,10 @@ COOP__INLINE void coop__look_ahead(coop__heap heap, uint size_class, uint serial
         coop__prepare_slab(heap, size_class, serial + reach);
 }
 
-// The next slot of the class's new slabs.
-COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class) {
+// The next slot of the class's new slabs. A search may be quicker to take it.
+COOP__INLINE coop__slot_place coop__draw_ticket(coop__heap heap, uint size_class) {
     global uint *tickets = &heap.state->classes[size_class].tickets;
-    uint ticket = coop__step_together(tickets, 1), slots = coop__slab_slots(heap, size_class);
+    uint ticket = coop__count_together(tickets), slots = coop__slab_slots(heap, size_class);
     coop__slot_place place = {COOP__NONE, ticket % slots};
     uint serial = ticket / slots;
     if (serial >= COOP__PAGES(heap)) {

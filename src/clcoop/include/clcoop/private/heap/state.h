@@ -5,10 +5,14 @@ typedef struct {
     global coop__heap_state *state;
 } coop__heap;
 
-// A slot and its page.
+// A slot and its page. Where none was taken, the slot is COOP__NONE.
 typedef struct {
     uint page, slot;
 } coop__slot_place;
+
+typedef struct {
+    ulong work_item, work_items;
+} coop__caller;
 
 // ---- Size classes: each multiple of 16 up to 128, and then four for each doubling.
 
@@ -21,21 +25,24 @@ COOP__INLINE uint coop__slab_slots(coop__heap heap, uint size_class) {
     return (1u << COOP__PAGE_SHIFT(heap)) / coop__class_bytes(size_class);
 }
 
+static inline bool coop__is_slab_of(uint owner, uint size_class) {
+    return owner & COOP__IS_SLAB && COOP__SLAB_CLASS(owner) == size_class;
+}
+
 // ---- Finding the parts
 
-// A page's area starts with a summary over its words of slots, and ends with those.
 COOP__INLINE global uint *coop__page_area(coop__heap heap, uint page) {
-    return (global uint *)(heap.state + 1) + page * COOP__AREA_WORDS(heap);
+    return (global uint *)(heap.state + 1) + page * coop__area_words(COOP__PAGE_SHIFT(heap));
 }
 
 // A bit for each of 32 slots that is set from its malloc to its free.
 COOP__INLINE global uint *coop__live_word(coop__heap heap, uint page, uint word) {
-    return coop__page_area(heap, page + 1) - 2 * (word + 1);
+    return coop__page_area(heap, page) + word;
 }
 
-// A bit for each of 32 slots that is set while it can be used again.
-COOP__INLINE global uint *coop__spare_word(coop__heap heap, uint page, uint word) {
-    return coop__live_word(heap, page, word) + 1;
+// Without fences, a free sets a bit here instead, and the finish kernel clears both.
+COOP__INLINE global uint *coop__freed_word(coop__heap heap, uint page, uint word) {
+    return coop__live_word(heap, page, coop__slot_words(COOP__PAGE_SHIFT(heap)) + word);
 }
 
 // One cache line serves one wave at a time. So the next three keep the words of neighbours, which
@@ -74,14 +81,31 @@ static inline uint coop__ranked_bit(uint bits, uint rank) {
     return number;
 }
 
-// The number of a set bit, with even chances for each.
-static inline uint coop__choose_bit(uint bits, uint random) {
-    return coop__ranked_bit(bits, mul_hi(random, popcount(bits)));
+// The same among 128 bits. `rank` must be below the number of those that are set.
+static inline uint coop__ranked_bit4(uint4 bits, uint rank) {
+    uint4 counts = popcount(bits);
+    bool is_high = rank >= counts.s0 + counts.s1;
+    uint2 pair = is_high ? bits.hi : bits.lo;
+    rank -= is_high ? counts.s0 + counts.s1 : 0;
+    uint below = popcount(pair.s0);
+    bool is_odd = rank >= below;
+    return 64 * is_high + 32 * is_odd +
+           coop__ranked_bit(is_odd ? pair.s1 : pair.s0, is_odd ? rank - below : rank);
+}
+
+static inline uint coop__popcount4(uint4 bits) {
+    uint4 counts = popcount(bits);
+    return counts.s0 + counts.s1 + counts.s2 + counts.s3;
 }
 
 // The lowest `count` bits, or all if that is 32 or more.
 static inline uint coop__low_bits(uint count) {
     return count < 32 ? (1u << count) - 1 : UINT_MAX;
+}
+
+// The bits of a slab's word that stand for slots.
+static inline uint coop__slot_bits(uint slots, uint word) {
+    return coop__low_bits(sub_sat(slots, 32 * word));
 }
 
 // A hash, with the constants of MurmurHash3's last step.

@@ -28,6 +28,21 @@ static inline void coop_atomic_store(volatile global uint *word, uint value) {
 #endif
 }
 
+// Four words that are aligned to 16 bytes. Each is read atomically, but not all at one moment.
+static inline uint4 coop__atomic_load4(volatile global uint *words) {
+#if COOP__NVIDIA
+    uint a, b, c, d;
+    __asm__ volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+                     : "l"(words)
+                     : "memory");
+    return (uint4)(a, b, c, d);
+#else
+    return (uint4)(coop_atomic_load(words), coop_atomic_load(words + 1),
+                   coop_atomic_load(words + 2), coop_atomic_load(words + 3));
+#endif
+}
+
 // Returns the earlier value.
 static inline uint coop_atomic_add(volatile global uint *word, uint amount) {
     return atomic_add(word, amount);
@@ -134,6 +149,39 @@ static inline uint coop__leader_add_acq_rel(volatile global uint *word, uint amo
     return coop_atomic_add_acq_rel(word + id, amount);
 }
 #endif
+
+// ---- Setting bits acquires, and clearing them acquires and releases, on the paths that can. On
+// NVIDIA that is cheaper than fences around a relaxed atomic. Both return the earlier value.
+
+static inline uint coop__set_bits(volatile global uint *word, uint bits) {
+#if COOP__NVIDIA
+    __asm__ volatile("atom.acquire.gpu.global.or.b32 %0, [%1], %0;"
+                     : "+r"(bits)
+                     : "l"(word)
+                     : "memory");
+    return bits;
+#elif COOP__C11
+    return atomic_fetch_or_explicit(COOP__WORD(word), bits, memory_order_acquire,
+                                    memory_scope_device);
+#else
+    return atomic_or(word, bits);
+#endif
+}
+
+static inline uint coop__clear_bits(volatile global uint *word, uint bits) {
+#if COOP__NVIDIA
+    __asm__ volatile("atom.acq_rel.gpu.global.and.b32 %0, [%1], %2;"
+                     : "=r"(bits)
+                     : "l"(word), "r"(~bits)
+                     : "memory");
+    return bits;
+#elif COOP__C11
+    return atomic_fetch_and_explicit(COOP__WORD(word), ~bits, memory_order_acq_rel,
+                                     memory_scope_device);
+#else
+    return atomic_and(word, ~bits);
+#endif
+}
 
 // ---- A 64-bit counter that works with 32-bit atomics too. Read `count` only in a later launch.
 

@@ -87,15 +87,13 @@ COOP__INLINE ulong coop__peer_sum(coop__peers peers, uint amount, ulong *before)
     return sum;
 }
 
-// Adds `step`, which is 1 or -1, with one atomic for all peers. Each gets the earlier value, as if
-// they had taken turns.
-static inline uint coop__step_together(volatile global uint *word, int step) {
+// Adds 1, with one atomic for all peers. Each gets the earlier value, as if they had taken turns.
+static inline uint coop__count_together(volatile global uint *word) {
     coop__peers peers = coop__peers_at(word);
     uint earlier = 0;
     if (coop__is_first_peer(peers))
-        earlier = atomic_add(word, step * popcount(peers.same));
-    return coop__from_first_peer(peers, earlier) +
-           step * popcount(peers.same & coop__lower_lanes());
+        earlier = atomic_add(word, popcount(peers.same));
+    return coop__from_first_peer(peers, earlier) + popcount(peers.same & coop__lower_lanes());
 }
 
 // Adds `amount` with one atomic for all peers, whose amounts must sum to less than 2^32.
@@ -127,29 +125,23 @@ COOP__INLINE uint coop__crowd_bits(coop__peers peers, uint bit) {
     return merged;
 }
 
-// With `releases`, each work-item's earlier accesses are ordered before its bit, on paths that can.
-COOP__INLINE uint coop__set_together(volatile global uint *word, uint bit, bool releases) {
-    coop__peers peers = coop__peers_at(word);
-    uint earlier = 0, merged = coop__crowd_bits(peers, bit);
-    bool acts = merged == 0 || coop__is_first_peer(peers);
-#if COOP_HAS_FENCE
-    if (releases) {
-        coop__from_first_peer(peers, 0); // so that the first peer's fence covers the others
-        coop_fence();
-    }
-#endif
-    if (acts)
-        earlier = atomic_or(word, merged | bit);
-    uint first_saw = coop__from_first_peer(peers, earlier);
-    return acts ? earlier : first_saw | (merged & ~bit);
-}
-
-// Whether the bit was set.
-COOP__INLINE bool coop__clear_together(volatile global uint *word, uint bit) {
+// Whether the bit was clear. It acquires, as coop__set_bits does.
+COOP__INLINE bool coop__set_together(volatile global uint *word, uint bit) {
     coop__peers peers = coop__peers_at(word);
     uint earlier = 0, merged = coop__crowd_bits(peers, bit);
     if (merged == 0 || coop__is_first_peer(peers))
-        earlier = atomic_and(word, ~(merged | bit));
+        earlier = coop__set_bits(word, merged | bit);
+    uint first_saw = coop__from_first_peer(peers, earlier);
+    return !((merged ? first_saw : earlier) & bit);
+}
+
+// Whether the bit was set. It acquires and releases, as coop__clear_bits does.
+COOP__INLINE bool coop__clear_together(volatile global uint *word, uint bit) {
+    coop__peers peers = coop__peers_at(word);
+    uint earlier = 0, merged = coop__crowd_bits(peers, bit);
+    coop__from_first_peer(peers, 0); // so that the first peer's release covers the others
+    if (merged == 0 || coop__is_first_peer(peers))
+        earlier = coop__clear_bits(word, merged | bit);
     uint first_saw = coop__from_first_peer(peers, earlier);
     return (merged ? first_saw : earlier) & bit;
 }
