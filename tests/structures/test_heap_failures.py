@@ -53,8 +53,7 @@ def test_a_double_free_after_the_page_has_another_size(heaps, new_heap):
     heap = new_heap(2**16)
     refs = np.sort(heaps.take(heap, [16] * 8))
     heaps.give(heap, refs)
-    heaps.take(heap, [48])
-    heaps.give(heap, refs[1:])
+    heaps.give(heap, refs[refs != heaps.take(heap, [48])])
     with pytest.raises(clcoop.DeviceError, match="not a live block"):
         heap.check()
     assert heap.used == 48
@@ -64,7 +63,7 @@ def test_references_that_were_never_given(heaps, new_heap):
     heap, other = new_heap(2**16), new_heap(2**16)
     slot, run = map(int, heaps.take(heap, SIZES))
     foreign = [1, 16, 2**64 - 1, run - 16, run + heap.nbytes, *heaps.take(other, SIZES)]
-    inside = [slot + 1, slot + 16, slot + 32, run + 16, run + 1024, run + 4096]
+    inside = [slot + 1, slot + 16, slot ^ 32, run + 16, run + 1024, run + 4096]
     for refs, message in ((foreign, "not one of this heap's"), (inside, "not a live block")):
         for ref in refs:
             heaps.give(heap, [ref])

@@ -60,8 +60,9 @@ static inline ulong coop__arena_gap(global uchar *memory, coop__block_range rang
 
 static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
                                          coop__block_range range, ulong bytes, ulong align,
-                                         ulong work_items) {
-    coop__arena arena = coop__arena_of(capacity, memory, range, work_items);
+                                         uint groups) {
+    coop__arena arena = coop__arena_of(capacity, memory, range, groups);
+    uint head = arena.state->head.place;
     if (!coop__check_align(memory, align))
         return COOP_NULL;
     ulong grains = coop__grains(bytes) + (align - 1) / COOP__GRAIN; // the gap may be this long
@@ -72,7 +73,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
     ulong first = coop__arena_take(arena, (uint)grains);
     if (first == COOP__NO_PLACE)
         return COOP_NULL;
-    ulong place = arena.state->head.place + first;
+    ulong place = head + (uint)first;
     place += coop__arena_gap(memory, range, place, align);
     return COOP__FIRST_REF(range) + place * COOP__GRAIN;
 }
@@ -80,7 +81,7 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
 // A block of this work-item's own, or COOP_NULL. `align` is a power of two. It is legal in
 // divergent code.
 #define coop_arena_alloc(name, bytes, align)                                                       \
-    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align), coop__global_size())
+    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align), (uint)get_num_groups(0) * (uint)get_num_groups(1))
 
 // ---- One block for the whole launch
 
@@ -138,7 +139,7 @@ static inline coop_ref coop__arena_alloc_uniform(uint capacity, global uchar *me
     if (!coop__check_align(memory, align))
         return COOP_NULL;
     global coop__arena_state *state = (global coop__arena_state *)memory;
-    uint head = (uint)state->head.place, room = coop__arena_room(state, capacity);
+    uint head = state->head.place, room = coop__arena_room(state, capacity);
     ulong start = cursor->coop__end;
     ulong first = add_sat(start, coop__arena_gap(memory, range, head + start, align));
     cursor->coop__end = add_sat(first, coop__grains(bytes));

@@ -36,8 +36,7 @@
 #define COOP_HEAP_ARG(name) COOP__HEAP_SHAPE(name), COOP__MEMORY(name), COOP__RANGE(name)
 
 // A block of `bytes`, aligned to 16, or COOP_NULL. Its contents are undefined.
-#define coop_malloc(name, bytes)                                                                   \
-    coop__malloc(COOP_HEAP_ARG(name), (bytes), coop__global_id(), coop__global_size())
+#define coop_malloc(name, bytes) coop__malloc(COOP_HEAP_ARG(name), (bytes))
 
 // Gives a block back. COOP_NULL is allowed.
 #define coop_free(name, ref) coop__free(COOP_HEAP_ARG(name), (ref))
@@ -46,30 +45,37 @@
 #define COOP__MOST_REFUSED_PAGES (1u << 26)
 #define COOP__MOST_TRIES (1u << 24)
 
-// ---- Taking. These give an offset from the first page.
+// ---- Taking. What serves most calls is short and has no loop on a CPU, so it is inlined there too.
 
+COOP__INLINE ulong coop__slot_offset(coop__heap heap, uint size_class, coop__slot_place place) {
+    return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
+           place.slot * coop__class_bytes(size_class);
+}
+
+// An offset from the first page. `marked` is the class's count, or below 0 if it has not been read.
 // It tries again only if others took what it had found, or a mark is being taken back.
-COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__caller caller) {
+COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__caller caller,
+                                   int marked) {
     global coop__size_class *record = &heap.state->classes[size_class];
-    coop__slot_place place = coop__take_nearby(heap, size_class);
+    coop__slot_place place = coop__take_from_own(heap, size_class);
     bool has_pages = true;
-    for (uint tries = 0; place.slot == COOP__NONE && tries < COOP__MOST_TRIES; tries++) {
-        int marked = (int)coop_atomic_load((global uint *)&record->marked);
-        if (has_pages && (marked <= 0 || coop__prefers_fresh(heap, size_class, marked, tries))) {
+    for (uint misses = 0; place.slot == COOP__NONE && misses < COOP__MOST_TRIES; misses++) {
+        if (misses > 0 || marked < 0)
+            marked = coop__marked(record);
+        if (has_pages &&
+            (marked <= 0 || coop__prefers_fresh(heap, size_class, marked, caller, misses))) {
             place = coop__take_fresh(heap, size_class);
             has_pages = place.page != COOP__NONE;
         } else if (marked > 0) {
-            place = coop__take_marked(heap, size_class, marked, caller, tries);
+            place = coop__take_marked(heap, size_class, marked, caller, misses);
         } else {
             break;
         }
     }
-    if (place.slot == COOP__NONE) {
-        coop__counter_together(&heap.state->refused[size_class].count, 1);
-        return COOP__NO_BLOCK;
-    }
-    return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
-           place.slot * coop__class_bytes(size_class);
+    if (place.slot != COOP__NONE)
+        return coop__slot_offset(heap, size_class, place);
+    coop__counter_together(&heap.state->refused[size_class].count, 1);
+    return COOP__NO_BLOCK;
 }
 
 COOP__INLINE ulong coop__take_run(coop__heap heap, uint length, uint seed) {
@@ -83,40 +89,52 @@ COOP__INLINE ulong coop__take_run(coop__heap heap, uint length, uint seed) {
     return (ulong)first << COOP__PAGE_SHIFT(heap);
 }
 
-COOP__CALLED coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
-                                   coop__block_range range, ulong bytes, ulong work_item,
-                                   ulong work_items) {
-    coop__heap heap = {shape, (global coop__heap_state *)memory};
+COOP__CALLED coop_ref coop__malloc_slowly(coop__heap heap, coop__block_range range, ulong bytes,
+                                          coop__caller caller, int marked) {
     uint shift = COOP__PAGE_SHIFT(heap);
     ulong offset, room = COOP__DEBUG_KERNEL(heap) ? coop__guarded_bytes(bytes) : bytes;
     if (room <= 1u << (shift - 1)) {
         uint size_class = coop__class_of((uint)room);
-        offset = coop__take_slot(heap, size_class, (coop__caller){work_item, work_items});
+        offset = coop__take_slot(heap, size_class, caller, marked);
         room = coop__class_bytes(size_class);
     } else {
         ulong length = min(((room - 1) >> shift) + 1, (ulong)COOP__MOST_REFUSED_PAGES);
-        offset = coop__take_run(heap, (uint)length, coop__scramble((uint)work_item));
+        offset = coop__take_run(heap, (uint)length, coop__scramble((uint)caller.work_item));
         room = length << shift;
     }
     if (offset == COOP__NO_BLOCK)
         return COOP_NULL;
     if (COOP__DEBUG_KERNEL(heap))
-        coop__write_guards(memory + COOP__FIRST_OFFSET(range) + offset, room, bytes,
-                           COOP__DEBUG_KERNEL(heap), work_item);
+        coop__write_guards((global uchar *)heap.state + COOP__FIRST_OFFSET(range) + offset, room,
+                           bytes, COOP__DEBUG_KERNEL(heap), caller.work_item);
     return COOP__FIRST_REF(range) + offset;
 }
 
+COOP__INLINE coop_ref coop__malloc(coop__heap_shape shape, global uchar *memory,
+                                   coop__block_range range, ulong bytes) {
+    coop__heap heap = {shape, (global coop__heap_state *)memory};
+    coop__caller caller = {coop__global_id(), coop__global_size()};
+    int marked = -1;
+    if (!COOP__DEBUG_KERNEL(heap) && bytes <= 1u << (COOP__PAGE_SHIFT(heap) - 1)) {
+        uint size_class = coop__class_of((uint)bytes);
+        coop__slot_place place = coop__take_quickly(heap, size_class, caller, &marked);
+        if (place.slot != COOP__NONE)
+            return COOP__FIRST_REF(range) + coop__slot_offset(heap, size_class, place);
+    }
+    return coop__malloc_slowly(heap, range, bytes, caller, marked);
+}
+
 // ---- Giving back. One atomic ends a block's life, so only one of two frees can pass. Without
-// fences, the finish kernel does the rest. Each is false if there was no live block at this place.
+// fences, the finish kernel does the rest. These two are false if no live block starts there.
 
 COOP__INLINE bool coop__give_slot(coop__heap heap, uint owner, uint page, uint within) {
     uint size_class = COOP__SLAB_CLASS(owner), bytes = coop__class_bytes(size_class);
-    uint slot = within / bytes, bit = 1u << slot % 32;
+    uint slot = coop__whole_quotient(within, bytes), bit = 1u << slot % 32;
     global uint *word = coop__live_word(heap, page, slot / 32);
     if (within != slot * bytes)
         return false;
 #if COOP_HAS_FENCE
-    // This releases the caller's accesses to the next owner, and acquires for coop__mark.
+    // This releases the caller's accesses to the next owner, and acquires for the mark's sake.
     if (!coop__clear_together(word, bit))
         return false;
     coop__mark_together(heap, size_class, page);
@@ -129,7 +147,7 @@ COOP__INLINE bool coop__give_slot(coop__heap heap, uint owner, uint page, uint w
     return true;
 }
 
-COOP__INLINE bool coop__give_run(coop__heap heap, uint owner, uint page, uint within) {
+COOP__CALLED bool coop__give_run(coop__heap heap, uint owner, uint page, uint within) {
     uint freed = COOP_HAS_FENCE ? 0 : owner | COOP__IS_DIRTY;
     if (owner == 0 || owner & COOP__IS_DIRTY || within != 0 ||
         coop_atomic_cas(coop__owner_word(heap, page), owner, freed) != owner)
@@ -139,7 +157,7 @@ COOP__INLINE bool coop__give_run(coop__heap heap, uint owner, uint page, uint wi
     return true;
 }
 
-COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop__block_range range,
+COOP__INLINE void coop__free(coop__heap_shape shape, global uchar *memory, coop__block_range range,
                              coop_ref ref) {
     coop__heap heap = {shape, (global coop__heap_state *)memory};
     ulong offset = ref - COOP__FIRST_REF(range);
@@ -149,13 +167,12 @@ COOP__CALLED void coop__free(coop__heap_shape shape, global uchar *memory, coop_
         return;
     }
     uint page = (uint)(offset >> COOP__PAGE_SHIFT(heap));
-    uint within = (uint)offset & coop__low_bits(COOP__PAGE_SHIFT(heap));
+    uint within = (uint)offset & ((1u << COOP__PAGE_SHIFT(heap)) - 1);
     uint owner = coop_atomic_load(coop__owner_word(heap, page));
-    if (COOP__DEBUG_KERNEL(heap)) { // first, since a block may have a new owner once it is free
-        ulong room = coop__live_room(heap, owner, page, within);
-        if (room && !coop__guards_are_whole(memory + COOP__FIRST_OFFSET(range) + offset, room))
-            coop__blocks_report(memory, COOP__OVERRUN, ref);
-    }
+    // This comes first, since a block may have a new owner once it is free.
+    if (COOP__DEBUG_KERNEL(heap) &&
+        coop__is_overrun(heap, owner, page, within, memory + COOP__FIRST_OFFSET(range) + offset))
+        coop__blocks_report(memory, COOP__OVERRUN, ref);
     if (!(owner & COOP__IS_SLAB ? coop__give_slot(heap, owner, page, within)
                                 : coop__give_run(heap, owner, page, within)))
         coop__blocks_report(memory, COOP__NOT_LIVE, ref);

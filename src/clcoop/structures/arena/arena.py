@@ -1,7 +1,7 @@
 """The host side of ``arena.h``."""
 
 import ctypes
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import pyopencl as cl
 
@@ -67,13 +67,12 @@ class Arena(BlockStorage):
     @property
     def used(self) -> int:
         """Wait, and return the bytes that blocks take, with the gaps that align them."""
-        head = self._read(self._queue, LAYOUT.arena_head, _HEAD.offset)
-        return int(head.place - head.gaps) * _GRAIN
+        return int(self._read(self._queue, LAYOUT.arena_head, _HEAD.offset).used * _GRAIN)
 
     @property
     def high_water(self) -> int:
         """Wait, and return the most bytes that were in use since the last reset."""
-        return self._bytes_at(self._queue, _STATE.high_water)
+        return int(self._number_at(self._queue, LAYOUT.ulong, _STATE.high_water.offset) * _GRAIN)
 
     def mark(self, *, queue: Queue = None, wait_for: Waits = None) -> ArenaMark:
         """Remember how much is in use after the launches so far, without waiting."""
@@ -102,11 +101,9 @@ class Arena(BlockStorage):
             commands.copy(queue, [self._events], self._head, mark._place, _HEAD.size)
             del self._marks[mark._depth + 1 :]
 
-    def _bytes_at(self, queue: cl.CommandQueue, field: Any) -> int:
-        return self._number_at(queue, LAYOUT.ulong, field.offset) * _GRAIN
-
     def _room_at(self, queue: cl.CommandQueue, offset: int) -> int | None:
-        room = self._bytes_at(queue, _HEAD) - offset  # an arena does not know where a block ends
+        head = self._read(queue, LAYOUT.arena_head, _HEAD.offset)
+        room: int = head.place * _GRAIN - offset  # an arena does not know where a block ends
         return room if room >= 0 else None
 
     def _shortage(self, record: bytes) -> CapacityError | None:

@@ -71,7 +71,7 @@ static coop_host_result lay_out_arena(coop_host_structure *arena) {
 
 static coop_host_result check_arena(coop_host_structure *arena, const void *copy, contents *found) {
     const coop__arena_state *state = copy;
-    found->count = COOP__GRAIN * (state->head.place - state->head.gaps);
+    found->count = COOP__GRAIN * (cl_ulong)state->head.used;
     cl_ulong needed = COOP__GRAIN * least(state->needed, UINT64_MAX / COOP__GRAIN);
     return take_failures(arena, &state->status, offsetof(coop__arena_state, head), needed);
 }

@@ -4,7 +4,7 @@
 // A chunk is a share of what its thread has had in this launch, and serves blocks of up to a share
 // of itself. So its unused end is at most that share too, and the arena's reserve covers all gaps.
 
-#define COOP__CHUNK_SHARE 32
+#define COOP__CHUNK_SHARE 16
 
 // Counts the rest of a chunk as a gap.
 static inline void coop__drop_chunk(global coop__arena_state *state, ulong chunk) {

@@ -7,23 +7,21 @@ typedef struct {
     uint room;       // that this launch may use
     uint capacity;
     bool has_reserve; // beyond the capacity, for the gaps that chunks leave
-    bool is_crowded; // the launch has so many work-items that they would queue at the counter
+    bool is_crowded; // the launch has so many groups that they would queue at the counter
 } coop__arena;
 
-#ifndef COOP__CROWDED_LAUNCH
-#define COOP__CROWDED_LAUNCH 131072
-#endif
+#define COOP__CROWDED_LAUNCH 256 // groups
 
 static inline uint coop__arena_room(global coop__arena_state *state, uint capacity) {
-    return (uint)sub_sat((ulong)capacity, state->head.place - state->head.gaps);
+    return sub_sat(capacity, state->head.used);
 }
 
 static inline coop__arena coop__arena_of(uint capacity, global uchar *memory,
-                                         coop__block_range range, ulong work_items) {
+                                         coop__block_range range, uint groups) {
     global coop__arena_state *state = (global coop__arena_state *)memory;
     return (coop__arena){state, coop__arena_room(state, capacity), capacity,
                          COOP__BLOCK_BYTES(range) > (ulong)capacity * COOP__GRAIN,
-                         work_items >= COOP__CROWDED_LAUNCH};
+                         groups >= COOP__CROWDED_LAUNCH};
 }
 
 // Where the launch's claims must end. Nobody knows the gaps of chunks until the launch is over, so
@@ -52,15 +50,14 @@ static inline uint coop__agree_on_chunks(global coop__arena_state *state, uint o
 // The counter's earlier value, as if the peers had taken turns.
 static inline ulong coop__arena_add(coop__arena arena, uint grains) {
     coop__peers peers = coop__peers_at(arena.state);
-    ulong before, first = 0, sum = coop__peer_sum(peers, grains, &before);
-    if (coop__is_first_peer(peers)) {
 #if COOP__NVIDIA
-        if (arena.is_crowded && sum < COOP__MOST_JOINED)
-            first = coop__add_in_batch(arena.state, (uint)sum);
-        else
+    if (coop__vote_here(peers.here, peers.same == UINT_MAX && grains < COOP__MOST_JOINED) ==
+        UINT_MAX)
+        return coop__add_for_warp(arena, grains);
 #endif
-            first = coop_atomic_add64(&arena.state->claimed.count, sum);
-    }
+    ulong before, first = 0, sum = coop__peer_sum(peers, grains, &before);
+    if (coop__is_first_peer(peers))
+        first = coop_atomic_add64(&arena.state->claimed.count, sum);
     return before + coop__from_first_peer(peers, coop__saturated(first));
 }
 

@@ -17,9 +17,10 @@ kernel void coop__arena_finish(global uchar *memory, uint capacity,
     global coop__arena_state *state = (global coop__arena_state *)memory;
     coop__inherit(&state->status, errors);
     coop__arena arena = {state, coop__arena_room(state, capacity), capacity};
-    ulong used = state->head.place - state->head.gaps;
+    ulong used = state->head.used;
     ulong claimed = state->claimed.count, refused = state->refused.count;
     ulong uniform = max(state->leader_cursor, (ulong)state->wanted);
+    bool has_uniform = state->uniform_ends[0] != 0;
     if (uniform && (claimed || refused))
         coop__blocks_report(memory, COOP__MIXED_FORMS, 0);
 
@@ -29,13 +30,16 @@ kernel void coop__arena_finish(global uchar *memory, uint capacity,
     // What earlier launches lacked would have come before this one's blocks.
     if (has_lost || asked > arena.room || refused || state->needed)
         state->needed = add_sat(add_sat(max(state->needed, used), asked), refused);
-    state->head.place += has_lost ? state->fitted : reached;
-    state->head.gaps = min(state->head.gaps + gaps, (ulong)capacity / COOP__CHUNK_RESERVE);
-    state->high_water = max(state->high_water, state->head.place - state->head.gaps);
+    uint taken = has_lost ? state->fitted : (uint)reached;
+    uint place = state->head.place + taken;
+    // However the threads fared, the room that is left must lie within the buffer.
+    used = max(used + taken - gaps, (ulong)sub_sat(place, capacity / COOP__CHUNK_RESERVE));
+    state->head = (coop__arena_head){place, (uint)used};
+    state->high_water = max(state->high_water, used);
 
     state->claimed.count = state->refused.count = state->leader_cursor = 0;
     state->gaps.count = state->surplus.count = 0;
     state->granted = state->fitted = state->wanted = state->chunks = 0;
-    for (uint call = 0; call < COOP__COMPARED_CALLS; call++)
+    for (uint call = 0; call < COOP__COMPARED_CALLS && has_uniform; call++)
         state->uniform_ends[call] = 0;
 }

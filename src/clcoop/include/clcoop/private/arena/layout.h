@@ -3,7 +3,7 @@
 #define COOP__COMPARED_CALLS 32
 
 // With a share more memory than its capacity, an arena lets a CPU's threads take chunks.
-#define COOP__CHUNK_RESERVE 15
+#define COOP__CHUNK_RESERVE 7
 #define COOP__FEWEST_CHUNKED_GRAINS 4096 // of a capacity that hosts give such a reserve
 #define COOP__CHUNKS_TAKEN 1
 #define COOP__CHUNKS_FORBIDDEN 2
@@ -22,8 +22,8 @@ typedef struct {
 
 // Where an arena stands. A mark is a copy of this.
 typedef struct {
-    ulong place;
-    ulong gaps; // what chunks have left unused before it, which does not count as in use
+    uint place;
+    uint used; // the same, without what chunks have left unused
 } coop__arena_head;
 
 // Places and sizes are counted in grains. Each busy word has 128 bytes to itself.
@@ -34,7 +34,7 @@ typedef struct {
     ulong needed; // by the launches that ran out of room, or 0
     coop__arena_head head;
     ulong high_water;
-    ulong published_padding[12];
+    ulong published_padding[13];
 
     // The rest belongs to the running launch, and counts from the head.
     coop__counter claimed; // by single work-items, whether or not it fitted

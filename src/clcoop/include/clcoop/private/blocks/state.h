@@ -18,17 +18,24 @@ static inline void coop__blocks_report(global uchar *memory, uint fault, ulong c
     coop__report((global coop__status *)memory, fault, culprit);
 }
 
+// The place of `key` from `number` on. If there is no room for it, it shares another's.
+COOP__CALLED uint coop__enter_thread(global uint *keys, uint key, uint number) {
+    for (uint tries = 0; tries < 8; tries++, number = (number + 1) % COOP__THREADS) {
+        uint seen = coop_atomic_load(keys + number);
+        if (seen == key || (seen == 0 && coop_atomic_cas(keys + number, 0, key) == 0))
+            return number;
+    }
+    return (number + COOP__THREADS - 1) % COOP__THREADS;
+}
+
 // On a CPU: a number below COOP__THREADS that other threads are unlikely to have. A thread is told
 // by where its stack lies, and enters that in `keys`. Only speed depends on it.
 static inline uint coop__thread_number(global uint *keys) {
     uint on_stack = 0, key = (uint)((size_t)&on_stack >> 18) | 1u << 31;
     uint number = key * 2654435769u / (UINT_MAX / COOP__THREADS + 1);
-    for (uint tries = 0; tries < 8; tries++, number = (number + 1) % COOP__THREADS) {
-        uint seen = coop_atomic_load(keys + number);
-        if (seen == key || (seen == 0 && coop_atomic_cas(keys + number, 0, key) == 0))
-            break;
-    }
-    return number;
+    return COOP__IS_LIKELY(coop_atomic_load(keys + number) == key)
+               ? number
+               : coop__enter_thread(keys, key, number);
 }
 
 static inline global void *coop__deref(global uchar *memory, coop__block_range range,

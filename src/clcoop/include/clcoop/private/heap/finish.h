@@ -66,7 +66,11 @@ COOP__INLINE void coop__finish_page(local coop__census_scratch *scratch, coop__h
     uint live = coop__count_live(scratch, heap, page, slots);
     if (!coop_is_leader())
         return;
-    *coop__owner_word(heap, page) = live ? COOP__IS_SLAB | size_class : 0;
+    // A slab whose count changes stays dirty, so that the next launch only reads its owner.
+    uint is_busy = live != heap.state->live_slots[page] ? COOP__IS_DIRTY : 0;
+    uint next_owner = live ? COOP__IS_SLAB | is_busy | size_class : 0;
+    if (next_owner != owner)
+        *coop__owner_word(heap, page) = next_owner;
     if (owner & COOP__IS_SLAB)
         coop__settle_count(heap, page, size_class, live, slots);
     else
@@ -114,6 +118,11 @@ coop__heap_finish(global coop__heap_state *state, coop__heap_shape shape,
         coop__finish_class(heap, size_class);
     if (get_global_id(0) == 0)
         coop__inherit(&state->status, errors);
+    for (uint thread = group; thread < COOP__THREADS; thread += groups)
+        for (uint size_class = get_local_id(0);
+             size_class < COOP__CLASSES && state->thread_keys[thread];
+             size_class += COOP__FINISH_GROUP)
+            state->thread_cursors[thread][size_class] = 0;
     if (group == groups - 1)
         coop__rewind_cursors(heap);
     for (uint page = group; page < COOP__PAGES(heap); page += groups) {

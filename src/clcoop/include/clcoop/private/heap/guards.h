@@ -60,14 +60,16 @@ COOP__INLINE bool coop__slot_is_live(coop__heap heap, uint page, uint slot) {
     return live >> slot % 32 & 1;
 }
 
-// The size of the live slot or run that starts `within` a page, or 0.
-COOP__INLINE ulong coop__live_room(coop__heap heap, uint owner, uint page, uint within) {
+// Whether a live block starts `within` the page, and its guards are damaged.
+COOP__CALLED bool coop__is_overrun(coop__heap heap, uint owner, uint page, uint within,
+                                   global uchar *block) {
+    ulong room = (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap);
+    bool is_live = owner != 0 && within == 0 && !(owner & COOP__IS_DIRTY);
     if (owner & COOP__IS_SLAB) {
-        uint bytes = coop__class_bytes(COOP__SLAB_CLASS(owner));
-        return within % bytes == 0 && coop__slot_is_live(heap, page, within / bytes) ? bytes : 0;
+        uint bytes = room = coop__class_bytes(COOP__SLAB_CLASS(owner));
+        is_live = within % bytes == 0 && coop__slot_is_live(heap, page, within / bytes);
     }
-    bool is_live = within == 0 && !(owner & COOP__IS_DIRTY);
-    return is_live ? (ulong)COOP__RUN_PAGES(owner) << COOP__PAGE_SHIFT(heap) : 0;
+    return is_live && !coop__guards_are_whole(block, room);
 }
 
 // A run has an owner on its first page only, and a bit for each page.

@@ -75,8 +75,8 @@ typedef uint4 coop__heap_shape;
 #define COOP__DEBUG_KERNEL(heap) ((heap).shape.s3) // the kernel's number, or 0 outside debug mode
 
 static inline uint coop__class_bytes(uint size_class) {
-    return size_class < 4 ? COOP__GRAIN * (size_class + 1)
-                          : (size_class % 4 + 5) << (size_class / 4 + 3);
+    uint is_small = size_class < 4; // without a branch, which mixed sizes would mispredict
+    return (size_class % 4 + 5 - 4 * is_small) << (size_class / 4 + 3 + is_small);
 }
 
 // The words that a page's slots can need, at a bit each. They are read four at a time.

@@ -7,6 +7,10 @@
 // fail (a scalable non-zero indicator, as of Ellen et al.). Two levels of counts lead to the mark of
 // a given rank. They only guide a search, and may lag.
 
+COOP__INLINE int coop__marked(global coop__size_class *record) {
+    return (int)coop_atomic_load((global uint *)&record->marked);
+}
+
 COOP__INLINE bool coop__is_marked(global coop__size_class *record, uint page) {
     return coop_atomic_load(&record->marks[page / 32]) >> page % 32 & 1;
 }
@@ -20,7 +24,7 @@ COOP__INLINE void coop__count_mark(global coop__size_class *record, uint page, i
 // A mark is counted before it is set, since others who then see it rely on the count. But a GPU's
 // crowd would all count the same mark, and all but one take that back. So there the one who set it
 // counts it afterwards, unless no page is left: until then a late count fails no malloc.
-COOP__INLINE void coop__mark(coop__heap heap, uint size_class, uint page) {
+COOP__CALLED void coop__mark(coop__heap heap, uint size_class, uint page) {
     global coop__size_class *record = &heap.state->classes[size_class];
     int ahead = COOP__CPU ? 1 : coop__pages_left(heap) == 0;
     if (ahead) {
@@ -44,7 +48,8 @@ COOP__INLINE void coop__mark_together(coop__heap heap, uint size_class, uint pag
     coop__from_first_peer(peers, 0); // so that each peer's next malloc finds the mark
 }
 
-// Takes a slab's mark back if it is full. Otherwise it gives a word that has a free slot.
+// Takes a slab's mark back if it is full. Otherwise it gives the first of 128 slots, of which one
+// was free.
 //
 // The mark goes first, and the slab is then read by atomics that write. So a free either comes
 // before one of those and is seen, or acquires it and sees that the mark has gone.
@@ -55,11 +60,11 @@ COOP__INLINE uint coop__unmark_if_full(coop__heap heap, uint size_class, uint pa
         return found;
     coop__hand_over(); // releases the mark's removal through the atomics below
 #if COOP__NVIDIA
-#pragma unroll 8
+#pragma unroll 4
 #endif
     for (uint word = 0; 32 * word < slots; word++)
         if (~atomic_or(coop__live_word(heap, page, word), 0u) & coop__slot_bits(slots, word))
-            found = word;
+            found = 32 * word & ~127u;
     if (found == COOP__NONE || atomic_or(&record->marks[page / 32], bit) & bit) {
         coop__count_mark(record, page, -1);
         atomic_dec(&record->marked);
@@ -68,8 +73,7 @@ COOP__INLINE uint coop__unmark_if_full(coop__heap heap, uint size_class, uint pa
 }
 
 // Which of eight counts holds the mark of `rank`, which becomes the rank within that count.
-COOP__INLINE uint coop__descend(global uint *counts, uint *rank) {
-    uint4 pairs = coop__atomic_load4(counts);
+COOP__INLINE uint coop__descend(uint4 pairs, uint *rank) {
     uint4 sums = (pairs & 0xffff) + (pairs >> 16);
     bool is_high = *rank >= sums.s0 + sums.s1;
     *rank -= is_high ? sums.s0 + sums.s1 : 0;
@@ -84,9 +88,9 @@ COOP__INLINE uint coop__descend(global uint *counts, uint *rank) {
 }
 
 // The page of the mark that has `rank` others before it, or COOP__NONE if the counts mislead.
-COOP__INLINE uint coop__marked_page(global coop__size_class *record, uint rank) {
-    uint node = coop__descend(record->upper_counts, &rank);
-    node = 8 * node + coop__descend(record->lower_counts + 4 * node, &rank);
+COOP__INLINE uint coop__marked_page(global coop__size_class *record, uint4 upper_counts, uint rank) {
+    uint node = coop__descend(upper_counts, &rank);
+    node = 8 * node + coop__descend(coop__atomic_load4(record->lower_counts + 4 * node), &rank);
     uint4 marks = coop__atomic_load4(record->marks + 4 * node);
     uint count = coop__popcount4(marks);
     return count ? 128 * node + coop__ranked_bit4(marks, min(rank, count - 1)) : COOP__NONE;

@@ -10,10 +10,13 @@
 #define COOP__SCARCE_SHARE 32 // with no more of the pages left, each free slot is used first
 #endif
 #ifndef COOP__PATIENCE
-#define COOP__PATIENCE 16 // misses, after which a GPU's crowd has run out of free slots
+#define COOP__PATIENCE 32 // misses, after which a GPU's crowd has run out of free slots
 #endif
-#ifndef COOP__HASTE
-#define COOP__HASTE 1
+#ifndef COOP__FEW_MARKS
+#define COOP__FEW_MARKS 4
+#endif
+#ifndef COOP__FIRST_COMERS
+#define COOP__FIRST_COMERS 8192
 #endif
 
 COOP__INLINE bool coop__may_add_slack(coop__heap heap, uint size_class) {
@@ -30,14 +33,21 @@ COOP__INLINE bool coop__may_add_slack(coop__heap heap, uint size_class) {
     return true;
 }
 
-COOP__INLINE bool coop__prefers_fresh(coop__heap heap, uint size_class, uint marked, uint misses) {
-    if (!COOP__CPU && misses < COOP__HASTE)
+// A few marked slabs cannot serve everyone who would meet there, and passing them over wastes no
+// more than those. A CPU's other threads are likely to be using them, and on a GPU a part of a
+// crowd is enough to fill them.
+COOP__INLINE bool coop__are_too_few(coop__heap heap, uint marked, coop__caller caller) {
+    if (COOP__CPU)
+        return marked < COOP__CORES(heap) && marked < coop__pages_left(heap) / COOP__CLASSES;
+    return marked < COOP__FEW_MARKS && (uint)caller.work_item >= COOP__FIRST_COMERS &&
+           marked < coop__pages_left(heap) / (4 * COOP__CLASSES);
+}
+
+COOP__INLINE bool coop__prefers_fresh(coop__heap heap, uint size_class, uint marked,
+                                      coop__caller caller, uint misses) {
+    if (coop__are_too_few(heap, marked, caller))
+        return true;
+    if (coop__pages_left(heap) <= COOP__PAGES(heap) / COOP__SCARCE_SHARE + COOP__CLASSES)
         return false;
-    uint left = coop__pages_left(heap);
-    if (left <= COOP__PAGES(heap) / COOP__SCARCE_SHARE)
-        return false;
-    if (COOP__CPU ? marked < min(COOP__CORES(heap), left / COOP__CLASSES)
-                  : misses >= COOP__PATIENCE)
-        return true; // a CPU's other threads are likely to be using those few slabs
-    return coop__may_add_slack(heap, size_class);
+    return (!COOP__CPU && misses >= COOP__PATIENCE) || coop__may_add_slack(heap, size_class);
 }

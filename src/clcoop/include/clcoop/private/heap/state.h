@@ -21,8 +21,14 @@ static inline uint coop__class_of(uint bytes) {
     return 4 * (shift - 4) + (last >> shift);
 }
 
+// For a multiple of a class's `bytes`, or a page's size. Such a quotient is at most 2^18, and is
+// whole or at least a seventh short of that, so floats give it. A GPU has no division of integers.
+static inline uint coop__whole_quotient(uint total, uint bytes) {
+    return (uint)((float)total / (float)bytes + 0.09375f);
+}
+
 COOP__INLINE uint coop__slab_slots(coop__heap heap, uint size_class) {
-    return (1u << COOP__PAGE_SHIFT(heap)) / coop__class_bytes(size_class);
+    return coop__whole_quotient(1u << COOP__PAGE_SHIFT(heap), coop__class_bytes(size_class));
 }
 
 static inline bool coop__is_slab_of(uint owner, uint size_class) {

@@ -160,6 +160,8 @@ static inline uint coop__set_bits(volatile global uint *word, uint bits) {
                      : "l"(word)
                      : "memory");
     return bits;
+#elif COOP__NATIVE // Intel's C11 calls add fences that x86 has no need of
+    return __atomic_fetch_or(word, bits, __ATOMIC_ACQUIRE);
 #elif COOP__C11
     return atomic_fetch_or_explicit(COOP__WORD(word), bits, memory_order_acquire,
                                     memory_scope_device);
@@ -175,6 +177,8 @@ static inline uint coop__clear_bits(volatile global uint *word, uint bits) {
                      : "l"(word), "r"(~bits)
                      : "memory");
     return bits;
+#elif COOP__NATIVE
+    return __atomic_fetch_and(word, ~bits, __ATOMIC_ACQ_REL);
 #elif COOP__C11
     return atomic_fetch_and_explicit(COOP__WORD(word), ~bits, memory_order_acq_rel,
                                      memory_scope_device);

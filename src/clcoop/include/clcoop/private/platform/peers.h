@@ -22,6 +22,12 @@ static inline coop__peers coop__peers_at(volatile global void *subject) {
     return peers;
 }
 
+static inline uint coop__lanes_here(void) {
+    uint lanes;
+    __asm__ volatile("activemask.b32 %0;" : "=r"(lanes));
+    return lanes;
+}
+
 static inline uint coop__lower_lanes(void) {
     uint lanes;
     __asm__("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
@@ -55,6 +61,10 @@ static inline coop__peers coop__peers_at(volatile global void *subject) {
     return alone;
 }
 
+static inline uint coop__lanes_here(void) {
+    return 1;
+}
+
 static inline uint coop__lower_lanes(void) {
     return 0;
 }
@@ -86,6 +96,20 @@ COOP__INLINE ulong coop__peer_sum(coop__peers peers, uint amount, ulong *before)
     }
     return sum;
 }
+
+#if COOP__NVIDIA
+// The sum up to this lane's amount, where a whole warp is known to be here.
+static inline uint coop__warp_prefix(uint amount) {
+#pragma unroll
+    for (uint distance = 1; distance < 32; distance *= 2)
+        __asm__ volatile("{ .reg .pred is_inside; .reg .u32 lower;"
+                         "  shfl.sync.up.b32 lower|is_inside, %0, %1, 0, 0xffffffff;"
+                         "  @is_inside add.u32 %0, %0, lower; }"
+                         : "+r"(amount)
+                         : "r"(distance));
+    return amount;
+}
+#endif
 
 // Adds 1, with one atomic for all peers. Each gets the earlier value, as if they had taken turns.
 static inline uint coop__count_together(volatile global uint *word) {
@@ -137,6 +161,8 @@ COOP__INLINE bool coop__set_together(volatile global uint *word, uint bit) {
 
 // Whether the bit was set. It acquires and releases, as coop__clear_bits does.
 COOP__INLINE bool coop__clear_together(volatile global uint *word, uint bit) {
+    if (popcount(coop__lanes_here()) < 2 * COOP__CROWD) // too few to be worth a look
+        return coop__clear_bits(word, bit) & bit;
     coop__peers peers = coop__peers_at(word);
     uint earlier = 0, merged = coop__crowd_bits(peers, bit);
     coop__from_first_peer(peers, 0); // so that the first peer's release covers the others
