@@ -7,6 +7,7 @@ import pyopencl.array as cla
 import report
 from cub_peer import Cub, find_cub
 from python_peers import cupy_peers, pyopencl_peers
+from select_together import rows_of_table
 
 import clcoop
 from clcoop.measure.contest import Contender, ContestJob
@@ -14,6 +15,7 @@ from clcoop.measure.contests.algorithms import ALGORITHMS, Contest
 from clcoop.runtime.device import paths
 
 DTYPES = ("int32", "uint8", "int64", "float32")
+TABLES = (*ALGORITHMS, "together")
 
 
 def with_out(contest: Contest, name: str, *, ordered: bool = True) -> Contender:
@@ -56,9 +58,17 @@ def scratch_share(contest: Contest) -> str:
     return f"{report.held_bytes(queue) / x.nbytes:.2%}"
 
 
+def print_together(queue: cl.CommandQueue, powers: list[int]) -> None:
+    table = report.Table("select of rows and tuples", "Numbers", "Members")
+    for power in powers:
+        for label, ways in rows_of_table(queue, power):
+            table.add((f"2^{power} float32", label), ways)
+            clcoop.free_held()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--algorithms", nargs="+", choices=ALGORITHMS, default=ALGORITHMS)
+    parser.add_argument("--algorithms", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=DTYPES)
     parser.add_argument("--powers", type=int, nargs="+", help="sizes, as powers of two")
     options = parser.parse_args()
@@ -67,6 +77,9 @@ def main() -> None:
     report.print_device(queue)
     full, cub = report.full_power(queue), find_cub(queue.device)
     for algorithm in options.algorithms:
+        if algorithm == "together":
+            print_together(queue, options.powers or [full - 10, full])
+            continue
         table = report.Table(algorithm, "Items", "Kept", "Scratch")
         for dtype in options.dtypes:
             smaller = range(10, full - 1, 4) if dtype == "int32" else []

@@ -3,6 +3,7 @@
 The names exported here are the whole public Python interface. Submodules are private.
 """
 
+from clcoop.algorithms.append.append import append
 from clcoop.algorithms.fuse import masks as _masks
 from clcoop.algorithms.fuse.fuse import Fused, fuse
 from clcoop.algorithms.keyed.counting import bincount, group_by
@@ -75,6 +76,7 @@ __all__ = [
     "Stencil",
     "SyncTimeout",
     "Worklist",
+    "append",
     "argmax",
     "argmin",
     "argsort",

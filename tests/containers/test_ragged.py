@@ -1,6 +1,7 @@
 """Rows that grow in one pass."""
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from helpers import GROUP, build_file, many, release, upload
 from pyopencl import cltypes
@@ -160,6 +161,96 @@ def test_rows_from_a_failed_list_fail_too(queue, program, new_ragged, new_list):
             rows.get()
 
 
+@pytest.mark.parametrize("capacity", [60, 5000])  # with the same chunks, and with longer ones
+def test_reserve_keeps_the_rows(count_up, new_ragged, capacity):
+    rows = new_ragged(4, 50)
+    count_up(rows, [3, 0, 38, 8])
+    rows.reserve(capacity)
+    rows.reserve(1)
+    count_up(rows, [1, 1, capacity - 52, 1], first=100)
+    long_row = [*range(38), *range(100, capacity + 48)]
+    assert as_lists(rows) == [[0, 1, 2, 100], [100], long_row, [*range(8), 100]]
+    assert rows.capacity == capacity
+
+
+def test_a_failure_survives_reserve(queue, program, count_up, new_ragged):
+    full, left_open, bad_row = (new_ragged(4, 11) for _ in range(3))
+    count_up(full, [900, 0, 2, 0])
+    program.misuse(queue, 1, None, left_open, 0)
+    program.misuse(queue, 1, None, bad_row, 3)
+    for rows in (full, left_open, bad_row):
+        rows.reserve(1000)
+    count_up(full, [50, 1, 1, 0])
+    with pytest.raises(clcoop.CapacityError, match=r"954 items .* before reserve"):
+        full.get()
+    with pytest.raises(clcoop.CapacityError, match="capacity of 954"):
+        full.lists()[1].get()
+    for rows, message in ((left_open, r"row 2 .* left open"), (bad_row, "row 9 of")):
+        with pytest.raises(clcoop.DeviceError, match=message):
+            rows.get()
+    full.clear()
+    count_up(full, [1000, 0, 0, 0])
+    assert as_lists(full)[0] == list(range(1000))
+
+
+def test_reserve_without_room_changes_nothing(queue, count_up):
+    def allocator(nbytes):  # every driver refuses a size of 0
+        return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes * (nbytes < 2**16))
+
+    rows = clcoop.Ragged(queue, np.int32, 2, 10, allocator=allocator)
+    count_up(rows, [2, 1])
+    with pytest.raises(clcoop.DeviceError, match="no room"):
+        rows.reserve(10**5)
+    assert (as_lists(rows), rows.capacity) == ([[0, 1], [0]], 10)
+
+
+def test_collect_undoes_a_launch_and_grows_the_rows(queue, program, new_ragged, monkeypatch):
+    monkeypatch.setattr(ragged, "_LAST_TOKEN", 2 * GROUP)  # so the tokens start over
+    rows, lengths = new_ragged(3, 0), np.array([5, 0, 70], np.int32)
+    for first in (0, 100, 200):
+        clcoop.collect(program.count_up_open, queue, GROUP, GROUP, lengths, 3, first, rows)
+    assert as_lists(rows) == [[f + n for f in (0, 100, 200) for n in range(k)] for k in lengths]
+
+
+def test_collect_gives_rows_that_fitted_no_duplicates(queue, program, new_ragged, new_list):
+    source, rows, other = new_list(2), new_ragged(1, 9), new_ragged(1, 1)
+    source.extend([4, 5])
+    clcoop.collect(program.from_list, queue, 1, None, source, rows, other)
+    clcoop.collect(program.beside_list, queue, 1, None, source, rows, out := new_list(0))
+    assert (as_lists(rows), rows.capacity) == ([[4, 5, 2]], 9)
+    assert (as_lists(other), out.get().tolist()) == ([[1, 1]], [1])
+    with pytest.raises(clcoop.DeviceError, match="left open"):
+        clcoop.collect(program.misuse, queue, 1, None, new_ragged(5, 0), 0)
+
+
+def test_lists_go_on_to_kernels_and_segments(queue, program, count_up, new_ragged, new_list):
+    rows, sums = new_ragged(3, 20), new_list(3)
+    count_up(rows, [2, 0, 7])
+    offsets, values = rows.lists()
+    rows.clear()
+    assert (offsets.get().tolist(), values.get().tolist()) == ([0, 2, 2, 9], [0, 1, *range(7)])
+    program.sum_rows(queue, 3, 1, offsets, values, sums)
+    assert sorted(sums.get()) == [0, 1, 21]
+    assert clcoop.reduce(values, segments=offsets).get().tolist() == [1, 0, 21]
+    assert [each.get().tolist() for each in new_ragged(0, 0).lists()] == [[0], []]
+
+
+@pytest.mark.parametrize("is_misused", [False, True])
+def test_a_failure_passes_through_lists(queue, program, new_ragged, new_list, is_misused):
+    rows, sums = new_ragged(3, 2), new_list(3)
+    if is_misused:
+        program.misuse(queue, 1, None, rows, 0)
+    else:
+        program.push_to(queue, 3, None, np.arange(3), rows)
+    offsets, values = rows.lists()
+    program.sum_rows(queue, 3, 1, offsets, values, sums)
+    error = clcoop.DeviceError if is_misused else clcoop.CapacityError
+    for result in (offsets, values, sums, clcoop.reduce(values, segments=offsets)):
+        with pytest.raises(error, match="rows of a Ragged") as caught:
+            result.get()
+        assert is_misused or caught.value.needed == 3
+
+
 @pytest.mark.large
 def test_an_out_of_order_queue(unordered_queue, program, gate):
     queue, rows = unordered_queue, clcoop.Ragged(unordered_queue, np.int32, 2, 10)
@@ -167,8 +258,10 @@ def test_an_out_of_order_queue(unordered_queue, program, gate):
     rows.clear()
     for order in ([1, 0], [0, 1]):
         program.push_to(queue, 2, None, np.array(order), rows)
+        rows.reserve(2 * rows.capacity)
+    _, values = rows.lists()
     release(gate)
-    assert as_lists(rows) == [[1, 0], [0, 1]]
+    assert (as_lists(rows), values.get().tolist()) == ([[1, 0], [0, 1]], [1, 0, 0, 1])
 
 
 @pytest.mark.host
@@ -180,5 +273,7 @@ def test_wrong_arguments(queue, program, new_ragged):
         new_ragged(2**31 - 1, 1, [("bytes", np.uint8, 4096)])
     with pytest.raises(TypeError, match="but got a Ragged of float32"):
         program.push_to(queue, 1, None, np.array([0]), new_ragged(1, 1, np.float32))
-    with pytest.raises(TypeError, match="collect cannot undo"):
-        clcoop.collect(program.push_to, queue, 1, None, np.array([0]), new_ragged(1, 1))
+    with pytest.raises(ValueError, match="capacity must"):
+        new_ragged(1, 1).reserve(2**32)
+    with pytest.raises(TypeError, match="not a Ragged"):
+        program.push_to(queue, rows := new_ragged(1, 1), None, np.array([0]), rows)

@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, assert_apart, c_compiler, c_settings, needs_c, run, zeros
 
 import clcoop
-from clcoop.containers.ragged.ragged import RaggedLayout
+from clcoop.containers.ragged.layout import RaggedLayout
 from clcoop.runtime.device import probes, workarounds
 from clcoop.structures.blocks import storage as blocks
 from clcoop.structures.heap import layout as heap_layout

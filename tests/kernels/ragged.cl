@@ -77,3 +77,11 @@ kernel void beside_list(COOP_LIST(const int, in), COOP_RAGGED(int, rows), COOP_L
     coop_ragged_push(rows, 0, coop_list_size(in));
     coop_push(out, 1);
 }
+
+kernel void sum_rows(COOP_LIST(const long, offsets), COOP_LIST(const int, values),
+                     COOP_LIST(int, sums)) {
+    int row = get_global_id(0), sum = 0;
+    for (long at = coop_list_get(offsets, row); at < coop_list_get(offsets, row + 1); at++)
+        sum += coop_list_get(values, at);
+    coop_push(sums, sum);
+}

@@ -164,7 +164,7 @@ def _run(
         for place, nbytes, is_stamped in plan.kept_scratch:
             kept = workspace.records if is_stamped else workspace.totals
             values[place], values[place + 1] = kept.take(nbytes, event_lists, held)
-        if plan.lists_read or plan.lists_written:
+        if plan.lists_read or plan.lists_written or plan.lists_extended:
             lists.begin(plan, workspace, allocator, values, event_lists, held)
         launches = errors.add_launches(event_lists) if errors else plan.launches
         if launches:
@@ -228,6 +228,7 @@ def _make_plan(
     answer = planner(plan, *options, *arguments)
     if (
         plan.arrays_written
+        or plan.lists_extended
         or not plan.launches
         or not all(each.is_new for each in plan.lists_written)
     ):

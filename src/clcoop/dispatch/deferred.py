@@ -10,7 +10,7 @@ from typing import Any
 import pyopencl as cl
 
 from clcoop.dispatch.operands import OBJECT, START
-from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.plan import ListOutput, Plan
 from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.build.cache import cached
@@ -57,11 +57,15 @@ class Errors:
         plan, values, workspace = self._plan, self._values, self._workspace
         launches = plan.launches[: plan.inherits_after]
         later = plan.launches[len(launches) :]
-        targets = [(values[each.place + START], each) for each in plan.lists_written]
+        targets: list[tuple[Any, ListOutput | None]] = [
+            (values[each.place + START], each) for each in plan.lists_written if each.inherits
+        ]
+        for place in plan.lists_extended:
+            targets.append((values[place + START], None))
         is_dirty = False
         if self.state is not None and not self._is_shared:
             memory, is_dirty = self.state.memory, plan.faults_place is None
-            targets.insert(0, (memory, None))  # type: ignore[arg-type]
+            targets.insert(0, (memory, None))
             event_lists.append(self.state.events)
             self._held += [memory] * (not workspace.in_order)
             if plan.faults_place is not None:

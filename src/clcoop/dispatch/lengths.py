@@ -7,6 +7,7 @@ import numpy as np
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Kernels, build_entry
+from clcoop.dispatch.tiling import group_size_for
 from clcoop.runtime import dtypes
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
@@ -14,6 +15,8 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.strides import Shape
 from clcoop.structures.list.stripes import state_bytes
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import LIST_POLICIES
 
 
 def new_like(plan: Plan, x: Operand, dtype: DType, row: Shape = ()) -> Operand:
@@ -35,6 +38,14 @@ def set_length(plan: Plan, out: Operand, length: Slot) -> None:
     """Give a list the `length` that earlier launches have found."""
     arguments = length, out.length, plan.refill(out), state_bytes(plan.target.device) // 8
     plan.launch(_kernels(plan.target)["set_length"], 1, 1, *arguments)
+
+
+def set_state(plan: Plan, out: Operand, state: Slot, *, is_read: bool = False) -> None:
+    """Give a list the length and the errors in `state`, and no others. See `Plan.refill`."""
+    target, blank = plan.target, plan.refill(out, is_read=is_read, inherits=False)
+    group_size = group_size_for(target, look_up(LIST_POLICIES, target.device).finish_group)
+    arguments = state, out.size, out.length, blank, state_bytes(target.device) // 8
+    plan.launch(_kernels(target)["set_state"], 1, group_size, *arguments)
 
 
 def require_length(plan: Plan, x: Operand, length: Slot | None, most: int) -> None:

@@ -7,7 +7,7 @@ import pyopencl as cl
 from clcoop.dispatch.operands import OBJECT, START
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.workspace import Workspace
-from clcoop.errors import DeviceError
+from clcoop.runtime.launch import commands
 from clcoop.runtime.memory.pools import Allocator, Pool
 from clcoop.structures.list.list import list_of, storage_of
 from clcoop.structures.list.storage import ListStorage
@@ -28,7 +28,14 @@ def begin(
     for place, _, _ in plan.lists_read:
         buffer = storage_of(values[place + OBJECT])
         values[place], values[place + START] = buffer.items, buffer.state_to_read()
-    for place, dtype, capacity, state_bytes, is_new, needs_moving, blank, _ in plan.lists_written:
+    for place in plan.lists_extended:
+        buffer = storage_of(values[place + OBJECT])
+        values[place], values[place + START] = buffer.items, buffer.state_to_read()
+        commands.await_views(buffer.view_queues, buffer.events)
+        buffer.changes += 1
+    for place in plan.lists_moved:  # before any is emptied, in case there is no room
+        values[place] = storage_of(values[place + OBJECT]).new_home(pool)
+    for place, dtype, capacity, state_bytes, is_new, blank, _, _ in plan.lists_written:
         if is_new:
             buffer = ListStorage(queue, dtype, capacity, state_bytes, allocator, pool)
             values[place + OBJECT] = list_of(buffer, workspace.context)
@@ -39,16 +46,11 @@ def begin(
             buffer = storage_of(values[place + OBJECT])
         if blank is not None and buffer.spare is None:  # which the restart makes its blank
             buffer.spare = buffer.new_state(queue)
-        if needs_moving:
+        if place in plan.lists_moved:
             is_own = buffer.pool is pool if buffer.allocator is None else buffer.queue is queue
             if not (is_own and workspace.in_order):
                 held.append(buffer.items)
-            was_abandoned, buffer.is_abandoned = buffer.is_abandoned, True
-            try:
-                buffer.move(pool)
-            except DeviceError:  # there is no room, and it still has its items
-                buffer.is_abandoned = was_abandoned
-                raise
+            buffer.is_abandoned, buffer.items = True, values[place]
         buffer.restart(queue)
         buffer.is_abandoned = True  # unless all launches are made
         values[place], values[place + START] = buffer.items, buffer.state
@@ -57,7 +59,7 @@ def begin(
 
 
 def end(plan: Plan, pool: Pool, values: list[Any]) -> None:
-    for place, _, _, state_bytes, is_new, _, blank, _ in plan.lists_written:
+    for place, _, _, state_bytes, is_new, blank, _, _ in plan.lists_written:
         buffer = storage_of(values[place + OBJECT])
         buffer.is_abandoned = False
         if blank is not None and is_new and pool.in_order:  # so the next new list needs no fill

@@ -37,9 +37,9 @@ class ListOutput(NamedTuple):
     capacity: int
     state_bytes: int
     is_new: bool
-    needs_moving: bool  # to new memory, since the launches read its old items
     blank_place: int | None  # of a state that they zero, for the next list that is emptied
     length_of: int | None  # the place of the input whose length it gets, unless they set it
+    inherits: bool  # whether it gets the inputs' errors, unless they set those too
 
 
 class Plan:
@@ -50,6 +50,8 @@ class Plan:
         self.lists_read: list[ListInput] = []
         self.arrays_written: list[int] = []
         self.lists_written: list[ListOutput] = []
+        self.lists_moved: list[int] = []  # of those, to new memory: the launches read the old
+        self.lists_extended: list[int] = []
         self.new_arrays: list[tuple[int, int, dict[str, Any]]] = []  # with bytes and attributes
         self.pooled_scratch: list[tuple[int, int]] = []  # with bytes
         self.kept_scratch: list[tuple[int, int, bool]] = []  # with bytes, and whether it is stamped
@@ -109,21 +111,35 @@ class Plan:
         return Operand("the result", kind, self._take(PLACES))
 
     def refill(
-        self, out: Operand, *, length_of: Operand | None = None, is_read: bool = False
+        self,
+        out: Operand,
+        *,
+        length_of: Operand | None = None,
+        is_read: bool = False,
+        inherits: bool = True,
     ) -> Slot | None:
         """The launches replace the items of this list, and find `out.length` zeroed.
 
         It ends with the length of the list `length_of`. Without one, they set its length, and zero
         the state that this returns. If it `is_read` by them, it moves to new memory first.
+        Unless it `inherits` the inputs' errors, they set its errors too.
         """
         blank = self._take(1) if length_of is None else None
         state_bytes = setup_of(self.target, out.dtype.itemsize).state_bytes
         sizes = (out.dtype, out.size, state_bytes)
         length = length_of.place if length_of else None
         self.lists_written.append(
-            ListOutput(out.place, *sizes, out.array is None, is_read, blank, length)
+            ListOutput(out.place, *sizes, out.array is None, blank, length, inherits)
         )
+        self.lists_moved += [out.place] * is_read
         return None if blank is None else Slot(blank)
+
+    def extend(self, out: Operand) -> Operand:
+        """The launches add to the items of this list, and to `out.length`. It keeps its errors, and
+        gets the inputs' before the next launch, so that Ctrl-C cannot leave it with bad items."""
+        self.inherits_after = len(self.launches)
+        self.lists_extended.append(out.place)
+        return out
 
     def faults(self) -> Slot:
         """The results' ``coop__length``, zeroed, for launches that find errors of their own."""

@@ -151,11 +151,12 @@ def launch_for_each(
     views: Mapping[str, Side],
     settings: Settings,
     generated: str = "",
-) -> None:
-    """Build and launch a kernel that takes `size` items with FOR_EACH_INDEX."""
+) -> Kernels:
+    """Build an entry file, and launch its kernel that takes `size` items with FOR_EACH_INDEX."""
     tiling = tiling_for(plan.target, look_up(FUSE_POLICIES, plan.target.device), 4, 4)
-    kernel = build_plain(plan.target, entry, tiling, views, settings, generated)[name]
-    plan.launch(kernel, -(-size // tiling.tile_items) or 1, tiling.group_size, *arguments)
+    kernels = build_plain(plan.target, entry, tiling, views, settings, generated)
+    plan.launch(kernels[name], -(-size // tiling.tile_items) or 1, tiling.group_size, *arguments)
+    return kernels
 
 
 def build_tiled(

@@ -27,6 +27,7 @@ class Variable(NamedTuple):
     alignment: int = 0  # of an array's items; 0 for a single value
     is_writable: bool = False
     is_zero_d: bool = False  # an array that the code sees as its one item
+    step: int = 0  # in an array's items: the code sees it from `i * step` on
 
 
 class Keep(NamedTuple):
@@ -123,9 +124,11 @@ def predicate_code(keep: Keep, dtype: DType, types: Declarations) -> str:
     """keep_holds, keep_args, KEEP_PARAMETERS and KEEP_ARGUMENTS, for items of `dtype`."""
     expression, named, preamble, _ = keep
     arrays = [each for each in named if each.alignment and not each.is_zero_d]
-    variables = []
+    is_row = any(each.name == "x" for each in named)
+    variables = [] if is_row else [_variable("x", dtype, "coop__stored", types)]
     for number, each in enumerate(named):
         field = f"coop__args->coop__arg{number}"
+        field = f"({field} + i * {each.step})" if each.step else field
         if each in arrays:
             variables.append(f"{argument_type(number, each, types)}const {each.name} = {field};")
         else:
@@ -146,7 +149,6 @@ static inline long coop__checked_index(long index, ulong size, index_checks *che
 #define COOP__MUST_NOT_BE_USED(value) (coop__checks->is_outside = true, value)
 static inline bool keep_holds(x_stored coop__stored, const long i, const keep_args *coop__args,
                               index_checks *coop__checks) {{
-    {_variable("x", dtype, "coop__stored", types)}
     {" ".join(variables)}
 #pragma clang diagnostic push
 #pragma clang diagnostic warning "-Wsign-compare"

@@ -14,15 +14,17 @@ from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory.allocation import check_array
-from clcoop.runtime.memory.pools import Memory
+from clcoop.runtime.memory.pools import Memory, pool_of
 from clcoop.structures.storage import Queue, Storage, Waits
 
 Result = TypeVar("Result")
+Undo = Callable[[], object]
 
 
 class Container(Storage):
     _dtype: dtypes.DType
     _capacity: int
+    _limit: int  # the largest capacity that it can have on its device
 
     def __repr__(self) -> str:
         items = dtypes.describe(self._dtype)
@@ -43,8 +45,55 @@ class Container(Storage):
         with ENQUEUE_LOCK:
             self._reset(queue)
 
+    def reserve(
+        self, capacity: SupportsIndex, *, queue: Queue = None, wait_for: Waits = None
+    ) -> None:
+        """Raise its capacity to `capacity`, and keep its contents. A smaller one changes nothing.
+
+        A List and a Ragged do not wait, and keep any failure. Raises ValueError for a capacity
+        beyond the device's limit, and DeviceError if memory runs out. It then stays as it was.
+        Example: ``particles.reserve(2 * particles.capacity)``.
+        """
+        count = checked_capacity(capacity, self._limit, self._dtype)
+        queue = self._prepare(queue, wait_for)
+        if count > self.capacity:
+            self._grow(queue, count)
+
     def _reset(self, queue: cl.CommandQueue) -> None:
         raise NotImplementedError
+
+    def _grow(self, queue: cl.CommandQueue, capacity: int) -> None:
+        """To a larger capacity within `_limit`. The caller does not hold ENQUEUE_LOCK."""
+        raise NotImplementedError
+
+
+class Undoable(Container):
+    """One that `collect` can grow, once it has undone a launch that overflowed."""
+
+    def _needed(self, queue: cl.CommandQueue) -> int:
+        """Wait, raise any failure but an overflow, and return the capacity that it needs."""
+        raise NotImplementedError
+
+    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
+        """Before one launch. What it returns undoes that."""
+        raise NotImplementedError
+
+    def _back_up(self, queue: cl.CommandQueue, memory: Memory, nbytes: int) -> Undo:
+        """Copy the first bytes of its `memory`. What it returns copies them back."""
+        own, spare = (memory, 0), (pool_of(queue).take(nbytes), 0)
+        commands.copy(queue, [self._events], spare, own, nbytes)
+        return lambda: commands.copy(queue, [self._events], own, spare, nbytes)
+
+
+def overflow(holder: str, total: int, capacity: int, recovery: str) -> CapacityError:
+    """For a List or a Ragged, which may have grown since."""
+    cause = (
+        f"of capacity {capacity}. Give it a capacity of {total}, or use clcoop.collect if the"
+        " kernel is safe to repeat"
+        if total > capacity
+        else "before reserve made room for them, so some were lost"
+    )
+    return CapacityError(f"{total} items were pushed to a {holder} {cause}.{recovery}", total)
 
 
 class HeldItems(NamedTuple):
@@ -79,7 +128,8 @@ class ItemSequence(Container):
         """Check it, and append `items` in order: a 1D array of its dtype, or Python numbers. A
         worklist has them in its next round.
 
-        If they do not fit, raises CapacityError and leaves it as it was.
+        If they do not fit, raises CapacityError and leaves it as it was. It waits, which
+        `clcoop.append` does not.
         """
         queue = self._prepare(queue, wait_for)
         source = _device_items(queue, self._dtype, items)
@@ -109,8 +159,8 @@ class ItemSequence(Container):
 def _device_items(
     queue: cl.CommandQueue, dtype: dtypes.DType, items: npt.ArrayLike | cla.Array
 ) -> cla.Array:
-    dtypes.refuse_masked("items", items)
-    array = items if isinstance(items, np.ndarray | cla.Array) else _convert(items, dtype)
+    array = items if isinstance(items, np.ndarray | cla.Array) else host_items(items, dtype)
+    dtypes.refuse_masked("items", array)
     if array.dtype != dtype:
         wanted, given = dtypes.describe(dtype), dtypes.describe(array.dtype)
         raise TypeError(f"items must be {wanted}, as the list is, not {given}")
@@ -124,8 +174,9 @@ def _device_items(
     return array
 
 
-def _convert(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
+def host_items(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
     """Python values as an array. They may be rounded to a floating-point type, and no more."""
+    dtypes.refuse_masked("items", items)
     if dtype.names:
         raise TypeError(f"items must be an array of {dtypes.describe(dtype)}")
     try:

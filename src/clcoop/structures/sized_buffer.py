@@ -69,11 +69,11 @@ class SizedBuffer:
         self.is_abandoned = False
         self.changes += 1
 
-    def move(self, pool: Pool) -> None:
-        """Take new memory for the items, without a copy. Its first use is on `pool`'s queue."""
+    def new_home(self, pool: Pool) -> Memory:
+        """Memory to take the place of `items`. Its first use is on `pool`'s queue."""
         if self.pool is None and self.allocator is None:
             self.pool = pool
-        self.items = self.new_items(self.capacity, pool if pool is self.pool else None)
+        return self.new_items(self.capacity, pool if pool is self.pool else None)
 
     def new_items(self, count: int, pool: Pool | None = None) -> Memory:
         nbytes = (count or 1) * self.dtype.itemsize  # a bad index reads item 0

@@ -1,12 +1,15 @@
 """An OpenCL C expression as the `keep` of select: checks its `args`, and binds them to it."""
 
+import math
+import re
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from clcoop.algorithms.select.keep import KeepValues, add_array
+from clcoop.algorithms.select.keep import KeepValues, add_array, add_member
+from clcoop.algorithms.select.members import Member
 from clcoop.dispatch.operands import OBJECT, PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.expr.c_types import HALF, scalars_in
@@ -16,6 +19,7 @@ from clcoop.expr.syntax.lint import lint_condition
 from clcoop.expr.syntax.numbers import Number, is_guarded, numbers_in
 from clcoop.expr.syntax.parser import Node
 from clcoop.expr.syntax.typed import TypedCode
+from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType, scalar_packer
 
 _FAILURES = (ArithmeticError, TypeError, ValueError, struct.error)
@@ -24,15 +28,26 @@ Pack = Callable[[Sequence[Any]], bytes | None]
 
 
 def expression_values(
-    plan: Plan, expression: str, args: Mapping[str, Argument], x: Operand
+    plan: Plan,
+    expression: str,
+    args: Mapping[str, Argument],
+    leader: Operand,
+    members: Sequence[Member],
+    is_tuple: bool,
 ) -> KeepValues:
+    """The first member's item or row is ``x``. Those of a tuple are also ``x0``, ``x1``, ..."""
     checked_code("keep", expression)
     binding = _Binding(plan, expression)
+    numbered = {f"x{number}": each for number, each in enumerate(members) if is_tuple}
     for name, value in args.items():
-        check_name(name)
+        check_name(name, taken=("x", "i", *numbered))
         binding.add(name, value)
+    first, used = members[0], set(re.findall(r"(?<![\w.])x\d*\b", blank_comments(expression)))
+    for name, member in (({"x": first} if first.row else {}) | numbered).items():
+        if name in used:
+            binding.add_member(name, member)
     known = {each.name: each.dtype for each in binding.named}
-    known |= {"x": x.dtype, "i": np.dtype(np.int64)}
+    known |= {"x": first.whole.dtype, "i": np.dtype(np.int64)}
     flags = {
         name: np.dtype(bool)
         for name, each in binding.numbers.items()
@@ -40,10 +55,10 @@ def expression_values(
     }
     lint_condition("keep", TypedCode(expression, known | flags, binding.arrays))
     typed = TypedCode(expression, known, binding.arrays)
-    binding.check_indices(typed, x.size)
+    binding.check_indices(typed, leader.size)
     binding.bind_numbers(typed)
     code = Keep(binding.rewritten(), tuple(binding.named), written=expression)
-    return binding.keep._replace(code=code)
+    return binding.keep._replace(code=code, reads_x="x" in used and not first.row)
 
 
 class _Binding:
@@ -70,11 +85,16 @@ class _Binding:
                 f"args[{name!r}] must be a number, a NumPy scalar or an array, not {found}"
             )
 
+    def add_member(self, name: str, member: Member) -> None:
+        """A row is a pointer to its items, in C order."""
+        self.named.append(add_member(self._plan, self.keep, name, member))
+        if member.row:
+            x = member.whole
+            row = x.restrided(x.dtype, (math.prod(member.row),), (x.dtype.itemsize,))
+            self.arrays[name] = _indexable(row)
+
     def _add_array(self, name: str, array: Operand) -> None:
-        if array.shape and HALF in scalars_in(array.dtype):
-            raise TypeError(
-                f"{array.label} holds float16, which an expression cannot index: use float32"
-            )
+        _indexable(array)
         self.named.append(
             add_array(self.keep, name, array, is_indexed_by_i(name, self._expression))
         )
@@ -134,6 +154,14 @@ class _Binding:
         for start, end, new in sorted(self._edits, reverse=True):
             text = text[:start] + new + text[end:]
         return text
+
+
+def _indexable(array: Operand) -> Operand:
+    if array.shape and HALF in scalars_in(array.dtype):
+        raise TypeError(
+            f"{array.label} holds float16, which an expression cannot index: use float32"
+        )
+    return array
 
 
 def _is_near_i(index: Node) -> bool:

@@ -2,8 +2,9 @@
 // code gives
 //
 //     keep_holds(x_stored, i, args, checks)   the user's expression, which notes a bad index
-//     keep_args                                   its named values, from KEEP_PARAMETERS and
-//     _ARGUMENTS
+//     keep_args                               its named values, from KEEP_PARAMETERS and _ARGUMENTS
+//
+// With HAS_MOVES, `x` is only tested and `out` is unused: the members of moves.cl are written.
 #include "generated.h"
 #include <clcoop/private/tiles/tiles.h>
 
@@ -21,6 +22,8 @@ typedef ulong op_value;
 #define COOP__VIEW_NAME out
 #include <clcoop/private/tiles/view.h>
 
+#include "moves.cl"
+
 typedef struct {
     x_view x;
     ulong size;
@@ -30,12 +33,24 @@ typedef struct {
     ulong capacity;
     global ulong *blank_state; // to be zeroed, for the next time that the list is emptied
     keep_args args;
+    FOR_EACH_MOVE(MEMBER_FIELD)
 } keep_job;
 
 COOP__INLINE void blank_next_state(const keep_job *job) {
+#if STATE_WORDS
     if (get_group_id(0) == 0)
         for (uint word = get_local_id(0); word < STATE_WORDS; word += GROUP_SIZE)
             job->blank_state[word] = 0;
+#endif
+}
+
+#define PREFETCH_MEMBER(name, item_bytes, word_bytes, is_dense)                                    \
+    prefetch_member(job->name, job->size, first);
+
+COOP__INLINE void prefetch_tile(const keep_job *job, ulong tile) {
+    ulong first = tile * TILE_ITEMS;
+    x_prefetch(&job->x, job->size, first);
+    FOR_EACH_MOVE(PREFETCH_MEMBER)
 }
 
 COOP__INLINE bool is_kept(const keep_job *job, ulong index, index_checks *checks) {
@@ -74,15 +89,17 @@ COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first,
 #define COOP__PASS_PARAMETERS                                                                      \
     VIEW_PARAMETERS(x), global const coop__length *length, ulong most, VIEW_PARAMETERS(out),       \
         VIEW_PARAMETERS(mask), global coop__length *out_state, ulong capacity,                     \
-        global ulong *blank_state KEEP_PARAMETERS
+        global ulong *blank_state FOR_EACH_MOVE(MEMBER_PARAMETERS) KEEP_PARAMETERS
 #define COOP__PASS_JOB                                                                             \
-    {VIEW_OF(x), size_of(length, most), VIEW_OF(out),  VIEW_OF(mask), out_state,                   \
-     capacity,   blank_state,           KEEP_ARGUMENTS}
+    {VIEW_OF(x),   size_of(length, most),                                                          \
+     VIEW_OF(out), VIEW_OF(mask),                                                                  \
+     out_state,    capacity,                                                                       \
+     blank_state,  KEEP_ARGUMENTS FOR_EACH_MOVE(MEMBER_OF)}
 
 #if IS_ORDERED
 #define COOP__PASS_NAME keep // PoCL has `select` as a macro
 #define COOP__PASS_BEGIN blank_next_state
-#define COOP__PASS_PREFETCH(job, tile) x_prefetch(&(job)->x, (job)->size, (tile) * TILE_ITEMS)
+#define COOP__PASS_PREFETCH prefetch_tile
 #include <clcoop/private/tiles/ordered.h>
 #else
 

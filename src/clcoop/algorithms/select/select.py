@@ -9,32 +9,31 @@ import pyopencl as cl
 import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import traced
-from clcoop.algorithms.select.expression import expression_values
-from clcoop.algorithms.select.keep import KeepValues, function_values
-from clcoop.algorithms.select.program import INDEX, select_program
+from clcoop.algorithms.select.condition import Condition, keep_values, most_items
+from clcoop.algorithms.select.members import Member
+from clcoop.algorithms.select.program import INDEX, launch_select, select_program
+from clcoop.algorithms.select.together import plan_together, result_list
 from clcoop.dispatch.call import SHARED_PLANS
-from clcoop.dispatch.operands import ArrayInput, Operand
+from clcoop.dispatch.operands import ArrayInput, Operand, given_axis, null_view
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.dispatch.tiling import ordered_passes
-from clcoop.expr.tracer.tracer import Tracer
-from clcoop.runtime import dtypes
 from clcoop.runtime.memory.allocation import may_overlap
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
 
 def select(
-    x: ArrayInput | List,
-    keep: str | Callable[..., Any] | ArrayInput,
+    x: ArrayInput | List | tuple[ArrayInput | List, ...],
+    keep: str | Callable[..., Any] | ArrayInput | List,
     *,
+    axis: int | None = None,
     args: Mapping[str, object] | None = None,
     ordered: bool = True,
     indices: bool = False,
-    out: List | None = None,
+    out: List | tuple[List, ...] | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
-) -> List:
+) -> Any:
     """A List of the items of `x`, in C order, that `keep` holds for. It does not wait.
 
     `keep` is a mask, an OpenCL C expression in the item ``x``, its index ``i`` and the names in
@@ -42,13 +41,22 @@ def select(
     the items come in any order, sooner. With `indices`, the list holds their int64 indices instead.
     It has room for all of `x`, or all that a buffer holds, unless `out` is given: that list's items
     are then replaced, and it may be `x`.
+
+    With ``axis=0`` it keeps rows, which an expression indexes, as in ``x[2] > 0``. A tuple `x`
+    gives a tuple of Lists whose items agree in order, and `out` is then a tuple too. An expression
+    sees its members' items as ``x0``, ``x1`` and so on, and a function takes an argument for each.
+
+    Raises TypeError or ValueError for arguments that do not suit each other. Reading a result
+    raises CapacityError if `out` was too small, and DeviceError if Lists' lengths were unequal.
+
+    >>> ages, places = np.array([1, 9, 2]), np.array([[0, 1], [2, 3], [4, 5]])
+    >>> [each.get().tolist() for each in clcoop.select((ages, places), "x0 < 5", axis=0)]
+    [[1, 2], [[0, 1], [4, 5]]]
     """
-    if out is not None and not isinstance(out, List):
-        raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
     names, values = ((), ()) if args is None else _names_and_values(keep, args)
     test: Any = keep
     mask, plans = None, SHARED_PLANS
-    if isinstance(keep, (cla.Array, np.ndarray)):
+    if isinstance(keep, (cla.Array, np.ndarray, List)):
         test, mask = None, keep
     elif callable(keep):
         test, plans = traced(keep)
@@ -57,15 +65,25 @@ def select(
             "keep must be an OpenCL C expression such as 'x > 0', a function, or an array of"
             f" bools, not {type(keep).__name__}"
         )
-    options, given = (test, names, bool(ordered), bool(indices)), (x, mask, out, *values)
-    kept: List = plans.call(_plan, options, _labels(names), given, queue, allocator, wait_for)
-    return kept
+    options: tuple[Any, ...] = (test, names), bool(ordered), bool(indices)
+    is_tuple = isinstance(x, tuple)
+    if axis is None and not is_tuple and not isinstance(mask, List):
+        if out is not None and not isinstance(out, List):
+            raise _not_a_list(out)
+        given = x, mask, out, *values
+        return plans.call(_plan, options, _labels(names), given, queue, allocator, wait_for)
+
+    members: tuple[Any, ...] = x if isinstance(x, tuple) else (x,)
+    outs = _outs(out, len(members), is_tuple and not indices)
+    options += given_axis(axis), is_tuple, len(members)
+    labels = _labels(names, len(members) * is_tuple, len(outs) * (is_tuple and not indices))
+    given = *members, mask, *outs, *values
+    return plans.call(plan_together, options, labels, given, queue, allocator, wait_for)
 
 
 def _plan(
     plan: Plan,
-    test: str | Tracer | None,
-    names: tuple[str, ...],
+    condition: Condition,
     ordered: bool,
     indices: bool,
     given: Argument,
@@ -73,34 +91,42 @@ def _plan(
     out: Operand | None,
     *values: Argument,
 ) -> Operand:
-    x, args = as_operand(given), dict(zip(names, values, strict=True))
-    if test is None:
-        assert mask is not None
-        _check_mask(mask, x)
-        keep = KeepValues(None, [], [mask], [mask])
-    elif isinstance(test, str):
-        keep = expression_values(plan, test, args, x)
-    else:
-        keep = function_values(plan, test, args, x)
-    most = _most_items(x, keep.indexed)
+    """For the items of one array or list, which takes no launch but those of select.cl."""
+    x = as_operand(given)
+    keep = keep_values(plan, condition, mask, values, x, [Member.of(x, None)])
+    most = most_items(x, keep.indexed)
     inputs = [plan.read(x, most=most), *map(plan.read, keep.arrays)]
     tiled = select_program(plan.target, x.side, mask.side if mask else keep.code, ordered, indices)
 
-    dtype = INDEX if indices else x.dtype
-    if out is not None and out.dtype != dtype:
-        wanted, found = dtypes.describe(dtype), dtypes.describe(out.dtype)
-        raise TypeError(f"out must be a List of {wanted}, not of {found}")
     # An earlier tile may still have to read what a later one would replace.
     is_read = out is not None and any(may_overlap(each.array, out.array) for each in inputs)
-    out = out or plan.new_list(dtype, x.size)
+    out = result_list(plan, out, INDEX if indices else x.dtype, x.size)
     blank = plan.refill(out, is_read=is_read)
-    mask_view = (mask,) if mask else (None, 0, out.kind.axes)
-    job = (x, x.length, most, out, *mask_view, out.length, out.size, blank, *keep.arguments)
-    if ordered:
-        ordered_passes(plan, tiled, most, *job)
-    else:
-        plan.launch(tiled.kernels["unordered_pass"], tiled.tiles(most), tiled.group_size, *job)
+    mask_view = (mask,) if mask else null_view()
+    job = x, x.length, most, out, *mask_view, out.length, out.size, blank, *keep.arguments
+    launch_select(plan, tiled, most, *job)
     return out
+
+
+def _outs(out: object, count: int, is_tuple: bool) -> tuple[object, ...]:
+    """A List or None for each result."""
+    if not count:
+        raise ValueError("x is an empty tuple, so there is nothing to select from")
+    if out is None:
+        return (None,) * (count if is_tuple else 1)
+    if is_tuple and not (isinstance(out, tuple) and len(out) == count):
+        raise TypeError(f"x is a tuple of {count}, so out must be a tuple of as many Lists")
+    outs = out if is_tuple and isinstance(out, tuple) else (out,)
+    for each in outs:
+        if not isinstance(each, List):
+            raise _not_a_list(each)
+    if len(set(outs)) < len(outs):
+        raise ValueError("out has one List twice: give each result its own")
+    return outs
+
+
+def _not_a_list(out: object) -> TypeError:
+    return TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
 
 
 def _names_and_values(
@@ -109,7 +135,7 @@ def _names_and_values(
     if not isinstance(args, (dict, Mapping)):
         raise TypeError(f"args must be a dict of names and values, not {type(args).__name__}")
     if not isinstance(keep, str):
-        if args and isinstance(keep, (cla.Array, np.ndarray)):
+        if args and isinstance(keep, (cla.Array, np.ndarray, List)):
             raise ValueError("args are for an expression or a function, and keep is a mask")
         return tuple(args), args.values()
     # An expression takes a NumPy array of no dimensions by value.
@@ -120,22 +146,8 @@ def _names_and_values(
 
 
 @functools.lru_cache(maxsize=256)
-def _labels(names: tuple[str, ...]) -> tuple[str, ...]:
-    return "x", "keep", "out", *(f"args[{name!r}]" for name in names)
-
-
-def _check_mask(mask: Operand, x: Operand) -> None:
-    if x.is_list and len(mask.shape) != 1:
-        raise ValueError(f"keep must have one dimension, as a List has, not {len(mask.shape)}")
-    if not x.is_list and mask.shape not in (x.shape, (x.size,)):
-        raise ValueError(f"keep has shape {mask.shape}, and x has shape {x.shape}")
-
-
-def _most_items(x: Operand, indexed: list[Operand]) -> int:
-    """How many items x may have. A list's length is checked against this on the device."""
-    for array in indexed:
-        if not x.is_list and array.size < x.size:
-            raise ValueError(
-                f"{array.label} has {array.size} items, and keep reads it at {x.size} places"
-            )
-    return min([x.size, *(array.size for array in indexed)])
+def _labels(names: tuple[str, ...], members: int = 0, outs: int = 0) -> tuple[str, ...]:
+    """The counts are those of tuples, and otherwise 0."""
+    x = [f"x[{number}]" for number in range(members)] or ["x"]
+    out = [f"out[{number}]" for number in range(outs)] or ["out"]
+    return *x, "keep", *out, *(f"args[{name!r}]" for name in names)

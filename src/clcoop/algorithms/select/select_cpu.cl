@@ -72,7 +72,7 @@ COOP__INLINE void write_item(const keep_job *job, global out_stored *to, ulong i
 #endif
 }
 
-#if SHUFFLES_ITEMS // dense, aligned items of four bytes
+#if SHUFFLES_ITEMS || HAS_MOVES // for dense, aligned items of four bytes
 
 // For each byte of kept bits, the places of those bits in order, one to a hexadecimal digit.
 constant uint kept_orders[256] = {KEPT_ORDERS};
@@ -90,9 +90,42 @@ COOP__INLINE void shuffle_block(global uint *out, global const uint *items, ulon
 
 #endif
 
+#if HAS_MOVES
+
+// Writes the first `left` kept items of one member's tile.
+COOP__INLINE void move_member(moved_member own, const keep_held *held, ulong first,
+                              ulong before_tile, uint left) {
+    global const char *items = own.first + (long)first * own.stride;
+    global char *out = own.out + before_tile * own.item_bytes;
+    bool can_shuffle = own.is_dense && own.item_bytes == 4 && own.word_bytes == 4;
+    for (uint block = 0; left > 0; block++, items += BLOCK_ITEMS * own.stride) {
+        ulong kept = held->kept[block];
+        uint count = min((uint)popcount(kept), left);
+        left -= count;
+        if (can_shuffle && count >= 8 && left >= 8) { // as in keep_write_tile
+            shuffle_block((global uint *)out, (global const uint *)items, kept);
+            out += count * own.item_bytes;
+            continue;
+        }
+        for (; count > 0; count--, kept &= kept - 1, out += own.item_bytes) {
+            global const char *item = items + lowest_bit(kept) * own.stride;
+            for (uint byte = 0; byte < own.item_bytes; byte += own.word_bytes)
+                store_word(out + byte, own.word_bytes, load_word(item + byte, own.word_bytes));
+        }
+    }
+}
+
+#define MOVE_MEMBER(name, item_bytes, word_bytes, is_dense)                                        \
+    move_member(job->name, held, (tile * TILE_ITEMS), before_tile, left);
+
+#endif
+
 COOP__INLINE void keep_write_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch, ulong tile,
                                   const keep_held *held, op_value before_tile) {
     uint left = account_for_tile(job, tile, before_tile, held->in_whole_tile);
+#if HAS_MOVES
+    FOR_EACH_MOVE(MOVE_MEMBER)
+#else
     global out_stored *out = out_at(&job->out, before_tile);
     for (uint block = 0; left > 0; block++) {
         ulong kept = held->kept[block];
@@ -109,4 +142,5 @@ COOP__INLINE void keep_write_tile(const keep_job *job, COOP_LOCAL keep_scratch *
         for (; count > 0; count--, kept &= kept - 1)
             write_item(job, out++, first + lowest_bit(kept));
     }
+#endif
 }

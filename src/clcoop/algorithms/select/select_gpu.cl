@@ -1,5 +1,5 @@
 // A tile of select on a GPU. The kept items close up in local memory, and leave it in whole lines.
-// For large items, and for indices, only their places in the tile are staged.
+// For large items, indices and the members of moves.cl, only their places in the tile are staged.
 
 #define COOP_GROUP_NAME kept_counts
 #define COOP_GROUP_TYPE uint
@@ -157,8 +157,47 @@ COOP__INLINE void write_staged(const keep_job *job, COOP_LOCAL keep_scratch *scr
 #endif
 }
 
+#if HAS_MOVES
+
+#define MOVE_DEPTH 4 // loads in flight for each work-item
+
+// Work-items take the words of the kept items in turn. So stores are coalesced, and loads as far as
+// the kept items are neighbours. The turns are rotated as in _first_place_to_store.
+COOP__INLINE void move_member(moved_member own, COOP_LOCAL const staged_item *places, ulong first,
+                              ulong before_tile, uint count) {
+    uint item_words = own.item_bytes / own.word_bytes, words = count * item_words;
+    global const char *tile = own.first + (long)first * own.stride;
+    global char *out = own.out + before_tile * own.item_bytes;
+    uint misalignment = (uint)(size_t)out / own.word_bytes % ALIGNED_ITEMS;
+    for (uint start = ((uint)get_local_id(0) - misalignment) % GROUP_SIZE; start < words;
+         start += MOVE_DEPTH * GROUP_SIZE) {
+        uint4 loaded[MOVE_DEPTH];
+#pragma unroll
+        for (uint turn = 0; turn < MOVE_DEPTH; turn++) {
+            uint word = min(start + turn * GROUP_SIZE, words - 1);
+            global const char *item = tile + places[word / item_words] * own.stride;
+            loaded[turn] = load_word(item + word % item_words * own.word_bytes, own.word_bytes);
+        }
+#pragma unroll
+        for (uint turn = 0; turn < MOVE_DEPTH; turn++) {
+            uint word = start + turn * GROUP_SIZE;
+            if (word < words)
+                store_word(out + word * own.word_bytes, own.word_bytes, loaded[turn]);
+        }
+    }
+}
+
+#define MOVE_MEMBER(name, item_bytes, word_bytes, is_dense)                                        \
+    move_member(job->name, scratch->staged, (tile * TILE_ITEMS), before_tile, count);
+
+#endif
+
 COOP__INLINE void keep_write_tile(const keep_job *job, COOP_LOCAL keep_scratch *scratch, ulong tile,
                                   const keep_held *held, op_value before_tile) {
     uint count = account_for_tile(job, tile, before_tile, held->in_whole_tile);
+#if HAS_MOVES
+    FOR_EACH_MOVE(MOVE_MEMBER)
+#else
     write_staged(job, scratch, tile * TILE_ITEMS, out_at(&job->out, before_tile), count);
+#endif
 }

@@ -55,10 +55,7 @@ def gather(plan: Plan, x: Operand, picks: Picks, out: Operand, row_rank: int = 0
             break
     for start, nbytes in parts:
         word = math.gcd(start, nbytes, x.kind.form.alignment, out.kind.form.alignment)
-        x_words, out_words = (
-            each.restrided(_WORDS[word], (*each.shape, nbytes // word), (*each.kind.strides, word))
-            for each in (x, out)
-        )
+        x_words, out_words = as_words(x, word, nbytes), as_words(out, word, nbytes)
         inners = math.prod(x_words.shape[-1 - row_rank :])
         arguments = x_words, out_words, picks.outers, inners, start
         sides = x_words.side, out_words.side
@@ -77,6 +74,18 @@ def copy_items(plan: Plan, x: Operand, out: Operand, length: Slot | None = None)
     """In C order, as many items as both have, or else `length`."""
     count = min(x.size, out.size)
     gather(plan, x, Picks(None, count, length, count), out)
+
+
+def dense_copy(plan: Plan, x: Operand) -> Operand:
+    """In scratch. Of a list, it has all the room."""
+    copy_items(plan, x, copy := plan.scratch_array(x.shape, x.dtype))
+    return copy
+
+
+def as_words(x: Operand, word_bytes: int, nbytes: int) -> Operand:
+    """With one more axis, for the words in the first `nbytes` of each item."""
+    shape, steps = (*x.shape, nbytes // word_bytes), (*x.kind.strides, word_bytes)
+    return x.restrided(_WORDS[word_bytes], shape, steps)
 
 
 def check_indices(plan: Plan, picks: Picks) -> Picks:

@@ -1,43 +1,39 @@
 """The host side of ``ragged.h``. Its own kernels are in ragged.cl."""
 
+import bisect
 import ctypes
-import math
-from pathlib import Path
-from typing import Any, NamedTuple, SupportsIndex
+import functools
+from typing import Any, SupportsIndex
 
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.scan.scan import scan
 from clcoop.algorithms.select.select import select
-from clcoop.dispatch.call import call
-from clcoop.dispatch.operands import Operand, Value, dense_array
-from clcoop.dispatch.plan import Plan
-from clcoop.dispatch.programs import build_entry
+from clcoop.containers.ragged.csr import Rows, plan_arrays, plan_growth, plan_lists
+from clcoop.containers.ragged.layout import LENGTHS_OFFSET, RaggedLayout
+from clcoop.dispatch.call import Planner, call
+from clcoop.dispatch.operands import dense_array
 from clcoop.dispatch.workspace import workspace_of
-from clcoop.errors import CapacityError, DeviceError
+from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes
 from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands, kinds
-from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.items import Container, checked_capacity, item_dtype
+from clcoop.structures.items import Undo, Undoable, checked_capacity, item_dtype, overflow
+from clcoop.structures.list.list import List
 from clcoop.structures.storage import Queue, Waits
-from clcoop.tuning.look_up import look_up
-from clcoop.tuning.policies import RAGGED_POLICIES
 
-_LENGTHS_OFFSET = ctypes.sizeof(LAYOUT.ragged_state)
-_STRIPES: int = LAYOUT.RAGGED_STRIPES
-_SHORTEST_CHUNK_BYTES, _LONGEST_CHUNK_BYTES = 16, 1024
 _MOST_ROWS = 2**31 - 1
 _LAST_TOKEN = 2**32 - 2
-_LABELS = ("the lengths", "the offsets", "the items")
+_LABELS = ("the lengths", "the items", "the new state", "the new items")
 _RECOVERY = "clear() makes it usable again."
+_WAS_FULL: int = 1 << LAYOUT.RAGGED_WAS_FULL
 _MISUSES = {  # by their bits' numbers
     LAYOUT.RAGGED_BAD_ROW: "a kernel used row {row} of a Ragged with {rows} rows",
     LAYOUT.RAGGED_SHARED_ROW: "two work-items of one launch used row {row} of a Ragged, so it has"
@@ -48,37 +44,7 @@ _MISUSES = {  # by their bits' numbers
 }
 
 
-class RaggedLayout(NamedTuple):
-    """A Ragged's chunks. Its state is in ``private/ragged/layout.h``."""
-
-    rows: int
-    chunk_shift: int
-    stripe_chunks: int
-
-    @classmethod
-    def of(cls, rows: int, capacity: int, item_bytes: int) -> "RaggedLayout":
-        """The rows' own chunks hold under twice the capacity, unless they would be tiny."""
-        shortest = max(_SHORTEST_CHUNK_BYTES // item_bytes, 2)
-        items = max(
-            shortest, min(2 * (capacity // max(rows, 1)) - 1, _LONGEST_CHUNK_BYTES // item_bytes)
-        )
-        shift = items.bit_length() - 1
-        return cls(rows, shift, (capacity >> shift) // _STRIPES + 1)
-
-    @property
-    def chunks(self) -> int:
-        return self.rows + _STRIPES * self.stripe_chunks
-
-    @property
-    def owners_offset(self) -> int:
-        return _LENGTHS_OFFSET + 4 * (self.rows + 1)
-
-    @property
-    def state_bytes(self) -> int:
-        return self.owners_offset + 8 * self.chunks  # two words for a row, and for an extra chunk
-
-
-class Ragged(Container):
+class Ragged(Undoable):
     """A growing list for each of `rows` rows, through a ``COOP_RAGGED(T, name)`` parameter.
 
     Pushes add up over launches, in order. The rows may have any lengths that together stay within
@@ -98,19 +64,13 @@ class Ragged(Container):
     ) -> None:
         super().__init__(queue, allocator)
         self._dtype = item = item_dtype("Ragged", dtype)
-        largest = queue.device.max_mem_alloc_size
-        limit = min(LAYOUT.LONGEST_ROW - 1, largest // item.itemsize)
-        self._capacity = checked_capacity(capacity, limit, item)
+        self._largest_buffer = queue.device.max_mem_alloc_size
+        self._most_items = min(LAYOUT.LONGEST_ROW - 1, self._largest_buffer // item.itemsize)
+        self._capacity = checked_capacity(capacity, self._most_items, item)
         count = checked_count("rows", rows, 0, _MOST_ROWS)
-        self._layout = layout = RaggedLayout.of(count, self._capacity, item.itemsize)
-        sizes = (layout.state_bytes, (layout.chunks << layout.chunk_shift) * item.itemsize)
-        if max(sizes) > largest or layout.chunks >= LAYOUT.NO_CHUNK:
-            raise ValueError(
-                f"{count} rows with a capacity of {self._capacity} need a buffer of {max(sizes)}"
-                f" bytes, and this device's largest has {largest}: use fewer of either"
-            )
-        self._shape = LAYOUT.ragged_shape(**layout._asdict(), own_row=LAYOUT.NO_CHUNK)
-        self._state, self._items = map(self._allocate, sizes)
+        self._layout = self._checked_layout(count, self._capacity)
+        self._shape = self._layout.shape()
+        self._state, self._items = map(self._allocate, self._layout.sizes(item.itemsize))
         self.clear()
 
     def __repr__(self) -> str:
@@ -127,7 +87,24 @@ class Ragged(Container):
         Row `r` is ``values[offsets[r]:offsets[r + 1]]``, as in a CSR matrix. Offsets are int64.
         `values` holds memory for the whole capacity.
         """
-        return self._read(self._prepare(queue, wait_for), self._capacity)
+        queue = self._prepare(queue, wait_for)
+        offsets, values, status = self._read(queue, self._capacity)
+        shape, workspace = (self._checked_total(status),), workspace_of(queue)
+        return offsets, dense_array(
+            workspace, shape, self._dtype, values.base_data, self._allocator
+        )
+
+    def lists(self, *, queue: Queue = None, wait_for: Waits = None) -> tuple[List, List]:
+        """The same as `arrays`, as two new Lists, without waiting.
+
+        If the rows have failed, so have both lists, and all that is computed from them. A kernel
+        then finds every offset 0. Raises DeviceError if memory runs out. For example::
+
+            offsets, values = rows.lists()
+            totals = clcoop.reduce(values, segments=offsets)
+        """
+        offsets, values = self._call(plan_lists, self._prepare(queue, wait_for), ())
+        return offsets, values
 
     def get(
         self, *, queue: Queue = None, wait_for: Waits = None
@@ -137,11 +114,10 @@ class Ragged(Container):
         return offsets.get(), values.get()
 
     def _check(self, queue: cl.CommandQueue) -> None:
-        self._read(queue, 0)
+        self._checked_total(self._read(queue, 0)[-1])
 
     def _reset(self, queue: cl.CommandQueue) -> None:
-        nbytes = self._layout.owners_offset + 4 * self.rows
-        commands.zero(queue, self._events, self._state, 0, nbytes)
+        commands.zero(queue, self._events, self._state, 0, self._layout.zeroed_bytes)
         self._next_token, self._is_abandoned = 1, False
 
     # ---- Launches
@@ -153,46 +129,110 @@ class Ragged(Container):
             raise ValueError(f"a launch on a Ragged may have {_LAST_TOKEN} work-items at most")
         if self not in launch.written:  # it may be given twice
             if self._next_token + work_items - 1 > _LAST_TOKEN:
-                owners = self._layout.owners_offset, 4 * self.rows
-                commands.zero(launch.queue, self._events, self._state, *owners)
-                self._next_token = 1
+                self._forget_owners(launch.queue)
             self._shape.first_token = self._next_token
             self._next_token += work_items
         launch.errors = launch.errors or self._state
         return self._items, self._state, bytes(self._shape)
+
+    def _forget_owners(self, queue: cl.CommandQueue) -> None:
+        commands.zero(queue, self._events, self._state, self._layout.owners_offset, 4 * self.rows)
+        self._next_token = 1
 
     def _refuse_if_abandoned(self) -> None:
         if self._is_abandoned:
             cause = "a launch on this Ragged was interrupted, or it is still within clcoop.bind"
             raise DeviceError(f"{cause}. {_RECOVERY}")
 
+    # ---- Growing
+
+    def _fits(self, layout: RaggedLayout) -> bool:
+        sizes = layout.sizes(self._dtype.itemsize)
+        return bool(max(sizes) <= self._largest_buffer and layout.chunks < LAYOUT.NO_CHUNK)
+
+    def _checked_layout(self, rows: int, capacity: int) -> RaggedLayout:
+        layout = RaggedLayout.of(rows, capacity, self._dtype.itemsize)
+        if not self._fits(layout):
+            raise ValueError(
+                f"{rows} rows with a capacity of {capacity} need a buffer of"
+                f" {max(layout.sizes(self._dtype.itemsize))} bytes, and this device's largest has"
+                f" {self._largest_buffer}: use fewer of either"
+            )
+        return layout
+
+    @functools.cached_property
+    def _limit(self) -> int:  # type: ignore[override]
+        def is_too_large(capacity: int) -> bool:
+            return not self._fits(RaggedLayout.of(self.rows, capacity, self._dtype.itemsize))
+
+        capacities = range(self._most_items + 1)
+        return bisect.bisect(capacities, False, self._capacity, key=is_too_large) - 1
+
+    def _grow(self, queue: cl.CommandQueue, capacity: int) -> None:
+        """The rows go by way of CSR into new memory, with chunks that suit the new capacity."""
+        layout = self._checked_layout(self.rows, capacity)
+        with ENQUEUE_LOCK:
+            if capacity <= self._capacity:  # another thread was quicker
+                return
+            try:
+                state, items = map(self._allocate, layout.sizes(self._dtype.itemsize))
+                commands.zero(queue, self._events, state, 0, layout.zeroed_bytes)
+                self._call(plan_growth, queue, (layout,), state, items)
+                grown = state, items, layout, layout.shape(), capacity
+                self._state, self._items, self._layout, self._shape, self._capacity = grown
+            except cl.Error as error:  # a buffer may take its memory only at its first use
+                message = f"no room on the device for a Ragged of {capacity} items: {error}"
+                raise DeviceError(message) from error
+            finally:
+                if self._pooled:
+                    keep_until(self._events, self._pooled)
+                    self._pooled = [self._state, self._items]
+
+    def _needed(self, queue: cl.CommandQueue) -> int:
+        return self._total(self._read(queue, 0)[-1])
+
+    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
+        """Pushes leave earlier items in place, so the state is all that there is to restore."""
+        restore_state = self._back_up(queue, self._state, self._layout.state_bytes)
+
+        def undo() -> None:
+            restore_state()
+            self._forget_owners(queue)  # since the launch may have started the tokens over
+
+        return undo
+
     # ---- Reading
 
-    def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array]:
-        """The offsets, and the values if they fit in `room`. It waits once, at the end."""
-        self._refuse_if_abandoned()
-        place: dict[str, Any] = {"data": self._state, "offset": _LENGTHS_OFFSET}
-        lengths = cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
+    def _lengths(self, queue: cl.CommandQueue) -> cla.Array:
+        """A view of the state, through which a call follows the launches on the rows."""
+        place: dict[str, Any] = {"data": self._state, "offset": LENGTHS_OFFSET}
+        return cla.Array(queue, self.rows + 1, np.uint32, events=self._events, **place)
+
+    def _call(
+        self, planner: Planner, queue: cl.CommandQueue, options: tuple[Any, ...], *more: object
+    ) -> Any:
+        """For a planner of csr.py."""
         with ENQUEUE_LOCK:
-            offsets = scan(lengths, exclusive=True, dtype=np.int64, allocator=self._allocator)
-            options, args = (self._layout, self._dtype, room), (lengths, offsets, self._items)
-            values, copy = call(_plan_gather, options, _LABELS, args, queue, self._allocator, None)
+            self._refuse_if_abandoned()
+            options = Rows(self._layout, self._dtype, self._capacity), *options
+            args = self._lengths(queue), self._items, *more
+            return call(planner, options, _LABELS[: len(args)], args, queue, self._allocator, None)
+
+    def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array, Any]:
+        """The offsets, the values if they fit in `room`, and the coop__status. It waits once."""
+        offsets, values, copy = self._call(plan_arrays, queue, (room,))
         # A blocking read is 0.15 ms quicker on NVIDIA. It needs no lock, since the copy is private.
         status = LAYOUT.status()
         cl.enqueue_copy(queue, status, copy.base_data, wait_for=copy.events)
-        total = status.length.total
-        if total >= LAYOUT.IS_OPEN and not status.faults:  # a row may have been left open
-            named = {"open": np.uint32(LAYOUT.IS_OPEN)}
+        if status.length.total >= LAYOUT.IS_OPEN and not status.faults & ~_WAS_FULL:
+            lengths, named = self._lengths(queue), {"open": np.uint32(LAYOUT.IS_OPEN)}
             if (open_rows := select(lengths, "x == open", args=named, indices=True).get()).size:
                 status.faults = 1 << LAYOUT.RAGGED_OPEN_ROW
                 status.culprits[LAYOUT.RAGGED_OPEN_ROW] = open_rows[0]
-        self._raise_any_failure(status)
-        memory, workspace = values.base_data, workspace_of(queue)
-        shape = (min(total, room),)
-        return offsets, dense_array(workspace, shape, self._dtype, memory, self._allocator)
+        return offsets, values, status
 
-    def _raise_any_failure(self, status: Any) -> None:
-        """For the likeliest first cause."""
+    def _total(self, status: Any) -> int:
+        """Of the pushes. It raises the likeliest first cause of any failure but an overflow."""
         for bit, text in _MISUSES.items():
             if status.faults >> bit & 1:
                 row = ctypes.c_int64(status.culprits[bit]).value
@@ -200,36 +240,10 @@ class Ragged(Container):
         if status.inherited.faults:
             cause = DeferredError(status.inherited.faults, status.inherited.needed)
             raise cause.exception("Ragged", f" {_RECOVERY}")
-        if (total := status.length.total) > self._capacity:
-            raise CapacityError(
-                f"{total} items were pushed to a Ragged of capacity {self._capacity}. Give it a"
-                f" capacity of {total}. {_RECOVERY}",
-                total,
-            )
+        return int(status.length.total)
 
-
-def _plan_gather(
-    plan: Plan,
-    layout: RaggedLayout,
-    dtype: dtypes.DType,
-    room: int,
-    lengths: Operand,
-    offsets: Operand,
-    items: Value,
-) -> tuple[Operand, Operand]:
-    """The values, and a copy of the status. The `lengths` lie in the state."""
-    policy = look_up(RAGGED_POLICIES, plan.target.device)
-    word_bytes = math.gcd(dtype.itemsize, max(dtypes.WORDS))
-    settings = {"CLUSTER": policy.team, "DEPTH": policy.depth, "SPAN": policy.span}
-    entry = Path(__file__).with_suffix(".cl")
-    kernels = build_entry(plan.target, entry, {"WORD": dtypes.WORDS[word_bytes], **settings})
-
-    values = plan.new_array((room,), dtype)
-    status = plan.new_array((ctypes.sizeof(LAYOUT.status),), np.dtype(np.uint8))
-    chunks = layout.chunks if room else 1
-    groups = -(-chunks * policy.team // (policy.span * policy.group_size))
-    shape = bytes(LAYOUT.ragged_shape(**layout._asdict()))
-    counts = (chunks, dtype.itemsize // word_bytes, room)
-    args = (items, lengths.memory, shape, *counts, offsets.memory, values.memory, status.memory)
-    plan.launch(kernels["gather"], groups, policy.group_size, *args)
-    return values, status
+    def _checked_total(self, status: Any) -> int:
+        total = self._total(status)
+        if total > self._capacity or status.faults & _WAS_FULL:
+            raise overflow("Ragged", total, self._capacity, f" {_RECOVERY}")
+        return total

@@ -5,7 +5,7 @@
 //         if (x[i] > limit) coop_push(out, i);
 //     }
 //
-// Within a launch, a list shows the items that it held when the launch began.
+// Within a launch, a list shows the items that it held when the launch began, and not its pushes.
 #ifndef COOP__LIST_H
 #define COOP__LIST_H
 
@@ -81,9 +81,19 @@
 // The length when this launch began, as a ulong.
 #define coop_list_size(name) coop__list_size(COOP__STATE(name), COOP__ERRORS(name))
 
-// The item at `index`, which must be below coop_list_size. The comma rules out assigning to it.
-#define coop_list_get(name, index)                                                                 \
-    ((void)0, COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__ERRORS(name), (index))])
+// The item at `index`, which must be below coop_list_size. It can be assigned to, unless the list
+// is const. clcoop.collect looks for this name in a source, to know that it must back the items up.
+#define coop_list_at(name, index)                                                                  \
+    (COOP__ITEMS(name)[coop__list_check(COOP__STATE(name), COOP__ERRORS(name), (index))])
+
+// The same item's value. The comma rules out assigning to it.
+#define coop_list_get(name, index) ((void)0, coop_list_at(name, index))
+
+// Runs the body once for each `long index` from 0 below coop_list_size, in a launch of any size.
+// With the list as its global size, a work-item has one index or none. It must hold no barrier.
+#define COOP_FOR_LIST(name, index)                                                                 \
+    for (long index = coop__global_id(), coop__end = coop_list_size(name); index < coop__end;      \
+         index += get_global_size(0) * get_global_size(1) * get_global_size(2))
 
 // Does nothing, but does not build if a pop would convert its item to another type.
 #define COOP__MUST_TAKE_ITEM(name, destination)                                                    \

@@ -40,15 +40,18 @@ _REWORDINGS_BY_LINE = {
     ("array size is negative", r"COOP_(FOR|DRAIN)|coop_grid_sync|coop_worklist_next"): "the whole"
     " grid must reach this, so it cannot stand in the body of a COOP_FOR or a drain: for an inner"
     " loop, write a plain `for` or use COOP_FOR_NESTED",
-    ("expected ", r"COOP_FOR(_NESTED)?\(\s*\w+\s*,\s*\w+\s+\w+\s*,"): "give the index's name alone:"
-    " it is a long",
+    (
+        "expected ",
+        r"COOP_FOR(_NESTED|_LIST)?\(\s*\w+\s*,\s*\w+\s+\w+\s*[,)]",
+    ): "give the index's name alone: it is a long",
     (r"undeclared identifier '(\w+)'", r"COOP_DRAIN\w*\(\s*\w+\s*,\s*\w+\s*[,)]"): r"\g<0>: declare"
     r" the item with its type, as in `int \1`",
     (_REF_AS_POINTER, _TAKES_OR_GIVES_A_REF): "a coop_ref is not a pointer: keep the coop_ref, and"
     " get the pointer from coop_deref",
     ("compatible types", "COOP_STAGE_DECLARE"): "a stage must have its list's type",
-    ("read-only variable", r"coop_(push|pop|reserve|list_set|stage_)"): r"\g<0>: a list declared"
-    " const can only be read",
+    ("read-only variable", r"coop_(push|pop|reserve|list_set|list_at|stage_)"): r"\g<0>: a list"
+    " declared const can only be read",
+    ("not assignable", "coop_list_get"): r"\g<0>: change an item through coop_list_at",
     ("expected expression", r"= *coop_push"): "coop_push has no value; coop_reserve gives an index",
     ("too few arguments to function call", "COOP_LIST_ARG"): r"\g<0>: pass a COOP_STAGE as"
     " COOP_STAGE_ARG(name)",

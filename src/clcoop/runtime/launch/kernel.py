@@ -12,13 +12,13 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import paths, workarounds
-from clcoop.runtime.launch import events
+from clcoop.runtime.launch import events, kinds
 from clcoop.runtime.launch.binders import BINDERS, structure_for
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, check_queue, keep_until, waits_for
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, Slot
 from clcoop.runtime.launch.signature import Passing, merge_structures
-from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.views import ViewCopies
 
 _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT_OF_RESOURCES)
@@ -58,6 +58,7 @@ class Kernel:
 
         self._accepted_queue = (object(), False)
         self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
+        self._cover_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.cover)
 
     def __repr__(self) -> str:
         return f"<clcoop.Kernel {self._signature()}>"
@@ -65,7 +66,7 @@ class Kernel:
     def __call__(
         self,
         queue: cl.CommandQueue,
-        global_size: Size | None,
+        global_size: Size | Structure | None,
         local_size: Size | None,
         *args: object,
         global_offset: Size | None = None,
@@ -75,7 +76,8 @@ class Kernel:
 
         It runs after `wait_for` and the events of every array and structure among `args`, and later
         uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
-        `global_offset` is added to each work-item's global id.
+        A List among `args` may be the `global_size`, which gives a work-item for each item that it
+        has room for. `global_offset` is added to each work-item's global id.
 
         Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError
         if the driver refuses it. Example: ``program.scale(queue, x.shape, None, x, 2.0)``.
@@ -89,6 +91,8 @@ class Kernel:
             ndrange = self._grid_range(global_size, local_size, global_offset, args)
             if self._has_solo_form and ndrange.groups == ndrange.work_items:
                 return self._solo_form(queue, None, local_size, *args, wait_for=wait_for)
+        elif isinstance(global_size, Structure):
+            ndrange = self._list_range(global_size, local_size, args)
         else:
             try:
                 ndrange = self._check_known_sizes(global_size, local_size)
@@ -159,9 +163,25 @@ class Kernel:
     def _signature(self) -> str:
         return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
 
+    def _list_range(self, items: Any, local_size: Size | None, args: tuple[object, ...]) -> NDRange:
+        if items._kind is not kinds.LIST:
+            raise TypeError(
+                "global_size must be an integer, a tuple of them or a List, not a"
+                f" {items._kind.name}"
+            )
+        if not any(each is items for each in args):
+            raise ValueError(
+                "global_size is a List that is not among the kernel's arguments, so the kernel"
+                " could not tell where its items end: pass it as a COOP_LIST too"
+            )
+        try:
+            return self._cover_known_sizes(items.capacity, local_size)
+        except TypeError:  # perhaps only unhashable
+            return self._limits.cover(items.capacity, local_size)
+
     def _grid_range(
         self,
-        global_size: Size | None,
+        global_size: object,
         local_size: Size | None,
         offset: Size | None,
         args: tuple[object, ...],

@@ -40,6 +40,6 @@ WORKLIST = StructureKind(
 )
 ARENA = StructureKind("Arena", Turn.SECOND, _NEEDS, shares="BLOCKS")
 HEAP = StructureKind("Heap", Turn.SECOND, _NEEDS, shares="BLOCKS")
-RAGGED = StructureKind("Ragged", Turn.SECOND, f"has no rows {_DECLARE}", has_items=True)
+RAGGED = StructureKind("Ragged", Turn.SECOND, f"has no rows {_DECLARE}", True, can_be_undone=True)
 
 KINDS = {kind.name.upper(): kind for kind in (LIST, GRID, WORKLIST, ARENA, HEAP, RAGGED)}

@@ -8,6 +8,7 @@ from typing import NamedTuple, SupportsIndex
 import pyopencl as cl
 
 Size = SupportsIndex | Iterable[SupportsIndex]
+_USUAL_GROUP = 256  # for a launch over a list
 
 
 class NDRange(NamedTuple):
@@ -65,6 +66,12 @@ class SizeLimits:
         group = _dimensions("local_size", local_size)
         self._check_group(group, group)
         return self.check((groups(math.prod(group)) * group[0], *group[1:]), group)
+
+    def cover(self, items: int, local_size: Size | None) -> NDRange:
+        """A work-item or more for each. There is one group at least, to pass a failure on."""
+        if local_size is not None and len(_dimensions("local_size", local_size)) > 1:
+            raise ValueError(f"a launch over a List has one dimension, not local_size {local_size}")
+        return self.grid(local_size, _USUAL_GROUP, lambda group: -(-items // group) or 1)
 
     def _check_group(self, whole: tuple[int, ...], group: tuple[int, ...]) -> None:
         if len(group) != len(whole):

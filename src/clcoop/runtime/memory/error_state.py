@@ -61,7 +61,8 @@ class DeferredError(NamedTuple):
         if self.needed:
             return CapacityError(
                 f"this {holder} is incomplete: a kernel that filled it used a list or worklist that"
-                f" had overflowed. That one needed a capacity of {self.needed}.{recovery}",
+                " had overflowed, or the rows of a Ragged that had. That one needed a capacity of"
+                f" {self.needed}.{recovery}",
                 self.needed,
             )
         index = ~self.culprit % 2**64
@@ -72,7 +73,8 @@ class DeferredError(NamedTuple):
                 )
         return own or DeviceError(
             f"this {holder} may be wrong: a kernel that filled it used a list or grid that had"
-            f" failed. Call check() on that one for the cause.{recovery}"
+            " failed, or the rows of a Ragged that had. Call check() on that one for the"
+            f" cause.{recovery}"
         )
 
 

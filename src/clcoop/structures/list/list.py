@@ -1,5 +1,6 @@
 """The host side of ``list.h``."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any, SupportsIndex
@@ -11,18 +12,27 @@ import pyopencl.array as cla
 
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_array
 from clcoop.runtime.memory.strides import dense_strides
 from clcoop.runtime.pyopencl_compat import array_attributes
-from clcoop.structures.items import HeldItems, ItemSequence, Result, checked_capacity, item_dtype
+from clcoop.structures.items import (
+    HeldItems,
+    ItemSequence,
+    Result,
+    Undo,
+    Undoable,
+    checked_capacity,
+    item_dtype,
+)
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.list.stripes import setup_for
 from clcoop.structures.storage import Queue, Waits
 
 
-class List(ItemSequence):
+class List(ItemSequence, Undoable):
     """A list on the device that kernels append to, through a ``COOP_LIST(T, name)`` parameter.
 
     Pushes add up over launches, in no fixed order. If they exceed `capacity`, or a kernel misuses
@@ -54,8 +64,12 @@ class List(ItemSequence):
 
     @property
     def capacity(self) -> int:
-        """How many items fit. `collect` may raise it."""
+        """How many items fit. `reserve` and `collect` raise it."""
         return self._storage.capacity
+
+    @functools.cached_property
+    def _limit(self) -> int:  # type: ignore[override]
+        return setup_for(self._queue, self._dtype).limit
 
     def __len__(self) -> int:
         """Wait for the list, raise any failure, and return the number of items."""
@@ -71,7 +85,7 @@ class List(ItemSequence):
     def array(self, *, queue: Queue = None, wait_for: Waits = None) -> cla.Array:
         """Check the list, and return its items on the device.
 
-        The array is a view: copy it if it must outlast a `clear` or a pop.
+        The array is a view: copy it if it must outlast a `clear`, a pop or a change in place.
         """
         queue, storage = self._prepare(queue, wait_for), self._storage
         shape, dtype = (storage.length(queue), *storage.dtype.shape), storage.dtype.base
@@ -86,6 +100,29 @@ class List(ItemSequence):
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         self._storage.restart(queue)
+
+    def _grow(self, queue: cl.CommandQueue, capacity: int) -> None:
+        self._storage.grow(queue, capacity)
+
+    def _needed(self, queue: cl.CommandQueue) -> int:
+        status = self._storage.read_status(queue)
+        if status.error.faults & ~LAYOUT.ERROR_FULL:
+            raise self._storage.failure(status)
+        return int(status.total)
+
+    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
+        own, changes, restore_items = self._storage, self._storage.changes, None
+        if may_change_items and (length := own.length(queue)):
+            with ENQUEUE_LOCK:
+                commands.await_views(own.view_queues, self._events)
+                restore_items = self._back_up(queue, own.items, length * self._dtype.itemsize)
+
+        def undo() -> None:
+            own.roll_back(queue, changes)
+            if restore_items:
+                restore_items()
+
+        return undo
 
     def _at_items(self, queue: cl.CommandQueue, enqueue: Callable[[HeldItems], Result]) -> Result:
         own, changes = self._storage, self._storage.changes

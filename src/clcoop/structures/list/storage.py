@@ -4,13 +4,14 @@ from typing import Any
 
 import pyopencl as cl
 
-from clcoop.errors import CapacityError, DeviceError, Error
+from clcoop.errors import DeviceError, Error
 from clcoop.runtime.launch import commands
-from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, cover_unknown_commands
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Memory, Pool
+from clcoop.structures.items import overflow
 from clcoop.structures.list.stripes import Striping, setup_for
 from clcoop.structures.sized_buffer import RECOVERY, SizedBuffer
 
@@ -23,8 +24,8 @@ _MISUSES = {
     LAYOUT.LIST_NOT_FLUSHED: "staged pushes were lost: the whole group must reach coop_stage_flush",
 }
 _BAD_INDEX = (
-    "a kernel used an index outside this list: coop_list_get needs one below coop_list_size, and"
-    " coop_list_set one below the count that was reserved"
+    "a kernel used an index outside this list: coop_list_get and coop_list_at need one below"
+    " coop_list_size, and coop_list_set one below the count that was reserved"
 )
 
 
@@ -32,9 +33,9 @@ class ListStorage(SizedBuffer):
     _stripes: Memory = None  # allocated when a kernel can push
     _striping: Striping | None = None
 
-    def move(self, pool: Pool) -> None:
+    def new_home(self, pool: Pool) -> Memory:
         self._drop_stripes()  # so the list stays within twice its capacity
-        super().move(pool)
+        return super().new_home(pool)
 
     def read_status(self, queue: cl.CommandQueue) -> Any:
         """Its coop__length, with the faults of launches that only read it too."""
@@ -62,12 +63,7 @@ class ListStorage(SizedBuffer):
                 return DeferredError(faults, 0, status.culprit).exception("list", RECOVERY, misuse)
         own: Error | None = None
         if faults & LAYOUT.ERROR_FULL:
-            own = CapacityError(
-                f"{total} items were pushed to a list of capacity {self.capacity}. Give it a"
-                f" capacity of {total}, or use clcoop.collect if the kernel is safe to"
-                f" repeat.{RECOVERY}",
-                total,
-            )
+            own = overflow("list", total, self.capacity, RECOVERY)
         elif faults & LAYOUT.LIST_BAD_INDEX:
             own = DeviceError(f"{_BAD_INDEX}.{RECOVERY}")
         deferred = DeferredError(faults, status.error.needed, status.culprit)
@@ -86,7 +82,9 @@ class ListStorage(SizedBuffer):
         commands.await_views(self.view_queues, self.events, launch)
         if self._stripes is None:
             striping.setup.prepare()
-            self._stripes = self.new_items(self.capacity)
+            # A list that has moved has a pool, and is likely to drop these again.
+            is_pooled = self.pool is not None and launch.queue is self.pool.queue
+            self._stripes = self.new_items(self.capacity, self.pool if is_pooled else None)
         self.spare = self.spare or self.new_state(launch.queue)
         self.blank = self.blank or self.new_state(launch.queue)
         launch.errors = launch.errors or state
@@ -103,7 +101,7 @@ class ListStorage(SizedBuffer):
         self.changes += 1
         return event
 
-    # ---- Undoing a launch, for `collect`
+    # ---- Undoing a launch, and growing
 
     def roll_back(self, queue: cl.CommandQueue, earlier_changes: int) -> None:
         """Undo the one launch since `changes` had that value. Pushes and pops leave earlier items
@@ -117,13 +115,22 @@ class ListStorage(SizedBuffer):
             self.changes += 1
 
     def grow(self, queue: cl.CommandQueue, capacity: int) -> None:
-        kept_bytes = self.length(queue) * self.dtype.itemsize
+        """Only the device knows the length, so all the old room is copied. The state stays."""
         with ENQUEUE_LOCK:
+            if capacity <= self.capacity:  # another thread was quicker
+                return
+            self.state_to_read()  # within `bind`, a kernel may yet write to the old memory
             self._drop_stripes()
-            items = self.new_items(capacity)
-            if kept_bytes:
-                commands.copy(queue, [self.events], (items, 0), (self.items, 0), kept_bytes)
-            self.retire(self.items)
+            items, nbytes = self.new_items(capacity), (self.capacity or 1) * self.dtype.itemsize
+            commands.await_views(self.view_queues, self.events)
+            try:
+                commands.copy(queue, [self.events], (items, 0), (self.items, 0), nbytes)
+            except BaseException as error:
+                cover_unknown_commands(queue, [self.events], items)
+                if isinstance(error, cl.Error):
+                    message = f"no room on the device for a list of {capacity} items: {error}"
+                    raise DeviceError(message) from error
+                raise
             self.items, self.capacity, self._striping = items, capacity, None
 
     def _drop_stripes(self) -> None:

@@ -53,7 +53,7 @@ static coop_host_result check_rows(coop_host_structure *ragged, const void *copy
     return found->count > ragged->capacity ? too_small(ragged, found->count) : COOP_HOST_OK;
 }
 
-// Copies each chunk to its place, as ragged.cl does on the device. `extras` has room for the places
+// Copies each chunk to its place, as csr.cl does on the device. `extras` has room for the places
 // of the extra chunks, and after those for the items of all.
 static coop_host_result gather_rows(coop_host_structure *ragged, coop__extra_chunk *extras,
                                     cl_long *offsets, char *values) {

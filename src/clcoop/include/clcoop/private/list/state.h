@@ -90,7 +90,8 @@ static inline ulong coop__list_check(global coop__list_state *state, global coop
                                      ulong index) {
     if (index < coop__list_size(state, errors))
         return index;
-    atomic_or(&state->status.faults, COOP__LIST_BAD_INDEX);
+    if (!state->status.length.error.faults) // or else the index may be good, and is not to blame
+        atomic_or(&state->status.faults, COOP__LIST_BAD_INDEX);
     coop__note_bad_input(errors, 0);
     return 0;
 }

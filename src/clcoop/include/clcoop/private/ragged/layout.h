@@ -8,6 +8,7 @@
 #define COOP__RAGGED_SHARED_ROW 1
 #define COOP__RAGGED_OPEN_ROW 2
 #define COOP__RAGGED_CLOSED_ROW 3
+#define COOP__RAGGED_WAS_FULL 4 // before it grew, so its lengths count items that it lacks
 
 #define COOP__RAGGED_STRIPES 64
 #define COOP__NO_CHUNK 0xffffffffu

@@ -1,0 +1,67 @@
+"""``append``. Its kernels are in append.cl."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+import pyopencl.array as cla
+
+from clcoop.algorithms.take.gather import as_words, dense_copy
+from clcoop.dispatch.call import call
+from clcoop.dispatch.operands import Operand
+from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.tiling import launch_for_each
+from clcoop.runtime import dtypes
+from clcoop.runtime.memory.allocation import may_overlap
+from clcoop.structures.items import host_items
+from clcoop.structures.list.list import List
+
+_ENTRY = Path(__file__).with_suffix(".cl")
+
+
+def append(
+    out: List,
+    items: npt.ArrayLike | cla.Array | List,
+    *,
+    queue: cl.CommandQueue | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+) -> List:
+    """Add `items` in order to the end of the List `out`, and return that. It does not wait.
+
+    `items` is a List, which may be `out`, any 1D view of its dtype, or Python numbers. A list of
+    rows takes rows of its shape. Anything else raises TypeError or ValueError. If the items do not
+    fit, or have failed, `out` fails: reading it raises CapacityError or their error.
+
+    >>> numbers = clcoop.List(clcoop.default_queue(), np.int32, 10)
+    >>> clcoop.append(clcoop.append(numbers, [1, 2]), numbers).get().tolist()
+    [1, 2, 1, 2]
+    """
+    if not isinstance(out, List):
+        raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
+    if not isinstance(items, (cla.Array, List, np.ndarray)):
+        items = host_items(items, out.dtype.base)
+    call(_plan, (items is out,), ("out", "items"), (out, items), queue, None, wait_for)
+    return out
+
+
+def _plan(plan: Plan, is_itself: bool, out: Operand, items: Operand) -> None:
+    items = out if is_itself else plan.read(items)  # a list has its own errors already
+    x, row = items.expanded(), out.dtype.shape
+    if x.dtype != out.dtype.base:
+        wanted, given = dtypes.describe(out.dtype.base), dtypes.describe(x.dtype)
+        raise TypeError(f"items must be {wanted}, as the list is, not {given}")
+    if not x.shape or x.shape[1:] != row:
+        wanted = f"rows of shape {row}" if row else "one dimension"
+        raise ValueError(f"items must have {wanted}, not shape {x.shape}")
+    plan.extend(out)
+    if not x.is_list and may_overlap(x.array, out.array):  # a view may reach past the list's end
+        x = dense_copy(plan, x)
+    words = as_words(x, x.kind.form.alignment, x.dtype.itemsize)
+    lengths = items.length, x.shape[0], out.length, out.size
+    arguments = *lengths, words, out.memory, out.dtype.itemsize // words.dtype.itemsize
+    kernels = launch_for_each(
+        plan, _ENTRY, "copy_to_end", words.size, arguments, {"x": words.side}, {}
+    )
+    plan.launch(kernels["add_to_length"], 1, 1, *lengths)

@@ -1,0 +1,117 @@
+"""The plan of a select that keeps rows, or compacts several arrays and lists by one condition.
+
+All that can fail is gathered in the call's error state, where select.cl also counts. Each result
+then gets a copy of that state, so they all agree.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clcoop.algorithms.select.condition import Condition, keep_values, most_items
+from clcoop.algorithms.select.members import Member, Move
+from clcoop.algorithms.select.program import INDEX, launch_select, select_program
+from clcoop.algorithms.take.gather import Picks, gather
+from clcoop.dispatch.lengths import require_length, set_state
+from clcoop.dispatch.operands import Operand, null_view
+from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.runtime import dtypes
+from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.allocation import may_overlap
+from clcoop.runtime.memory.strides import MOST_ITEMS
+from clcoop.tuning.look_up import look_up
+from clcoop.tuning.policies import SELECT_POLICIES
+
+_MOST_MOVES = 16  # a kernel's parameters may be limited to 1,024 bytes
+# Of an item of each member together. Beyond these, a tile is too much for one group.
+_MOST_MOVED_BYTES, _MOST_MOVED_BYTES_ON_CPU = 512, 2**14
+
+
+def plan_together(
+    plan: Plan,
+    condition: Condition,
+    ordered: bool,
+    indices: bool,
+    axis: int | None,
+    is_tuple: bool,
+    count: int,
+    *given: Argument,
+) -> Operand | tuple[Operand, ...]:
+    """`given` is the `count` members, the mask, each result's `out`, and the values of args."""
+    arrays = [as_operand(each) for each in given[:count]]
+    members, results = [Member.of(each, axis) for each in arrays], 1 if indices else count
+    leader = _leader(members)
+    mask, *given_outs = (each and as_operand(each) for each in given[count : count + 1 + results])
+    values = given[count + 1 + results :]
+    keep = keep_values(plan, condition, mask, values, leader, members, is_tuple)
+    beside = [each.items for each in members if not each.whole.is_list]
+    most = most_items(leader, [*(each for each in keep.indexed if not each.is_list), *beside])
+    for each in (*arrays, *keep.arrays):
+        plan.read(each, most=most if each.place == leader.place else MOST_ITEMS)
+    state = plan.all_faults()
+    for each in (*arrays, *keep.arrays):
+        if each.is_list and each.place != leader.place:
+            require_length(plan, each, leader.length, leader.size)
+            most = min(most, each.size)
+
+    wanted = [INDEX] if indices else [each.dtype for each in members]
+    outs = [result_list(plan, *each, leader.size) for each in zip(given_outs, wanted, strict=True)]
+    capacity = min(each.size for each in outs)
+    moves = () if indices else _moves(plan, members)
+    places = outs[0] if indices or moves else plan.scratch_array((min(most, capacity),), INDEX)
+    # The kernel loads x for `keep` alone. If that has no use for it, any one byte stands in.
+    x = members[0].items
+    x = x if keep.reads_x else x.restrided(np.dtype(np.uint8), (2,), (0,))
+    test = mask.side if mask else keep.code
+    tiled = select_program(plan.target, x.side, test, ordered, not moves, moves, is_alone=False)
+    moved = [
+        argument
+        for member, out in zip(members if moves else (), outs, strict=False)
+        for argument in (member.whole.memory, member.whole.offset, member.stride, out.memory)
+    ]
+    mask_view = (mask,) if mask else null_view()
+    job = x, leader.length, most, places, *mask_view, state, capacity, None
+    launch_select(plan, tiled, most, *job, *moved, *keep.arguments)
+
+    for member, out in zip(() if indices or moves else members, outs, strict=False):
+        picks = Picks(places, places.size, state, member.items.size)
+        gather(plan, member.whole, picks, out.expanded(), len(member.row))
+    for out in outs:
+        inputs = (*arrays, *keep.arrays) if out.array is not None else ()
+        set_state(plan, out, state, is_read=any(may_overlap(x.array, out.array) for x in inputs))
+    return tuple(outs) if is_tuple and not indices else outs[0]
+
+
+def _leader(members: Sequence[Member]) -> Operand:
+    """The items of the member whose length counts: the first list, if there is one."""
+    first, *others = sorted((each.items for each in members), key=lambda x: not x.is_list)
+    for other in others:
+        if first.is_list and len(other.shape) != 1:
+            raise ValueError(
+                f"{other.label} has shape {other.shape}, and beside a List it needs one dimension,"
+                " or axis=0"
+            )
+        if not first.is_list and other.shape != first.shape:
+            raise ValueError(
+                f"{first.label} has {first.shape} items or rows, and {other.label} has"
+                f" {other.shape}: they must be equal"
+            )
+    return first
+
+
+def result_list(plan: Plan, out: Operand | None, dtype: DType, size: int) -> Operand:
+    if out is None:
+        return plan.new_list(dtype, size)
+    if out.dtype != dtype:
+        wanted, found = dtypes.describe(dtype), dtypes.describe(out.dtype)
+        raise TypeError(f"{out.label} must be a List of {wanted}, not of {found}")
+    return out
+
+
+def _moves(plan: Plan, members: Sequence[Member]) -> tuple[Move, ...]:
+    """One for each member, or none if they are better gathered by the kept indices."""
+    moves = tuple(move for each in members if (move := each.move))
+    is_cpu = look_up(SELECT_POLICIES, plan.target.device).group_size == 1
+    most_bytes = _MOST_MOVED_BYTES_ON_CPU if is_cpu else _MOST_MOVED_BYTES
+    fits = sum(each.item_bytes for each in moves) <= most_bytes
+    return moves if fits and len(members) == len(moves) <= _MOST_MOVES else ()
