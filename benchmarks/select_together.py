@@ -39,11 +39,8 @@ def _contenders(queue: cl.CommandQueue, mask: Items, arrays: list[Items]) -> lis
         return all(map(np.array_equal, (each.get() for each in results), expected))
 
     def has_its_sums(results: Any) -> bool:
-        sums = (
-            [each.sum(dtype=float) for each in side]
-            for side in ([r.get() for r in results], expected)
-        )
-        return bool(np.allclose(*sums, rtol=1e-9))
+        sums = [each.get().sum(dtype=float) for each in results]
+        return np.allclose(sums, [each.sum(dtype=float) for each in expected], rtol=1e-9)
 
     together = functools.partial(clcoop.select, x, keep, axis=0)
     ways: dict[str, tuple[Callable[[], Any], Callable[[Any], bool]]] = {

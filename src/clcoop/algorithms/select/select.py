@@ -12,11 +12,10 @@ from clcoop.algorithms.fuse.fuse import traced
 from clcoop.algorithms.select.condition import Condition, keep_values, most_items
 from clcoop.algorithms.select.members import Member
 from clcoop.algorithms.select.program import INDEX, launch_select, select_program
-from clcoop.algorithms.select.together import plan_together, result_list
+from clcoop.algorithms.select.together import is_read, plan_together, result_list
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.dispatch.operands import ArrayInput, Operand, given_axis, null_view
 from clcoop.dispatch.plan import Argument, Plan, as_operand
-from clcoop.runtime.memory.allocation import may_overlap
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
@@ -98,10 +97,8 @@ def _plan(
     inputs = [plan.read(x, most=most), *map(plan.read, keep.arrays)]
     tiled = select_program(plan.target, x.side, mask.side if mask else keep.code, ordered, indices)
 
-    # An earlier tile may still have to read what a later one would replace.
-    is_read = out is not None and any(may_overlap(each.array, out.array) for each in inputs)
     out = result_list(plan, out, INDEX if indices else x.dtype, x.size)
-    blank = plan.refill(out, is_read=is_read)
+    blank = plan.refill(out, is_read=is_read(out, inputs))
     mask_view = (mask,) if mask else null_view()
     job = x, x.length, most, out, *mask_view, out.length, out.size, blank, *keep.arguments
     launch_select(plan, tiled, most, *job)

@@ -93,9 +93,9 @@ COOP__INLINE void shuffle_block(global uint *out, global const uint *items, ulon
 #if HAS_MOVES
 
 // Writes the first `left` kept items of one member's tile.
-COOP__INLINE void move_member(moved_member own, const keep_held *held, ulong first,
+COOP__INLINE void move_member(moved_member own, const keep_held *held, ulong tile,
                               ulong before_tile, uint left) {
-    global const char *items = own.first + (long)first * own.stride;
+    global const char *items = own.first + (long)tile * TILE_ITEMS * own.stride;
     global char *out = own.out + before_tile * own.item_bytes;
     bool can_shuffle = own.is_dense && own.item_bytes == 4 && own.word_bytes == 4;
     for (uint block = 0; left > 0; block++, items += BLOCK_ITEMS * own.stride) {
@@ -116,7 +116,7 @@ COOP__INLINE void move_member(moved_member own, const keep_held *held, ulong fir
 }
 
 #define MOVE_MEMBER(name, item_bytes, word_bytes, is_dense)                                        \
-    move_member(job->name, held, (tile * TILE_ITEMS), before_tile, left);
+    move_member(job->name, held, tile, before_tile, left);
 
 #endif
 

@@ -163,10 +163,10 @@ COOP__INLINE void write_staged(const keep_job *job, COOP_LOCAL keep_scratch *scr
 
 // Work-items take the words of the kept items in turn. So stores are coalesced, and loads as far as
 // the kept items are neighbours. The turns are rotated as in _first_place_to_store.
-COOP__INLINE void move_member(moved_member own, COOP_LOCAL const staged_item *places, ulong first,
+COOP__INLINE void move_member(moved_member own, COOP_LOCAL const staged_item *places, ulong tile,
                               ulong before_tile, uint count) {
     uint item_words = own.item_bytes / own.word_bytes, words = count * item_words;
-    global const char *tile = own.first + (long)first * own.stride;
+    global const char *items = own.first + (long)tile * TILE_ITEMS * own.stride;
     global char *out = own.out + before_tile * own.item_bytes;
     uint misalignment = (uint)(size_t)out / own.word_bytes % ALIGNED_ITEMS;
     for (uint start = ((uint)get_local_id(0) - misalignment) % GROUP_SIZE; start < words;
@@ -175,7 +175,7 @@ COOP__INLINE void move_member(moved_member own, COOP_LOCAL const staged_item *pl
 #pragma unroll
         for (uint turn = 0; turn < MOVE_DEPTH; turn++) {
             uint word = min(start + turn * GROUP_SIZE, words - 1);
-            global const char *item = tile + places[word / item_words] * own.stride;
+            global const char *item = items + places[word / item_words] * own.stride;
             loaded[turn] = load_word(item + word % item_words * own.word_bytes, own.word_bytes);
         }
 #pragma unroll
@@ -188,7 +188,7 @@ COOP__INLINE void move_member(moved_member own, COOP_LOCAL const staged_item *pl
 }
 
 #define MOVE_MEMBER(name, item_bytes, word_bytes, is_dense)                                        \
-    move_member(job->name, scratch->staged, (tile * TILE_ITEMS), before_tile, count);
+    move_member(job->name, scratch->staged, tile, before_tile, count);
 
 #endif
 

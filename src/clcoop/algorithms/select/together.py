@@ -17,6 +17,7 @@ from clcoop.dispatch.operands import Operand, null_view
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.allocation import may_overlap
 from clcoop.runtime.memory.strides import MOST_ITEMS
 from clcoop.tuning.look_up import look_up
@@ -44,42 +45,46 @@ def plan_together(
     mask, *given_outs = (each and as_operand(each) for each in given[count : count + 1 + results])
     values = given[count + 1 + results :]
     keep = keep_values(plan, condition, mask, values, leader, members, is_tuple)
-    beside = [each.items for each in members if not each.whole.is_list]
-    most = most_items(leader, [*(each for each in keep.indexed if not each.is_list), *beside])
-    for each in (*arrays, *keep.arrays):
-        plan.read(each, most=most if each.place == leader.place else MOST_ITEMS)
-    state = plan.all_faults()
-    for each in (*arrays, *keep.arrays):
-        if each.is_list and each.place != leader.place:
-            require_length(plan, each, leader.length, leader.size)
-            most = min(most, each.size)
+    inputs = [*arrays, *keep.arrays]
+    beside = [x for x in (*keep.indexed, *(each.items for each in members)) if not x.is_list]
+    most, state = _read_all(plan, inputs, leader, most_items(leader, beside))
 
     wanted = [INDEX] if indices else [each.dtype for each in members]
     outs = [result_list(plan, *each, leader.size) for each in zip(given_outs, wanted, strict=True)]
     capacity = min(each.size for each in outs)
     moves = () if indices else _moves(plan, members)
-    places = outs[0] if indices or moves else plan.scratch_array((min(most, capacity),), INDEX)
+    is_gathered = not indices and not moves
+    places = plan.scratch_array((min(most, capacity),), INDEX) if is_gathered else outs[0]
     # The kernel loads x for `keep` alone. If that has no use for it, any one byte stands in.
     x = members[0].items
     x = x if keep.reads_x else x.restrided(np.dtype(np.uint8), (2,), (0,))
     test = mask.side if mask else keep.code
     tiled = select_program(plan.target, x.side, test, ordered, not moves, moves, is_alone=False)
-    moved = [
-        argument
-        for member, out in zip(members if moves else (), outs, strict=False)
-        for argument in (member.whole.memory, member.whole.offset, member.stride, out.memory)
-    ]
-    mask_view = (mask,) if mask else null_view()
-    job = x, leader.length, most, places, *mask_view, state, capacity, None
-    launch_select(plan, tiled, most, *job, *moved, *keep.arguments)
+    job: list[object] = [x, leader.length, most, places, *((mask,) if mask else null_view())]
+    job += state, capacity, None
+    for member, out in zip(members, outs, strict=True) if moves else ():
+        job += member.whole.memory, member.whole.offset, member.stride, out.memory
+    launch_select(plan, tiled, most, *job, *keep.arguments)
 
-    for member, out in zip(() if indices or moves else members, outs, strict=False):
+    for member, out in zip(members, outs, strict=True) if is_gathered else ():
         picks = Picks(places, places.size, state, member.items.size)
         gather(plan, member.whole, picks, out.expanded(), len(member.row))
     for out in outs:
-        inputs = (*arrays, *keep.arrays) if out.array is not None else ()
-        set_state(plan, out, state, is_read=any(may_overlap(x.array, out.array) for x in inputs))
+        set_state(plan, out, state, is_read=is_read(out, inputs))
     return tuple(outs) if is_tuple and not indices else outs[0]
+
+
+def _read_all(plan: Plan, inputs: list[Operand], leader: Operand, most: int) -> tuple[int, Slot]:
+    """Have the call's state fail unless the `leader` has at most `most` items, and other lists as
+    many as it. Returns how many items all inputs have room for, and that state."""
+    for each in inputs:
+        plan.read(each, most=most if each.place == leader.place else MOST_ITEMS)
+    state = plan.all_faults()
+    for each in inputs:
+        if each.is_list and each.place != leader.place:
+            require_length(plan, each, leader.length, leader.size)
+            most = min(most, each.size)
+    return most, state
 
 
 def _leader(members: Sequence[Member]) -> Operand:
@@ -106,6 +111,11 @@ def result_list(plan: Plan, out: Operand | None, dtype: DType, size: int) -> Ope
         wanted, found = dtypes.describe(dtype), dtypes.describe(out.dtype)
         raise TypeError(f"{out.label} must be a List of {wanted}, not of {found}")
     return out
+
+
+def is_read(out: Operand, inputs: Sequence[Operand]) -> bool:
+    """If so, an earlier tile may still have to read what a later one would replace."""
+    return out.array is not None and any(may_overlap(each.array, out.array) for each in inputs)
 
 
 def _moves(plan: Plan, members: Sequence[Member]) -> tuple[Move, ...]:
