@@ -51,8 +51,7 @@ def begin(
             if not (is_own and workspace.in_order):
                 held.append(buffer.items)
             buffer.is_abandoned, buffer.items = True, values[place]
-        buffer.restart(queue)
-        buffer.is_abandoned = True  # unless all launches are made
+        buffer.restart(queue, is_abandoned=True)  # unless all launches are made
         values[place], values[place + START] = buffer.items, buffer.state
         if blank is not None:
             values[blank] = buffer.blank

@@ -55,9 +55,9 @@ class SizedBuffer:
             )
         return self.state
 
-    def restart(self, queue: cl.CommandQueue) -> None:
+    def restart(self, queue: cl.CommandQueue, *, is_abandoned: bool = False) -> None:
         """Switch to an empty state. The old one stays whole, as `spare`, for a launch that reads
-        these items and refills them."""
+        these items and refills them. Until that is enqueued, it `is_abandoned`."""
         if self.view_queues:
             commands.await_views(self.view_queues, self.events)
             self.view_queues.clear()
@@ -66,7 +66,7 @@ class SizedBuffer:
             self.blank = self.blank or self.new_state(queue)
             commands.zero(queue, self.events, self.blank, 0, self.state_bytes)
         self.state, self.blank, self.spare = self.blank, self.spare, self.state
-        self.is_abandoned = False
+        self.is_abandoned = is_abandoned
         self.changes += 1
 
     def new_home(self, pool: Pool) -> Memory:
