@@ -37,6 +37,24 @@ def power_law_graph(queue: cl.CommandQueue, power: int) -> scipy.sparse.csr_arra
     return scipy.sparse.csr_array(one_way + one_way.T, dtype=np.float64)
 
 
+class Drained:
+    """The example's kernel under `drain`. With a `first_capacity`, each run has a new worklist."""
+
+    def __init__(
+        self, search: Any, work: clcoop.Worklist, max_pushes: int | None, first_capacity: int = 0
+    ) -> None:
+        self._search, self._work = search, work
+        self._max_pushes, self._first_capacity = max_pushes, first_capacity
+
+    def run(self, source: int, levels: cla.Array) -> None:
+        search, work = self._search, self._work
+        if self._first_capacity:
+            work = clcoop.Worklist(work.queue, work.dtype, self._first_capacity)
+        launch = search.kernel, work.queue, None, search.group_size
+        args = work, *search.graph, levels.size, source, levels
+        clcoop.drain(*launch, *args, max_pushes=self._max_pushes)
+
+
 class HostLoop:
     """Plain PyOpenCL, with one launch and one small read a level, and nothing else."""
 
@@ -88,7 +106,11 @@ def contenders(
     def is_by_level() -> bool:
         return np.array_equal(answer[in_scipy()], np.sort(answer[answer >= 0]))
 
-    found = [on_device("Worklist", bfs.Search(queue, graph))]
+    search = bfs.Search(queue, graph)
+    found = [on_device("Worklist", search)]
+    for name, *options in (("in slices", None), ("may grow", 1), ("from 1,000", 1, 1000)):
+        work = clcoop.Worklist(queue, cltypes.long2, graph.size)
+        found.append(on_device(f"drain, {name}", Drained(search, work, *options)))
     on_cpu = paths.is_cpu(queue.device)
     for lanes in (1,) if on_cpu else (1, 4, 32, 256):
         name = "Host loop" if on_cpu else f"Host loop, {lanes} a vertex"

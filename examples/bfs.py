@@ -25,17 +25,17 @@ class Search:
 
     def __init__(self, queue: cl.CommandQueue, graph: matrices.Graph) -> None:
         self._queue, self._size = queue, graph.size
-        self._group_size, short_round = tuning(queue.device)
+        self.group_size, short_round = tuning(queue.device)
         source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
-        self._kernel = clcoop.build(queue, source, defines={"SHORT_ROUND": short_round}).search
-        self._graph = cla.to_device(queue, graph.starts), cla.to_device(queue, graph.heads)
+        self.kernel = clcoop.build(queue, source, defines={"SHORT_ROUND": short_round}).search
+        self.graph = cla.to_device(queue, graph.starts), cla.to_device(queue, graph.heads)
         self._frontier = clcoop.Worklist(queue, cltypes.long2, capacity=graph.size)
 
     def run(self, source: int, levels: cla.Array) -> None:
         """Fill `levels` with each vertex's number of edges from `source`, or -1."""
         matrices.check_source(source, self._size)
-        arguments = (self._frontier, *self._graph, self._size, source, levels)
-        self._kernel(self._queue, None, self._group_size, *arguments)
+        arguments = (self._frontier, *self.graph, self._size, source, levels)
+        self.kernel(self._queue, None, self.group_size, *arguments)
         self._frontier.check()
 
 

@@ -44,6 +44,7 @@ from clcoop.structures.heap.heap import Heap
 from clcoop.structures.heap.statistics import HeapStatistics
 from clcoop.structures.list.collect import collect
 from clcoop.structures.list.list import List
+from clcoop.structures.worklist.drain import drain
 from clcoop.structures.worklist.worklist import Worklist
 from clcoop.version import VERSION as _VERSION
 
@@ -85,6 +86,7 @@ __all__ = [
     "build",
     "collect",
     "default_queue",
+    "drain",
     "free_held",
     "fuse",
     "get_include",

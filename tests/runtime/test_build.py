@@ -230,7 +230,7 @@ def test_a_macro_that_says_kernel_leaves_the_next_function_alone(queue):
     assert "void helper(void)" in workarounds.add_placeholders(source)
     clcoop.build(queue, source).f(queue, 1, None, 0).wait()
     source = "#define KERNEL kernel\nvoid helper(COOP_HEAP(heap)) { coop_free(heap, 0); }"
-    assert workarounds.keep_allocators_scalar(source) == source
+    assert workarounds.keep_kernels_scalar(source) == source
 
 
 def test_a_program_names_its_kernels(lists):

@@ -92,6 +92,12 @@ class Storage(Structure):
             self._pooled = [*(self._pooled or ()), memory]
         return memory
 
+    def _release(self, memory: Memory) -> None:
+        """Let go of some of that early."""
+        if self._pooled:
+            keep_until(self._events, memory)
+            self._pooled = [each for each in self._pooled if each is not memory]
+
     def _prepare(self, queue: Queue, wait_for: Waits) -> cl.CommandQueue:
         """The queue to use. From now on the structure waits for `wait_for` too."""
         if queue is None:

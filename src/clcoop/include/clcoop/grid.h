@@ -18,6 +18,10 @@
 #ifndef COOP__GRID_H
 #define COOP__GRID_H
 
+#ifndef COOP__SLICED // the kernel was built for clcoop.drain
+#define COOP__SLICED 0
+#endif
+
 #include <clcoop/private/status/report.h>
 #include <clcoop/private/grid/layout.h>
 #include <clcoop/private/grid/state.h>
@@ -94,7 +98,7 @@ COOP__INLINE coop__indices coop__share_of(uint id, uint sharers, long size) {
 }
 
 COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {
-    if (!coop__grid_is_live(grid))
+    if (!coop__grid_may_work(grid))
         return coop__share_of(0, 1, 0);
     return coop__share_of(grid.group->rank * coop_group_size() + coop_local_id(),
                           grid.group->groups * coop_group_size(), size);
@@ -116,10 +120,7 @@ COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {
 // below `end`. Those two are expressions in `outer`. However uneven the inner loops are, all lanes
 // have work. The whole grid must reach it, and it ends on a sync.
 #define COOP_FOR_NESTED(name, outer, size, inner, first, end)                                      \
-    COOP__WALK(name, coop__walk_begin(COOP__GRID(name), (size)),                                   \
-               coop__walk_step(COOP__GRID(name), &coop__at),                                       \
-               coop__walk_end_pass(COOP__GRID(name), &coop__at), COOP__DECLARE_INDEX, outer,       \
-               inner, first, end)
+    COOP__WALK(name, coop__walk_begin(COOP__GRID(name), (size)), coop__walk, COOP__GRID(name), (void)0, COOP__DECLARE_INDEX, outer, inner, first, end)
 
 #endif
 

@@ -16,25 +16,47 @@
 
 #include <clcoop/grid.h>
 #include <clcoop/private/worklist/rounds.h>
+#include <clcoop/private/worklist/alone.h>
+#if COOP__SLICED
+#include <clcoop/private/worklist/slices.h>
+#else
+#include <clcoop/private/worklist/drain.h>
+#endif
 
 #define COOP__FRONTIERS(name) coop__WORKLIST__FRONTIERS__##name
 #define COOP__WORK_STAGE(name) coop__WORKLIST__STAGE__##name
 
+#if COOP__SLICED
+#define COOP__PENDING(name) coop__WORKLIST__PENDING__##name
+#define COOP__PENDING_PARAMETER(name) global uchar *COOP__PENDING(name),
+#define COOP__PENDING_ARG(name) COOP__PENDING(name),
+#define COOP__COUNT_PUSH(name) COOP__GRID_SHAPE(name).pushes++
+#define COOP__CHECK_PUSHES(name) (coop__check_pushes(COOP__GRID(name)), COOP__FORGET_PUSHES(name))
+#define COOP__FORGET_PUSHES(name) (COOP__GRID_SHAPE(name).pushes = 0)
+#else
+#define COOP__PENDING(name) 0
+#define COOP__PENDING_PARAMETER(name)
+#define COOP__PENDING_ARG(name)
+#define COOP__COUNT_PUSH(name) (void)0
+#define COOP__CHECK_PUSHES(name) (void)0
+#define COOP__FORGET_PUSHES(name) (void)0
+#endif
+
 // A worklist as a parameter of a kernel or helper.
-#define COOP_WORKLIST(type, name)                                                                  \
-    global type *COOP__FRONTIERS(name), local type *COOP__WORK_STAGE(name), COOP_GRID(name)
+#define COOP_WORKLIST(type, name) \
+    global type *COOP__FRONTIERS(name), local type *COOP__WORK_STAGE(name), COOP__PENDING_PARAMETER(name) COOP_GRID(name)
 
 // Passes a worklist on to a helper.
-#define COOP_WORKLIST_ARG(name) COOP__FRONTIERS(name), COOP__WORK_STAGE(name), COOP_GRID_ARG(name)
+#define COOP_WORKLIST_ARG(name) COOP__FRONTIERS(name), COOP__WORK_STAGE(name), COOP__PENDING_ARG(name) COOP_GRID_ARG(name)
 
-#define COOP__WORKLIST(name)                                                                       \
-    COOP__GRID(name), (global uchar *)COOP__FRONTIERS(name),                                       \
-        (local uchar *)COOP__WORK_STAGE(name), sizeof(*COOP__FRONTIERS(name))
+#define COOP__WORKLIST(name) \
+    ((coop__worklist){COOP__GRID(name), (global uchar *)COOP__FRONTIERS(name), (local uchar *)COOP__WORK_STAGE(name), sizeof(*COOP__FRONTIERS(name)), COOP__PENDING(name)})
 
 // ---- Pushing
 
 #define COOP__WORKLIST_PUSH(name, value)                                                           \
     do {                                                                                           \
+        COOP__COUNT_PUSH(name); \
         ulong coop__place = coop__worklist_stage(COOP__GRID(name));                                \
         if (coop__place != ULONG_MAX)                                                              \
             COOP__WORK_STAGE(name)[coop__place] = (value);                                         \
@@ -55,6 +77,15 @@
 #define coop_worklist_round(name)                                                                  \
     ((void)COOP__FRONTIERS(name), coop__worklist_round(COOP__GRID(name)))
 
+// Whether one work-item runs this round by itself, as on a CPU when rounds are very small. Plain
+// reads and writes then do what atomics would.
+#define coop_worklist_is_serial(name) \
+    ((void)COOP__FRONTIERS(name), coop__is_alone(COOP__GRID(name)))
+
+// Whether this launch goes on with a drain that clcoop.drain has paused.
+#define coop_worklist_is_resumed(name) \
+    ((void)COOP__FRONTIERS(name), COOP__GRID_SHAPE(name).is_resumed != 0)
+
 // ---- Running all rounds. The whole grid must reach these, and their bodies hold no barrier.
 
 #define COOP__DECLARE_ITEM(name, item, index)                                                      \
@@ -63,10 +94,7 @@
 // Runs the body for each item, declared as in `int vertex`, and each `long inner` from `first`
 // below `end`. Those two are expressions in the item, and lanes share the inner loops.
 #define COOP_DRAIN_NESTED(name, item, inner, first, end)                                           \
-    COOP__WALK(name, coop__drain_begin(COOP__GRID(name)),                                          \
-               coop__drain_step(COOP__WORKLIST(name), &coop__at),                                  \
-               coop__drain_end_pass(COOP__WORKLIST(name), &coop__at), COOP__DECLARE_ITEM, item,    \
-               inner, first, end)
+    COOP__WALK(name, (COOP__FORGET_PUSHES(name), coop__drain_begin(COOP__GRID(name))), coop__drain, COOP__WORKLIST(name), COOP__CHECK_PUSHES(name), COOP__DECLARE_ITEM, item, inner, first, end)
 
 // Runs the body once for each item.
 #define COOP_DRAIN(name, item) COOP_DRAIN_NESTED (name, item, coop__only, 0, 1)

@@ -25,8 +25,8 @@ _TEMPLATE_PARTS = (
 _KERNEL_OR_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*|\b(?:__)?kernel\b", re.MULTILINE)
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 _SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
-_TAKES_A_HEAP = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_HEAP\b[^;{}"]*\{')
-_MAY_ALLOCATE = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG)\b")
+_TAKES_A_STRUCTURE = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_(?:HEAP|WORKLIST)\b[^;{}"]*\{')
+_IS_SCALAR_WORK = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG|COOP_DRAIN(_NESTED)?)\b")
 _CHOOSES_A_WIDTH = re.compile(r"vec_(len|type)_hint|reqd_sub_group_size")
 
 
@@ -108,7 +108,7 @@ def for_build(device: cl.Device, source: str) -> Workarounds:
         if os.environ.get("CL_CONFIG_CPU_VECTORIZER_MODE", "0") != "0":  # it then refuses any hint
             return Workarounds(source, defines=defines)
         defines["COOP__SERIAL_KERNEL"] = _SCALAR_HINT
-        return Workarounds(keep_allocators_scalar(source), defines=defines)
+        return Workarounds(keep_kernels_scalar(source), defines=defines)
     return Workarounds(source)
 
 
@@ -131,14 +131,14 @@ def add_placeholders(source: str) -> str:
     return source
 
 
-def keep_allocators_scalar(source: str) -> str:
-    """Intel's compiler spends seconds on vectorising each kernel that allocates, and gains nothing.
-    It is left alone if the source says anything about widths."""
+def keep_kernels_scalar(source: str) -> str:
+    """Intel's compiler spends seconds on vectorising each kernel that allocates or drains, and gains
+    nothing. It is left alone if the source says anything about widths."""
     code = blank_comments(source)
     if _CHOOSES_A_WIDTH.search(code):
         return source
-    for match in _heads(_TAKES_A_HEAP, code):
-        if _MAY_ALLOCATE.search(_rest_of_block(code[match.end() :])):
+    for match in _heads(_TAKES_A_STRUCTURE, code):
+        if _IS_SCALAR_WORK.search(_rest_of_block(code[match.end() :])):
             source = source[: match.start()] + _SCALAR_HINT + source[match.start() :]
     return source
 

@@ -209,7 +209,15 @@ class Kernel:
     def _solo_form(self) -> "Kernel":
         """A grid's kernel built again without barriers, for its usual groups of one work-item.
         PoCL can miscompile many barriers in branches, or take hours over them."""
-        recipe = dataclasses.replace(self._recipe, is_solo=True)
+        return self._built_again(is_solo=True)
+
+    @functools.cached_property
+    def _sliced_form(self) -> "Kernel":
+        """A worklist's kernel built again with a drain that can pause."""
+        return self._built_again(defines={**self._recipe.defines, "COOP__SLICED": "1"})
+
+    def _built_again(self, **changes: Any) -> "Kernel":
+        recipe = dataclasses.replace(self._recipe, **changes)
         program, _ = compile_recipe(recipe)
         return Kernel(BareKernel(program, self._name), recipe, self._types)
 

@@ -32,12 +32,22 @@ _launch_numbers = itertools.count(secrets.randbits(30))
 _BARRIERS = LAYOUT.grid_state.barriers
 
 _JOIN = "begin the kernel with `if (!coop_grid_join(name)) return;`"
+ONE_DRAIN = (
+    "under clcoop.drain, each launch of a kernel must reach one COOP_DRAIN or COOP_DRAIN_NESTED,"
+    " once, and no coop_worklist_next"
+)
 _MISUSES = {
     LAYOUT.GRID_NOT_JOINED: f"a kernel used a grid that it had not joined: {_JOIN}",
     LAYOUT.GRID_JOINED_TWICE: f"a kernel called coop_grid_join twice: {_JOIN}, and join nowhere"
     " else",
     LAYOUT.GRID_BAD_INDEX: "coop_worklist_get was given an index that is not below"
     " coop_worklist_size",
+    LAYOUT.GRID_REPEATED: "clcoop.drain launches a kernel several times, and this one would repeat"
+    " the shared loops or pushes before its drain: put them within"
+    " `if (!coop_worklist_is_resumed(name))`",
+    LAYOUT.GRID_NOT_ONE_DRAIN: ONE_DRAIN,
+    LAYOUT.GRID_TOO_MANY_PUSHES: "one run of a drain's body pushed more items than max_pushes"
+    " allows, so some may have been lost: give clcoop.drain a larger one",
 }
 
 
@@ -216,7 +226,9 @@ class GridStorage(Storage):
                 " incomplete. Every group that joins must reach every sync. If a phase can take"
                 f" that long, raise the timeout. {recovery}"
             )
-        if (waiting := waiting_items(state)) > self._capacity:
+        # A drain that was left halfway has not said where its counters stood.
+        is_counted = faults & LAYOUT.GRID_FULL or not state.progress.is_draining
+        if is_counted and (waiting := waiting_items(state)) > self._capacity:
             return CapacityError(
                 f"one round pushed {waiting} items to a worklist of capacity {self._capacity}, and"
                 " the results are incomplete. Start again with at least that capacity; later"

@@ -151,7 +151,8 @@ static coop_host_result check_worklist(coop_host_structure *grid, const void *co
                     "a sync could not complete within %g s, and the results are incomplete. Every"
                     " work-item that joins must reach every sync",
                     grid->timeout);
-    if (found->count > grid->capacity)
+    // A drain that was left halfway has not said where its counters stood.
+    if (found->count > grid->capacity && (faults & COOP__GRID_FULL || !state->progress.is_draining))
         return too_small(grid, found->count);
     TRY(check_inherited(grid, state->status.inherited));
     TRY(check_inherited(grid, (coop__error_state){.faults = faults & COOP__GRID_INHERITED}));

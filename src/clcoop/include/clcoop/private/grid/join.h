@@ -13,7 +13,7 @@ COOP__INLINE bool coop__take_over(coop__grid grid) {
     uint frontier = progress->frontier;
     if (progress->is_draining)
         coop__grid_give_up(grid, COOP__GRID_LEFT_DRAIN);
-    bool is_empty =
+    bool is_empty = !grid.shape.is_resumed &&
         coop__settled(&grid.state->pushed[frontier]) == progress->pushed_before[frontier];
     if (is_empty)
         progress->rounds = 0;
@@ -67,7 +67,10 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     coop__grid_leave(grid);
     group->rank = group->sense = group->staged = group->stage_room = 0;
     group->deferred_before[0] = group->deferred_before[1] = 0;
-    group->groups = 1;
+    group->runs_before[0] = group->runs_before[1] = 0;
+    group->groups = group->passes = 1;
+    group->is_alone = group->has_drained = 0;
+    group->is_resuming = grid.shape.is_resumed;
 
     uint faults = coop_atomic_load(&grid.state->status.faults);
     if (coop_atomic_load(&grid.state->status.inherited.faults))

@@ -8,6 +8,9 @@
 #define COOP__GRID_BAD_INDEX 32u
 #define COOP__GRID_LEFT_DRAIN 64u
 #define COOP__GRID_INHERITED 128u // an earlier launch read a failed list
+#define COOP__GRID_REPEATED 256u // this and the next two are those of a drain in slices
+#define COOP__GRID_NOT_ONE_DRAIN 512u
+#define COOP__GRID_TOO_MANY_PUSHES 1024u
 
 #define COOP__BARRIER_STATES 32
 #define COOP__GRID_FLAG_BYTES 128 // a cache line
@@ -17,6 +20,15 @@
 #define COOP__SENSE 0x80000000u // flips whenever all have arrived, so the word wraps harmlessly
 #define COOP__GIVEN_UP 1u
 #define COOP__ARRIVAL 2u
+
+// Where a worklist stands. It has two frontiers of items, which take turns at being pushed to.
+typedef struct {
+    ulong pushed_before[2]; // what each frontier's counter held when its turn began
+    ulong rounds;           // begun since the worklist last ran empty
+    ulong last_rounds;      // how many it had taken then
+    uint frontier;          // the one that is pushed to
+    uint is_draining;       // still set after a launch, it shows that a drain was left halfway
+} coop__progress;
 
 // What one launch starts from zero. Launches take these in turn, and the host zeroes them
 // all before it starts over. Each busy word has 128 bytes to itself.
@@ -28,24 +40,45 @@ typedef struct {
     uint groups; // how many take part; 0 until that is known
     uint groups_padding;
     coop__counter deferred[2]; // long ranges ever set aside, by the barrier's sense
-    uint deferred_padding[26];
+    coop__counter deferred_runs[2]; // their lengths, in slices: see worklist/slices.h
+    uint deferred_padding[2];
+    uint notes[2][4]; // by the sense: for each kind of note, the latest pass that left it
+    uint note_padding[12];
+
+    coop__progress handed_over[2]; // by the sense: where the rounds that ran alone have ended
+    ulong handed_sizes[2];
+    uint handed_padding[8];
 } coop__barrier_state;
 
-// Where a worklist stands. It has two frontiers of items, which take turns at being pushed to.
+// Where a drain in slices stands within its round: see worklist/slices.h.
 typedef struct {
-    ulong pushed_before[2]; // what each frontier's counter held when its turn began
-    ulong rounds;           // begun since the worklist last ran empty
-    ulong last_rounds;      // how many it had taken then
-    uint frontier;          // the one that is pushed to
-    uint is_draining;       // still set after a launch, it shows that a drain was left halfway
-} coop__progress;
+    ulong round_size;
+    ulong first, end;  // of the latest window of items. The round is over once that is at its end
+    ulong range_runs;  // at least the length of the deferred ranges
+    uint ranges;       // deferred ones that are still to be completed
+    uint portion;      // how much of each has been run
+    uint has_pending;  // the window has items that were passed over
+    uint window;       // the most items of the next one
+} coop__drain_place;
+
+// How the latest slice ended.
+typedef struct {
+    coop__drain_place place;
+    ulong wanted_room; // in the next round's frontier, if it paused for that
+    uint is_paused;
+    uint is_stuck;    // it cannot go on with less room than that
+    uint is_at_limit; // of its rounds
+    uint stamp;
+} coop__pause;
 
 typedef struct {
     coop__status status;
 
     coop__progress progress;
     uint groups; // of the latest launch
-    uint progress_padding[21];
+    uint groups_padding;
+    coop__pause pause;
+    uint progress_padding[2];
 
     coop__counter pushed[2]; // ever, to each frontier
     uint pushed_padding[28];
@@ -72,6 +105,15 @@ typedef struct {
     uint staged, stage_room; // a worklist's pushes that wait in local memory
     ulong round_size;
     coop__progress progress;
+    uint passes;   // of drains, in this launch
+    uint is_alone; // the first group runs the rounds by itself
+
+    // For a drain in slices.
+    coop__drain_place place;
+    ulong credit; // runs of the body that each wave may make in this pass
+    ulong runs_before[2];
+    uint pass_kind, next_kind, next_portion;
+    uint is_resuming, has_drained;
 } coop__grid_group;
 
 // A launch's constants.
@@ -86,4 +128,13 @@ typedef struct {
     uint longest_range; // that one wave keeps for itself
     uint most_deferred;
     uint stage_slots;
+
+    // For a drain in slices.
+    uint is_resumed;
+    uint most_pushes; // of one run of the body. 0 leaves them unbounded
+    uint pushes;      // spare: this work-item's, in its present run
+    uint most_window;
+    uint may_grow;
+    ulong slice_ticks;
+    ulong last_round; // it pauses once so many have been run
 } coop__grid_shape;

@@ -13,16 +13,33 @@
 #define COOP__MOST_BATCH (COOP__CPU ? 64u : COOP_MAX_LANES) // adjacent items that a wave takes
 #define COOP__CLUSTER_RANGES 512u // the most deferred ranges that one wave looks through
 
+#define COOP__WHOLE_PORTION (1u << 24)
+#define COOP__RUN_UNIT 64 // in which the lengths of deferred ranges are summed
+
+// What a drain carries from pass to pass.
+typedef struct {
+    ulong last_tick; // when the pass began, or the clock was last read in rounds that run alone
+    uint rounds_alone;
+
+    // In slices: see worklist/slices.h.
+    ulong first_tick, steps;
+    ulong credit;
+    uint notes; // of this pass, as bits
+    bool has_loaded; // a batch, since it last read the clock
+} coop__pace;
+
 typedef struct {
     bool coop__is_on;
 
     // The wave's way through the pass's items, or through its deferred ranges.
     ulong size, next;
     uint batch, left_in_batch; // a batch is 0 in the second pass
+    uint portion, next_portion; // of each range, that the second pass runs
 
     // This lane's item and range. With coop__has_item, the user's code gives the range.
     bool coop__is_loading, coop__has_item;
     ulong coop__index;
+    ulong coop__batch_end; // a wave of one lane goes through its batch in a loop of its own
     long coop__first, coop__end;
 
     // The wave's ranges, end to end.
@@ -32,6 +49,8 @@ typedef struct {
 
     // This step's work: the inner indices from coop__first to coop__end, for this item.
     ulong coop__owner;
+
+    coop__pace pace;
 } coop__walk;
 
 COOP__INLINE uint coop__grid_waves(coop__grid grid) {
@@ -59,10 +78,16 @@ COOP__INLINE coop__walk coop__walk_over(coop__grid grid, ulong size) {
 }
 
 COOP__INLINE coop__walk coop__walk_begin(coop__grid grid, long size) {
-    return coop__walk_over(grid, coop__grid_is_live(grid) ? max(size, 0L) : 0);
+    return coop__walk_over(grid, coop__grid_may_work(grid) ? max(size, 0L) : 0);
 }
 
 COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
+#if COOP_MAX_LANES == 1
+    walk->coop__has_item = true;
+    walk->coop__index = walk->next;
+    walk->coop__batch_end = min(walk->next + walk->batch, walk->size);
+    walk->next += coop__grid_waves(grid) * walk->batch;
+#else
     uint taken = min(walk->left_in_batch, coop_lane_count());
     walk->coop__index = walk->next + coop_lane_id();
     walk->coop__has_item = coop_lane_id() < taken && walk->coop__index < walk->size;
@@ -72,23 +97,35 @@ COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
         walk->next += (coop__grid_waves(grid) - 1) * walk->batch;
         walk->left_in_batch = walk->batch;
     }
+    walk->coop__batch_end = walk->coop__index + walk->coop__has_item;
+#endif
 }
 
-// False if the wave must keep the range. Among more items than there is room for, a range must be
-// longer to be set aside, so that the longest find room.
-COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk, ulong length) {
-    uint crowding =
-        (uint)min(walk->size, 7ul * grid.shape.most_deferred) / grid.shape.most_deferred;
-    if (length <= grid.shape.longest_range * (1 + crowding))
-        return false;
+// Sets this lane's range aside for the second pass, if there is room.
+COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk) {
+    global coop__barrier_state *counts = coop__barrier_of(grid);
     uint sense = coop__sense_index(grid);
-    ulong place = coop__claim_since(&coop__barrier_of(grid)->deferred[sense],
-                                    grid.group->deferred_before[sense], 1);
+    ulong place = coop__claim_since(&counts->deferred[sense], grid.group->deferred_before[sense], 1);
     if (place >= grid.shape.most_deferred)
         return false;
     coop__deferred_range range = {walk->coop__index, walk->coop__first, walk->coop__end};
     coop__deferred_of(grid)[place] = range;
+    if (COOP__SLICED)
+        coop__counter_add(&counts->deferred_runs[sense],
+                          (uint)min((ulong)(range.end - range.first) / COOP__RUN_UNIT + 1, (ulong)UINT_MAX));
     return true;
+}
+
+// The length of this lane's range, or 0 if it was long and has been set aside. Among more items
+// than there is room for, a range must be longer for that, so that the longest find room.
+COOP__INLINE ulong coop__kept_length(coop__grid grid, const coop__walk *walk) {
+    ulong length = walk->coop__end > walk->coop__first ? walk->coop__end - walk->coop__first : 0;
+    if (COOP__IS_LIKELY(length <= grid.shape.longest_range) || !walk->coop__has_item)
+        return length;
+    uint crowding =
+        (uint)min(walk->size, 7ul * grid.shape.most_deferred) / grid.shape.most_deferred;
+    bool is_long = length > grid.shape.longest_range * (1 + crowding);
+    return is_long && coop__defer(grid, walk) ? 0 : length;
 }
 
 // ---- The second pass. The waves form clusters, and each range is cut up within one cluster.
@@ -97,10 +134,16 @@ COOP__INLINE uint coop__clusters(coop__grid grid, uint ranges) {
     return min((ranges + COOP__CLUSTER_RANGES - 1) / COOP__CLUSTER_RANGES, coop__grid_waves(grid));
 }
 
-COOP__INLINE void coop__begin_second_pass(coop__grid grid, coop__walk *walk) {
-    walk->batch = 0;
-    walk->size = grid.group->deferred;
+COOP__INLINE void coop__begin_second_pass(coop__grid grid, coop__walk *walk, uint ranges) {
+    walk->batch = walk->portion = 0;
+    walk->next_portion = COOP__WHOLE_PORTION;
+    walk->size = ranges;
     walk->next = coop__grid_wave(grid) % coop__clusters(grid, walk->size);
+}
+
+static inline ulong coop__portion_of(ulong length, uint portion) {
+    return length / COOP__WHOLE_PORTION * portion +
+           length % COOP__WHOLE_PORTION * portion / COOP__WHOLE_PORTION;
 }
 
 COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
@@ -114,8 +157,14 @@ COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
     // Pieces are whole steps, so some members get none. A hash varies which ones those are.
     uint member = (wave / clusters + (place * 2654435769u >> 8)) % members;
     ulong length = range.end - range.first;
+    if (COOP__SLICED) {
+        ulong done = coop__portion_of(length, walk->portion);
+        range.first += done;
+        length = coop__portion_of(length, walk->next_portion) - done;
+    }
     ulong piece = (length / (members * COOP_MAX_LANES) + 1) * COOP_MAX_LANES;
     walk->coop__index = range.index;
+    walk->coop__batch_end = range.index + 1;
     walk->coop__first = range.first + min(length, member * piece);
     walk->coop__end = range.first + min(length, (member + 1) * piece);
 }
@@ -127,12 +176,12 @@ COOP__INLINE bool coop__has_one_item(const coop__walk *walk) {
     return walk->batch == 1;
 }
 
-// Called by the whole wave, once each lane has its range.
-COOP__INLINE void coop__walk_load(coop__grid grid, coop__walk *walk) {
-    ulong length = walk->coop__end > walk->coop__first ? walk->coop__end - walk->coop__first : 0;
-    if (length > grid.shape.longest_range && walk->coop__has_item &&
-        coop__defer(grid, walk, length))
-        length = 0;
+// Called by the whole wave, with the part of each lane's range that it is to run.
+COOP__INLINE void coop__lay_end_to_end(coop__walk *walk, ulong length) {
+#if COOP_MAX_LANES == 1
+    walk->coop__end = walk->coop__first + length;
+    walk->total = length;
+#else
     coop__length_prefix prefix = {0, length, coop__length_wave_broadcast(length, 0)};
     if (!coop__has_one_item(walk))
         prefix = coop__length_wave_scan(length);
@@ -140,6 +189,12 @@ COOP__INLINE void coop__walk_load(coop__grid grid, coop__walk *walk) {
     walk->shift = walk->coop__first - prefix.exclusive;
     walk->done = 0;
     walk->total = prefix.total;
+#endif
+}
+
+// Called by the whole wave, once each lane has its range.
+COOP__INLINE void coop__walk_load(coop__grid grid, coop__walk *walk) {
+    coop__lay_end_to_end(walk, coop__kept_length(grid, walk));
 }
 
 // The first lane whose range ends after this lane's place in the step, by bisection.
@@ -152,20 +207,19 @@ COOP__INLINE uint coop__owning_lane(const coop__walk *walk) {
     return min(owner, last);
 }
 
-// Gives each lane one place. A wave of one lane gets its whole range.
+// Gives each lane one place.
 COOP__INLINE void coop__deal(coop__walk *walk) {
     uint owner = coop__has_one_item(walk) ? 0 : coop__owning_lane(walk);
     ulong place = walk->done + coop_lane_id();
-    ulong count = COOP_MAX_LANES == 1 ? walk->total : place < walk->total;
     walk->coop__owner = coop__length_wave_broadcast(walk->coop__index, owner);
     walk->coop__first = coop__length_wave_broadcast(walk->shift, owner) + place;
-    walk->coop__end = walk->coop__first + count;
-    walk->done += COOP_MAX_LANES == 1 ? count : coop_lane_count();
+    walk->coop__end = walk->coop__first + (place < walk->total);
+    walk->done += coop_lane_count();
 }
 
 // Moves on to work or, failing that, to loading. False at the end of the wave's pass.
 COOP__INLINE bool coop__walk_step(coop__grid grid, coop__walk *walk) {
-    walk->coop__is_loading = walk->done >= walk->total;
+    walk->coop__is_loading = COOP_MAX_LANES == 1 ? true : walk->done >= walk->total;
     if (!walk->coop__is_loading) {
         coop__deal(walk);
         return true;
@@ -197,13 +251,8 @@ COOP__INLINE void coop__walk_end_pass(coop__grid grid, coop__walk *walk) {
         coop__count_deferred(grid, sense);
     walk->coop__is_on = coop__grid_conclude(grid) && grid.group->deferred > 0;
     if (walk->coop__is_on)
-        coop__begin_second_pass(grid, walk);
+        coop__begin_second_pass(grid, walk, grid.group->deferred);
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
-}
-
-// Shows the compiler that, among several lanes, each has one place at most.
-COOP__INLINE long coop__next_inner(long inner) {
-    return COOP_MAX_LANES == 1 ? inner + 1 : LONG_MAX;
 }
 
 // Goes after a loop that holds a barrier, where PoCL needs another.
@@ -217,23 +266,41 @@ COOP__INLINE bool coop__after_loop(void) {
 typedef char coop__SHARED_LOOP;
 #define COOP__OUTSIDE_LOOPS ((void)sizeof(char[sizeof(coop__SHARED_LOOP) == 1 ? 1 : -1]))
 
-// The loops around a user's body. `declare(name, outer, index)` declares the item at `index`.
-// The innermost loop runs once, so that `break` does what `continue` does on every path.
-#define COOP__WALK(name, begin, step, end_pass, declare, outer, inner, first, end)                 \
-    for (bool coop__outermost = (COOP__OUTSIDE_LOOPS, true); coop__outermost;                      \
-         coop__outermost = coop__after_loop())                                                     \
-        for (coop__walk coop__at = begin; coop__at.coop__is_on; end_pass)                          \
-            while (step)                                                                           \
-                if (coop__at.coop__is_loading) {                                                   \
-                    if (coop__at.coop__has_item) {                                                 \
-                        declare(name, outer, coop__at.coop__index);                                \
-                        coop__at.coop__first = (first);                                            \
-                        coop__at.coop__end = (end);                                                \
-                    }                                                                              \
-                    coop__walk_load(COOP__GRID(name), &coop__at);                                  \
-                } else                                                                             \
-                    for (long coop__inner = coop__at.coop__first, inner, coop__once,               \
-                              coop__SHARED_LOOP;                                                   \
-                         inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;    \
-                         coop__inner = coop__next_inner(coop__inner))                              \
-                        for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
+// The loops around a user's body. `steps` begins the names of three functions, which take `subject`
+// and the walk: _step, _load and _end_pass. `declare(name, outer, index)` declares the item at
+// `index`. The innermost loop runs once, so that `break` does what `continue` does on every path.
+#define COOP__WALK(name, begin, steps, subject, after_body, declare, outer, inner, first, end) \
+    for (bool coop__outermost = (COOP__OUTSIDE_LOOPS, true); coop__outermost; \
+         coop__outermost = coop__after_loop()) \
+        for (coop__walk coop__at = begin; coop__at.coop__is_on; steps##_end_pass(subject, &coop__at)) \
+            while (steps##_step(subject, &coop__at)) \
+                COOP__STEP(name, steps##_load(subject, &coop__at), after_body, declare, outer, inner, first, end)
+
+#if COOP_MAX_LANES == 1
+
+// Plain loops over a batch and its ranges, which a CPU runs as it would the user's own.
+#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end) \
+    for (; coop__at.coop__index < coop__at.coop__batch_end; coop__at.coop__index++) \
+        for (bool coop__is_due = true; coop__is_due;) \
+            for (declare(name, outer, coop__at.coop__index); coop__is_due; coop__is_due = false) \
+                for (long coop__inner = (coop__at.coop__has_item ? (coop__at.coop__first = (first), coop__at.coop__end = (end), load) : (void)0, coop__at.coop__first), inner, coop__once, coop__SHARED_LOOP; \
+                     inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end; after_body, coop__inner++) \
+                    for (declare(name, outer, coop__at.coop__index); coop__once; coop__once = 0)
+
+#else
+
+// The inner loop shows the compiler that each lane has one place at most.
+#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end) \
+    if (coop__at.coop__is_loading) { \
+        if (coop__at.coop__has_item) { \
+            declare(name, outer, coop__at.coop__index); \
+            coop__at.coop__first = (first); \
+            coop__at.coop__end = (end); \
+        } \
+        load; \
+    } else \
+        for (long coop__inner = coop__at.coop__first, inner, coop__once, coop__SHARED_LOOP; \
+             inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end; after_body, coop__inner = LONG_MAX) \
+            for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
+
+#endif

@@ -92,3 +92,14 @@ COOP__INLINE bool coop__grid_is_live(coop__grid grid) {
     coop__grid_has_joined(grid);
     return false;
 }
+
+// The same for a shared loop or a push. Before its drain, a resumed launch would repeat those.
+COOP__INLINE bool coop__grid_may_work(coop__grid grid) {
+    if (!coop__grid_is_live(grid))
+        return false;
+    if (COOP__SLICED ? grid.group->is_resuming : false) {
+        coop__grid_give_up(grid, COOP__GRID_REPEATED);
+        return false;
+    }
+    return true;
+}

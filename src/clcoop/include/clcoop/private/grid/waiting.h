@@ -19,6 +19,16 @@ static inline ulong coop__clock(ulong polls) {
     return polls;
 }
 
+// The same, but quick to read, and at a rate that may vary.
+static inline ulong coop__cycles(ulong steps) {
+#if COOP__NVIDIA
+    __asm__ volatile("mov.u64 %0, %%clock64;" : "=l"(steps));
+    return steps;
+#else
+    return coop__clock(steps);
+#endif
+}
+
 // Lets the core's other hardware thread run.
 COOP__OPAQUE void coop__relax(void) {
 #if COOP__NATIVE

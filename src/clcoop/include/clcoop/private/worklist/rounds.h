@@ -3,6 +3,15 @@
 // A round reads one frontier and pushes to the other. Its pushes are counted after the sync that
 // ends it, and that frontier is next pushed to after a further sync, so all groups find one count.
 
+// A worklist, as the steps of a drain need it.
+typedef struct {
+    coop__grid grid;
+    global uchar *frontiers;
+    local uchar *stage;
+    size_t item_bytes;
+    global uchar *pending; // in slices
+} coop__worklist;
+
 // ---- Reading
 
 // Where this round's items begin in the frontiers.
@@ -37,7 +46,7 @@ COOP__INLINE ulong coop__worklist_reserve(coop__grid grid, uint frontier, uint c
 
 // A place in the frontiers, or ULONG_MAX if there is none.
 COOP__INLINE ulong coop__worklist_claim(coop__grid grid) {
-    if (!coop__grid_is_live(grid))
+    if (!coop__grid_may_work(grid))
         return ULONG_MAX;
     uint frontier = grid.group->progress.frontier;
     ulong place = coop__worklist_reserve(grid, frontier, 1);
@@ -53,17 +62,28 @@ COOP__INLINE ulong coop__worklist_stage(coop__grid grid) {
     return grid.group->staged++;
 }
 
-COOP__INLINE void coop__worklist_flush(coop__grid grid, global uchar *frontiers, local uchar *stage,
-                                       size_t item_bytes, uint fewest) {
+// Copies the staged items to the next round's places from `first` on, as far as they fit.
+COOP__INLINE void coop__move_staged(coop__worklist work, uint frontier, ulong first, uint count) {
+    ulong capacity = work.grid.shape.capacity;
+    first = min(first, capacity);
+    size_t bytes = min((ulong)count, capacity - first) * work.item_bytes;
+    global uchar *to = work.frontiers + (frontier * capacity + first) * work.item_bytes;
+    size_t byte = 0;
+    for (; byte + 16 <= bytes; byte += 16)
+        vstore16(vload16(0, work.stage + byte), 0, to + byte);
+    for (; byte + 4 <= bytes; byte += 4)
+        vstore4(vload4(0, work.stage + byte), 0, to + byte);
+    for (; byte < bytes; byte++)
+        to[byte] = work.stage[byte];
+    work.grid.group->staged = 0;
+}
+
+COOP__INLINE void coop__worklist_flush(coop__worklist work, uint fewest) {
+    coop__grid grid = work.grid;
     if (!COOP__CPU || !coop__grid_is_live(grid) || grid.group->staged < fewest)
         return;
     uint count = grid.group->staged, frontier = grid.group->progress.frontier;
-    ulong first = min(coop__worklist_reserve(grid, frontier, count), grid.shape.capacity);
-    size_t bytes = min((ulong)count, grid.shape.capacity - first) * item_bytes;
-    global uchar *to = frontiers + (frontier * grid.shape.capacity + first) * item_bytes;
-    for (size_t byte = 0; byte < bytes; byte++)
-        to[byte] = stage[byte];
-    grid.group->staged = 0;
+    coop__move_staged(work, frontier, coop__worklist_reserve(grid, frontier, count), count);
 }
 
 // ---- From round to round
@@ -82,6 +102,18 @@ COOP__INLINE coop__round_end coop__read_round_end(coop__grid grid, uint frontier
     return end;
 }
 
+COOP__INLINE void coop__turn_frontiers(coop__grid grid, coop__round_end end) {
+    grid.group->progress.pushed_before[end.frontier] = end.pushed;
+    grid.group->progress.frontier = 1 - end.frontier;
+    grid.group->round_size = end.pushed - end.pushed_before;
+}
+
+COOP__INLINE void coop__open_stage(coop__grid grid) {
+    if (COOP__CPU)
+        grid.group->stage_room =
+            grid.group->progress.is_draining && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
+}
+
 // Every group finds an overflow for itself, and leaves the frontiers as they are, so that the host
 // can see what was needed.
 COOP__INLINE void coop__swap_frontiers(coop__grid grid, coop__round_end end, bool is_drain) {
@@ -94,15 +126,11 @@ COOP__INLINE void coop__swap_frontiers(coop__grid grid, coop__round_end end, boo
         return;
     }
     COOP_LOCAL coop__progress *progress = &grid.group->progress;
-    progress->pushed_before[end.frontier] = end.pushed;
-    progress->frontier = 1 - end.frontier;
+    coop__turn_frontiers(grid, end);
     progress->last_rounds = end.rounds + (size > 0);
     progress->rounds = size > 0 ? end.rounds + 1 : 0;
     progress->is_draining = is_drain && size > 0;
-    grid.group->round_size = size;
-    if (COOP__CPU)
-        grid.group->stage_room =
-            progress->is_draining && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
+    coop__open_stage(grid);
     if (end.is_publisher) // for the host, and for the next launch
         COOP__COPY_PROGRESS(grid.state->progress, *progress);
 }
@@ -117,40 +145,27 @@ COOP__INLINE bool coop__begin_round(coop__grid grid, bool is_drain) {
 }
 
 COOP__INLINE bool coop__worklist_next(coop__grid grid) {
+    if (COOP__SLICED) // a loop of the user's own could not be taken up again
+        coop__grid_give_up(grid, COOP__GRID_NOT_ONE_DRAIN);
     return coop__begin_round(grid, false);
 }
 
-// ---- Draining: the walk of grid/nested.h, where the sync that ends a pass also begins a round.
+// ---- Notes, which any group can leave for all to read after the sync that ends the pass
 
-COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
-    bool has_items = coop__begin_round(grid, true);
-    coop__walk walk = coop__walk_over(grid, has_items ? grid.group->round_size : 0);
-    walk.coop__is_on = has_items;
-    return walk;
+#define COOP__NOTE_ALONE 1u   // the rounds are too quick to be worth sharing
+#define COOP__NOTE_LATE 2u    // the slice's time is up
+#define COOP__NOTE_CRAMPED 4u // a wave has run out of credit
+#define COOP__NOTE_PENDING 8u // items were passed over
+
+COOP__INLINE void coop__leave_notes(coop__grid grid, uint notes) {
+    for (; notes; notes &= notes - 1)
+        coop_atomic_store(
+            &coop__barrier_of(grid)->notes[coop__sense_index(grid)][31 - clz(notes & -notes)],
+            grid.group->passes);
 }
 
-COOP__INLINE bool coop__drain_step(coop__grid grid, global uchar *frontiers, local uchar *stage,
-                                   size_t item_bytes, coop__walk *walk) {
-    coop__worklist_flush(grid, frontiers, stage, item_bytes, grid.shape.stage_slots / 4 + 1);
-    return coop__walk_step(grid, walk);
-}
-
-COOP__INLINE void coop__drain_end_pass(coop__grid grid, global uchar *frontiers, local uchar *stage,
-                                       size_t item_bytes, coop__walk *walk) {
-    coop__worklist_flush(grid, frontiers, stage, item_bytes, 1);
-    uint sense = coop__sense_index(grid), frontier = grid.group->progress.frontier;
-    if (coop__grid_meet(grid)) {
-        coop__round_end end =
-            coop__read_round_end(grid, frontier); // early, so that the loads overlap
-        if (coop__count_deferred(grid, sense) == 0)
-            coop__swap_frontiers(grid, end, true);
-    }
-    coop__grid_conclude(grid); // a drain has joined, and a group that has left has no items
-    ulong size = grid.group->round_size;
-    if (grid.group->deferred > 0)
-        coop__begin_second_pass(grid, walk);
-    else
-        *walk = coop__walk_over(grid, size);
-    walk->coop__is_on = size > 0;
-    coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
+// For the leader, once after each such sync.
+COOP__INLINE uint coop__take_notes(coop__grid grid, uint sense) {
+    int4 is_left = coop__atomic_load4(coop__barrier_of(grid)->notes[sense]) == grid.group->passes++;
+    return (is_left.s0 & 1) | (is_left.s1 & 2) | (is_left.s2 & 4) | (is_left.s3 & 8);
 }

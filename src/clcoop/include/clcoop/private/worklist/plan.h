@@ -1,0 +1,197 @@
+// Part of worklist/slices.h: what a drain does after each sync. Every group's leader works that out
+// for itself, from the same figures.
+
+// The kinds of pass.
+#define COOP__ITEM_PASS 0    // over a window of the round's items
+#define COOP__PENDING_PASS 1 // over those of them that were passed over
+#define COOP__RANGE_PASS 2   // over a portion of each deferred range
+#define COOP__IDLE_PASS 3    // holds pushes back until all groups have read their counter
+#define COOP__NO_PASS 4      // the drain is beginning
+
+// Why a slice ends.
+#define COOP__DRAINED 0
+#define COOP__PAUSED 1
+#define COOP__AT_LIMIT 2
+#define COOP__STUCK 3
+
+#define COOP__WINDOW_BATCHES 256 // for each wave, at most
+#define COOP__AMPLE_CREDIT 2048  // with less, a wave that runs out asks for more room
+#define COOP__PORTION_RUNS 8192  // for each wave, at most, so that a slice can end in time
+
+#define COOP__COPY_PLACE(to, from)                                                                 \
+    do {                                                                                           \
+        (to).round_size = (from).round_size;                                                       \
+        (to).first = (from).first;                                                                 \
+        (to).end = (from).end;                                                                     \
+        (to).range_runs = (from).range_runs;                                                       \
+        (to).ranges = (from).ranges;                                                               \
+        (to).portion = (from).portion;                                                             \
+        (to).has_pending = (from).has_pending;                                                     \
+        (to).window = (from).window;                                                               \
+    } while (0)
+
+// The exponent of the least power of two that is not below `count`.
+static inline uint coop__log2_above(uint count) {
+    return 32 - clz(sub_sat(count, 1u));
+}
+
+COOP__INLINE uint coop__widest_window(coop__grid grid) {
+    return (uint)min((ulong)coop__grid_waves(grid) * COOP__MOST_BATCH * COOP__WINDOW_BATCHES,
+                     (ulong)grid.shape.most_window);
+}
+
+// How many runs of the body are sure to fit in `room`.
+COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
+    return grid.shape.most_pushes ? room >> coop__log2_above(grid.shape.most_pushes) : ULONG_MAX;
+}
+
+// Tells the host how the slice has ended.
+COOP__OPAQUE void coop__end_slice(coop__grid grid, uint reason, ulong wanted_runs) {
+    bool is_paused = reason != COOP__DRAINED;
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    if (group->rank == 0) {
+        global coop__pause *pause = &grid.state->pause;
+        COOP__COPY_PLACE(pause->place, group->place);
+        pause->wanted_room = wanted_runs << coop__log2_above(grid.shape.most_pushes);
+        pause->is_paused = is_paused;
+        pause->is_stuck = reason == COOP__STUCK;
+        pause->is_at_limit = reason == COOP__AT_LIMIT;
+        pause->stamp = grid.shape.stamp;
+        group->progress.last_rounds = max(group->progress.rounds, is_paused ? 0 : group->progress.last_rounds);
+        group->progress.is_draining = false;
+        COOP__COPY_PROGRESS(grid.state->progress, group->progress);
+    }
+    if (is_paused)
+        coop__grid_leave(grid); // so that shared loops after the drain wait for its end
+}
+
+// Enters what the pass has done.
+COOP__INLINE void coop__record_pass(coop__grid grid, uint sense, uint notes, uint ranges) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    COOP_LOCAL coop__drain_place *place = &group->place;
+    if (group->pass_kind == COOP__RANGE_PASS) {
+        place->portion = group->next_portion;
+        place->ranges = place->portion < COOP__WHOLE_PORTION ? place->ranges : 0;
+        return;
+    }
+    if (ranges > 0) {
+        ulong runs = coop__settled(&coop__barrier_of(grid)->deferred_runs[sense]);
+        place->range_runs = (runs - group->runs_before[sense]) * COOP__RUN_UNIT;
+        group->runs_before[sense] = runs;
+        place->ranges = ranges;
+        place->portion = 0;
+    }
+    place->has_pending = (notes & COOP__NOTE_PENDING) != 0;
+    if (group->pass_kind != COOP__ITEM_PASS)
+        return;
+    uint items = (uint)(place->end - place->first);
+    if (notes & COOP__NOTE_CRAMPED)
+        place->window = min(max(items / 2, coop__grid_waves(grid)), coop__widest_window(grid));
+    else if (items == place->window)
+        place->window = min(2 * items, coop__widest_window(grid));
+}
+
+// These two give the fewest runs that the pass needs room for, and plan it if `runs` are enough.
+
+COOP__INLINE ulong coop__plan_ranges(coop__grid grid, ulong runs) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    ulong ranges = group->place.ranges, total = group->place.range_runs;
+    ulong fewest = 2 * ranges + total / COOP__WHOLE_PORTION + 1; // each portion may be rounded up
+    if (runs < fewest)
+        return fewest;
+    runs = min(runs - ranges, (ulong)coop__grid_waves(grid) * COOP__PORTION_RUNS);
+    ulong step = clamp(runs * COOP__WHOLE_PORTION / total, 1ul, (ulong)COOP__WHOLE_PORTION);
+    group->next_portion = min(group->place.portion + (uint)step, COOP__WHOLE_PORTION);
+    group->next_kind = COOP__RANGE_PASS;
+    return fewest;
+}
+
+COOP__INLINE ulong coop__plan_items(coop__grid grid, ulong runs) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    COOP_LOCAL coop__drain_place *place = &group->place;
+    bool is_new = !place->has_pending;
+    ulong first = is_new ? place->end : place->first;
+    ulong end = is_new ? min(place->round_size, first + place->window) : place->end;
+    uint shift = coop__log2_above(min((uint)(end - first), coop__grid_waves(grid)));
+    ulong fewest = (ulong)COOP_MAX_LANES << shift; // a run for each lane that has an item
+    if (runs < fewest)
+        return fewest;
+    place->first = first;
+    place->end = end;
+    group->credit = runs >> shift;
+    group->next_kind = is_new ? COOP__ITEM_PASS : COOP__PENDING_PASS;
+    return fewest;
+}
+
+// Plans a pass within the round, or pauses for more room.
+COOP__INLINE void coop__plan_pass(coop__grid grid, ulong pushed, bool was_cramped) {
+    ulong runs = coop__runs_within(grid, sub_sat(grid.shape.capacity, pushed));
+    ulong ample = (ulong)coop__grid_waves(grid) * COOP__AMPLE_CREDIT;
+    bool has_ranges = grid.group->place.ranges > 0;
+    was_cramped |= has_ranges && runs < grid.group->place.range_runs;
+    if (was_cramped && grid.shape.may_grow && runs < ample) {
+        coop__end_slice(grid, COOP__PAUSED, min(4 * runs + 1, ample));
+        return;
+    }
+    ulong fewest = has_ranges ? coop__plan_ranges(grid, runs) : coop__plan_items(grid, runs);
+    if (runs < fewest)
+        coop__end_slice(grid, COOP__STUCK, fewest);
+}
+
+// The first launch pauses after one round in any case. A kernel that is wrong for being launched
+// again is then wrong in its author's first test, and not only in a long run.
+COOP__INLINE void coop__plan_round(coop__grid grid, coop__round_end end, bool is_late) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    bool has_items = end.pushed != end.pushed_before;
+    bool has_run = group->pass_kind != COOP__NO_PASS;
+    bool is_at_limit = has_items && end.rounds >= grid.shape.last_round;
+    if (is_at_limit || (grid.shape.is_resumed ? has_items && is_late : has_run || !has_items)) {
+        coop__end_slice(grid, is_at_limit ? COOP__AT_LIMIT : COOP__PAUSED, 0);
+        return;
+    }
+    coop__swap_frontiers(grid, end, true);
+    group->place.round_size = group->round_size;
+    group->place.first = group->place.end = 0;
+    if (group->round_size > 0)
+        coop__plan_pass(grid, 0, false);
+    else if (!has_items)
+        coop__end_slice(grid, COOP__DRAINED, 0);
+    group->pass_kind = group->next_kind;
+}
+
+// For the leader, after each sync of the drain.
+COOP__INLINE void coop__choose_next_pass(coop__grid grid, uint sense) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    COOP_LOCAL coop__drain_place *place = &group->place;
+    if (coop__catch_up(grid, sense)) {
+        place->round_size = place->end = group->round_size;
+        place->first = 0;
+    }
+    coop__round_end end = coop__read_round_end(grid, group->progress.frontier);
+    uint notes = coop__take_notes(grid, sense), ranges = coop__count_deferred(grid, sense);
+    if (group->pass_kind == COOP__IDLE_PASS) {
+        group->pass_kind = group->next_kind;
+        return;
+    }
+    if (end.pushed - end.pushed_before > grid.shape.capacity) {
+        if (grid.shape.most_pushes && group->pass_kind != COOP__NO_PASS) // as a helper may have
+            coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
+        coop__swap_frontiers(grid, end, true); // which reports the overflow
+        return;
+    }
+    if (group->pass_kind != COOP__NO_PASS)
+        coop__record_pass(grid, sense, notes, ranges);
+    bool is_over = place->end == place->round_size && !place->ranges && !place->has_pending;
+    if (COOP__MAY_RUN_ALONE ? is_over && notes == COOP__NOTE_ALONE && grid.shape.is_resumed : false) {
+        group->is_alone = true;
+        group->pass_kind = COOP__ITEM_PASS;
+        group->credit = coop__runs_within(grid, grid.shape.capacity);
+    } else if (is_over) {
+        coop__plan_round(grid, end, notes & COOP__NOTE_LATE);
+    } else if (notes & COOP__NOTE_LATE) {
+        coop__end_slice(grid, COOP__PAUSED, 0);
+    } else {
+        group->pass_kind = COOP__IDLE_PASS;
+        coop__plan_pass(grid, end.pushed - end.pushed_before, notes & COOP__NOTE_CRAMPED);
+    }
+}

@@ -1,0 +1,164 @@
+// Part of worklist.h: a drain that can pause within a round, and go on in a later launch with any
+// number of groups. clcoop.drain builds a kernel again with this in place of drain.h.
+//
+// A round is cut into windows of items. In each pass a wave has credit for as many runs of the body
+// as are sure to fit in its share of the next frontier. Once that or the slice's time is used up, it
+// flags its other items as pending, for another pass. Deferred ranges are run a portion at a time.
+// So after any sync, all that is left to do is known in global memory.
+#include <clcoop/private/worklist/plan.h>
+
+COOP__INLINE void coop__check_pushes(coop__grid grid) {
+    if (grid.shape.pushes > grid.shape.most_pushes && grid.shape.most_pushes)
+        coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
+}
+
+// The walk of the pass that the leader has planned.
+COOP__INLINE void coop__begin_pass(coop__grid grid, coop__walk *walk) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    coop__pace pace = walk->pace;
+    uint kind = group->pass_kind;
+    bool is_on = coop__grid_is_live(grid) && group->round_size > 0;
+    bool has_items = is_on && kind <= COOP__PENDING_PASS && !coop__is_alone(grid);
+    ulong first = has_items ? group->place.first : 0, end = has_items ? group->place.end : 0;
+    *walk = coop__walk_over(grid, end - first);
+    if (COOP_MAX_LANES == 1 ? kind == COOP__PENDING_PASS : false) // each has a flag to look at
+        walk->next /= walk->batch, walk->batch = 1;
+    walk->next += first;
+    walk->size = end;
+    pace.credit = group->credit;
+    if (is_on && kind == COOP__RANGE_PASS) {
+        coop__begin_second_pass(grid, walk, group->place.ranges);
+        walk->portion = group->place.portion;
+        walk->next_portion = group->next_portion;
+        pace.credit = ULONG_MAX;
+    }
+    pace.notes = 0;
+    walk->pace = pace;
+    walk->coop__is_on = is_on;
+    coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
+}
+
+// For the leader, before the drain's first sync, after which the first group may change the pause.
+COOP__OPAQUE void coop__take_up(coop__grid grid) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    if (!coop__grid_is_live(grid))
+        return;
+    if (group->has_drained) // a later launch could not tell which drain it was in
+        coop__grid_give_up(grid, COOP__GRID_NOT_ONE_DRAIN);
+    COOP__COPY_PLACE(group->place, grid.state->pause.place);
+    group->round_size = group->place.round_size;
+    group->pass_kind = COOP__NO_PASS;
+}
+
+COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    barrier(CLK_LOCAL_MEM_FENCE); // all have done with the record of an earlier round
+    coop__before_leader();
+    if (coop_is_leader())
+        coop__take_up(grid);
+    uint sense = coop__sense_index(grid);
+    if (coop__grid_meet(grid)) {
+        group->is_resuming = false;
+        group->has_drained = group->progress.is_draining = true;
+        if (group->rank == 0)
+            grid.state->progress.is_draining = true;
+        if (group->place.window == 0)
+            group->place.window = coop__widest_window(grid);
+        coop__open_stage(grid);
+        coop__choose_next_pass(grid, sense);
+    }
+    coop__grid_conclude(grid);
+    coop__walk walk = {0};
+    walk.pace.first_tick = coop__cycles(0);
+    coop__begin_pass(grid, &walk);
+    return walk;
+}
+
+COOP__INLINE global uchar *coop__pending_flag(coop__worklist work, ulong index) {
+    return work.pending + (index - (coop__is_alone(work.grid) ? 0 : work.grid.group->place.first));
+}
+
+// Leaves this lane's items from its present one below `end` to a later pass.
+COOP__INLINE void coop__pass_over(coop__worklist work, coop__walk *walk, ulong end) {
+    for (ulong index = walk->coop__index; index < end; index++) {
+        *coop__pending_flag(work, index) = true;
+        walk->pace.notes |= COOP__NOTE_PENDING;
+    }
+}
+
+COOP__INLINE void coop__drop_items(coop__walk *walk) {
+    walk->coop__has_item = false;
+    walk->coop__batch_end = walk->coop__index;
+}
+
+// A wave looks at the clock after each batch, so it runs at least one in each slice.
+COOP__INLINE void coop__watch_clock(coop__grid grid, coop__walk *walk) {
+    ulong ticks = coop__cycles(++walk->pace.steps) - walk->pace.first_tick;
+    if (coop_lane_any(ticks > grid.shape.slice_ticks)) {
+        walk->pace.notes |= COOP__NOTE_LATE;
+        walk->pace.credit = walk->batch ? 0 : walk->pace.credit; // a portion must be completed
+    }
+}
+
+COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
+    coop__grid grid = work.grid;
+    coop__worklist_flush(work, grid.shape.stage_slots / 4 + 1);
+    if (coop__is_alone(grid)) {
+        walk->pace.credit = grid.group->credit;
+        return !walk->pace.notes && grid.group->progress.rounds < grid.shape.last_round &&
+               coop__go_on_alone(work, walk, min(walk->pace.credit, grid.shape.capacity));
+    }
+    if (walk->pace.has_loaded && (COOP_MAX_LANES == 1 ? true : walk->done >= walk->total)) {
+        walk->pace.has_loaded = false;
+        coop__watch_clock(grid, walk);
+    }
+    if (!coop__walk_step(grid, walk))
+        return false;
+    if (!walk->coop__is_loading)
+        return true;
+    if (walk->coop__has_item && grid.group->pass_kind == COOP__PENDING_PASS) {
+        global uchar *flag = coop__pending_flag(work, walk->coop__index);
+        if (!*flag)
+            coop__drop_items(walk);
+        *flag = false;
+    }
+    if (walk->coop__has_item && walk->pace.credit == 0) {
+        coop__pass_over(work, walk, walk->coop__batch_end);
+        coop__drop_items(walk);
+        walk->pace.notes |= walk->pace.notes & COOP__NOTE_LATE ? 0 : COOP__NOTE_CRAMPED;
+    }
+    walk->pace.has_loaded = walk->batch == 0 || coop_lane_any(walk->coop__has_item);
+    return true;
+}
+
+// A batch that needs more than the credit that is left is passed over. If it needs more than a
+// whole pass gives, its longest ranges are deferred, so that the pass makes progress.
+COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
+    ulong length = coop__kept_length(work.grid, walk);
+    coop__lay_end_to_end(walk, length);
+    if (!COOP__IS_LIKELY(walk->total <= walk->pace.credit)) {
+        bool is_first = walk->pace.credit == work.grid.group->credit;
+        walk->pace.notes |= COOP__NOTE_CRAMPED;
+        walk->pace.credit = is_first ? walk->pace.credit : 0;
+        if (length > walk->pace.credit / COOP_MAX_LANES) {
+            if (!is_first || !coop__defer(work.grid, walk))
+                coop__pass_over(work, walk, walk->coop__index + 1);
+            length = 0;
+        }
+        coop__lay_end_to_end(walk, length);
+    }
+    walk->pace.credit -= walk->total;
+}
+
+COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
+    coop__grid grid = work.grid;
+    coop__worklist_flush(work, 1);
+    if (coop__is_alone(grid))
+        coop__watch_clock(grid, walk);
+    coop__leave_notes(grid, walk->pace.notes);
+    uint sense = coop__sense_index(grid);
+    if (coop__grid_meet(coop__before_sync_alone(grid, &walk->pace)))
+        coop__choose_next_pass(grid, sense);
+    coop__grid_conclude(grid);
+    coop__begin_pass(grid, walk);
+}
