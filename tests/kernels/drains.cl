@@ -38,7 +38,7 @@ kernel void count_down(COOP_WORKLIST(int, work), int own, int by_helper, global 
     if (how == 1)
         COOP_FOR (work, once, 1)
             runs[0] = 0;
-    if (how == 2)
+    if (how == 2 && coop_grid_id(work) == 0)
         coop_worklist_push(work, 0);
     if (how == 3)
         coop_worklist_next(work);

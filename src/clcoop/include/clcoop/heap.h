@@ -59,15 +59,16 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__calle
     global coop__size_class *record = &heap.state->classes[size_class];
     coop__slot_place place = coop__take_from_own(heap, size_class);
     bool has_pages = true;
-    for (uint misses = 0; place.slot == COOP__NONE && misses < COOP__MOST_TRIES; misses++) {
-        if (misses > 0 || marked < 0)
+    for (uint tries = 0, misses = 0; place.slot == COOP__NONE && tries < COOP__MOST_TRIES; tries++) {
+        if (tries > 0 || marked < 0)
             marked = coop__marked(record);
         if (has_pages &&
             (marked <= 0 || coop__prefers_fresh(heap, size_class, marked, caller, misses))) {
             place = coop__take_fresh(heap, size_class);
             has_pages = place.page != COOP__NONE;
         } else if (marked > 0) {
-            place = coop__take_marked(heap, size_class, marked, caller, misses);
+            place = coop__take_marked(heap, size_class, marked, caller, tries);
+            misses += place.page != COOP__NONE;
         } else {
             break;
         }

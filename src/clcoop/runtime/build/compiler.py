@@ -35,7 +35,7 @@ def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:
     """Build, and return the program with the compiler's warnings. Raises BuildError."""
     context, device, path = recipe.target.context, recipe.target.device, recipe.target.path
     switches = dict.fromkeys(path.switches, "1")
-    changes = workarounds.for_build(device, recipe.source)
+    changes = workarounds.for_build(device, recipe.source, "COOP__SUBGROUPS" in switches)
     defines = {**switches, **changes.defines, **recipe.defines}
     if recipe.is_solo:
         defines |= _NO_BARRIERS

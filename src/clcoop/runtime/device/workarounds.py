@@ -26,7 +26,7 @@ _KERNEL_OR_DIRECTIVE = re.compile(r"^[ \t]*#(?:.*\\\r?\n)*.*|\b(?:__)?kernel\b",
 _NO_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{}]*?\bvoid\s+\w+\s*\(\s*(void|)\s*\)")
 _SCALAR_HINT = "__attribute__((intel_vec_len_hint(1))) "
 _TAKES_A_STRUCTURE = re.compile(r'\b(?:__)?kernel\b[^;{}"]*?\bCOOP_(?:HEAP|WORKLIST)\b[^;{}"]*\{')
-_IS_SCALAR_WORK = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG|COOP_DRAIN(_NESTED)?)\b")
+_MAY_ALLOCATE = re.compile(r"\b(coop_malloc|coop_free|COOP_HEAP_ARG)\b")
 _CHOOSES_A_WIDTH = re.compile(r"vec_(len|type)_hint|reqd_sub_group_size")
 
 
@@ -63,6 +63,14 @@ def needs_whole_buffer_first(device: cl.Device) -> bool:
     return paths.compute_capability(device) is not None
 
 
+def register_limit(device: cl.Device, group_size: int) -> tuple[str, ...]:
+    """The options for a kernel that must run in groups of this size. NVIDIA's compiler does not
+    know it, and may take more registers than such a group has."""
+    if paths.compute_capability(device) is None or group_size <= 256:
+        return ()
+    return (f"-cl-nv-maxrregcount={512 // -(-group_size // 128) // 8 * 8}",)
+
+
 def buffer_flags(context: cl.Context) -> int:
     """PoCL takes a buffer's memory at its first use, and aborts the process if there is none. It
     takes the host's at once, and can refuse that. On a CPU the two are the same."""
@@ -78,7 +86,7 @@ def suits_vectors(device: cl.Device, steps: Iterable[Any]) -> bool:
     return not any(s.dtype.kind == "c" or (s.dtype.kind == "f" and s.op in wrong) for s in steps)
 
 
-def for_build(device: cl.Device, source: str) -> Workarounds:
+def for_build(device: cl.Device, source: str, has_lanes: bool = False) -> Workarounds:
     """Apply the workarounds that live in the environment, and return the rest."""
     if device.platform.name == "Oclgrind":
         # It cannot run what inlining leaves of a function that returns a struct.
@@ -108,7 +116,7 @@ def for_build(device: cl.Device, source: str) -> Workarounds:
         if os.environ.get("CL_CONFIG_CPU_VECTORIZER_MODE", "0") != "0":  # it then refuses any hint
             return Workarounds(source, defines=defines)
         defines["COOP__SERIAL_KERNEL"] = _SCALAR_HINT
-        return Workarounds(keep_kernels_scalar(source), defines=defines)
+        return Workarounds(keep_kernels_scalar(source, has_lanes), defines=defines)
     return Workarounds(source)
 
 
@@ -131,14 +139,17 @@ def add_placeholders(source: str) -> str:
     return source
 
 
-def keep_kernels_scalar(source: str) -> str:
+def keep_kernels_scalar(source: str, has_lanes: bool = False) -> str:
     """Intel's compiler spends seconds on vectorising each kernel that allocates or drains, and gains
-    nothing. It is left alone if the source says anything about widths."""
+    nothing. It is left alone if the source says anything about widths. So is a drain beside
+    sub-groups, which the compiler would otherwise emulate, and wrongly."""
     code = blank_comments(source)
+    uses_lanes = has_lanes or "sub_group" in code
     if _CHOOSES_A_WIDTH.search(code):
         return source
     for match in _heads(_TAKES_A_STRUCTURE, code):
-        if _IS_SCALAR_WORK.search(_rest_of_block(code[match.end() :])):
+        body = _rest_of_block(code[match.end() :])
+        if _MAY_ALLOCATE.search(body) or ("COOP_DRAIN" in body and not uses_lanes):
             source = source[: match.start()] + _SCALAR_HINT + source[match.start() :]
     return source
 

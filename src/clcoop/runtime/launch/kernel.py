@@ -56,6 +56,7 @@ class Kernel:
         )
         self._checks_local_memory = too_large or adds_more
 
+        self._sliced_forms: dict[tuple[str, ...], Kernel] = {}
         self._accepted_queue = (object(), False)
         self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
         self._cover_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.cover)
@@ -211,10 +212,15 @@ class Kernel:
         PoCL can miscompile many barriers in branches, or take hours over them."""
         return self._built_again(is_solo=True)
 
-    @functools.cached_property
-    def _sliced_form(self) -> "Kernel":
+    def _sliced_form(self, ndrange: NDRange) -> "Kernel":
         """A worklist's kernel built again with a drain that can pause."""
-        return self._built_again(defines={**self._recipe.defines, "COOP__SLICED": "1"})
+        group_size = ndrange.work_items // ndrange.groups
+        limit = workarounds.register_limit(self._recipe.target.device, group_size)
+        if limit not in self._sliced_forms:
+            defines = {**self._recipe.defines, "COOP__SLICED": "1"}
+            options = (*limit, *self._recipe.options)
+            self._sliced_forms[limit] = self._built_again(defines=defines, options=options)
+        return self._sliced_forms[limit]
 
     def _built_again(self, **changes: Any) -> "Kernel":
         recipe = dataclasses.replace(self._recipe, **changes)

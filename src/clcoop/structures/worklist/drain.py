@@ -66,7 +66,7 @@ def drain(
     rounds = _NO_LIMIT if max_rounds is None else checked_count("max_rounds", max_rounds, 0)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of the rounds, not {type(progress).__name__}")
-    kernel._grid_range(global_size, local_size, None, args)
+    sliced = kernel._sliced_form(kernel._grid_range(global_size, local_size, None, args))
     state = work._check(work._prepare(queue, wait_for))
     if work._stage_of_drain is Stage.FINISHED:
         return True
@@ -74,7 +74,7 @@ def drain(
     is_under_way = work._stage_of_drain is Stage.PAUSED or waiting_items(state) > 0
     last_round = min(rounds + (state.progress.rounds if is_under_way else 0), _NO_LIMIT)
     values = [_kept(queue, *each) for each in zip(kernel._parameters, args, strict=True)]
-    slices = _Slices(kernel._sliced_form, queue, local_size, values, work, bound, last_round)
+    slices = _Slices(sliced, queue, local_size, values, work, bound, last_round)
     while True:
         with _interrupts_held():
             state = slices.run_one(state)

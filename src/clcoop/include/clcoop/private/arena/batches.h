@@ -40,9 +40,6 @@ static inline uint coop__await_result(global coop__arena_state *state, global ul
 static inline ulong coop__add_in_batch(global coop__arena_state *state, uint grains) {
     uint unit;
     __asm__("mov.u32 %0, %%smid;" : "=r"(unit));
-#ifdef COOP__FLOOR
- return coop_atomic_add64(&state->stripes[unit % 64].served, grains) % 1024;
-#endif
     global coop__arena_stripe *stripe = &state->stripes[unit % COOP__THREADS];
     ulong before = coop_atomic_add64(&stripe->batch, COOP__ONE_WARP + grains);
     uint serial = (uint)(before >> COOP__BATCH_SHIFT);

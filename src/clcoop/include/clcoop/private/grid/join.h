@@ -62,13 +62,13 @@ COOP__INLINE uint coop__arrival(uint rank, uint groups, bool uses_flags) {
 }
 
 // The leader's part of a join.
-COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
+COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched, uint own_waves) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     coop__grid_leave(grid);
     group->rank = group->sense = group->staged = group->stage_room = 0;
     group->deferred_before[0] = group->deferred_before[1] = 0;
     group->runs_before[0] = group->runs_before[1] = 0;
-    group->groups = group->passes = 1;
+    group->groups = group->waves = group->passes = 1;
     group->is_alone = group->has_drained = 0;
     group->is_resuming = grid.shape.is_resumed;
 
@@ -94,6 +94,7 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched) {
     group->mark = grid.shape.stamp;
     group->rank = ticket;
     group->groups = groups;
+    group->waves = groups * own_waves;
     group->arrival = coop__arrival(ticket, groups, groups >= grid.shape.flags_from);
     COOP__COPY_PROGRESS(group->progress, grid.state->progress); // it changes only after a sync
     if (answer & COOP__STARTS_EMPTY) // the first group's write to it may not have arrived
@@ -114,7 +115,7 @@ COOP__INLINE COOP__MUST_BE_USED bool coop__grid_join(coop__grid grid) {
         coop__grid_give_up(grid, COOP__GRID_SPLIT_GROUP);
         coop__grid_leave(grid);
     } else if (coop_is_leader()) {
-        coop__grid_enrol(grid, get_num_groups(0));
+        coop__grid_enrol(grid, get_num_groups(0), coop_wave_count());
     }
     return coop__grid_conclude(grid);
 }

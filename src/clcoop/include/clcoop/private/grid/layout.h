@@ -44,10 +44,6 @@ typedef struct {
     uint deferred_padding[2];
     uint notes[2][4]; // by the sense: for each kind of note, the latest pass that left it
     uint note_padding[12];
-
-    coop__progress handed_over[2]; // by the sense: where the rounds that ran alone have ended
-    ulong handed_sizes[2];
-    uint handed_padding[8];
 } coop__barrier_state;
 
 // Where a drain in slices stands within its round: see worklist/slices.h.
@@ -83,6 +79,10 @@ typedef struct {
     coop__counter pushed[2]; // ever, to each frontier
     uint pushed_padding[28];
 
+    coop__progress handed_over[2]; // by the sense: where the rounds that ran alone have ended
+    ulong handed_sizes[2];
+    uint handed_padding[8];
+
     coop__barrier_state barriers[COOP__BARRIER_STATES];
 } coop__grid_state; // followed by the flags, the slots and the deferred ranges
 
@@ -97,7 +97,7 @@ typedef struct {
     uint mark;    // the launch's stamp while the group takes part, and one more once it has left
     uint sense;   // of the barrier's word, as this group last saw it
     uint arrival; // what it adds to that word: see coop__arrival
-    uint groups, rank;
+    uint groups, rank, waves;
 
     ulong deferred_before[2];
     uint deferred; // ranges that the last sync found set aside
@@ -110,8 +110,10 @@ typedef struct {
 
     // For a drain in slices.
     coop__drain_place place;
-    ulong credit; // runs of the body that each wave may make in this pass
+    ulong first_tick;
     ulong runs_before[2];
+    uint credit; // runs of the body that each wave may make in this pass
+    uint is_whole_round; // that pass is over all of the round's items
     uint pass_kind, next_kind, next_portion;
     uint is_resuming, has_drained;
 } coop__grid_group;

@@ -16,25 +16,12 @@
 #define COOP__WHOLE_PORTION (1u << 24)
 #define COOP__RUN_UNIT 64 // in which the lengths of deferred ranges are summed
 
-// What a drain carries from pass to pass.
-typedef struct {
-    ulong last_tick; // when the pass began, or the clock was last read in rounds that run alone
-    uint rounds_alone;
-
-    // In slices: see worklist/slices.h.
-    ulong first_tick, steps;
-    ulong credit;
-    uint notes; // of this pass, as bits
-    bool has_loaded; // a batch, since it last read the clock
-} coop__pace;
-
 typedef struct {
     bool coop__is_on;
 
     // The wave's way through the pass's items, or through its deferred ranges.
     ulong size, next;
     uint batch, left_in_batch; // a batch is 0 in the second pass
-    uint portion, next_portion; // of each range, that the second pass runs
 
     // This lane's item and range. With coop__has_item, the user's code gives the range.
     bool coop__is_loading, coop__has_item;
@@ -50,11 +37,17 @@ typedef struct {
     // This step's work: the inner indices from coop__first to coop__end, for this item.
     ulong coop__owner;
 
-    coop__pace pace;
+    // What a drain carries from pass to pass. These are no struct of their own, which NVIDIA's
+    // compiler would keep in slow private memory, and the whole walk with it.
+    ulong last_tick; // when the pass began, or the clock was last read in rounds that run alone
+    uint rounds_alone;
+    ulong steps; // this and the rest are for worklist/slices.h
+    uint credit;
+    uint notes; // of this pass, as bits
 } coop__walk;
 
 COOP__INLINE uint coop__grid_waves(coop__grid grid) {
-    return grid.group->groups * coop_wave_count();
+    return grid.group->waves;
 }
 
 // Neighbours are in different groups, so that a few items spread over many compute units.
@@ -64,16 +57,20 @@ COOP__INLINE uint coop__grid_wave(coop__grid grid) {
 
 // ---- The first pass
 
-// The grid must be live, unless `size` is 0.
-COOP__INLINE coop__walk coop__walk_over(coop__grid grid, ulong size) {
+// Over the items from `first` below `end`. The grid must be live, unless there are none.
+COOP__INLINE void coop__begin_first_pass(coop__grid grid, coop__walk *walk, ulong first, ulong end) {
     uint waves = coop__grid_waves(grid), batch = 1;
-    if (size > waves)
-        batch = ((uint)min(size, (ulong)waves * COOP__MOST_BATCH) + waves - 1) / waves;
+    if (end - first > waves)
+        batch = ((uint)min(end - first, (ulong)waves * COOP__MOST_BATCH) + waves - 1) / waves;
+    walk->size = end;
+    walk->batch = walk->left_in_batch = batch;
+    walk->next = first + coop__grid_wave(grid) * batch;
+}
+
+COOP__INLINE coop__walk coop__walk_over(coop__grid grid, ulong size) {
     coop__walk walk = {0};
     walk.coop__is_on = true;
-    walk.size = size;
-    walk.batch = walk.left_in_batch = batch;
-    walk.next = coop__grid_wave(grid) * batch;
+    coop__begin_first_pass(grid, &walk, 0, size);
     return walk;
 }
 
@@ -135,8 +132,7 @@ COOP__INLINE uint coop__clusters(coop__grid grid, uint ranges) {
 }
 
 COOP__INLINE void coop__begin_second_pass(coop__grid grid, coop__walk *walk, uint ranges) {
-    walk->batch = walk->portion = 0;
-    walk->next_portion = COOP__WHOLE_PORTION;
+    walk->batch = 0;
     walk->size = ranges;
     walk->next = coop__grid_wave(grid) % coop__clusters(grid, walk->size);
 }
@@ -158,9 +154,9 @@ COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
     uint member = (wave / clusters + (place * 2654435769u >> 8)) % members;
     ulong length = range.end - range.first;
     if (COOP__SLICED) {
-        ulong done = coop__portion_of(length, walk->portion);
+        ulong done = coop__portion_of(length, grid.group->place.portion);
         range.first += done;
-        length = coop__portion_of(length, walk->next_portion) - done;
+        length = coop__portion_of(length, grid.group->next_portion) - done;
     }
     ulong piece = (length / (members * COOP_MAX_LANES) + 1) * COOP_MAX_LANES;
     walk->coop__index = range.index;

@@ -90,10 +90,10 @@ COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class)
 // Threads work on different stretches of a launch. So slabs are shared out by the work-item's
 // place in it, and a later free is then likely to find its slab in the same core's cache.
 COOP__INLINE coop__slot_place coop__take_marked(coop__heap heap, uint size_class, uint marked,
-                                                coop__caller caller, uint misses) {
-    uint spread = (marked / (COOP__SPREAD * COOP__CORES(heap)) + 1) * (misses + 1);
+                                                coop__caller caller, uint tries) {
+    uint spread = (marked / (COOP__SPREAD * COOP__CORES(heap)) + 1) * (tries + 1);
     uint rank = (uint)(marked * (float)caller.work_item / caller.work_items) +
-                mul_hi(coop__scramble((uint)caller.work_item + (misses << 24)), spread);
+                mul_hi(coop__scramble((uint)caller.work_item + (tries << 24)), spread);
     global coop__size_class *record = &heap.state->classes[size_class];
     uint page = coop__marked_page(record, coop__atomic_load4(record->upper_counts), rank % marked);
     if (page == COOP__NONE)

@@ -2,9 +2,10 @@
 // Churn is bound by instructions, so the first tries are kept short.
 
 #ifndef COOP__QUICK_TRIES
-#define COOP__QUICK_TRIES 3
+#define COOP__QUICK_TRIES 5
 #endif
-#define COOP__REACH 512 // the slots that a later try looks at
+#define COOP__FIRST_REACH 512 // the slots that a later try looks at. Each doubles that
+#define COOP__MOST_DOUBLINGS 4
 
 // The page is COOP__NONE if none is left.
 COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class) {
@@ -47,10 +48,10 @@ COOP__INLINE coop__slot_place coop__take_quickly(coop__heap heap, uint size_clas
                                                  coop__caller caller, int *marked) {
     global coop__size_class *record = &heap.state->classes[size_class];
     coop__slot_place place = {COOP__NONE, COOP__NONE};
-    uint4 counts = coop__atomic_load4(record->upper_counts);
     *marked = coop__marked(record);
     if (*marked <= 0 || coop__are_too_few(heap, *marked, caller))
         return place;
+    uint4 counts = coop__atomic_load4(record->upper_counts);
     uint slots = coop__slab_slots(heap, size_class);
     // The count tells a work-item's calls apart, as far as anything has changed between them.
     uint random = coop__scramble((uint)caller.work_item + (*marked << 20)), owner = 0;
@@ -74,21 +75,23 @@ COOP__INLINE coop__slot_place coop__take_quickly(coop__heap heap, uint size_clas
 
 // Taking a mark back hides its slab for a while, so that is only for slabs that seem to be full.
 COOP__INLINE coop__slot_place coop__take_marked(coop__heap heap, uint size_class, uint marked,
-                                                coop__caller caller, uint misses) {
+                                                coop__caller caller, uint tries) {
     global coop__size_class *record = &heap.state->classes[size_class];
-    uint random = coop__scramble(coop__scramble((uint)caller.work_item) + misses + (marked << 8));
+    uint random = coop__scramble(coop__scramble((uint)caller.work_item) + tries + (marked << 8));
     uint4 counts = coop__atomic_load4(record->upper_counts);
     coop__slot_place place = {coop__marked_page(record, counts, mul_hi(random, marked)), COOP__NONE};
     if (place.page == COOP__NONE)
         return place;
     uint slots = coop__slab_slots(heap, size_class);
     uint first = mul_hi(coop__next_random(&random), slots) & ~127u;
-    for (int left = min(slots, (uint)COOP__REACH); first != COOP__NONE; left -= 128) {
+    uint reach = min(slots, (uint)COOP__FIRST_REACH << min(tries, (uint)COOP__MOST_DOUBLINGS));
+    bool may_unmark = reach == slots || tries >= COOP__MOST_DOUBLINGS;
+    for (int left = reach; first != COOP__NONE; left -= 128) {
         place.slot = coop__try_slots(heap, place.page, first, slots, coop__next_random(&random));
         first = first + 128 < slots ? first + 128 : 0;
         if (place.slot != COOP__NONE || left <= 128)
             first = COOP__NONE;
-        if (place.slot == COOP__NONE && 0 < left && left <= 128 &&
+        if (place.slot == COOP__NONE && may_unmark && 0 < left && left <= 128 &&
             coop__is_first_peer(coop__peers_at(coop__owner_word(heap, place.page))))
             first = coop__unmark_if_full(heap, size_class, place.page);
     }

@@ -7,10 +7,10 @@
 #define COOP__SLACK_SHARE 8
 #endif
 #ifndef COOP__SCARCE_SHARE
-#define COOP__SCARCE_SHARE 32 // with no more of the pages left, each free slot is used first
+#define COOP__SCARCE_SHARE 20 // with no more of the pages left, each free slot is used first
 #endif
 #ifndef COOP__PATIENCE
-#define COOP__PATIENCE 32 // misses, after which a GPU's crowd has run out of free slots
+#define COOP__PATIENCE 16 // misses, after which a GPU's crowd has run out of free slots
 #endif
 #ifndef COOP__FEW_MARKS
 #define COOP__FEW_MARKS 4

@@ -15,26 +15,26 @@ COOP__INLINE bool coop__is_alone(coop__grid grid) {
     return COOP__MAY_RUN_ALONE ? grid.group->is_alone : false;
 }
 
-COOP__INLINE ulong coop__cycles_since_last(coop__pace *pace) {
-    ulong earlier = pace->last_tick;
-    return (pace->last_tick = coop__cycles(0)) - earlier;
+COOP__INLINE ulong coop__cycles_since_last(coop__walk *walk) {
+    ulong earlier = walk->last_tick;
+    return (walk->last_tick = coop__cycles(0)) - earlier;
 }
 
 // Before the sync that ends a pass. Gives the grid for that sync, which in waiting for one group
 // allows it the time that all would have had for its rounds.
-COOP__INLINE coop__grid coop__before_sync_alone(coop__grid grid, coop__pace *pace) {
+COOP__INLINE coop__grid coop__before_sync_alone(coop__grid grid, coop__walk *walk) {
     if (!COOP__MAY_RUN_ALONE || coop_group_size() > 1 || !coop__grid_is_live(grid))
         return grid;
     COOP_LOCAL coop__grid_group *group = grid.group;
     if (group->rank == 0 && group->is_alone) {
         uint sense = coop__sense_index(grid);
-        COOP__COPY_PROGRESS(coop__barrier_of(grid)->handed_over[sense], group->progress);
-        coop__barrier_of(grid)->handed_sizes[sense] = group->round_size;
-    } else if (group->rank == 0 && coop__cycles_since_last(pace) < COOP__QUICK_ROUND &&
+        COOP__COPY_PROGRESS(grid.state->handed_over[sense], group->progress);
+        grid.state->handed_sizes[sense] = group->round_size;
+    } else if (group->rank == 0 && coop__cycles_since_last(walk) < COOP__QUICK_ROUND &&
                group->round_size <= COOP__SMALL_ROUND) {
         coop__leave_notes(grid, COOP__NOTE_ALONE);
     }
-    pace->rounds_alone = 0;
+    walk->rounds_alone = 0;
     if (group->is_alone)
         grid.shape.timeout_ticks = mad_sat(grid.shape.timeout_ticks,
                                            (ulong)group->groups * COOP__ROUNDS_BETWEEN_TICKS, 0ul);
@@ -45,8 +45,8 @@ COOP__INLINE coop__grid coop__before_sync_alone(coop__grid grid, coop__pace *pac
 COOP__INLINE bool coop__catch_up(coop__grid grid, uint sense) {
     if (!coop__is_alone(grid))
         return false;
-    COOP__COPY_PROGRESS(grid.group->progress, coop__barrier_of(grid)->handed_over[sense]);
-    grid.group->round_size = coop__barrier_of(grid)->handed_sizes[sense];
+    COOP__COPY_PROGRESS(grid.group->progress, grid.state->handed_over[sense]);
+    grid.group->round_size = grid.state->handed_sizes[sense];
     grid.group->is_alone = false;
     if (grid.group->rank == 0) // for the host, should this round have overflowed
         COOP__COPY_PROGRESS(grid.state->progress, grid.group->progress);
@@ -60,9 +60,9 @@ COOP__INLINE bool coop__go_on_alone(coop__worklist work, coop__walk *walk, ulong
     COOP_LOCAL coop__grid_group *group = grid.group;
     if (!coop__is_alone(grid) || group->rank != 0)
         return false;
-    uint rounds = ++walk->pace.rounds_alone, sense = coop__sense_index(grid);
+    uint rounds = ++walk->rounds_alone, sense = coop__sense_index(grid);
     if (rounds % COOP__ROUNDS_BETWEEN_TICKS == 0 &&
-        (coop__cycles_since_last(&walk->pace) > COOP__ROUNDS_BETWEEN_TICKS * COOP__QUICK_ROUND ||
+        (coop__cycles_since_last(walk) > COOP__ROUNDS_BETWEEN_TICKS * COOP__QUICK_ROUND ||
          rounds == COOP__MOST_ROUNDS_ALONE || coop_atomic_load(&grid.state->status.faults)))
         return false;
     coop__round_end end = coop__read_round_end(grid, group->progress.frontier);

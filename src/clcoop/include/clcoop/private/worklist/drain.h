@@ -35,16 +35,14 @@ COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
     coop__grid grid = work.grid;
     coop__worklist_flush(work, 1);
     uint sense = coop__sense_index(grid), frontier = grid.group->progress.frontier;
-    coop__pace pace = walk->pace;
-    if (coop__grid_meet(coop__before_sync_alone(grid, &pace)))
+    if (coop__grid_meet(coop__before_sync_alone(grid, walk)))
         coop__choose_next_pass(grid, sense, frontier);
     coop__grid_conclude(grid); // a drain has joined, and a group that has left has no items
     ulong size = grid.group->round_size;
     if (grid.group->deferred > 0)
         coop__begin_second_pass(grid, walk, grid.group->deferred);
     else
-        *walk = coop__walk_over(grid, coop__is_alone(grid) ? 0 : size);
+        coop__begin_first_pass(grid, walk, 0, coop__is_alone(grid) ? 0 : size);
     walk->coop__is_on = size > 0;
-    walk->pace = pace;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }

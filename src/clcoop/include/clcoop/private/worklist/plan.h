@@ -45,6 +45,10 @@ COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
     return grid.shape.most_pushes ? room >> coop__log2_above(grid.shape.most_pushes) : ULONG_MAX;
 }
 
+static inline uint coop__credit_of(ulong runs) {
+    return (uint)min(runs, (ulong)UINT_MAX);
+}
+
 // Tells the host how the slice has ended.
 COOP__OPAQUE void coop__end_slice(coop__grid grid, uint reason, ulong wanted_runs) {
     bool is_paused = reason != COOP__DRAINED;
@@ -118,7 +122,8 @@ COOP__INLINE ulong coop__plan_items(coop__grid grid, ulong runs) {
         return fewest;
     place->first = first;
     place->end = end;
-    group->credit = runs >> shift;
+    group->credit = coop__credit_of(runs >> shift);
+    group->is_whole_round = is_new && first == 0 && end == place->round_size;
     group->next_kind = is_new ? COOP__ITEM_PASS : COOP__PENDING_PASS;
     return fewest;
 }
@@ -159,8 +164,25 @@ COOP__INLINE void coop__plan_round(coop__grid grid, coop__round_end end, bool is
     group->pass_kind = group->next_kind;
 }
 
+// What the rest would come to after a round of one pass, if the next fits in one too. Small rounds
+// take so little time that the rest would show.
+COOP__INLINE bool coop__plan_quickly(coop__grid grid, coop__round_end end, uint troubles) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    ulong size = end.pushed - end.pushed_before;
+    uint shift = coop__log2_above(min((uint)size, coop__grid_waves(grid)));
+    uint credit = coop__credit_of(coop__runs_within(grid, grid.shape.capacity) >> shift);
+    if (!((troubles == 0) & group->is_whole_round & grid.shape.is_resumed &
+          (size - 1 < min((ulong)group->place.window, grid.shape.capacity)) &
+          (end.rounds < grid.shape.last_round) & (credit >= COOP_MAX_LANES)))
+        return false;
+    coop__swap_frontiers(grid, end, true);
+    group->place.round_size = group->place.end = size;
+    group->credit = credit;
+    return true;
+}
+
 // For the leader, after each sync of the drain.
-COOP__INLINE void coop__choose_next_pass(coop__grid grid, uint sense) {
+COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     COOP_LOCAL coop__drain_place *place = &group->place;
     if (coop__catch_up(grid, sense)) {
@@ -169,6 +191,9 @@ COOP__INLINE void coop__choose_next_pass(coop__grid grid, uint sense) {
     }
     coop__round_end end = coop__read_round_end(grid, group->progress.frontier);
     uint notes = coop__take_notes(grid, sense), ranges = coop__count_deferred(grid, sense);
+    if (coop__plan_quickly(grid, end, notes | ranges))
+        return;
+    group->is_whole_round = false;
     if (group->pass_kind == COOP__IDLE_PASS) {
         group->pass_kind = group->next_kind;
         return;
@@ -185,7 +210,7 @@ COOP__INLINE void coop__choose_next_pass(coop__grid grid, uint sense) {
     if (COOP__MAY_RUN_ALONE ? is_over && notes == COOP__NOTE_ALONE && grid.shape.is_resumed : false) {
         group->is_alone = true;
         group->pass_kind = COOP__ITEM_PASS;
-        group->credit = coop__runs_within(grid, grid.shape.capacity);
+        group->credit = coop__credit_of(coop__runs_within(grid, grid.shape.capacity));
     } else if (is_over) {
         coop__plan_round(grid, end, notes & COOP__NOTE_LATE);
     } else if (notes & COOP__NOTE_LATE) {
@@ -193,5 +218,6 @@ COOP__INLINE void coop__choose_next_pass(coop__grid grid, uint sense) {
     } else {
         group->pass_kind = COOP__IDLE_PASS;
         coop__plan_pass(grid, end.pushed - end.pushed_before, notes & COOP__NOTE_CRAMPED);
+        group->is_whole_round = false; // the idle pass comes first
     }
 }

@@ -109,9 +109,10 @@ COOP__INLINE void coop__turn_frontiers(coop__grid grid, coop__round_end end) {
 }
 
 COOP__INLINE void coop__open_stage(coop__grid grid) {
+    bool is_one_work_item = grid.group->waves == grid.group->groups;
     if (COOP__CPU)
         grid.group->stage_room =
-            grid.group->progress.is_draining && coop_group_size() == 1 ? grid.shape.stage_slots : 0;
+            grid.group->progress.is_draining && is_one_work_item ? grid.shape.stage_slots : 0;
 }
 
 // Every group finds an overflow for itself, and leaves the frontiers as they are, so that the host

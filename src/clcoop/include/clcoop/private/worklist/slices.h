@@ -15,25 +15,19 @@ COOP__INLINE void coop__check_pushes(coop__grid grid) {
 // The walk of the pass that the leader has planned.
 COOP__INLINE void coop__begin_pass(coop__grid grid, coop__walk *walk) {
     COOP_LOCAL coop__grid_group *group = grid.group;
-    coop__pace pace = walk->pace;
     uint kind = group->pass_kind;
     bool is_on = coop__grid_is_live(grid) && group->round_size > 0;
     bool has_items = is_on && kind <= COOP__PENDING_PASS && !coop__is_alone(grid);
     ulong first = has_items ? group->place.first : 0, end = has_items ? group->place.end : 0;
-    *walk = coop__walk_over(grid, end - first);
-    if (COOP_MAX_LANES == 1 ? kind == COOP__PENDING_PASS : false) // each has a flag to look at
-        walk->next /= walk->batch, walk->batch = 1;
-    walk->next += first;
-    walk->size = end;
-    pace.credit = group->credit;
-    if (is_on && kind == COOP__RANGE_PASS) {
-        coop__begin_second_pass(grid, walk, group->place.ranges);
-        walk->portion = group->place.portion;
-        walk->next_portion = group->next_portion;
-        pace.credit = ULONG_MAX;
+    coop__begin_first_pass(grid, walk, first, end);
+    if (COOP_MAX_LANES == 1 ? kind == COOP__PENDING_PASS : false) { // each has a flag to look at
+        walk->next = first + coop__grid_wave(grid);
+        walk->batch = 1;
     }
-    pace.notes = 0;
-    walk->pace = pace;
+    walk->credit = group->credit;
+    if (is_on && kind == COOP__RANGE_PASS)
+        coop__begin_second_pass(grid, walk, group->place.ranges);
+    walk->notes = 0;
     walk->coop__is_on = is_on;
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }
@@ -58,7 +52,8 @@ COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
         coop__take_up(grid);
     uint sense = coop__sense_index(grid);
     if (coop__grid_meet(grid)) {
-        group->is_resuming = false;
+        group->first_tick = coop__cycles(0);
+        group->is_resuming = group->is_whole_round = false;
         group->has_drained = group->progress.is_draining = true;
         if (group->rank == 0)
             grid.state->progress.is_draining = true;
@@ -69,7 +64,6 @@ COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     }
     coop__grid_conclude(grid);
     coop__walk walk = {0};
-    walk.pace.first_tick = coop__cycles(0);
     coop__begin_pass(grid, &walk);
     return walk;
 }
@@ -82,7 +76,7 @@ COOP__INLINE global uchar *coop__pending_flag(coop__worklist work, ulong index) 
 COOP__INLINE void coop__pass_over(coop__worklist work, coop__walk *walk, ulong end) {
     for (ulong index = walk->coop__index; index < end; index++) {
         *coop__pending_flag(work, index) = true;
-        walk->pace.notes |= COOP__NOTE_PENDING;
+        walk->notes |= COOP__NOTE_PENDING;
     }
 }
 
@@ -91,26 +85,18 @@ COOP__INLINE void coop__drop_items(coop__walk *walk) {
     walk->coop__batch_end = walk->coop__index;
 }
 
-// A wave looks at the clock after each batch, so it runs at least one in each slice.
 COOP__INLINE void coop__watch_clock(coop__grid grid, coop__walk *walk) {
-    ulong ticks = coop__cycles(++walk->pace.steps) - walk->pace.first_tick;
-    if (coop_lane_any(ticks > grid.shape.slice_ticks)) {
-        walk->pace.notes |= COOP__NOTE_LATE;
-        walk->pace.credit = walk->batch ? 0 : walk->pace.credit; // a portion must be completed
-    }
+    if (coop__cycles(++walk->steps) - grid.group->first_tick > grid.shape.slice_ticks)
+        walk->notes |= COOP__NOTE_LATE;
 }
 
 COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
     coop__grid grid = work.grid;
     coop__worklist_flush(work, grid.shape.stage_slots / 4 + 1);
     if (coop__is_alone(grid)) {
-        walk->pace.credit = grid.group->credit;
-        return !walk->pace.notes && grid.group->progress.rounds < grid.shape.last_round &&
-               coop__go_on_alone(work, walk, min(walk->pace.credit, grid.shape.capacity));
-    }
-    if (walk->pace.has_loaded && (COOP_MAX_LANES == 1 ? true : walk->done >= walk->total)) {
-        walk->pace.has_loaded = false;
-        coop__watch_clock(grid, walk);
+        walk->credit = grid.group->credit;
+        return !walk->notes && grid.group->progress.rounds < grid.shape.last_round &&
+               coop__go_on_alone(work, walk, min((ulong)walk->credit, grid.shape.capacity));
     }
     if (!coop__walk_step(grid, walk))
         return false;
@@ -122,12 +108,14 @@ COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
             coop__drop_items(walk);
         *flag = false;
     }
-    if (walk->coop__has_item && walk->pace.credit == 0) {
+    bool is_late = walk->notes & COOP__NOTE_LATE;
+    if (walk->coop__has_item && (is_late || walk->credit == 0)) {
         coop__pass_over(work, walk, walk->coop__batch_end);
         coop__drop_items(walk);
-        walk->pace.notes |= walk->pace.notes & COOP__NOTE_LATE ? 0 : COOP__NOTE_CRAMPED;
+        walk->notes |= is_late ? 0 : COOP__NOTE_CRAMPED;
+    } else if (walk->coop__has_item || walk->batch == 0) {
+        coop__watch_clock(grid, walk); // only now, so that each slice runs some items
     }
-    walk->pace.has_loaded = walk->batch == 0 || coop_lane_any(walk->coop__has_item);
     return true;
 }
 
@@ -136,18 +124,20 @@ COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
 COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
     ulong length = coop__kept_length(work.grid, walk);
     coop__lay_end_to_end(walk, length);
-    if (!COOP__IS_LIKELY(walk->total <= walk->pace.credit)) {
-        bool is_first = walk->pace.credit == work.grid.group->credit;
-        walk->pace.notes |= COOP__NOTE_CRAMPED;
-        walk->pace.credit = is_first ? walk->pace.credit : 0;
-        if (length > walk->pace.credit / COOP_MAX_LANES) {
+    if (walk->batch == 0) // a portion was chosen to fit
+        return;
+    if (!COOP__IS_LIKELY(walk->total <= walk->credit)) {
+        bool is_first = walk->credit == work.grid.group->credit;
+        walk->notes |= COOP__NOTE_CRAMPED;
+        walk->credit = is_first ? walk->credit : 0;
+        if (length > walk->credit / COOP_MAX_LANES) {
             if (!is_first || !coop__defer(work.grid, walk))
                 coop__pass_over(work, walk, walk->coop__index + 1);
             length = 0;
         }
         coop__lay_end_to_end(walk, length);
     }
-    walk->pace.credit -= walk->total;
+    walk->credit -= (uint)walk->total;
 }
 
 COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
@@ -155,9 +145,9 @@ COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
     coop__worklist_flush(work, 1);
     if (coop__is_alone(grid))
         coop__watch_clock(grid, walk);
-    coop__leave_notes(grid, walk->pace.notes);
+    coop__leave_notes(grid, walk->notes);
     uint sense = coop__sense_index(grid);
-    if (coop__grid_meet(coop__before_sync_alone(grid, &walk->pace)))
+    if (coop__grid_meet(coop__before_sync_alone(grid, walk)))
         coop__choose_next_pass(grid, sense);
     coop__grid_conclude(grid);
     coop__begin_pass(grid, walk);
