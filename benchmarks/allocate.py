@@ -145,7 +145,10 @@ class Bench:
             samples = [times, *([in_c(library, host_sizes, min(rounds, 200))] if library else [])]
             tenth = max(rounds // 10, 1)
             spans = statistics.median(times[:tenth]), statistics.median(times[-tenth:]), max(times)
-            figures = [f"{heap.used / heap.nbytes:.0%}", *self.rates(len(host_sizes) // 2, *samples)]
+            figures = [
+                f"{heap.used / heap.nbytes:.0%}",
+                *self.rates(len(host_sizes) // 2, *samples),
+            ]
             figures += [*(f"{1e6 * each:.0f}" for each in spans), *(f"{each:.1%}" for each in held)]
             report.print_row(name_of(low, high), *figures)
 

@@ -53,6 +53,11 @@ kernel void poke(COOP_HEAP(heap), coop_ref ref, long offset, uchar value) {
     ((global uchar *)coop_deref(heap, ref))[offset] = value;
 }
 
+kernel void give_and_poke(COOP_HEAP(heap), coop_ref given, coop_ref poked) {
+    coop_free(heap, given);
+    *(global uchar *)coop_deref(heap, poked) = 1;
+}
+
 kernel void from_two(COOP_HEAP(one), COOP_HEAP(other), global coop_ref *refs) {
     size_t i = get_global_id(0);
     refs[i] = i % 3 ? coop_malloc(one, 48) : coop_malloc(other, 48);

@@ -92,6 +92,34 @@ def test_running_out(each, new_arena, size):
     arena.check()
 
 
+@pytest.mark.large
+def test_many_small_blocks_fit_exactly_over_launches_and_marks(each, new_arena):
+    """Enough for a CPU's threads to take chunks, and a GPU's warps to add in batches."""
+    sizes = np.random.default_rng(0).choice([1, 16, 40, 500], (3, 2**17), p=[0.4, 0.4, 0.19, 0.01])
+    totals = (sizes + -sizes % 16).sum(axis=1)
+    arena = new_arena(totals.sum())
+    first, mark = each(arena, sizes[0]), arena.mark()
+    for _ in range(2):
+        arena.rewind(mark)
+        assert arena.used == totals[0]
+        refs = np.concatenate([first, each(arena, sizes[1]), each(arena, sizes[2])])
+        arena.check()
+        assert (refs.all(), arena.used) == (True, arena.nbytes)
+        assert_apart(refs, sizes.ravel())
+    assert arena.view(refs.max(), 1, np.uint8).size == 1
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("share", [0.99, 0.5])
+def test_many_small_blocks_that_do_not_fit(each, new_arena, share):
+    arena = new_arena(int(share * 2**21))
+    served = np.count_nonzero(each(arena, np.full(2**17, 16)))
+    with pytest.raises(clcoop.CapacityError) as caught:
+        arena.check()
+    assert (caught.value.needed, arena.used) == (2**21, 16 * served)
+    assert arena.nbytes <= arena.used <= arena.nbytes * 8 / 7
+
+
 def test_huge_requests_do_not_wrap_the_counter(each, together, new_arena):
     arena = new_arena(2**20)
     assert (each(arena, [2**64 - 1, 2**36, 16, 2**32]) != 0).tolist() == [False, False, True, False]

@@ -39,7 +39,11 @@ class Search:
         self.heads[-tail:] = np.minimum(np.arange(size - tail, size) + 1, size - 1)
         self.work = clcoop.Worklist(queue, np.int32, 0, allocator=allocator)
         self.levels, self.runs = zeros(queue, size), zeros(queue, self.starts[-1] + 1)
-        self.found, self.queue, self.kernel = clcoop.List(queue, np.int32, size), queue, drains.search
+        self.found, self.queue, self.kernel = (
+            clcoop.List(queue, np.int32, size),
+            queue,
+            drains.search,
+        )
 
     def run(self, local_size=None, **options):
         graph = self.starts, self.heads, self.levels.size

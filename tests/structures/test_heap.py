@@ -188,6 +188,36 @@ def test_churn_in_a_heap_that_keeps_running_out(queue, heaps, new_heap, debug):
 
 
 @pytest.mark.large
+@pytest.mark.parametrize("share", [0.3, 0.95])
+def test_the_pages_held_stay_level_under_churn(queue, heaps, share):
+    random, heap = np.random.default_rng(0), clcoop.Heap(queue, 2**24)
+    sizes = random.choice([16, 48, 256], int(share * 2**24 / 107))
+    refs, held = heaps.take(heap, sizes), []
+    for _ in range(30):
+        chosen = np.flatnonzero(random.random(len(sizes)) < 0.3)
+        heaps.give(heap, refs[chosen])
+        refs[chosen] = heaps.take(heap, sizes[chosen])
+        held.append(heap.nbytes - heap.statistics().free)
+    heap.check()
+    assert_apart(refs, sizes)
+    assert max(held) < 1.25 * heap.used
+
+
+@pytest.mark.host
+def test_floats_divide_a_page_into_its_slots():
+    """As coop__whole_quotient does, with the 2.5 ulps that OpenCL allows a division."""
+    for shift in range(7, HeapLayout.of(LAYOUT.MOST_BLOCK_BYTES).page_shift + 1):
+        sizes = CLASS_BYTES[2**shift // 2 >= CLASS_BYTES]
+        for totals in (2**shift, 2**shift // sizes * sizes):
+            exact = totals / sizes
+            for ulps in (-2.5, 2.5):
+                quotient = np.float32(exact + ulps * np.spacing(np.float32(exact)))
+                np.testing.assert_array_equal(
+                    np.int64(quotient + np.float32(0.09375)), totals // sizes
+                )
+
+
+@pytest.mark.large
 def test_sizes_that_come_one_after_another_fill_the_heap(heaps, queue):
     heap, classes = clcoop.Heap(queue, 2**28), CLASS_BYTES[2:20]
     assert heaps.take(heap, np.repeat(classes, int(0.78 * 2**28) // len(classes) // classes)).all()

@@ -179,6 +179,21 @@ def test_debug_mode_catches_a_write_past_the_end(heaps, new_heap, size):
     assert heap.used == 0
 
 
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("launches", [1, 2])
+def test_debug_mode_catches_a_use_after_a_free(queue, heaps, new_heap, size, launches):
+    heap = new_heap(2**16, debug=True)
+    kept, freed = map(int, heaps.take(heap, [size] * 2))
+    heaps.poke(heap, kept + size - 16, 0)  # a reference into a block is not mistaken for one
+    heap.check()
+    if launches == 2:
+        heaps.give(heap, [freed])
+    heaps.program.give_and_poke(queue, 1, 1, heap, freed if launches == 1 else 0, freed)
+    with pytest.raises(clcoop.DeviceError, match=f"coop_deref was given {freed:#x}.*been freed"):
+        heap.check()
+    assert heap.leaks()["ref"].tolist() == [kept]
+
+
 def test_debug_mode_lists_leaks(queue, heaps, new_heap):
     heap, sizes = new_heap(2**18, debug=True), np.array([5, 0, 5000, *[70] * 1100])
     refs, empty = heaps.take(heap, sizes), zeros(queue, 1, np.uint64)

@@ -7,11 +7,13 @@ import pyopencl as cl
 from clcoop.dispatch.operands import OBJECT, START
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.workspace import Workspace
-from clcoop.runtime.launch import commands
+from clcoop.runtime.launch import commands, unread
 from clcoop.runtime.memory.pools import Allocator, Pool
 from clcoop.structures.list.list import list_of, storage_of
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.sized_buffer import SizedBuffer
+
+_ALGORITHM = "a call that had it as `out`"
 
 
 def begin(
@@ -33,6 +35,7 @@ def begin(
         values[place], values[place + START] = buffer.items, buffer.state_to_read()
         commands.await_views(buffer.view_queues, buffer.events)
         buffer.changes += 1
+        unread.note_launch(values[place + OBJECT], _ALGORITHM)
     for place in plan.lists_moved:  # before any is emptied, in case there is no room
         values[place] = storage_of(values[place + OBJECT]).new_home(pool)
     for place, dtype, capacity, state_bytes, is_new, blank, _, _ in plan.lists_written:
@@ -44,6 +47,7 @@ def begin(
             buffer.blank_is_ready = buffer.blank is not None
         else:
             buffer = storage_of(values[place + OBJECT])
+            unread.note_launch(values[place + OBJECT], _ALGORITHM)
         if blank is not None and buffer.spare is None:  # which the restart makes its blank
             buffer.spare = buffer.new_state(queue)
         if place in plan.lists_moved:

@@ -44,6 +44,7 @@ class Container(Storage):
         queue = self._prepare(queue, wait_for)
         with ENQUEUE_LOCK:
             self._reset(queue)
+            self._unread = None
 
     def reserve(
         self, capacity: SupportsIndex, *, queue: Queue = None, wait_for: Waits = None

@@ -11,6 +11,7 @@ from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device import forks
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.device.probes import target_of
+from clcoop.runtime.launch import unread
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
 from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot, built
 from clcoop.runtime.launch.structure import Launch, Structure
@@ -43,7 +44,6 @@ def finish_kernel(target: Target, kind: str, *constants: int, **settings: object
 
 
 class Storage(Structure):
-    _queue: cl.CommandQueue
     _state: Memory  # it begins with a coop__status
     _pooled: list[Memory] | None = None  # from the user's allocator
 
@@ -51,10 +51,14 @@ class Storage(Structure):
         check_queue(queue)
         check_allocator(allocator)
         forks.check(queue.device)
+        if unread.dropped:
+            unread.report_dropped()
         self._queue, self._context, self._events = queue, queue.context, []
         self._allocator = allocator
 
     def __del__(self) -> None:
+        if self._unread:
+            unread.note_dropped(self)
         if self._pooled:
             keep_until(self._events, self._pooled)
 
@@ -70,10 +74,6 @@ class Storage(Structure):
         """Wait for its launches, and raise if one has failed: CapacityError for lack of room,
         SyncTimeout if a grid could not synchronise, and DeviceError for misuse."""
         self._check(self._prepare(queue, wait_for))
-
-    def _check(self, queue: cl.CommandQueue) -> Any:
-        """Wait, and raise any failure. It may return what it has read."""
-        raise NotImplementedError
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         """Take over the launch's errors, if another structure has kept them."""

@@ -220,6 +220,7 @@ class Ragged(Undoable):
 
     def _read(self, queue: cl.CommandQueue, room: int) -> tuple[cla.Array, cla.Array, Any]:
         """The offsets, the values if they fit in `room`, and the coop__status. It waits once."""
+        self._unread = None
         offsets, values, copy = self._call(plan_arrays, queue, (room,))
         # A blocking read is 0.15 ms quicker on NVIDIA. It needs no lock, since the copy is private.
         status = LAYOUT.status()

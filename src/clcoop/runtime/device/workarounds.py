@@ -140,9 +140,9 @@ def add_placeholders(source: str) -> str:
 
 
 def keep_kernels_scalar(source: str, has_lanes: bool = False) -> str:
-    """Intel's compiler spends seconds on vectorising each kernel that allocates or drains, and gains
-    nothing. It is left alone if the source says anything about widths. So is a drain beside
-    sub-groups, which the compiler would otherwise emulate, and wrongly."""
+    """Intel's compiler spends seconds on vectorising each kernel that allocates or drains, and
+    gains nothing. It is left alone if the source says anything about widths. So is a drain beside
+    sub-groups, which gives wrong results unless it is vectorised."""
     code = blank_comments(source)
     uses_lanes = has_lanes or "sub_group" in code
     if _CHOOSES_A_WIDTH.search(code):

@@ -14,6 +14,7 @@ from clcoop.runtime import dtypes
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, scalar_packer
+from clcoop.runtime.launch import unread
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value
@@ -81,6 +82,8 @@ class PointerBinder(Binder):
         else:
             launch.values[self._index] = argument.base_data
         launch.event_lists.append(argument.events)
+        if type(argument) is not cla.Array and self._parameter.writable:
+            launch.results += (argument,)
         if type(memory := argument.base_data) is not cl.Buffer:
             pool, queue = allocation_of(memory).pool, launch.queue
             if not (launch.in_order and argument.queue is queue is (pool or launch).queue):
@@ -145,6 +148,10 @@ def structure_for(parameter: Parameter, argument: object) -> Structure:
 
 
 class StructureBinder(Binder):
+    def __init__(self, parameter: Parameter, target: Target, types: TypeChecker) -> None:
+        super().__init__(parameter, target, types)
+        self._launch_name = unread.name_of(parameter.kernel)
+
     def checked(self, given: object) -> Structure:
         argument = structure_for(self._parameter, given)
         if argument._dtype is not self._accepted_dtype and argument._dtype is not None:
@@ -157,6 +164,8 @@ class StructureBinder(Binder):
         parameter, argument = self._parameter, self.checked(argument)
         launch.values[self._places] = argument._bind(launch, parameter.writable)
         launch.event_lists.append(argument._events)
+        if self._launch_name not in (argument._unread or ()):
+            unread.note_launch(argument, self._launch_name)
         if parameter.writable and argument not in launch.written:
             launch.written.append(argument)
 

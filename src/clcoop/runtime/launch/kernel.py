@@ -12,11 +12,12 @@ from clcoop.errors import DeviceError
 from clcoop.runtime.build.compiler import Recipe, compile_recipe
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device import paths, workarounds
-from clcoop.runtime.launch import events, kinds
+from clcoop.runtime.launch import events, kinds, unread
 from clcoop.runtime.launch.binders import BINDERS, structure_for
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, check_queue, keep_until, waits_for
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, Slot
+from clcoop.runtime.launch.results import pass_on_failure
 from clcoop.runtime.launch.signature import Passing, merge_structures
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.views import ViewCopies
@@ -83,6 +84,8 @@ class Kernel:
         Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError
         if the driver refuses it. Example: ``program.scale(queue, x.shape, None, x, 2.0)``.
         """
+        if unread.dropped:
+            unread.report_dropped()
         accepted_queue, in_order = self._accepted_queue
         if queue is not accepted_queue:
             in_order = self._accept_queue(queue)
@@ -124,6 +127,8 @@ class Kernel:
                 )
                 for structure in launch.written:
                     last = structure._finish(launch, last)
+                if launch.results:
+                    last = pass_on_failure(launch, self._grid_among(args), last)
                 attach(queue, last, launch.event_lists)
                 if launch.pooled:
                     keep_until([last], launch.pooled)
@@ -163,6 +168,9 @@ class Kernel:
 
     def _signature(self) -> str:
         return f"{self._name}({', '.join(parameter.declaration for parameter in self._parameters)})"
+
+    def _grid_among(self, args: tuple[Any, ...]) -> Any:
+        return None if self._grid_position is None else args[self._grid_position]
 
     def _list_range(self, items: Any, local_size: Size | None, args: tuple[object, ...]) -> NDRange:
         if items._kind is not kinds.LIST:

@@ -13,7 +13,7 @@ from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.build.includes import gather
 from clcoop.runtime.build.options import folder_options, read_options
 from clcoop.runtime.device.paths import PORTABLE, Target
-from clcoop.runtime.launch import events
+from clcoop.runtime.launch import events, unread
 from clcoop.runtime.launch.binders import StructureBinder
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, attach, check_queue, waits_for
 from clcoop.runtime.launch.kernel import Kernel
@@ -125,6 +125,7 @@ def _begin(
     for position, structure, writable in structures:
         parts[position] = structure._bind(launch, writable)
         launch.event_lists.append(structure._events)
+        unread.note_launch(structure, unread.name_of(launch.kernel_name))
         written += [structure] * (writable and structure not in written)
     launch.values += [value for part in parts for value in part]
     if len(launch.values) != count:

@@ -22,16 +22,19 @@ class Launch:
     written: list["Structure"]  # each needs its finish kernel
     errors: Any = None  # the state where the kernel notes that it read a failed structure
     copied: tuple[int, ...] = ()  # the places among `values` of views that need a copy
+    results: tuple[Any, ...] = ()  # the arrays that it can write, of those that clcoop has made
 
 
 class Structure:
     """The host side of a ``COOP_X(name)`` parameter."""
 
     _kind: ClassVar[StructureKind]
+    _queue: cl.CommandQueue
     _context: cl.Context
     _dtype: DType | None = None  # of its items
     _events: list[cl.Event]
     _is_abandoned = False  # a kernel may have been enqueued without the work of `_finish`
+    _unread: dict[str, None] | None = None  # its launches since it was last checked, by name
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         """The kernel's real arguments. Structures are asked in their parameters' `turn`."""
@@ -40,6 +43,18 @@ class Structure:
     def _ndrange(self, limits: SizeLimits, local_size: Size | None) -> NDRange:
         """For a grid: the size of a launch that takes it."""
         raise NotImplementedError
+
+    def _error_state(self, launch: Launch, after: cl.Event) -> Any:
+        """For a grid: an ErrorState that says whether the launch has failed."""
+        raise NotImplementedError
+
+    def _check(self, queue: cl.CommandQueue) -> Any:
+        """Wait, forget `_unread`, and raise any failure. It may return what it has read."""
+        raise NotImplementedError
+
+    def _failed_launches(self) -> list[str]:
+        """After a check that has raised: the name of the launch, if it knows."""
+        return []
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:
         """Enqueue the work that must follow a kernel that may have written this structure."""

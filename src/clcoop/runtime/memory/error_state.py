@@ -78,16 +78,23 @@ class DeferredError(NamedTuple):
         )
 
 
+class Epoch:
+    """A grid's launches from one reset to the next."""
+
+    is_over = False
+
+
 class ErrorState:
     """Whether the arrays of one call can be trusted. No later call writes to it."""
 
-    __slots__ = ("events", "is_clean", "memory", "queue")
+    __slots__ = ("epoch", "events", "is_clean", "memory", "queue")
 
     def __init__(self, pool: Pool) -> None:
         """Its memory is dirty. Whoever uses that out of the pool's order must hold on to it."""
         self.queue, self.memory = pool.queue, pool.take(STATE_BYTES)
         self.events: list[cl.Event] = []
         self.is_clean = False  # known to be
+        self.epoch: Epoch | None = None  # of the grid whose launch it follows
 
     def check(self) -> None:
         """Wait, and raise any failure."""

@@ -78,7 +78,9 @@ class BlockStorage(Storage):
         tag = 1 + next(_tag_numbers) * 0x4F1BBD % _TAGS  # neighbours differ in many bits
         self._first_ref = (tag << LAYOUT.TAG_SHIFT) + self._first_offset
         first = {"first_ref": self._first_ref, "first_offset": self._first_offset}
-        self._range = bytes(LAYOUT.block_range(**first, block_bytes=nbytes, debug_pages=debug_pages))
+        self._range = bytes(
+            LAYOUT.block_range(**first, block_bytes=nbytes, debug_pages=debug_pages)
+        )
         self._state = self._allocate(whole)
         try:
             self._reset(self._queue)
@@ -169,7 +171,7 @@ class BlockStorage(Storage):
             self._view_queues.clear()
             commands.zero(queue, self._events, self._state, 0, self._state_bytes)
             self._is_abandoned, self._lasting_faults = False, 0
-            self._unseen = []
+            self._unseen, self._unread = [], None
 
     def _read(self, queue: cl.CommandQueue, c_type: Any, offset: int) -> Any:
         self._refuse_if_abandoned()
@@ -195,6 +197,7 @@ class BlockStorage(Storage):
         return bytes(self._failure_bytes)
 
     def _check(self, queue: cl.CommandQueue) -> None:
+        self._unread = None
         record = self._take_failures(queue)
         status, kind = LAYOUT.status.from_buffer_copy(record), self._kind.name.lower()
         faults = status.faults | self._lasting_faults

@@ -13,14 +13,16 @@ import pyopencl as cl
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime.counts import checked_count
 from clcoop.runtime.device import paths
-from clcoop.runtime.launch import commands, kinds
+from clcoop.runtime.device.probes import target_of
+from clcoop.runtime.launch import commands, kinds, unread
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.launch.structure import Launch
-from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.storage import Storage
+from clcoop.runtime.memory.error_state import Epoch, ErrorState
+from clcoop.runtime.memory.pools import Allocator, pool_of
+from clcoop.structures.storage import Storage, finish_kernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import GRID_POLICIES
 
@@ -121,6 +123,8 @@ class GridStorage(Storage):
         self._group_memory = cl.LocalMemory(sizeof(LAYOUT.grid_group))
         self._known_range: tuple[object, object, NDRange] | None = None
 
+        self._kernel_numbers: dict[str, int] = {}
+        self._culprit, self._epoch = 0, Epoch()
         self._launch_queue = queue  # the latest launch's
         self._zeroed_bytes = sizeof(LAYOUT.grid_state) + LAYOUT.GRID_FLAG_BYTES * shape.most_groups
         scratch = 2 * LAYOUT.GRID_SLOT_BYTES * shape.most_groups
@@ -167,8 +171,19 @@ class GridStorage(Storage):
         return min(self._most_groups, groups_that_may_fit(self._device, group_size))
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
+        numbers = self._kernel_numbers
+        self._shape.kernel_number = numbers.setdefault(launch.kernel_name, len(numbers) + 1)
         others_errors, launch.errors = launch.errors, launch.errors or self._state
         return self._state, self._group_memory, self._next_shape(launch.queue), others_errors
+
+    def _error_state(self, launch: Launch, after: cl.Event) -> ErrorState:
+        state = ErrorState(pool_of(launch.queue))
+        finisher = finish_kernel(target_of(launch.queue), "grid")
+        arguments = [self._state, launch.errors, state.memory]
+        state.events.append(finisher.follow(launch, after, (1,), (1,), arguments))
+        state.epoch = self._epoch
+        launch.pooled.extend([state.memory] * (not launch.in_order))
+        return state
 
     def _next_shape(self, queue: cl.CommandQueue) -> bytes:
         """For one launch. The caller holds ENQUEUE_LOCK."""
@@ -190,10 +205,12 @@ class GridStorage(Storage):
     def _reset(self, queue: cl.CommandQueue) -> None:
         with ENQUEUE_LOCK:
             self._renew(queue, 0, self._zeroed_bytes)
-            self._is_abandoned = False
+            self._epoch.is_over = True
+            self._is_abandoned, self._epoch = False, Epoch()
 
     def _check(self, queue: cl.CommandQueue) -> Any:
         """Returns the coop__grid_state, but for its barriers."""
+        self._unread = None
         if self._launch_queue is not queue:
             # Intel's CPU runtime counts the host's thread among its own, and has its help only
             # while the host waits for that queue. A join would wait for it in vain.
@@ -204,10 +221,15 @@ class GridStorage(Storage):
         commands.download(queue, self._events, self._state, start)
         self._groups = state.groups or self._groups
         if error := self._failure(state):
+            self._culprit = state.status.culprits[0]
             if not self._kind.has_items:  # so nothing is lost by starting afresh
                 self._reset(queue)
             raise error
         return state
+
+    def _failed_launches(self) -> list[str]:
+        numbered = self._kernel_numbers.items()
+        return [unread.name_of(kernel) for kernel, number in numbered if number == self._culprit]
 
     def _failure(self, state: Any) -> Error | None:
         """The exception for the likeliest first cause, if anything has failed."""

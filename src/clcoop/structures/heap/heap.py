@@ -131,5 +131,7 @@ class Heap(BlockStorage):
 
     def _bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         if self._debugger is not None:
-            self._shape = self._layout.shape(self._threads, self._debugger.number_of(launch.kernel_name))
+            self._shape = self._layout.shape(
+                self._threads, self._debugger.number_of(launch.kernel_name)
+            )
         return super()._bind(launch, writable)

@@ -59,6 +59,11 @@ class List(ItemSequence, Undoable):
         self._dtype, self._events = item, storage.events
         storage.restart(queue)
 
+    def __del__(self) -> None:
+        if self._unread:  # so it may be kept for a while
+            self._storage.drop_items()
+            super().__del__()
+
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a List cannot be copied or pickled: use its get() or array().copy()")
 
@@ -73,7 +78,7 @@ class List(ItemSequence, Undoable):
 
     def __len__(self) -> int:
         """Wait for the list, raise any failure, and return the number of items."""
-        return self._storage.length(self._queue)
+        return self._check(self._queue)
 
     def __array__(
         self, dtype: npt.DTypeLike | None = None, copy: bool | None = None
@@ -88,15 +93,16 @@ class List(ItemSequence, Undoable):
         The array is a view: copy it if it must outlast a `clear`, a pop or a change in place.
         """
         queue, storage = self._prepare(queue, wait_for), self._storage
-        shape, dtype = (storage.length(queue), *storage.dtype.shape), storage.dtype.base
+        shape, dtype = (self._check(queue), *storage.dtype.shape), storage.dtype.base
         steps = dense_strides(shape, dtype.itemsize)
         attributes = array_attributes(self._context, shape, dtype, steps)
         with ENQUEUE_LOCK:
             storage.view_queues.add(queue)
         return result_array(attributes, queue, storage.allocator, storage.items, self._events)
 
-    def _check(self, queue: cl.CommandQueue) -> None:
-        self._storage.length(queue)
+    def _check(self, queue: cl.CommandQueue) -> int:
+        self._unread = None
+        return self._storage.length(queue)
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         self._storage.restart(queue)
@@ -105,6 +111,7 @@ class List(ItemSequence, Undoable):
         self._storage.grow(queue, capacity)
 
     def _needed(self, queue: cl.CommandQueue) -> int:
+        self._unread = None
         status = self._storage.read_status(queue)
         if status.error.faults & ~LAYOUT.ERROR_FULL:
             raise self._storage.failure(status)
@@ -126,7 +133,7 @@ class List(ItemSequence, Undoable):
 
     def _at_items(self, queue: cl.CommandQueue, enqueue: Callable[[HeldItems], Result]) -> Result:
         own, changes = self._storage, self._storage.changes
-        length = own.length(queue)
+        length = self._check(queue)
         with ENQUEUE_LOCK:
             length = length if changes == own.changes else own.length(queue)
             return enqueue(HeldItems(own.items, 0, length, (own.state, 0), length))

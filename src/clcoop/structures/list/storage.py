@@ -133,6 +133,12 @@ class ListStorage(SizedBuffer):
                 raise
             self.items, self.capacity, self._striping = items, capacity, None
 
+    def drop_items(self) -> None:
+        """Keep only what tells whether it has failed."""
+        self._drop_stripes()
+        self.retire(self.items)
+        self.items = None
+
     def _drop_stripes(self) -> None:
         self.retire(self._stripes)
         self._stripes = None

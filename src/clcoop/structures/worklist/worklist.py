@@ -20,7 +20,6 @@ from clcoop.structures.grid.probe import profile_of
 from clcoop.structures.grid.storage import GridStorage, waiting_items
 from clcoop.structures.items import HeldItems, ItemSequence, Result, checked_capacity, item_dtype
 
-
 GO_ON = "go on with clcoop.drain(..., resume=True), or clear() the worklist"
 
 

@@ -130,6 +130,7 @@ typedef struct {
     uint longest_range; // that one wave keeps for itself
     uint most_deferred;
     uint stage_slots;
+    uint kernel_number; // by which the host can name the launch that failed, from 1
 
     // For a drain in slices.
     uint is_resumed;

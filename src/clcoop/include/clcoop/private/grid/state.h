@@ -58,17 +58,22 @@ static inline ulong coop__settled(global coop__counter *counter) {
 
 // ---- Failing
 
+// What a grid's `faults` mean for all that was computed with it.
+static inline uint coop__error_of(uint faults) {
+    bool timed_out = faults & (COOP__GRID_TIMED_OUT | COOP__GRID_SPLIT_GROUP);
+    return timed_out ? COOP__ERROR_TIMED_OUT : COOP__ERROR_INHERITED;
+}
+
 // Tells the structures that this launch fills that they will be incomplete.
 COOP__INLINE void coop__grid_pass_on(coop__grid grid, uint faults) {
-    bool timed_out = faults & (COOP__GRID_TIMED_OUT | COOP__GRID_SPLIT_GROUP);
     if (grid.errors)
-        atomic_or(&grid.errors->inherited.faults,
-                  timed_out ? COOP__ERROR_TIMED_OUT : COOP__ERROR_INHERITED);
+        atomic_or(&grid.errors->inherited.faults, coop__error_of(faults));
 }
 
 // Reports `fault`, and releases every group from this sync and all later ones.
 COOP__OPAQUE void coop__grid_give_up(coop__grid grid, uint fault) {
-    atomic_or(&grid.state->status.faults, fault);
+    if (atomic_or(&grid.state->status.faults, fault) == 0)
+        grid.state->status.culprits[0] = grid.shape.kernel_number;
     atomic_or(&coop__barrier_of(grid)->arrivals, COOP__GIVEN_UP);
     coop__grid_pass_on(grid, fault);
 }
