@@ -29,8 +29,8 @@ static void push_copies(COOP_WORKLIST(int, work), int item, int copies) {
         coop_worklist_push(work, item);
 }
 
-// An item above 0 leaves `own` and `by_helper` items that are one less. Those below 0 stay for ever.
-// With `how`, it breaks a rule.
+// An item above 0 leaves `own` and `by_helper` items that are one less. Those below 0 stay for
+// ever. With `how`, it breaks a rule.
 kernel void count_down(COOP_WORKLIST(int, work), int own, int by_helper, global int *runs,
                        int how) {
     if (!coop_grid_join(work))

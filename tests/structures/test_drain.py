@@ -4,12 +4,14 @@ import signal
 import threading
 
 import numpy as np
+import pyopencl as cl
 import pytest
 import scipy.sparse
 import scipy.sparse.csgraph
 from helpers import build_file, is_simulator, many, zeros
 
 import clcoop
+from clcoop.runtime.device import paths
 from clcoop.structures.worklist import drain as drain_module
 
 
@@ -194,6 +196,15 @@ def test_reserve_keeps_the_items_that_wait(queue, count_down):
     count_down(work, max_rounds=1, max_pushes=None)
     work.reserve(9)
     assert sorted(work.get()) == [4, 5, 6]
+
+
+def test_a_drain_stays_in_nvidias_registers(queue, drains):
+    """Its compiler keeps some copies of structs in memory, which triples the time of a round."""
+    if paths.compute_capability(queue.device) is None:
+        pytest.skip("only NVIDIA's driver tells")
+    ndrange = drains.search._limits.check(256, 256)
+    for kernel in (drains.search, drains.search._sliced_form(ndrange)):
+        assert kernel.get_work_group_info(cl.kernel_work_group_info.PRIVATE_MEM_SIZE) == 0
 
 
 @pytest.mark.host

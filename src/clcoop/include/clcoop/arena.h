@@ -81,7 +81,8 @@ static inline coop_ref coop__arena_alloc(uint capacity, global uchar *memory,
 // A block of this work-item's own, or COOP_NULL. `align` is a power of two. It is legal in
 // divergent code.
 #define coop_arena_alloc(name, bytes, align)                                                       \
-    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align), (uint)get_num_groups(0) * (uint)get_num_groups(1))
+    coop__arena_alloc(COOP_ARENA_ARG(name), (bytes), (align),                                      \
+                      (uint)get_num_groups(0) * (uint)get_num_groups(1))
 
 // ---- One block for the whole launch
 

@@ -120,7 +120,8 @@ COOP__INLINE coop__indices coop__grid_share(coop__grid grid, long size) {
 // below `end`. Those two are expressions in `outer`. However uneven the inner loops are, all lanes
 // have work. The whole grid must reach it, and it ends on a sync.
 #define COOP_FOR_NESTED(name, outer, size, inner, first, end)                                      \
-    COOP__WALK(name, coop__walk_begin(COOP__GRID(name), (size)), coop__walk, COOP__GRID(name), (void)0, COOP__DECLARE_INDEX, outer, inner, first, end)
+    COOP__WALK(name, coop__walk_begin(COOP__GRID(name), (size)), coop__walk, COOP__GRID(name),     \
+               (void)0, COOP__DECLARE_INDEX, outer, inner, first, end)
 
 #endif
 

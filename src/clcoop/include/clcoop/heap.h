@@ -45,7 +45,8 @@
 #define COOP__MOST_REFUSED_PAGES (1u << 26)
 #define COOP__MOST_TRIES (1u << 24)
 
-// ---- Taking. What serves most calls is short and has no loop on a CPU, so it is inlined there too.
+// ---- Taking. What serves most calls is short and has no loop on a CPU, so it is inlined there
+// too.
 
 COOP__INLINE ulong coop__slot_offset(coop__heap heap, uint size_class, coop__slot_place place) {
     return ((ulong)place.page << COOP__PAGE_SHIFT(heap)) +
@@ -59,7 +60,8 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__calle
     global coop__size_class *record = &heap.state->classes[size_class];
     coop__slot_place place = coop__take_from_own(heap, size_class);
     bool has_pages = true;
-    for (uint tries = 0, misses = 0; place.slot == COOP__NONE && tries < COOP__MOST_TRIES; tries++) {
+    for (uint tries = 0, misses = 0; place.slot == COOP__NONE && tries < COOP__MOST_TRIES;
+         tries++) {
         if (tries > 0 || marked < 0)
             marked = coop__marked(record);
         if (has_pages &&

@@ -43,20 +43,24 @@
 #endif
 
 // A worklist as a parameter of a kernel or helper.
-#define COOP_WORKLIST(type, name) \
-    global type *COOP__FRONTIERS(name), local type *COOP__WORK_STAGE(name), COOP__PENDING_PARAMETER(name) COOP_GRID(name)
+#define COOP_WORKLIST(type, name)                                                                  \
+    global type *COOP__FRONTIERS(name), local type *COOP__WORK_STAGE(name),                        \
+        COOP__PENDING_PARAMETER(name) COOP_GRID(name)
 
 // Passes a worklist on to a helper.
-#define COOP_WORKLIST_ARG(name) COOP__FRONTIERS(name), COOP__WORK_STAGE(name), COOP__PENDING_ARG(name) COOP_GRID_ARG(name)
+#define COOP_WORKLIST_ARG(name)                                                                    \
+    COOP__FRONTIERS(name), COOP__WORK_STAGE(name), COOP__PENDING_ARG(name) COOP_GRID_ARG(name)
 
-#define COOP__WORKLIST(name) \
-    ((coop__worklist){COOP__GRID(name), (global uchar *)COOP__FRONTIERS(name), (local uchar *)COOP__WORK_STAGE(name), sizeof(*COOP__FRONTIERS(name)), COOP__PENDING(name)})
+#define COOP__WORKLIST(name)                                                                       \
+    ((coop__worklist){COOP__GRID(name), (global uchar *)COOP__FRONTIERS(name),                     \
+                      (local uchar *)COOP__WORK_STAGE(name), sizeof(*COOP__FRONTIERS(name)),       \
+                      COOP__PENDING(name)})
 
 // ---- Pushing
 
 #define COOP__WORKLIST_PUSH(name, value)                                                           \
     do {                                                                                           \
-        COOP__COUNT_PUSH(name); \
+        COOP__COUNT_PUSH(name);                                                                    \
         ulong coop__place = coop__worklist_stage(COOP__GRID(name));                                \
         if (coop__place != ULONG_MAX)                                                              \
             COOP__WORK_STAGE(name)[coop__place] = (value);                                         \
@@ -79,11 +83,11 @@
 
 // Whether one work-item runs this round by itself, as on a CPU when rounds are very small. Plain
 // reads and writes then do what atomics would.
-#define coop_worklist_is_serial(name) \
+#define coop_worklist_is_serial(name)                                                              \
     ((void)COOP__FRONTIERS(name), coop__is_alone(COOP__GRID(name)))
 
 // Whether this launch goes on with a drain that clcoop.drain has paused.
-#define coop_worklist_is_resumed(name) \
+#define coop_worklist_is_resumed(name)                                                             \
     ((void)COOP__FRONTIERS(name), COOP__GRID_SHAPE(name).is_resumed != 0)
 
 // ---- Running all rounds. The whole grid must reach these, and their bodies hold no barrier.
@@ -94,7 +98,9 @@
 // Runs the body for each item, declared as in `int vertex`, and each `long inner` from `first`
 // below `end`. Those two are expressions in the item, and lanes share the inner loops.
 #define COOP_DRAIN_NESTED(name, item, inner, first, end)                                           \
-    COOP__WALK(name, (COOP__FORGET_PUSHES(name), coop__drain_begin(COOP__GRID(name))), coop__drain, COOP__WORKLIST(name), COOP__CHECK_PUSHES(name), COOP__DECLARE_ITEM, item, inner, first, end)
+    COOP__WALK(name, (COOP__FORGET_PUSHES(name), coop__drain_begin(COOP__GRID(name))),             \
+               coop__drain, COOP__WORKLIST(name), COOP__CHECK_PUSHES(name), COOP__DECLARE_ITEM,    \
+               item, inner, first, end)
 
 // Runs the body once for each item.
 #define COOP_DRAIN(name, item) COOP_DRAIN_NESTED (name, item, coop__only, 0, 1)

@@ -1,6 +1,7 @@
 """Running a drain to its end, in slices between which its worklist can grow."""
 
 import contextlib
+import functools
 import signal
 import threading
 import time
@@ -97,7 +98,7 @@ class _Slices:
         bound: int,
         last_round: int,
     ) -> None:
-        self._launch = lambda: kernel(queue, None, local_size, *args)
+        self._launch = functools.partial(kernel, queue, None, local_size, *args)
         self._queue, self._work, self._may_grow = queue, work, bound > 0
         self._ticks = _FIRST_TICKS[kernel._recipe.target.path.has_clock]
         shape = work._shape

@@ -42,6 +42,7 @@ class Worklist(GridStorage, ItemSequence):
 
     _kind = kinds.WORKLIST
     _recovery = "clear() makes the worklist usable again."
+    _stage_of_drain: Stage
     _is_slicing = False  # `drain` is enqueueing a launch, which takes `_pending` too
 
     def __init__(

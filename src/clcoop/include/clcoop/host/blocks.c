@@ -8,7 +8,7 @@ static coop_host_result check_nbytes(coop_host_structure *blocks, cl_ulong fewes
 }
 
 static coop_host_result add_blocks(coop_host_structure *blocks, coop_host_arg shape,
- cl_ulong nbytes) {
+                                   cl_ulong nbytes) {
     cl_ulong tag = 1 + (cl_ulong)++blocks->host->serial * 0x4f1bbd % ((1u << 23) - 1);
     cl_ulong first = rounded_up(blocks->zeroed_bytes, COOP__BLOCKS_ALIGNMENT);
     COOP__FIRST_REF(blocks->range) = (tag << COOP__TAG_SHIFT) + first;
@@ -65,7 +65,8 @@ static coop_host_result lay_out_arena(coop_host_structure *arena) {
     if (!arena->host->is_cpu || arena->arena_grains < COOP__FEWEST_CHUNKED_GRAINS ||
         arena->capacity + reserve + others > arena->host->largest_buffer)
         reserve = 0;
-    TRY(add_blocks(arena, (coop_host_arg)COOP_HOST_VALUE(arena->arena_grains), arena->capacity + reserve));
+    TRY(add_blocks(arena, (coop_host_arg)COOP_HOST_VALUE(arena->arena_grains),
+                   arena->capacity + reserve));
     return add_finish_kernel(arena, "arena", 1, "");
 }
 

@@ -4,10 +4,10 @@
 
 typedef struct {
     global coop__arena_state *state;
-    uint room;       // that this launch may use
+    uint room; // that this launch may use
     uint capacity;
     bool has_reserve; // beyond the capacity, for the gaps that chunks leave
-    bool is_crowded; // the launch has so many groups that they would queue at the counter
+    bool is_crowded;  // the launch has so many groups that they would queue at the counter
 } coop__arena;
 
 #define COOP__CROWDED_LAUNCH 256 // groups

@@ -13,8 +13,8 @@ COOP__INLINE bool coop__take_over(coop__grid grid) {
     uint frontier = progress->frontier;
     if (progress->is_draining)
         coop__grid_give_up(grid, COOP__GRID_LEFT_DRAIN);
-    bool is_empty = !grid.shape.is_resumed &&
-        coop__settled(&grid.state->pushed[frontier]) == progress->pushed_before[frontier];
+    bool is_empty = !grid.shape.is_resumed && coop__settled(&grid.state->pushed[frontier]) ==
+                                                  progress->pushed_before[frontier];
     if (is_empty)
         progress->rounds = 0;
     return is_empty;

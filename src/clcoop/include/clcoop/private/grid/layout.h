@@ -8,7 +8,7 @@
 #define COOP__GRID_BAD_INDEX 32u
 #define COOP__GRID_LEFT_DRAIN 64u
 #define COOP__GRID_INHERITED 128u // an earlier launch read a failed list
-#define COOP__GRID_REPEATED 256u // this and the next two are those of a drain in slices
+#define COOP__GRID_REPEATED 256u  // this and the next two are those of a drain in slices
 #define COOP__GRID_NOT_ONE_DRAIN 512u
 #define COOP__GRID_TOO_MANY_PUSHES 1024u
 
@@ -39,7 +39,7 @@ typedef struct {
 
     uint groups; // how many take part; 0 until that is known
     uint groups_padding;
-    coop__counter deferred[2]; // long ranges ever set aside, by the barrier's sense
+    coop__counter deferred[2];      // long ranges ever set aside, by the barrier's sense
     coop__counter deferred_runs[2]; // their lengths, in slices: see worklist/slices.h
     uint deferred_padding[2];
     uint notes[2][4]; // by the sense: for each kind of note, the latest pass that left it
@@ -49,12 +49,12 @@ typedef struct {
 // Where a drain in slices stands within its round: see worklist/slices.h.
 typedef struct {
     ulong round_size;
-    ulong first, end;  // of the latest window of items. The round is over once that is at its end
-    ulong range_runs;  // at least the length of the deferred ranges
-    uint ranges;       // deferred ones that are still to be completed
-    uint portion;      // how much of each has been run
-    uint has_pending;  // the window has items that were passed over
-    uint window;       // the most items of the next one
+    ulong first, end; // of the latest window of items. The round is over once that is at its end
+    ulong range_runs; // at least the length of the deferred ranges
+    uint ranges;      // deferred ones that are still to be completed
+    uint portion;     // how much of each has been run
+    uint has_pending; // the window has items that were passed over
+    uint window;      // the most items of the next one
 } coop__drain_place;
 
 // How the latest slice ended.
@@ -112,7 +112,7 @@ typedef struct {
     coop__drain_place place;
     ulong first_tick;
     ulong runs_before[2];
-    uint credit; // runs of the body that each wave may make in this pass
+    uint credit;         // runs of the body that each wave may make in this pass
     uint is_whole_round; // that pass is over all of the round's items
     uint pass_kind, next_kind, next_portion;
     uint is_resuming, has_drained;
@@ -138,6 +138,7 @@ typedef struct {
     uint pushes;      // spare: this work-item's, in its present run
     uint most_window;
     uint may_grow;
+    uint padding; // NVIDIA's compiler copies a struct with a gap through slow private memory
     ulong slice_ticks;
     ulong last_round; // it pauses once so many have been run
 } coop__grid_shape;

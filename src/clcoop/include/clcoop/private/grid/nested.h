@@ -58,7 +58,8 @@ COOP__INLINE uint coop__grid_wave(coop__grid grid) {
 // ---- The first pass
 
 // Over the items from `first` below `end`. The grid must be live, unless there are none.
-COOP__INLINE void coop__begin_first_pass(coop__grid grid, coop__walk *walk, ulong first, ulong end) {
+COOP__INLINE void coop__begin_first_pass(coop__grid grid, coop__walk *walk, ulong first,
+                                         ulong end) {
     uint waves = coop__grid_waves(grid), batch = 1;
     if (end - first > waves)
         batch = ((uint)min(end - first, (ulong)waves * COOP__MOST_BATCH) + waves - 1) / waves;
@@ -102,14 +103,16 @@ COOP__INLINE void coop__take_items(coop__grid grid, coop__walk *walk) {
 COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk) {
     global coop__barrier_state *counts = coop__barrier_of(grid);
     uint sense = coop__sense_index(grid);
-    ulong place = coop__claim_since(&counts->deferred[sense], grid.group->deferred_before[sense], 1);
+    ulong place =
+        coop__claim_since(&counts->deferred[sense], grid.group->deferred_before[sense], 1);
     if (place >= grid.shape.most_deferred)
         return false;
     coop__deferred_range range = {walk->coop__index, walk->coop__first, walk->coop__end};
     coop__deferred_of(grid)[place] = range;
     if (COOP__SLICED)
-        coop__counter_add(&counts->deferred_runs[sense],
-                          (uint)min((ulong)(range.end - range.first) / COOP__RUN_UNIT + 1, (ulong)UINT_MAX));
+        coop__counter_add(
+            &counts->deferred_runs[sense],
+            (uint)min((ulong)(range.end - range.first) / COOP__RUN_UNIT + 1, (ulong)UINT_MAX));
     return true;
 }
 
@@ -265,38 +268,47 @@ typedef char coop__SHARED_LOOP;
 // The loops around a user's body. `steps` begins the names of three functions, which take `subject`
 // and the walk: _step, _load and _end_pass. `declare(name, outer, index)` declares the item at
 // `index`. The innermost loop runs once, so that `break` does what `continue` does on every path.
-#define COOP__WALK(name, begin, steps, subject, after_body, declare, outer, inner, first, end) \
-    for (bool coop__outermost = (COOP__OUTSIDE_LOOPS, true); coop__outermost; \
-         coop__outermost = coop__after_loop()) \
-        for (coop__walk coop__at = begin; coop__at.coop__is_on; steps##_end_pass(subject, &coop__at)) \
-            while (steps##_step(subject, &coop__at)) \
-                COOP__STEP(name, steps##_load(subject, &coop__at), after_body, declare, outer, inner, first, end)
+#define COOP__WALK(name, begin, steps, subject, after_body, declare, outer, inner, first, end)     \
+    for (bool coop__outermost = (COOP__OUTSIDE_LOOPS, true); coop__outermost;                      \
+         coop__outermost = coop__after_loop())                                                     \
+        for (coop__walk coop__at = begin; coop__at.coop__is_on;                                    \
+             steps##_end_pass(subject, &coop__at))                                                 \
+            while (steps##_step(subject, &coop__at))                                               \
+    COOP__STEP(name, steps##_load(subject, &coop__at), after_body, declare, outer, inner, first,   \
+               end)
 
 #if COOP_MAX_LANES == 1
 
 // Plain loops over a batch and its ranges, which a CPU runs as it would the user's own.
-#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end) \
-    for (; coop__at.coop__index < coop__at.coop__batch_end; coop__at.coop__index++) \
-        for (bool coop__is_due = true; coop__is_due;) \
-            for (declare(name, outer, coop__at.coop__index); coop__is_due; coop__is_due = false) \
-                for (long coop__inner = (coop__at.coop__has_item ? (coop__at.coop__first = (first), coop__at.coop__end = (end), load) : (void)0, coop__at.coop__first), inner, coop__once, coop__SHARED_LOOP; \
-                     inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end; after_body, coop__inner++) \
+#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end)                      \
+    for (; coop__at.coop__index < coop__at.coop__batch_end; coop__at.coop__index++)                \
+        for (bool coop__is_due = true; coop__is_due;)                                              \
+            for (declare(name, outer, coop__at.coop__index); coop__is_due; coop__is_due = false)   \
+                for (long coop__inner =                                                            \
+                              (coop__at.coop__has_item ? (coop__at.coop__first = (first),          \
+                                                         coop__at.coop__end = (end), load)         \
+                                                       : (void)0,                                  \
+                               coop__at.coop__first),                                              \
+                          inner, coop__once, coop__SHARED_LOOP;                                    \
+                     inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;        \
+                     after_body, coop__inner++)                                                    \
                     for (declare(name, outer, coop__at.coop__index); coop__once; coop__once = 0)
 
 #else
 
 // The inner loop shows the compiler that each lane has one place at most.
-#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end) \
-    if (coop__at.coop__is_loading) { \
-        if (coop__at.coop__has_item) { \
-            declare(name, outer, coop__at.coop__index); \
-            coop__at.coop__first = (first); \
-            coop__at.coop__end = (end); \
-        } \
-        load; \
-    } else \
-        for (long coop__inner = coop__at.coop__first, inner, coop__once, coop__SHARED_LOOP; \
-             inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end; after_body, coop__inner = LONG_MAX) \
+#define COOP__STEP(name, load, after_body, declare, outer, inner, first, end)                      \
+    if (coop__at.coop__is_loading) {                                                               \
+        if (coop__at.coop__has_item) {                                                             \
+            declare(name, outer, coop__at.coop__index);                                            \
+            coop__at.coop__first = (first);                                                        \
+            coop__at.coop__end = (end);                                                            \
+        }                                                                                          \
+        load;                                                                                      \
+    } else                                                                                         \
+        for (long coop__inner = coop__at.coop__first, inner, coop__once, coop__SHARED_LOOP;        \
+             inner = coop__inner, coop__once = 1, coop__inner < coop__at.coop__end;                \
+             after_body, coop__inner = LONG_MAX)                                                   \
             for (declare(name, outer, coop__at.coop__owner); coop__once; coop__once = 0)
 
 #endif

@@ -4,8 +4,8 @@
 // takes the mark back. Most calls find the marks as they should be, and only read them.
 //
 // `marked` is above 0 while any slab has a slot that was freed, so a malloc that finds it at 0 may
-// fail (a scalable non-zero indicator, as of Ellen et al.). Two levels of counts lead to the mark of
-// a given rank. They only guide a search, and may lag.
+// fail (a scalable non-zero indicator, as of Ellen et al.). Two levels of counts lead to the mark
+// of a given rank. They only guide a search, and may lag.
 
 COOP__INLINE int coop__marked(global coop__size_class *record) {
     return (int)coop_atomic_load((global uint *)&record->marked);
@@ -88,7 +88,8 @@ COOP__INLINE uint coop__descend(uint4 pairs, uint *rank) {
 }
 
 // The page of the mark that has `rank` others before it, or COOP__NONE if the counts mislead.
-COOP__INLINE uint coop__marked_page(global coop__size_class *record, uint4 upper_counts, uint rank) {
+COOP__INLINE uint coop__marked_page(global coop__size_class *record, uint4 upper_counts,
+                                    uint rank) {
     uint node = coop__descend(upper_counts, &rank);
     node = 8 * node + coop__descend(coop__atomic_load4(record->lower_counts + 4 * node), &rank);
     uint4 marks = coop__atomic_load4(record->marks + 4 * node);

@@ -10,8 +10,8 @@ COOP__INLINE global uint *coop__thread_cursor(coop__heap heap, uint size_class) 
     return &heap.state->thread_cursors[coop__thread_number(heap.state->thread_keys)][size_class];
 }
 
-// Tries for the highest free slot below `end`, within one word, and lowers `end`. Taking it acquires
-// its last owner's accesses.
+// Tries for the highest free slot below `end`, within one word, and lowers `end`. Taking it
+// acquires its last owner's accesses.
 COOP__INLINE uint coop__try_below(coop__heap heap, global uint *cursor, uint page, uint *end) {
     uint word = (*end - 1) / 32;
     global uint *live = coop__live_word(heap, page, word);
@@ -66,7 +66,8 @@ COOP__INLINE coop__slot_place coop__take_or_unmark(coop__heap heap, uint size_cl
 COOP__INLINE coop__slot_place coop__take_from_own(coop__heap heap, uint size_class) {
     global uint *cursor = coop__thread_cursor(heap, size_class);
     uint seen = coop_atomic_load(cursor), page = seen >> COOP__CURSOR_SHIFT;
-    coop__slot_place place = coop__take_below(heap, cursor, page, seen % (1u << COOP__CURSOR_SHIFT));
+    coop__slot_place place =
+        coop__take_below(heap, cursor, page, seen % (1u << COOP__CURSOR_SHIFT));
     if (place.slot == COOP__NONE && seen != 0 &&
         coop__marked(&heap.state->classes[size_class]) <= 2 * (int)COOP__CORES(heap))
         place = coop__take_or_unmark(heap, size_class, page);

@@ -1,9 +1,7 @@
 // Part of heap.h: how a GPU finds a free slot. Each work-item tries at random, so that few meet.
 // Churn is bound by instructions, so the first tries are kept short.
 
-#ifndef COOP__QUICK_TRIES
 #define COOP__QUICK_TRIES 5
-#endif
 #define COOP__FIRST_REACH 512 // the slots that a later try looks at. Each doubles that
 #define COOP__MOST_DOUBLINGS 4
 
@@ -79,7 +77,8 @@ COOP__INLINE coop__slot_place coop__take_marked(coop__heap heap, uint size_class
     global coop__size_class *record = &heap.state->classes[size_class];
     uint random = coop__scramble(coop__scramble((uint)caller.work_item) + tries + (marked << 8));
     uint4 counts = coop__atomic_load4(record->upper_counts);
-    coop__slot_place place = {coop__marked_page(record, counts, mul_hi(random, marked)), COOP__NONE};
+    coop__slot_place place = {coop__marked_page(record, counts, mul_hi(random, marked)),
+                              COOP__NONE};
     if (place.page == COOP__NONE)
         return place;
     uint slots = coop__slab_slots(heap, size_class);

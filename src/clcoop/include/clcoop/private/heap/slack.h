@@ -3,21 +3,12 @@
 // Among slabs that are packed, each slot that is freed draws a crowd, and is hard to find. So while
 // pages are plentiful, a class that misses grows until a share of its slots is free.
 
-#ifndef COOP__SLACK_SHARE
 #define COOP__SLACK_SHARE 8
-#endif
-#ifndef COOP__SCARCE_SHARE
-#define COOP__SCARCE_SHARE 20 // with no more of the pages left, each free slot is used first
-#endif
-#ifndef COOP__PATIENCE
-#define COOP__PATIENCE 16 // misses, after which a GPU's crowd has run out of free slots
-#endif
-#ifndef COOP__FEW_MARKS
+#define COOP__SCARCE_SHARE                                                                         \
+    20                    // with no more pages left, beside one for each class, it does not grow
+#define COOP__PATIENCE 48 // misses, after which a GPU's crowd has as good as run out of slots
 #define COOP__FEW_MARKS 4
-#endif
-#ifndef COOP__FIRST_COMERS
-#define COOP__FIRST_COMERS 8192
-#endif
+#define COOP__FIRST_COMERS 8192 // the work-items of a GPU's launch that look there nonetheless
 
 COOP__INLINE bool coop__may_add_slack(coop__heap heap, uint size_class) {
     global coop__size_class *record = &heap.state->classes[size_class];

@@ -6,8 +6,8 @@
 // all end its last round together.
 
 #define COOP__MAY_RUN_ALONE (COOP__CPU && COOP__NATIVE)
-#define COOP__SMALL_ROUND 256      // items
-#define COOP__QUICK_ROUND 16384    // cycles
+#define COOP__SMALL_ROUND 256        // items
+#define COOP__QUICK_ROUND 16384      // cycles
 #define COOP__ROUNDS_BETWEEN_TICKS 4 // reading the clock takes as long as an item
 #define COOP__MOST_ROUNDS_ALONE 1024
 
@@ -20,11 +20,11 @@ COOP__INLINE ulong coop__cycles_since_last(coop__walk *walk) {
     return (walk->last_tick = coop__cycles(0)) - earlier;
 }
 
-// Before the sync that ends a pass. Gives the grid for that sync, which in waiting for one group
+// Before the sync that ends a pass. Gives that sync's timeout, which in waiting for one group
 // allows it the time that all would have had for its rounds.
-COOP__INLINE coop__grid coop__before_sync_alone(coop__grid grid, coop__walk *walk) {
+COOP__INLINE ulong coop__before_sync_alone(coop__grid grid, coop__walk *walk) {
     if (!COOP__MAY_RUN_ALONE || coop_group_size() > 1 || !coop__grid_is_live(grid))
-        return grid;
+        return grid.shape.timeout_ticks;
     COOP_LOCAL coop__grid_group *group = grid.group;
     if (group->rank == 0 && group->is_alone) {
         uint sense = coop__sense_index(grid);
@@ -35,10 +35,8 @@ COOP__INLINE coop__grid coop__before_sync_alone(coop__grid grid, coop__walk *wal
         coop__leave_notes(grid, COOP__NOTE_ALONE);
     }
     walk->rounds_alone = 0;
-    if (group->is_alone)
-        grid.shape.timeout_ticks = mad_sat(grid.shape.timeout_ticks,
-                                           (ulong)group->groups * COOP__ROUNDS_BETWEEN_TICKS, 0ul);
-    return grid;
+    ulong factor = group->is_alone ? group->groups * COOP__ROUNDS_BETWEEN_TICKS : 1;
+    return mad_sat(grid.shape.timeout_ticks, factor, 0ul);
 }
 
 // For the leader, after that sync. True if rounds have run alone.

@@ -1,4 +1,5 @@
-// Part of worklist.h: the walk of grid/nested.h, where the sync that ends a pass also begins a round.
+// Part of worklist.h: the walk of grid/nested.h, where the sync that ends a pass also begins a
+// round.
 
 COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     bool has_items = coop__begin_round(grid, true);
@@ -35,7 +36,8 @@ COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
     coop__grid grid = work.grid;
     coop__worklist_flush(work, 1);
     uint sense = coop__sense_index(grid), frontier = grid.group->progress.frontier;
-    if (coop__grid_meet(coop__before_sync_alone(grid, walk)))
+    grid.shape.timeout_ticks = coop__before_sync_alone(grid, walk);
+    if (coop__grid_meet(grid))
         coop__choose_next_pass(grid, sense, frontier);
     coop__grid_conclude(grid); // a drain has joined, and a group that has left has no items
     ulong size = grid.group->round_size;

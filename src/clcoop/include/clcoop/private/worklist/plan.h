@@ -61,7 +61,8 @@ COOP__OPAQUE void coop__end_slice(coop__grid grid, uint reason, ulong wanted_run
         pause->is_stuck = reason == COOP__STUCK;
         pause->is_at_limit = reason == COOP__AT_LIMIT;
         pause->stamp = grid.shape.stamp;
-        group->progress.last_rounds = max(group->progress.rounds, is_paused ? 0 : group->progress.last_rounds);
+        group->progress.last_rounds =
+            max(group->progress.rounds, is_paused ? 0 : group->progress.last_rounds);
         group->progress.is_draining = false;
         COOP__COPY_PROGRESS(grid.state->progress, group->progress);
     }
@@ -207,7 +208,8 @@ COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
     if (group->pass_kind != COOP__NO_PASS)
         coop__record_pass(grid, sense, notes, ranges);
     bool is_over = place->end == place->round_size && !place->ranges && !place->has_pending;
-    if (COOP__MAY_RUN_ALONE ? is_over && notes == COOP__NOTE_ALONE && grid.shape.is_resumed : false) {
+    if (COOP__MAY_RUN_ALONE ? is_over && notes == COOP__NOTE_ALONE && grid.shape.is_resumed
+                            : false) {
         group->is_alone = true;
         group->pass_kind = COOP__ITEM_PASS;
         group->credit = coop__credit_of(coop__runs_within(grid, grid.shape.capacity));

@@ -2,9 +2,9 @@
 // number of groups. clcoop.drain builds a kernel again with this in place of drain.h.
 //
 // A round is cut into windows of items. In each pass a wave has credit for as many runs of the body
-// as are sure to fit in its share of the next frontier. Once that or the slice's time is used up, it
-// flags its other items as pending, for another pass. Deferred ranges are run a portion at a time.
-// So after any sync, all that is left to do is known in global memory.
+// as are sure to fit in its share of the next frontier. Once that or the slice's time is used up,
+// it flags its other items as pending, for another pass. Deferred ranges are run a portion at a
+// time. So after any sync, all that is left to do is known in global memory.
 #include <clcoop/private/worklist/plan.h>
 
 COOP__INLINE void coop__check_pushes(coop__grid grid) {
@@ -147,7 +147,8 @@ COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
         coop__watch_clock(grid, walk);
     coop__leave_notes(grid, walk->notes);
     uint sense = coop__sense_index(grid);
-    if (coop__grid_meet(coop__before_sync_alone(grid, walk)))
+    grid.shape.timeout_ticks = coop__before_sync_alone(grid, walk);
+    if (coop__grid_meet(grid))
         coop__choose_next_pass(grid, sense);
     coop__grid_conclude(grid);
     coop__begin_pass(grid, walk);
