@@ -11,7 +11,7 @@ from helpers import ROOT, assert_apart, c_compiler, c_settings, needs_c, run, ze
 
 import clcoop
 from clcoop.containers.ragged.layout import RaggedLayout
-from clcoop.runtime.device import probes, workarounds
+from clcoop.runtime.device import paths, probes, workarounds
 from clcoop.structures.blocks import storage as blocks
 from clcoop.structures.heap import layout as heap_layout
 
@@ -410,7 +410,8 @@ def test_its_buffers_are_those_of_python(host):
         return size
 
     assert nbytes("list", 6, 1000) == 2 * 6000 + 26_112  # as the manual says
-    assert nbytes("arena", 1001) == 1008 + 8192
+    assert nbytes("arena", 1001) == 1008 + 24_576
+    assert nbytes("arena", 7 * 2**14) == (7 + paths.is_cpu(host.queue.device)) * 2**14 + 24_576
     for size in (1024, 70_000, 10**6, 2**24, 3 * 10**8):
         layout = heap_layout.HeapLayout.of(size)
         whole = blocks.buffer_bytes(layout.state_bytes, layout.pages * layout.page_bytes)
