@@ -20,6 +20,11 @@ static coop_ref take_ints(COOP_ARENA(arena), coop_arena_cursor *cursor, ulong al
     return coop_arena_alloc_uniform(arena, cursor, sizeof(int) * get_global_size(0), align);
 }
 
+// With no branch, so that a CPU's compiler can vectorise it.
+kernel void each_alike(COOP_ARENA(arena), global coop_ref *refs) {
+    refs[get_global_id(0)] = coop_arena_alloc(arena, 48, 16);
+}
+
 // Some bytes, and then an int for each work-item. Only those from `first` below `end` take part.
 kernel void all_together(COOP_ARENA(arena), ulong bytes, ulong align, int first, int end,
                          global coop_ref *refs) {

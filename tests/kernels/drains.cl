@@ -20,8 +20,8 @@ kernel void search(COOP_WORKLIST(int, work), global const int *starts, global co
             coop_push(found, heads[edge]);
         }
     }
-    COOP_FOR (work, once, 1)
-        runs[starts[size]]++;
+    COOP_FOR_NESTED (work, once, 1, turn, 0, 9000) // long enough to be deferred
+        atomic_add(&runs[starts[size]], turn == 8999);
 }
 
 static void push_copies(COOP_WORKLIST(int, work), int item, int copies) {

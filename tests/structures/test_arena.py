@@ -110,6 +110,15 @@ def test_many_small_blocks_fit_exactly_over_launches_and_marks(each, new_arena):
 
 
 @pytest.mark.large
+def test_lanes_that_share_a_chunk_fit_exactly(queue, program, new_arena):
+    arena, refs = new_arena(48 * 2**18), zeros(queue, 2**18, np.uint64)
+    program.each_alike(queue, 2**18, 64, arena, refs)
+    arena.check()
+    assert arena.used == arena.nbytes
+    assert_apart(refs.get(), 48)
+
+
+@pytest.mark.large
 @pytest.mark.parametrize("share", [0.99, 0.5])
 def test_many_small_blocks_that_do_not_fit(each, new_arena, share):
     arena = new_arena(int(share * 2**21))

@@ -122,9 +122,10 @@ def test_a_limit_on_rounds(queue, count_down):
 
 
 def test_small_rounds_keep_to_the_limit(queue, count_down):
-    work, rounds = seeded(queue, -1, -1), 20 if is_simulator(queue.device) else 5003
+    """On a CPU they run alone, and push many times the capacity between two syncs."""
+    work, rounds = seeded(queue, *[-1] * 20), 20 if is_simulator(queue.device) else 20_003
     assert not count_down(work, max_rounds=rounds)
-    assert (count_down.runs.get()[0], work.rounds, len(work)) == (2 * rounds, rounds, 2)
+    assert (count_down.runs.get()[0], work.rounds, len(work)) == (20 * rounds, rounds, 20)
 
 
 @pytest.mark.large
@@ -168,6 +169,13 @@ def test_a_worklist_that_cannot_grow_pauses(queue, drains, count_down):
 def test_the_bound_on_pushes_is_checked(queue, count_down, own, by_helper):
     with pytest.raises(clcoop.DeviceError, match="more items than max_pushes"):
         count_down(seeded(queue, 1), own, by_helper, max_pushes=2)
+
+
+@pytest.mark.large
+def test_a_large_bound_takes_no_room_for_all_items_at_once(queue, count_down):
+    work = seeded(queue, *[2] * 300)
+    assert count_down(work, max_pushes=2**20)
+    assert (count_down.runs.get()[0], work.capacity <= 2**26) == (900, True)
 
 
 def test_without_a_bound_it_overflows(queue, count_down):

@@ -64,13 +64,18 @@ COOP__INLINE ulong coop__take_slot(coop__heap heap, uint size_class, coop__calle
          tries++) {
         if (tries > 0 || marked < 0)
             marked = coop__marked(record);
-        if (has_pages &&
-            (marked <= 0 || coop__prefers_fresh(heap, size_class, marked, caller, misses))) {
+        // A thread that is changing a mark may have lost its core for a while.
+        bool is_held_up = COOP__CPU ? tries - misses > COOP__PATIENCE : false;
+        if (has_pages && (marked <= 0 || is_held_up ||
+                          coop__prefers_fresh(heap, size_class, marked, caller, misses))) {
             place = coop__take_fresh(heap, size_class);
             has_pages = place.page != COOP__NONE;
         } else if (marked > 0) {
             place = coop__take_marked(heap, size_class, marked, caller, tries);
-            misses += place.page != COOP__NONE;
+            if (place.page == COOP__NONE)
+                coop__yield();
+            else
+                misses++;
         } else {
             break;
         }

@@ -110,7 +110,7 @@ class Arena(BlockStorage):
         needed = _GRAIN * LAYOUT.ulong.from_buffer_copy(record, _STATE.needed.offset).value
         if not needed:
             return None
-        cause = f"an arena of {self._nbytes} bytes ran out of room, and allocations gave COOP_NULL"
+        cause = f"an arena of {self._nbytes} bytes ran out of room, so calls may have got COOP_NULL"
         advice = f". Those so far need {needed} bytes"
         is_possible = needed <= LAYOUT.MOST_BLOCK_BYTES
         return CapacityError(cause + (advice if is_possible else BEYOND_ANY), needed)

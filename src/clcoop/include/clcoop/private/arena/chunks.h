@@ -3,50 +3,58 @@
 //
 // A chunk is a share of what its thread has had in this launch, and serves blocks of up to a share
 // of itself. So its unused end is at most that share too, and the arena's reserve covers all gaps.
+//
+// Two threads can have one number, as do the lanes of a vectorised kernel. So a chunk is changed by
+// atomics, and only the one caller that straddles its end replaces it.
 
 #define COOP__CHUNK_SHARE 16
+#define COOP__LARGEST_CHUNK (1u << 20) // grains, so that no additions at once carry into its end
 
-// Counts the rest of a chunk as a gap.
-static inline void coop__drop_chunk(global coop__arena_state *state, ulong chunk) {
-    uint rest = sub_sat((uint)(chunk >> 32), (uint)chunk);
-    if (rest)
-        coop__counter_add(&state->gaps, rest);
+static inline uint coop__rest_of(ulong chunk) {
+    return sub_sat((uint)(chunk >> 32), (uint)chunk);
 }
 
-// A block from the counter, with a new chunk behind it if the thread has earned one.
+static inline bool coop__is_overdrawn(ulong chunk) {
+    return (uint)chunk > chunk >> 32;
+}
+
+// A block from the counter, with a new chunk behind it if the caller `straddles` the last one's end
+// or the thread has earned its first.
 COOP__CALLED ulong coop__claim_with_chunk(coop__arena arena, global coop__arena_stripe *own,
-                                          uint grains, bool is_used_up) {
+                                          uint grains, bool straddles) {
     global coop__arena_state *state = arena.state;
     ulong served = min(coop_atomic_load64(&own->served), (ulong)arena.room);
-    uint size = (uint)served / COOP__CHUNK_SHARE, limit = size / COOP__CHUNK_SHARE;
-    bool renews = (is_used_up || coop_atomic_load64(&own->limit) == 0) && grains <= limit &&
-                  coop__agree_on_chunks(state, COOP__CHUNKS_TAKEN) == COOP__CHUNKS_TAKEN;
+    uint size = min((uint)served / COOP__CHUNK_SHARE, COOP__LARGEST_CHUNK);
+    uint limit = size / COOP__CHUNK_SHARE;
+    bool renews = grains <= limit &&
+                  coop__agree_on_chunks(state, COOP__CHUNKS_TAKEN) == COOP__CHUNKS_TAKEN &&
+                  (straddles || coop_atomic_cas64(&own->has_chunk, 0, 1) == 0);
     size = renews ? size : grains;
     coop_atomic_add64(&own->served, size);
     ulong first = coop__arena_claim(arena, size);
-    if (renews && first == COOP__NO_PLACE)
+    if (renews && first == COOP__NO_PLACE) {
         coop__counter_add(&state->surplus, size - grains);
-    renews &= first != COOP__NO_PLACE;
-    if (renews || is_used_up) {
-        coop_atomic_store64(&own->limit, renews ? limit : 0);
-        ulong chunk = renews ? (first + size) << 32 | (first + grains) : 0;
-        coop__drop_chunk(state, atom_xchg(&own->chunk, chunk));
+    } else if (renews) {
+        atom_xchg(&own->chunk, (first + size) << 32 | (first + grains));
+        atom_max(&own->limit, (ulong)limit); // only now, since no call may find the chunk missing
     }
     return first;
 }
 
-// The chunk is still changed by atomics, since two threads can have one number.
 static inline ulong coop__arena_take(coop__arena arena, uint grains) {
     if (!arena.has_reserve || grains == 0)
         return coop__arena_claim(arena, grains);
     global coop__arena_stripe *own =
         &arena.state->stripes[coop__thread_number(arena.state->thread_keys)];
-    bool suits_chunk = grains <= coop_atomic_load64(&own->limit);
-    if (suits_chunk) {
+    bool straddles = false;
+    if (grains <= coop_atomic_load64(&own->limit) &&
+        !coop__is_overdrawn(coop_atomic_load64(&own->chunk))) {
         ulong chunk = coop_atomic_add64(&own->chunk, grains);
-        if ((uint)chunk + grains <= chunk >> 32)
+        if (grains <= coop__rest_of(chunk))
             return (uint)chunk;
-        coop__drop_chunk(arena.state, chunk);
+        straddles = !coop__is_overdrawn(chunk);
+        if (straddles)
+            coop__counter_add(&arena.state->gaps, coop__rest_of(chunk));
     }
-    return coop__claim_with_chunk(arena, own, grains, suits_chunk);
+    return coop__claim_with_chunk(arena, own, grains, straddles);
 }

@@ -7,7 +7,7 @@ static inline ulong coop__close_chunks(global coop__arena_state *state) {
     for (uint thread = 0; thread < COOP__THREADS; thread++) {
         global coop__arena_stripe *stripe = &state->stripes[thread];
         gaps += sub_sat((uint)(stripe->chunk >> 32), (uint)stripe->chunk);
-        stripe->chunk = stripe->served = stripe->limit = 0;
+        stripe->chunk = stripe->served = stripe->limit = stripe->has_chunk = 0;
     }
     return gaps;
 }

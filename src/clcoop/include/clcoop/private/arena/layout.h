@@ -15,8 +15,9 @@ typedef struct {
     ulong chunk;  // a CPU thread's: where it ends, above where its next block starts
     ulong served; // by that thread's chunks and claims in this launch
     ulong limit;  // of the blocks that its chunk serves
-    ulong batch;  // the one that a GPU's waves can join
-    ulong padding[12];
+    ulong has_chunk;
+    ulong batch; // the one that a GPU's waves can join
+    ulong padding[11];
     ulong results[COOP__BATCH_RESULTS];
 } coop__arena_stripe;
 

@@ -41,7 +41,8 @@ typedef struct {
     // compiler would keep in slow private memory, and the whole walk with it.
     ulong last_tick; // when the pass began, or the clock was last read in rounds that run alone
     uint rounds_alone;
-    ulong steps; // this and the rest are for worklist/slices.h
+    bool is_sliced; // this and the rest are for worklist/slices.h
+    ulong steps;
     uint credit;
     uint notes; // of this pass, as bits
 } coop__walk;
@@ -109,7 +110,7 @@ COOP__INLINE bool coop__defer(coop__grid grid, const coop__walk *walk) {
         return false;
     coop__deferred_range range = {walk->coop__index, walk->coop__first, walk->coop__end};
     coop__deferred_of(grid)[place] = range;
-    if (COOP__SLICED)
+    if (COOP__SLICED ? walk->is_sliced : false)
         coop__counter_add(
             &counts->deferred_runs[sense],
             (uint)min((ulong)(range.end - range.first) / COOP__RUN_UNIT + 1, (ulong)UINT_MAX));
@@ -156,7 +157,7 @@ COOP__INLINE void coop__take_pieces(coop__grid grid, coop__walk *walk) {
     // Pieces are whole steps, so some members get none. A hash varies which ones those are.
     uint member = (wave / clusters + (place * 2654435769u >> 8)) % members;
     ulong length = range.end - range.first;
-    if (COOP__SLICED) {
+    if (COOP__SLICED ? walk->is_sliced : false) {
         ulong done = coop__portion_of(length, grid.group->place.portion);
         range.first += done;
         length = coop__portion_of(length, grid.group->next_portion) - done;

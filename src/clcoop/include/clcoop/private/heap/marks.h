@@ -23,10 +23,10 @@ COOP__INLINE void coop__count_mark(global coop__size_class *record, uint page, i
 
 // A mark is counted before it is set, since others who then see it rely on the count. But a GPU's
 // crowd would all count the same mark, and all but one take that back. So there the one who set it
-// counts it afterwards, unless no page is left: until then a late count fails no malloc.
+// counts it afterwards, unless pages are scarce: until then a late count fails no malloc.
 COOP__CALLED void coop__mark(coop__heap heap, uint size_class, uint page) {
     global coop__size_class *record = &heap.state->classes[size_class];
-    int ahead = COOP__CPU ? 1 : coop__pages_left(heap) == 0;
+    int ahead = COOP__CPU ? 1 : coop__pages_are_scarce(heap);
     if (ahead) {
         atomic_inc(&record->marked);
         coop__hand_over(); // the count comes before the mark

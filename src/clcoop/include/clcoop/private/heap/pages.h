@@ -27,3 +27,9 @@ COOP__INLINE void coop__soil(coop__heap heap, uint page, uint owner) {
 COOP__INLINE uint coop__pages_left(coop__heap heap) {
     return COOP__PAGES(heap) - coop_atomic_load(&heap.state->taken_pages);
 }
+
+// Whether no more are left than a share of the heap, and one for each class.
+#define COOP__SCARCE_SHARE 20
+COOP__INLINE bool coop__pages_are_scarce(coop__heap heap) {
+    return coop__pages_left(heap) <= COOP__PAGES(heap) / COOP__SCARCE_SHARE + COOP__CLASSES;
+}

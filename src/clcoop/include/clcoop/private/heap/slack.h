@@ -4,8 +4,6 @@
 // pages are plentiful, a class that misses grows until a share of its slots is free.
 
 #define COOP__SLACK_SHARE 8
-#define COOP__SCARCE_SHARE                                                                         \
-    20                    // with no more pages left, beside one for each class, it does not grow
 #define COOP__PATIENCE 48 // misses, after which a GPU's crowd has as good as run out of slots
 #define COOP__FEW_MARKS 4
 #define COOP__FIRST_COMERS 8192 // the work-items of a GPU's launch that look there nonetheless
@@ -38,7 +36,7 @@ COOP__INLINE bool coop__prefers_fresh(coop__heap heap, uint size_class, uint mar
                                       coop__caller caller, uint misses) {
     if (coop__are_too_few(heap, marked, caller))
         return true;
-    if (coop__pages_left(heap) <= COOP__PAGES(heap) / COOP__SCARCE_SHARE + COOP__CLASSES)
+    if (coop__pages_are_scarce(heap))
         return false;
     return (!COOP__CPU && misses >= COOP__PATIENCE) || coop__may_add_slack(heap, size_class);
 }

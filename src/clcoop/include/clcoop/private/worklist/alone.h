@@ -9,6 +9,7 @@
 #define COOP__SMALL_ROUND 256        // items
 #define COOP__QUICK_ROUND 16384      // cycles
 #define COOP__ROUNDS_BETWEEN_TICKS 4 // reading the clock takes as long as an item
+#define COOP__TIMEOUTS_ALONE 16
 #define COOP__MOST_ROUNDS_ALONE 1024
 
 COOP__INLINE bool coop__is_alone(coop__grid grid) {
@@ -20,8 +21,8 @@ COOP__INLINE ulong coop__cycles_since_last(coop__walk *walk) {
     return (walk->last_tick = coop__cycles(0)) - earlier;
 }
 
-// Before the sync that ends a pass. Gives that sync's timeout, which in waiting for one group
-// allows it the time that all would have had for its rounds.
+// Before the sync that ends a pass. Gives that sync's timeout, which is longer where it waits for
+// one group to do the work of all.
 COOP__INLINE ulong coop__before_sync_alone(coop__grid grid, coop__walk *walk) {
     if (!COOP__MAY_RUN_ALONE || coop_group_size() > 1 || !coop__grid_is_live(grid))
         return grid.shape.timeout_ticks;
@@ -35,7 +36,7 @@ COOP__INLINE ulong coop__before_sync_alone(coop__grid grid, coop__walk *walk) {
         coop__leave_notes(grid, COOP__NOTE_ALONE);
     }
     walk->rounds_alone = 0;
-    ulong factor = group->is_alone ? group->groups * COOP__ROUNDS_BETWEEN_TICKS : 1;
+    ulong factor = group->is_alone ? COOP__TIMEOUTS_ALONE : 1;
     return mad_sat(grid.shape.timeout_ticks, factor, 0ul);
 }
 

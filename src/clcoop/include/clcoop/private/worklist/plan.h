@@ -14,9 +14,10 @@
 #define COOP__AT_LIMIT 2
 #define COOP__STUCK 3
 
-#define COOP__WINDOW_BATCHES 256 // for each wave, at most
-#define COOP__AMPLE_CREDIT 2048  // with less, a wave that runs out asks for more room
-#define COOP__PORTION_RUNS 8192  // for each wave, at most, so that a slice can end in time
+#define COOP__WINDOW_BATCHES 256    // for each wave, at most
+#define COOP__AMPLE_CREDIT 2048     // with less, a wave that runs out asks for more room
+#define COOP__AMPLE_ROOM (1u << 24) // but a large bound on pushes takes that no further than this
+#define COOP__PORTION_RUNS 8192     // for each wave, at most, so that a slice can end in time
 
 #define COOP__COPY_PLACE(to, from)                                                                 \
     do {                                                                                           \
@@ -45,8 +46,12 @@ COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
     return grid.shape.most_pushes ? room >> coop__log2_above(grid.shape.most_pushes) : ULONG_MAX;
 }
 
-static inline uint coop__credit_of(ulong runs) {
-    return (uint)min(runs, (ulong)UINT_MAX);
+// Each wave's share of `runs` in a pass over `items`, or 0 if that is not one for each lane that
+// has an item.
+COOP__INLINE uint coop__credit_for(coop__grid grid, ulong items, ulong runs) {
+    uint waves = coop__grid_waves(grid);
+    ulong share = runs >> coop__log2_above((uint)min(items, (ulong)waves));
+    return share >= (items > waves ? COOP_MAX_LANES : 1) ? (uint)min(share, (ulong)UINT_MAX) : 0;
 }
 
 // Tells the host how the slice has ended.
@@ -96,7 +101,7 @@ COOP__INLINE void coop__record_pass(coop__grid grid, uint sense, uint notes, uin
         place->window = min(2 * items, coop__widest_window(grid));
 }
 
-// These two give the fewest runs that the pass needs room for, and plan it if `runs` are enough.
+// These two plan a pass if `runs` are enough, and give 0. Otherwise they give how many would be.
 
 COOP__INLINE ulong coop__plan_ranges(coop__grid grid, ulong runs) {
     COOP_LOCAL coop__grid_group *group = grid.group;
@@ -108,7 +113,7 @@ COOP__INLINE ulong coop__plan_ranges(coop__grid grid, ulong runs) {
     ulong step = clamp(runs * COOP__WHOLE_PORTION / total, 1ul, (ulong)COOP__WHOLE_PORTION);
     group->next_portion = min(group->place.portion + (uint)step, COOP__WHOLE_PORTION);
     group->next_kind = COOP__RANGE_PASS;
-    return fewest;
+    return 0;
 }
 
 COOP__INLINE ulong coop__plan_items(coop__grid grid, ulong runs) {
@@ -117,30 +122,34 @@ COOP__INLINE ulong coop__plan_items(coop__grid grid, ulong runs) {
     bool is_new = !place->has_pending;
     ulong first = is_new ? place->end : place->first;
     ulong end = is_new ? min(place->round_size, first + place->window) : place->end;
-    uint shift = coop__log2_above(min((uint)(end - first), coop__grid_waves(grid)));
-    ulong fewest = (ulong)COOP_MAX_LANES << shift; // a run for each lane that has an item
-    if (runs < fewest)
-        return fewest;
+    if (is_new && coop__credit_for(grid, end - first, runs) == 0) // then fewer, one for a wave
+        end = first + (runs ? 1u << (31 - clz((uint)min(runs, (ulong)coop__grid_waves(grid)))) : 1);
+    uint credit = coop__credit_for(grid, end - first, runs);
+    if (credit == 0)
+        return is_new ? 1 : 2 * (end - first + coop__grid_waves(grid) * COOP_MAX_LANES);
     place->first = first;
     place->end = end;
-    group->credit = coop__credit_of(runs >> shift);
+    group->credit = credit;
     group->is_whole_round = is_new && first == 0 && end == place->round_size;
     group->next_kind = is_new ? COOP__ITEM_PASS : COOP__PENDING_PASS;
-    return fewest;
+    return 0;
 }
 
 // Plans a pass within the round, or pauses for more room.
 COOP__INLINE void coop__plan_pass(coop__grid grid, ulong pushed, bool was_cramped) {
     ulong runs = coop__runs_within(grid, sub_sat(grid.shape.capacity, pushed));
     ulong ample = (ulong)coop__grid_waves(grid) * COOP__AMPLE_CREDIT;
-    bool has_ranges = grid.group->place.ranges > 0;
-    was_cramped |= has_ranges && runs < grid.group->place.range_runs;
+    ample = min(ample, coop__runs_within(grid, max(ample, (ulong)COOP__AMPLE_ROOM)));
+    COOP_LOCAL coop__drain_place *place = &grid.group->place;
+    bool has_ranges = place->ranges > 0;
+    ulong items = min(place->round_size - place->end, (ulong)place->window);
+    was_cramped |= has_ranges ? runs < place->range_runs : !coop__credit_for(grid, items, runs);
     if (was_cramped && grid.shape.may_grow && runs < ample) {
         coop__end_slice(grid, COOP__PAUSED, min(4 * runs + 1, ample));
         return;
     }
     ulong fewest = has_ranges ? coop__plan_ranges(grid, runs) : coop__plan_items(grid, runs);
-    if (runs < fewest)
+    if (fewest > 0)
         coop__end_slice(grid, COOP__STUCK, fewest);
 }
 
@@ -170,11 +179,10 @@ COOP__INLINE void coop__plan_round(coop__grid grid, coop__round_end end, bool is
 COOP__INLINE bool coop__plan_quickly(coop__grid grid, coop__round_end end, uint troubles) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     ulong size = end.pushed - end.pushed_before;
-    uint shift = coop__log2_above(min((uint)size, coop__grid_waves(grid)));
-    uint credit = coop__credit_of(coop__runs_within(grid, grid.shape.capacity) >> shift);
+    uint credit = coop__credit_for(grid, size, coop__runs_within(grid, grid.shape.capacity));
     if (!((troubles == 0) & group->is_whole_round & grid.shape.is_resumed &
           (size - 1 < min((ulong)group->place.window, grid.shape.capacity)) &
-          (end.rounds < grid.shape.last_round) & (credit >= COOP_MAX_LANES)))
+          (end.rounds < grid.shape.last_round) & (credit > 0)))
         return false;
     coop__swap_frontiers(grid, end, true);
     group->place.round_size = group->place.end = size;
@@ -199,20 +207,18 @@ COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
         group->pass_kind = group->next_kind;
         return;
     }
-    if (end.pushed - end.pushed_before > grid.shape.capacity) {
-        if (grid.shape.most_pushes && group->pass_kind != COOP__NO_PASS) // as a helper may have
-            coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
-        coop__swap_frontiers(grid, end, true); // which reports the overflow
-        return;
-    }
     if (group->pass_kind != COOP__NO_PASS)
         coop__record_pass(grid, sense, notes, ranges);
     bool is_over = place->end == place->round_size && !place->ranges && !place->has_pending;
     if (COOP__MAY_RUN_ALONE ? is_over && notes == COOP__NOTE_ALONE && grid.shape.is_resumed
                             : false) {
-        group->is_alone = true;
+        group->is_alone = true; // so `end` means nothing: the first group may be rounds ahead
         group->pass_kind = COOP__ITEM_PASS;
-        group->credit = coop__credit_of(coop__runs_within(grid, grid.shape.capacity));
+        group->credit = coop__credit_for(grid, 1, coop__runs_within(grid, grid.shape.capacity));
+    } else if (end.pushed - end.pushed_before > grid.shape.capacity) {
+        if (grid.shape.most_pushes && group->pass_kind != COOP__NO_PASS) // as a helper may have
+            coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
+        coop__swap_frontiers(grid, end, true); // which reports the overflow
     } else if (is_over) {
         coop__plan_round(grid, end, notes & COOP__NOTE_LATE);
     } else if (notes & COOP__NOTE_LATE) {

@@ -64,6 +64,7 @@ COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     }
     coop__grid_conclude(grid);
     coop__walk walk = {0};
+    walk.is_sliced = true;
     coop__begin_pass(grid, &walk);
     return walk;
 }
@@ -130,7 +131,7 @@ COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
         bool is_first = walk->credit == work.grid.group->credit;
         walk->notes |= COOP__NOTE_CRAMPED;
         walk->credit = is_first ? walk->credit : 0;
-        if (length > walk->credit / COOP_MAX_LANES) {
+        if (length > walk->credit / (coop__has_one_item(walk) ? 1 : COOP_MAX_LANES)) {
             if (!is_first || !coop__defer(work.grid, walk))
                 coop__pass_over(work, walk, walk->coop__index + 1);
             length = 0;
