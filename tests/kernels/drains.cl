@@ -33,7 +33,7 @@ static void push_copies(COOP_WORKLIST(int, work), int item, int copies) {
 // ever. With `how`, it breaks a rule.
 kernel void count_down(COOP_WORKLIST(int, work), int own, int by_helper, global int *runs,
                        int how) {
-    if (!coop_grid_join(work))
+    if (how != 6 && !coop_grid_join(work))
         return;
     if (how == 1)
         COOP_FOR (work, once, 1)

@@ -183,10 +183,11 @@ def test_without_a_bound_it_overflows(queue, count_down):
         count_down(seeded(queue, 1), 3, max_pushes=None)
 
 
-@pytest.mark.parametrize("how", range(1, 6))
+@pytest.mark.parametrize("how", range(1, 7))
 def test_kernels_that_cannot_be_launched_again_are_refused(queue, count_down, how):
     work = seeded(queue, 3)
-    with pytest.raises(clcoop.DeviceError, match="is_resumed" if how < 3 else "one COOP_DRAIN"):
+    message = "is_resumed" if how < 3 else "one COOP_DRAIN" if how < 6 else "had not joined"
+    with pytest.raises(clcoop.DeviceError, match=message):
         count_down(work, how=how)
     work.clear()
     work.extend([3])

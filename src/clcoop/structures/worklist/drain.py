@@ -30,6 +30,7 @@ _FIRST_TICKS = {True: 2**26, False: 2**8}  # by whether they are cycles, or else
 _WINDOW_ITEMS = {True: 2**18, False: 2**22}  # at most, by whether it is a CPU
 _LEAST_CAPACITY = 1024
 _MOST_PUSHES = 2**24
+_UNBOUNDED = 2**32 - 1  # as a kernel's bound on pushes
 _NO_LIMIT = 2**63
 
 
@@ -102,7 +103,8 @@ class _Slices:
         self._queue, self._work, self._may_grow = queue, work, bound > 0
         self._ticks = _FIRST_TICKS[kernel._recipe.target.path.has_clock]
         shape = work._shape
-        shape.most_pushes, shape.last_round = bound, last_round
+        shape.most_pushes, shape.push_shift = bound or _UNBOUNDED, (bound - 1).bit_length()
+        shape.last_round = last_round
         shape.most_window = _WINDOW_ITEMS[paths.is_cpu(queue.device)]
         if work._pending is None:
             pending = allocate(queue.context, None, shape.most_window)

@@ -70,7 +70,6 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched, uint own_wave
     group->runs_before[0] = group->runs_before[1] = 0;
     group->groups = group->waves = group->passes = 1;
     group->is_alone = group->has_drained = 0;
-    group->is_resuming = grid.shape.is_resumed;
 
     uint faults = coop_atomic_load(&grid.state->status.faults);
     if (coop_atomic_load(&grid.state->status.inherited.faults))
@@ -92,6 +91,7 @@ COOP__OPAQUE void coop__grid_enrol(coop__grid grid, uint launched, uint own_wave
     if (ticket >= groups)
         return;
     group->mark = grid.shape.stamp;
+    group->work_mark = grid.shape.is_resumed ? 0 : grid.shape.stamp;
     group->rank = ticket;
     group->groups = groups;
     group->waves = groups * own_waves;

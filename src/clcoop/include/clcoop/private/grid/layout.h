@@ -110,15 +110,17 @@ typedef struct {
 
     // For a drain in slices.
     coop__drain_place place;
+    ulong pass_first, pass_end; // the items that this pass shares out, if any
     ulong first_tick;
     ulong runs_before[2];
     uint credit;         // runs of the body that each wave may make in this pass
     uint is_whole_round; // that pass is over all of the round's items
     uint pass_kind, next_kind, next_portion;
-    uint is_resuming, has_drained;
+    uint work_mark; // as `mark`, but not the stamp while a resumed launch is before its drain
+    uint has_drained;
 } coop__grid_group;
 
-// A launch's constants.
+// A launch's constants. They leave no gap, or NVIDIA's compiler would keep copies in slow memory.
 typedef struct {
     ulong timeout_ticks;
     ulong quiet_ticks; // discovery ends when no group has turned up for this long
@@ -134,11 +136,11 @@ typedef struct {
 
     // For a drain in slices.
     uint is_resumed;
-    uint most_pushes; // of one run of the body. 0 leaves them unbounded
+    uint most_pushes; // of one run of the body. UINT_MAX leaves them unbounded
     uint pushes;      // spare: this work-item's, in its present run
     uint most_window;
     uint may_grow;
-    uint padding; // NVIDIA's compiler copies a struct with a gap through slow private memory
+    uint push_shift; // a power of two that is not below most_pushes, as its exponent
     ulong slice_ticks;
     ulong last_round; // it pauses once so many have been run
 } coop__grid_shape;

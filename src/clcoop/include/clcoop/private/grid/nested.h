@@ -42,6 +42,7 @@ typedef struct {
     ulong last_tick; // when the pass began, or the clock was last read in rounds that run alone
     uint rounds_alone;
     bool is_sliced; // this and the rest are for worklist/slices.h
+    bool is_wary;   // it must look at each batch before it runs it
     ulong steps;
     uint credit;
     uint notes; // of this pass, as bits

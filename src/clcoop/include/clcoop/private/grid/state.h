@@ -80,6 +80,10 @@ COOP__OPAQUE void coop__grid_give_up(coop__grid grid, uint fault) {
 
 COOP__INLINE void coop__grid_leave(coop__grid grid) {
     grid.group->mark = grid.shape.stamp + 1;
+#if COOP__SLICED
+    grid.group->work_mark = grid.group->pass_first = grid.group->pass_end = 0;
+    grid.group->pass_kind = 0;
+#endif
     grid.group->deferred = grid.group->round_size = 0;
 }
 
@@ -100,11 +104,13 @@ COOP__INLINE bool coop__grid_is_live(coop__grid grid) {
 
 // The same for a shared loop or a push. Before its drain, a resumed launch would repeat those.
 COOP__INLINE bool coop__grid_may_work(coop__grid grid) {
-    if (!coop__grid_is_live(grid))
-        return false;
-    if (COOP__SLICED ? grid.group->is_resuming : false) {
+#if COOP__SLICED
+    if (grid.group->work_mark == grid.shape.stamp)
+        return true;
+    if (coop__grid_is_live(grid))
         coop__grid_give_up(grid, COOP__GRID_REPEATED);
-        return false;
-    }
-    return true;
+    return false;
+#else
+    return coop__grid_is_live(grid);
+#endif
 }

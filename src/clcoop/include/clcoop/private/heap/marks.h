@@ -26,7 +26,7 @@ COOP__INLINE void coop__count_mark(global coop__size_class *record, uint page, i
 // counts it afterwards, unless pages are scarce: until then a late count fails no malloc.
 COOP__CALLED void coop__mark(coop__heap heap, uint size_class, uint page) {
     global coop__size_class *record = &heap.state->classes[size_class];
-    int ahead = COOP__CPU ? 1 : coop__pages_are_scarce(heap);
+    int ahead = COOP__CPU ? 1 : coop__pages_left(heap) <= coop__reserved_pages(heap) / 2;
     if (ahead) {
         atomic_inc(&record->marked);
         coop__hand_over(); // the count comes before the mark

@@ -28,8 +28,9 @@ COOP__INLINE uint coop__pages_left(coop__heap heap) {
     return COOP__PAGES(heap) - coop_atomic_load(&heap.state->taken_pages);
 }
 
-// Whether no more are left than a share of the heap, and one for each class.
+// What a heap keeps for those who have nowhere else to go: a share of it, and a page for each
+// class.
 #define COOP__SCARCE_SHARE 20
-COOP__INLINE bool coop__pages_are_scarce(coop__heap heap) {
-    return coop__pages_left(heap) <= COOP__PAGES(heap) / COOP__SCARCE_SHARE + COOP__CLASSES;
+COOP__INLINE uint coop__reserved_pages(coop__heap heap) {
+    return COOP__PAGES(heap) / COOP__SCARCE_SHARE + COOP__CLASSES;
 }

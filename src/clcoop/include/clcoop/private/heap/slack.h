@@ -36,7 +36,7 @@ COOP__INLINE bool coop__prefers_fresh(coop__heap heap, uint size_class, uint mar
                                       coop__caller caller, uint misses) {
     if (coop__are_too_few(heap, marked, caller))
         return true;
-    if (coop__pages_are_scarce(heap))
+    if (coop__pages_left(heap) <= coop__reserved_pages(heap))
         return false;
     return (!COOP__CPU && misses >= COOP__PATIENCE) || coop__may_add_slack(heap, size_class);
 }

@@ -43,7 +43,7 @@ COOP__INLINE uint coop__widest_window(coop__grid grid) {
 
 // How many runs of the body are sure to fit in `room`.
 COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
-    return grid.shape.most_pushes ? room >> coop__log2_above(grid.shape.most_pushes) : ULONG_MAX;
+    return grid.shape.most_pushes < UINT_MAX ? room >> grid.shape.push_shift : ULONG_MAX;
 }
 
 // Each wave's share of `runs` in a pass over `items`, or 0 if that is not one for each lane that
@@ -61,7 +61,7 @@ COOP__OPAQUE void coop__end_slice(coop__grid grid, uint reason, ulong wanted_run
     if (group->rank == 0) {
         global coop__pause *pause = &grid.state->pause;
         COOP__COPY_PLACE(pause->place, group->place);
-        pause->wanted_room = wanted_runs << coop__log2_above(grid.shape.most_pushes);
+        pause->wanted_room = wanted_runs << grid.shape.push_shift;
         pause->is_paused = is_paused;
         pause->is_stuck = reason == COOP__STUCK;
         pause->is_at_limit = reason == COOP__AT_LIMIT;
@@ -185,23 +185,15 @@ COOP__INLINE bool coop__plan_quickly(coop__grid grid, coop__round_end end, uint 
           (end.rounds < grid.shape.last_round) & (credit > 0)))
         return false;
     coop__swap_frontiers(grid, end, true);
-    group->place.round_size = group->place.end = size;
+    group->place.round_size = group->place.end = group->pass_end = size;
     group->credit = credit;
     return true;
 }
 
-// For the leader, after each sync of the drain.
-COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
+COOP__INLINE void coop__plan(coop__grid grid, uint sense, coop__round_end end, uint notes,
+                             uint ranges) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     COOP_LOCAL coop__drain_place *place = &group->place;
-    if (coop__catch_up(grid, sense)) {
-        place->round_size = place->end = group->round_size;
-        place->first = 0;
-    }
-    coop__round_end end = coop__read_round_end(grid, group->progress.frontier);
-    uint notes = coop__take_notes(grid, sense), ranges = coop__count_deferred(grid, sense);
-    if (coop__plan_quickly(grid, end, notes | ranges))
-        return;
     group->is_whole_round = false;
     if (group->pass_kind == COOP__IDLE_PASS) {
         group->pass_kind = group->next_kind;
@@ -216,7 +208,8 @@ COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
         group->pass_kind = COOP__ITEM_PASS;
         group->credit = coop__credit_for(grid, 1, coop__runs_within(grid, grid.shape.capacity));
     } else if (end.pushed - end.pushed_before > grid.shape.capacity) {
-        if (grid.shape.most_pushes && group->pass_kind != COOP__NO_PASS) // as a helper may have
+        if (grid.shape.most_pushes < UINT_MAX &&
+            group->pass_kind != COOP__NO_PASS) // as a helper may have
             coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
         coop__swap_frontiers(grid, end, true); // which reports the overflow
     } else if (is_over) {
@@ -228,4 +221,25 @@ COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
         coop__plan_pass(grid, end.pushed - end.pushed_before, notes & COOP__NOTE_CRAMPED);
         group->is_whole_round = false; // the idle pass comes first
     }
+}
+
+// For the leader, after each sync of the drain.
+COOP__CALLED void coop__choose_next_pass(coop__grid grid, uint sense) {
+    COOP_LOCAL coop__grid_group *group = grid.group;
+    COOP_LOCAL coop__drain_place *place = &group->place;
+    if (coop__catch_up(grid, sense)) {
+        place->round_size = place->end = group->round_size;
+        place->first = 0;
+    }
+    coop__round_end end = coop__read_round_end(grid, group->progress.frontier);
+    uint notes = coop__take_notes(grid, sense), ranges = coop__count_deferred(grid, sense);
+    if (coop__plan_quickly(grid, end, notes | ranges))
+        return;
+    coop__plan(grid, sense, end, notes, ranges);
+    bool has_items =
+        group->round_size > 0 && group->pass_kind <= COOP__PENDING_PASS && !coop__is_alone(grid);
+    group->pass_first = has_items ? place->first : 0;
+    group->pass_end = has_items ? place->end : 0;
+    if (group->round_size == 0)
+        group->pass_kind = COOP__NO_PASS;
 }

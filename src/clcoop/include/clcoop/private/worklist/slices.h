@@ -8,35 +8,36 @@
 #include <clcoop/private/worklist/plan.h>
 
 COOP__INLINE void coop__check_pushes(coop__grid grid) {
-    if (grid.shape.pushes > grid.shape.most_pushes && grid.shape.most_pushes)
+    if (grid.shape.pushes > grid.shape.most_pushes)
         coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
 }
 
-// The walk of the pass that the leader has planned.
+// The walk of the pass that the leader has planned. Every wave comes here in every round, and on a
+// GPU each instruction then shows.
 COOP__INLINE void coop__begin_pass(coop__grid grid, coop__walk *walk) {
     COOP_LOCAL coop__grid_group *group = grid.group;
     uint kind = group->pass_kind;
-    bool is_on = coop__grid_is_live(grid) && group->round_size > 0;
-    bool has_items = is_on && kind <= COOP__PENDING_PASS && !coop__is_alone(grid);
-    ulong first = has_items ? group->place.first : 0, end = has_items ? group->place.end : 0;
-    coop__begin_first_pass(grid, walk, first, end);
-    if (COOP_MAX_LANES == 1 ? kind == COOP__PENDING_PASS : false) { // each has a flag to look at
-        walk->next = first + coop__grid_wave(grid);
+    coop__begin_first_pass(grid, walk, group->pass_first, group->pass_end);
+    walk->is_wary = kind == COOP__PENDING_PASS;
+    if (COOP_MAX_LANES == 1 ? walk->is_wary : false) { // each item has a flag to look at
+        walk->next = group->pass_first + coop__grid_wave(grid);
         walk->batch = 1;
     }
-    walk->credit = group->credit;
-    if (is_on && kind == COOP__RANGE_PASS)
+    if (kind == COOP__RANGE_PASS)
         coop__begin_second_pass(grid, walk, group->place.ranges);
+    walk->credit = group->credit;
     walk->notes = 0;
-    walk->coop__is_on = is_on;
+    walk->coop__is_on = group->round_size > 0; // which it is not in a group that has left
     coop__before_leader(); // PoCL needs one before a branch on what was read from local memory
 }
 
 // For the leader, before the drain's first sync, after which the first group may change the pause.
 COOP__OPAQUE void coop__take_up(coop__grid grid) {
     COOP_LOCAL coop__grid_group *group = grid.group;
-    if (!coop__grid_is_live(grid))
+    if (!coop__grid_is_live(grid)) {
+        coop__grid_leave(grid); // without a join, its record holds whatever was there before
         return;
+    }
     if (group->has_drained) // a later launch could not tell which drain it was in
         coop__grid_give_up(grid, COOP__GRID_NOT_ONE_DRAIN);
     COOP__COPY_PLACE(group->place, grid.state->pause.place);
@@ -53,7 +54,8 @@ COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
     uint sense = coop__sense_index(grid);
     if (coop__grid_meet(grid)) {
         group->first_tick = coop__cycles(0);
-        group->is_resuming = group->is_whole_round = false;
+        group->work_mark = grid.shape.stamp;
+        group->is_whole_round = false;
         group->has_drained = group->progress.is_draining = true;
         if (group->rank == 0)
             grid.state->progress.is_draining = true;
@@ -86,9 +88,22 @@ COOP__INLINE void coop__drop_items(coop__walk *walk) {
     walk->coop__batch_end = walk->coop__index;
 }
 
-COOP__INLINE void coop__watch_clock(coop__grid grid, coop__walk *walk) {
-    if (coop__cycles(++walk->steps) - grid.group->first_tick > grid.shape.slice_ticks)
-        walk->notes |= COOP__NOTE_LATE;
+COOP__INLINE bool coop__is_late(coop__grid grid, coop__walk *walk) {
+    return coop__cycles(++walk->steps) - grid.group->first_tick > grid.shape.slice_ticks;
+}
+
+// Drops the items that an earlier pass has run, and passes over all if the wave must stop.
+COOP__INLINE void coop__sift_items(coop__worklist work, coop__walk *walk) {
+    if (walk->coop__has_item && work.grid.group->pass_kind == COOP__PENDING_PASS) {
+        global uchar *flag = coop__pending_flag(work, walk->coop__index);
+        if (!*flag)
+            coop__drop_items(walk);
+        *flag = false;
+    }
+    if (walk->coop__has_item && (walk->notes & COOP__NOTE_LATE || walk->credit == 0)) {
+        coop__pass_over(work, walk, walk->coop__batch_end);
+        coop__drop_items(walk);
+    }
 }
 
 COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
@@ -103,19 +118,13 @@ COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
         return false;
     if (!walk->coop__is_loading)
         return true;
-    if (walk->coop__has_item && grid.group->pass_kind == COOP__PENDING_PASS) {
-        global uchar *flag = coop__pending_flag(work, walk->coop__index);
-        if (!*flag)
-            coop__drop_items(walk);
-        *flag = false;
-    }
-    bool is_late = walk->notes & COOP__NOTE_LATE;
-    if (walk->coop__has_item && (is_late || walk->credit == 0)) {
-        coop__pass_over(work, walk, walk->coop__batch_end);
-        coop__drop_items(walk);
-        walk->notes |= is_late ? 0 : COOP__NOTE_CRAMPED;
-    } else if (walk->coop__has_item || walk->batch == 0) {
-        coop__watch_clock(grid, walk); // only now, so that each slice runs some items
+    if (walk->is_wary)
+        coop__sift_items(work, walk);
+    // A wave that has more to come watches the clock. This batch runs anyway, so that each slice
+    // makes progress.
+    if (walk->next < walk->size && walk->coop__has_item && coop__is_late(grid, walk)) {
+        walk->notes |= COOP__NOTE_LATE;
+        walk->is_wary = true;
     }
     return true;
 }
@@ -130,6 +139,7 @@ COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
     if (!COOP__IS_LIKELY(walk->total <= walk->credit)) {
         bool is_first = walk->credit == work.grid.group->credit;
         walk->notes |= COOP__NOTE_CRAMPED;
+        walk->is_wary = true;
         walk->credit = is_first ? walk->credit : 0;
         if (length > walk->credit / (coop__has_one_item(walk) ? 1 : COOP_MAX_LANES)) {
             if (!is_first || !coop__defer(work.grid, walk))
@@ -144,13 +154,14 @@ COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
 COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
     coop__grid grid = work.grid;
     coop__worklist_flush(work, 1);
-    if (coop__is_alone(grid))
-        coop__watch_clock(grid, walk);
     coop__leave_notes(grid, walk->notes);
     uint sense = coop__sense_index(grid);
     grid.shape.timeout_ticks = coop__before_sync_alone(grid, walk);
-    if (coop__grid_meet(grid))
+    if (coop__grid_meet(grid)) {
         coop__choose_next_pass(grid, sense);
+        if (grid.group->rank == 0 && coop__is_late(grid, walk)) // for the pass that now begins
+            coop__leave_notes(grid, COOP__NOTE_LATE);
+    }
     coop__grid_conclude(grid);
     coop__begin_pass(grid, walk);
 }
