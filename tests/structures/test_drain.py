@@ -13,6 +13,7 @@ from helpers import build_file, is_simulator, many, zeros
 import clcoop
 from clcoop.runtime.device import paths
 from clcoop.structures.worklist import drain as drain_module
+from clcoop.structures.worklist.worklist import Stage
 
 
 @pytest.fixture(scope="module")
@@ -114,11 +115,32 @@ def test_a_limit_on_rounds(queue, count_down):
         assert not count_down(work, 2, max_pushes=2, max_rounds=3, resume=True)
         assert (work.rounds, work.get().tolist()) == (3 * call, [10 - 3 * call] * 8**call)
     work.extend([0])
-    for _ in range(2):  # the second finds nothing left to do
-        assert count_down(work, 2, max_pushes=2, max_rounds=2, resume=True)
-        assert (count_down.runs.get()[0], work.rounds) == (2**11, 11)
-    assert count_down(work)
+    with pytest.raises(ZeroDivisionError):  # at the very end
+        count_down(
+            work,
+            2,
+            max_pushes=2,
+            resume=True,
+            progress=lambda _: 1 / (work._stage_of_drain is Stage.PAUSED),
+        )
+    assert count_down(work, 2, max_pushes=2, resume=True)
+    assert (count_down.runs.get()[0], work.rounds) == (2**11, 11)
+    assert count_down(work, resume=True)  # which begins another
     assert work.rounds == 0
+
+
+def test_progress_may_add_items_but_not_clear_them(queue, count_down, short_slices):
+    work, extra = seeded(queue, 50), [[0] * 1000]
+
+    def add(_):
+        if extra and len(work):
+            work.extend(extra.pop())
+
+    assert count_down(work, progress=add)
+    assert count_down.runs.get()[0] == 1051
+    work.extend([-1])
+    with pytest.raises(ValueError, match="cleared the worklist"):
+        count_down(work, progress=lambda _: work.clear())
 
 
 def test_small_rounds_keep_to_the_limit(queue, count_down):
@@ -214,6 +236,14 @@ def test_a_drain_stays_in_nvidias_registers(queue, drains):
     ndrange = drains.search._limits.check(256, 256)
     for kernel in (drains.search, drains.search._sliced_form(ndrange)):
         assert kernel.get_work_group_info(cl.kernel_work_group_info.PRIVATE_MEM_SIZE) == 0
+
+
+@pytest.mark.host
+def test_reserve_is_refused_within_bind(queue):
+    work = seeded(queue, 1)
+    work._is_abandoned = True  # as clcoop.bind has it
+    with pytest.raises(clcoop.DeviceError, match=r"within clcoop\.bind"):
+        work.reserve(5)
 
 
 @pytest.mark.host

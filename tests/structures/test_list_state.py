@@ -151,6 +151,7 @@ def test_wrong_arguments(queue, program, new_list):
         ("const int", "coop_list_at(items, 0) = 1;", "can only be read"),
         ("int", "coop_list_get(items, 0) = 1;", "through coop_list_at"),
         ("int", "COOP_FOR_LIST(items, int i) {}", "index's name alone"),
+        ("int", "COOP_FOR_LIST(items, i) COOP_FOR_LIST(items, j) {}", "write a plain `for`"),
     ],
 )
 def test_build_errors_name_the_cure(queue, item, body, message):

@@ -116,7 +116,20 @@ def test_a_worklist_passes_on_what_it_needed(queue, program, result):
     program.fill_worklist(queue, None, None, work, 5, out)
     with pytest.raises(clcoop.CapacityError, match="capacity of 5"):
         out.get()
+    program.fill_worklist(queue, None, None, clcoop.Worklist(queue, np.int32, 5), 5, out)
+    assert out.get()[0] == 5
     work.clear()
+
+
+def test_a_warning_leaves_the_arrays_failed(queue, program, result):
+    grid, out = clcoop.Grid(queue), result()
+    program.unjoined(queue, None, None, grid, out, out)
+    queue.finish()
+    with pytest.warns(RuntimeWarning):
+        del grid
+    program.plain(queue, 1, 1, out)
+    with pytest.raises(clcoop.DeviceError, match="this array may be wrong"):
+        out.get()
 
 
 def test_many_launches_leave_an_array_few_error_states(queue, program, result):

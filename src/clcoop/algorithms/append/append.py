@@ -42,6 +42,7 @@ def append(
         raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")
     if not isinstance(items, (cla.Array, List, np.ndarray)):
         items = host_items(items, out.dtype.base)
+        items = items.reshape(0, *out.dtype.shape) if items.shape == (0,) else items
     call(_plan, (items is out,), ("out", "items"), (out, items), queue, None, wait_for)
     return out
 

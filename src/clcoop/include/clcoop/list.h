@@ -91,9 +91,12 @@
 
 // Runs the body once for each `long index` from 0 below coop_list_size, in a launch of any size.
 // With the list as its global size, a work-item has one index or none. It must hold no barrier.
+// It needs every work-item, so it does not build within another shared loop, or beside a grid.
 #define COOP_FOR_LIST(name, index)                                                                 \
-    for (long index = coop__global_id(), coop__end = coop_list_size(name); index < coop__end;      \
-         index += get_global_size(0) * get_global_size(1) * get_global_size(2))
+    for (long index = (COOP__OUTSIDE_LOOPS, (void)sizeof(char[COOP__IS_IN_GRID ? -1 : 1]),         \
+                       coop__global_id()),                                                         \
+              coop__end = coop_list_size(name), coop__SHARED_LOOP;                                 \
+         index < coop__end; index += coop__global_size())
 
 // Does nothing, but does not build if a pop would convert its item to another type.
 #define COOP__MUST_TAKE_ITEM(name, destination)                                                    \

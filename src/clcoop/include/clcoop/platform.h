@@ -162,6 +162,11 @@ static inline bool coop__counting_barrier(void) {
 typedef char coop__GRID__ERRORS;
 #define COOP__IS_IN_GRID (sizeof(coop__GRID__ERRORS) > 1)
 
+// The body of a shared loop has a variable of this name, which hides the type. Not every work-item
+// runs such a body, so what the whole grid must reach does not build there.
+typedef char coop__SHARED_LOOP;
+#define COOP__OUTSIDE_LOOPS ((void)sizeof(char[sizeof(coop__SHARED_LOOP) == 1 ? 1 : -1]))
+
 #ifdef __clang__
 #define COOP__IS_LIKELY(condition) __builtin_expect(condition, 1)
 #else

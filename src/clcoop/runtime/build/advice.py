@@ -37,6 +37,9 @@ _REWORDINGS_BY_LINE = {
     ("redefinition", "COOP_ROW_OPEN"): "each COOP_ROW_OPEN of one Ragged needs a block of its own",
     ("ignoring return value", "coop_grid_join"): "a group that takes no part must return: write"
     " `if (!coop_grid_join(name)) return;`",
+    ("array size is negative", "COOP_FOR_LIST"): "COOP_FOR_LIST shares a list among all work-items,"
+    " so it cannot stand in another shared loop, or in a kernel with a grid: write a plain `for`,"
+    " or a grid's COOP_FOR, up to coop_list_size",
     ("array size is negative", r"COOP_(FOR|DRAIN)|coop_grid_sync|coop_worklist_next"): "the whole"
     " grid must reach this, so it cannot stand in the body of a COOP_FOR or a drain: for an inner"
     " loop, write a plain `for` or use COOP_FOR_NESTED",

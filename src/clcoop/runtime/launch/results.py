@@ -1,7 +1,7 @@
 """Passes a grid's failure on to the arrays of clcoop's own that its launch could write.
 
 A user's kernel may leave any of an array's items as they were, so it adds to the array's earlier
-failures. But one that the grid has since raised, or been cleared of, does not outlast another
+failures. But one that has since been raised, or cleared, does not outlast another
 launch, so that a program can try again with the same arrays.
 """
 

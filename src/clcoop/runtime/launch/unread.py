@@ -7,15 +7,16 @@ looked at during a later call.
 import atexit
 import contextlib
 import functools
+import os
 import time
 import warnings
 import weakref
 from collections import deque
+from collections.abc import Iterable
 
 import pyopencl as cl
 
 from clcoop.errors import Error
-from clcoop.runtime.device import forks
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, QUEUE_OF
 from clcoop.runtime.launch.structure import Structure
 
@@ -57,7 +58,7 @@ def report_dropped() -> None:
 def _report(structure: Structure) -> bool:
     """False if it is still in use on the device."""
     names, queue = structure._unread, structure._queue
-    if not names or queue.device in forks.lost:
+    if not names:
         return True
     try:
         if running := [each for each in structure._events if each.command_execution_status > 0]:
@@ -90,5 +91,14 @@ def _report_all() -> None:
         ) and time.monotonic() < deadline:
             time.sleep(0.002)
     finally:
-        for each in (*left, *_launched):  # so that their finalizers have nothing left to do
-            each._unread = None
+        _forget(left)
+
+
+def _forget(others: Iterable[Structure] = dropped) -> None:
+    """So that finalizers have nothing left to report."""
+    for each in (*others, *_launched):
+        each._unread = None
+
+
+if hasattr(os, "register_at_fork"):  # the failures are the parent's to report
+    os.register_at_fork(after_in_child=_forget)

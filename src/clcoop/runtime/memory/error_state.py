@@ -26,9 +26,9 @@ _BAD_INPUTS = {
     " for its quantile or top_k",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
-    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args, or"
-    " arithmetic on its numbers that has no result in its type, such as a division by zero: test"
-    " for that first, as in `i > 0 && x != v[i - 1]`",
+    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside a row or outside an array of"
+    " its args, or arithmetic on its numbers that has no result in its type, such as a division by"
+    " zero: test for that first, as in `i > 0 && x != v[i - 1]`",
 }
 _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
     LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE + ", and the first that does not is at index {}",
@@ -81,7 +81,7 @@ class DeferredError(NamedTuple):
 class Epoch:
     """A grid's launches from one reset to the next."""
 
-    is_over = False
+    is_over = False  # or its failure has been raised
 
 
 class ErrorState:
@@ -100,6 +100,8 @@ class ErrorState:
         """Wait, and raise any failure."""
         state = download(self.queue, self.events, self.memory, LAYOUT.length())
         if faults := state.error.faults:
+            if self.epoch:
+                self.epoch.is_over = True
             raise DeferredError(faults, state.error.needed, state.culprit).exception("array")
         self.is_clean = True
 

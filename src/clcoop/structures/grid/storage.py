@@ -132,6 +132,10 @@ class GridStorage(Storage):
         self._state = self._allocate(self._zeroed_bytes + scratch)
         self._reset(queue)
 
+    def __del__(self) -> None:
+        self._epoch = Epoch()  # a mere warning must not end the arrays' failure
+        super().__del__()
+
     @property
     def timeout(self) -> float:
         """The seconds that one sync waits, at least, before it gives up."""
@@ -221,7 +225,7 @@ class GridStorage(Storage):
         commands.download(queue, self._events, self._state, start)
         self._groups = state.groups or self._groups
         if error := self._failure(state):
-            self._culprit = state.status.culprits[0]
+            self._culprit, self._epoch.is_over = state.status.culprits[0], True
             if not self._kind.has_items:  # so nothing is lost by starting afresh
                 self._reset(queue)
             raise error
@@ -254,7 +258,7 @@ class GridStorage(Storage):
             return CapacityError(
                 f"one round pushed {waiting} items to a worklist of capacity {self._capacity}, and"
                 " the results are incomplete. Start again with at least that capacity; later"
-                f" rounds may need more. {recovery}",
+                f" rounds may need more, unless clcoop.drain makes room for them. {recovery}",
                 waiting,
             )
         if inherited.faults or faults & LAYOUT.GRID_INHERITED:

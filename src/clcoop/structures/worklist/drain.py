@@ -71,6 +71,7 @@ def drain(
     sliced = kernel._sliced_form(kernel._grid_range(global_size, local_size, None, args))
     state = work._check(work._prepare(queue, wait_for))
     if work._stage_of_drain is Stage.FINISHED:
+        work._stage_of_drain = Stage.NONE
         return True
 
     is_under_way = work._stage_of_drain is Stage.PAUSED or waiting_items(state) > 0
@@ -83,7 +84,12 @@ def drain(
         if progress is not None:
             progress(int(state.progress.last_rounds))
         if not state.pause.is_paused:
+            work._stage_of_drain = Stage.NONE
             return True
+        if work._stage_of_drain is not Stage.PAUSED:
+            raise ValueError("progress has cleared the worklist: to stop a drain, raise from there")
+        if progress is not None:  # which may have added items
+            state = work._check(queue)
         if state.pause.is_at_limit:
             return False
 

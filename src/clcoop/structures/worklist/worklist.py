@@ -28,7 +28,7 @@ class Stage(enum.Enum):
 
     NONE = enum.auto()
     PAUSED = enum.auto()
-    FINISHED = enum.auto()
+    FINISHED = enum.auto()  # but an exception kept the call from saying so
 
 
 class Worklist(GridStorage, ItemSequence):
@@ -114,6 +114,9 @@ class Worklist(GridStorage, ItemSequence):
         return frontiers
 
     def _grow(self, queue: cl.CommandQueue, capacity: int) -> None:
+        if self._is_abandoned:
+            cause = "this worklist is still within clcoop.bind, or a launch on it was interrupted"
+            raise DeviceError(f"{cause}. {self._recovery}")
         self._move(queue, capacity, self._check(queue))
 
     def _move(self, queue: cl.CommandQueue, capacity: int, state: Any) -> None:

@@ -10,14 +10,6 @@
 #define COOP__CHUNK_SHARE 16
 #define COOP__LARGEST_CHUNK (1u << 20) // grains, so that no additions at once carry into its end
 
-static inline uint coop__rest_of(ulong chunk) {
-    return sub_sat((uint)(chunk >> 32), (uint)chunk);
-}
-
-static inline bool coop__is_overdrawn(ulong chunk) {
-    return (uint)chunk > chunk >> 32;
-}
-
 // A block from the counter, with a new chunk behind it if the caller `straddles` the last one's end
 // or the thread has earned its first.
 COOP__CALLED ulong coop__claim_with_chunk(coop__arena arena, global coop__arena_stripe *own,
@@ -47,14 +39,16 @@ static inline ulong coop__arena_take(coop__arena arena, uint grains) {
     global coop__arena_stripe *own =
         &arena.state->stripes[coop__thread_number(arena.state->thread_keys)];
     bool straddles = false;
-    if (grains <= coop_atomic_load64(&own->limit) &&
-        !coop__is_overdrawn(coop_atomic_load64(&own->chunk))) {
+    if (grains <= coop_atomic_load64(&own->limit)) {
         ulong chunk = coop_atomic_add64(&own->chunk, grains);
-        if (grains <= coop__rest_of(chunk))
-            return (uint)chunk;
-        straddles = !coop__is_overdrawn(chunk);
+        uint next = (uint)chunk, end = (uint)(chunk >> 32);
+        if (COOP__IS_LIKELY(next + grains <= end))
+            return next;
+        straddles = next <= end;
         if (straddles)
-            coop__counter_add(&arena.state->gaps, coop__rest_of(chunk));
+            coop__counter_add(&arena.state->gaps, end - next);
+        else if (next - end > COOP__LARGEST_CHUNK) // its renewal is late, and `next` must not wrap
+            coop_atomic_store64(&own->limit, 0);
     }
     return coop__claim_with_chunk(arena, own, grains, straddles);
 }

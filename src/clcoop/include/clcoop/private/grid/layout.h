@@ -115,7 +115,7 @@ typedef struct {
     ulong runs_before[2];
     uint credit;         // runs of the body that each wave may make in this pass
     uint is_whole_round; // that pass is over all of the round's items
-    uint pass_kind, next_kind, next_portion;
+    uint pass_kind, next_kind, next_portion, portion_runs;
     uint work_mark; // as `mark`, but not the stamp while a resumed launch is before its drain
     uint has_drained;
 } coop__grid_group;

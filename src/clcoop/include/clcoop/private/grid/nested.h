@@ -262,11 +262,6 @@ COOP__INLINE bool coop__after_loop(void) {
     return false;
 }
 
-// The body of a shared loop has a variable of this name, which hides the type. Not every work-item
-// runs such a body, so what the whole grid must reach does not build there.
-typedef char coop__SHARED_LOOP;
-#define COOP__OUTSIDE_LOOPS ((void)sizeof(char[sizeof(coop__SHARED_LOOP) == 1 ? 1 : -1]))
-
 // The loops around a user's body. `steps` begins the names of three functions, which take `subject`
 // and the walk: _step, _load and _end_pass. `declare(name, outer, index)` declares the item at
 // `index`. The innermost loop runs once, so that `break` does what `continue` does on every path.

@@ -14,10 +14,11 @@
 #define COOP__AT_LIMIT 2
 #define COOP__STUCK 3
 
-#define COOP__WINDOW_BATCHES 256    // for each wave, at most
+#define COOP__WINDOW_BATCHES 512    // for each wave, at most
 #define COOP__AMPLE_CREDIT 2048     // with less, a wave that runs out asks for more room
 #define COOP__AMPLE_ROOM (1u << 24) // but a large bound on pushes takes that no further than this
-#define COOP__PORTION_RUNS 8192     // for each wave, at most, so that a slice can end in time
+#define COOP__FIRST_PORTION_RUNS (256u * COOP_MAX_LANES) // for each wave
+#define COOP__MOST_PORTION_RUNS (1u << 17)
 
 #define COOP__COPY_PLACE(to, from)                                                                 \
     do {                                                                                           \
@@ -109,7 +110,9 @@ COOP__INLINE ulong coop__plan_ranges(coop__grid grid, ulong runs) {
     ulong fewest = 2 * ranges + total / COOP__WHOLE_PORTION + 1; // each portion may be rounded up
     if (runs < fewest)
         return fewest;
-    runs = min(runs - ranges, (ulong)coop__grid_waves(grid) * COOP__PORTION_RUNS);
+    // Portions begin small in each slice, and double. So slow bodies do not overrun it by much.
+    runs = min(runs - ranges, (ulong)coop__grid_waves(grid) * group->portion_runs);
+    group->portion_runs = min(2 * group->portion_runs, COOP__MOST_PORTION_RUNS);
     ulong step = clamp(runs * COOP__WHOLE_PORTION / total, 1ul, (ulong)COOP__WHOLE_PORTION);
     group->next_portion = min(group->place.portion + (uint)step, COOP__WHOLE_PORTION);
     group->next_kind = COOP__RANGE_PASS;

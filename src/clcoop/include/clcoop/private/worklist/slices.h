@@ -43,6 +43,7 @@ COOP__OPAQUE void coop__take_up(coop__grid grid) {
     COOP__COPY_PLACE(group->place, grid.state->pause.place);
     group->round_size = group->place.round_size;
     group->pass_kind = COOP__NO_PASS;
+    group->portion_runs = COOP__FIRST_PORTION_RUNS;
 }
 
 COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
