@@ -9,13 +9,14 @@ COOP__INLINE coop__walk coop__drain_begin(coop__grid grid) {
 }
 
 COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
-    coop__worklist_flush(work, work.grid.shape.stage_slots / 4 + 1);
+    coop__make_stage_room(work, ULONG_MAX);
     return coop__walk_step(work.grid, walk) ||
            coop__go_on_alone(work, walk, work.grid.shape.capacity);
 }
 
 COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
     coop__walk_load(work.grid, walk);
+    coop__make_stage_room(work, walk->total);
 }
 
 // For the leader, after the sync.

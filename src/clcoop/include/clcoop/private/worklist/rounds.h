@@ -86,6 +86,13 @@ COOP__INLINE void coop__worklist_flush(coop__worklist work, uint fewest) {
     coop__move_staged(work, frontier, coop__worklist_reserve(grid, frontier, count), count);
 }
 
+// Before a step, and before an item whose inner loop is long enough to be worth the look.
+#define COOP__FEW_RUNS 8
+COOP__INLINE void coop__make_stage_room(coop__worklist work, ulong runs) {
+    if (runs > COOP__FEW_RUNS)
+        coop__worklist_flush(work, work.grid.shape.stage_slots / 4 + 1);
+}
+
 // ---- From round to round
 
 // What the leader reads to end a round, after coop__grid_meet.

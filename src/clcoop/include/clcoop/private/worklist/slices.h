@@ -109,7 +109,7 @@ COOP__INLINE void coop__sift_items(coop__worklist work, coop__walk *walk) {
 
 COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
     coop__grid grid = work.grid;
-    coop__worklist_flush(work, grid.shape.stage_slots / 4 + 1);
+    coop__make_stage_room(work, ULONG_MAX);
     if (coop__is_alone(grid)) {
         walk->credit = grid.group->credit;
         return !walk->notes && grid.group->progress.rounds < grid.shape.last_round &&
@@ -150,6 +150,7 @@ COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
         coop__lay_end_to_end(walk, length);
     }
     walk->credit -= (uint)walk->total;
+    coop__make_stage_room(work, walk->total);
 }
 
 COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
