@@ -92,11 +92,11 @@ class Storage(Structure):
             self._pooled = [*(self._pooled or ()), memory]
         return memory
 
-    def _release(self, memory: Memory) -> None:
-        """Let go of some of that early."""
+    def _keep_only(self, *memory: Memory) -> None:
+        """Let go of the rest of that, as after growing."""
         if self._pooled:
-            keep_until(self._events, memory)
-            self._pooled = [each for each in self._pooled if each is not memory]
+            keep_until(self._events, self._pooled)
+            self._pooled = list(memory)
 
     def _prepare(self, queue: Queue, wait_for: Waits) -> cl.CommandQueue:
         """The queue to use. From now on the structure waits for `wait_for` too."""

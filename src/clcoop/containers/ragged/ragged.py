@@ -20,7 +20,7 @@ from clcoop.errors import DeviceError
 from clcoop.runtime import dtypes
 from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands, kinds
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, keep_until
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
@@ -184,9 +184,7 @@ class Ragged(Undoable):
                 message = f"no room on the device for a Ragged of {capacity} items: {error}"
                 raise DeviceError(message) from error
             finally:
-                if self._pooled:
-                    keep_until(self._events, self._pooled)
-                    self._pooled = [self._state, self._items]
+                self._keep_only(self._state, self._items)
 
     def _needed(self, queue: cl.CommandQueue) -> int:
         return self._total(self._read(queue, 0)[-1])

@@ -123,20 +123,19 @@ class Worklist(GridStorage, ItemSequence):
         """To new frontiers. `state` is the latest."""
         next_round, item_bytes = state.progress.frontier, self._dtype.itemsize
         running = state.pause.place.round_size if _is_within_round(state) else 0
-        old, new = self._frontiers, None
         try:
             new = self._new_frontiers(queue, capacity)
             for frontier, count in ((next_round, waiting_items(state)), (1 - next_round, running)):
                 if count:
                     start = frontier * item_bytes
-                    ends = (new, start * capacity), (old, start * self._capacity)
+                    ends = (new, start * capacity), (self._frontiers, start * self._capacity)
                     commands.copy(queue, [self._events], *ends, count * item_bytes)
             with ENQUEUE_LOCK:
                 self._frontiers, self._capacity, self._shape.capacity = new, capacity, capacity
         except cl.Error as error:
             raise DeviceError(f"no room on the device for {capacity} items: {error}") from error
         finally:
-            self._release(old if self._frontiers is new else new)
+            self._keep_only(self._state, self._frontiers)
 
     # ---- Launches
 
