@@ -234,7 +234,7 @@ def test_a_drain_stays_in_nvidias_registers(queue, drains):
     if paths.compute_capability(queue.device) is None:
         pytest.skip("only NVIDIA's driver tells")
     ndrange = drains.search._limits.check(256, 256)
-    for kernel in (drains.search, drains.search._sliced_form(ndrange)):
+    for kernel in (drains.search, drains.search._sliced_form(ndrange, True)):
         assert kernel.get_work_group_info(cl.kernel_work_group_info.PRIVATE_MEM_SIZE) == 0
 
 

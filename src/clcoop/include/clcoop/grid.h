@@ -21,6 +21,9 @@
 #ifndef COOP__SLICED // the kernel was built for clcoop.drain
 #define COOP__SLICED 0
 #endif
+#ifndef COOP__BOUNDED // and that was given a bound on pushes
+#define COOP__BOUNDED 0
+#endif
 
 #include <clcoop/private/status/report.h>
 #include <clcoop/private/grid/layout.h>

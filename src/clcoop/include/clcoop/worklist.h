@@ -30,13 +30,21 @@
 #define COOP__PENDING(name) coop__WORKLIST__PENDING__##name
 #define COOP__PENDING_PARAMETER(name) global uchar *COOP__PENDING(name),
 #define COOP__PENDING_ARG(name) COOP__PENDING(name),
-#define COOP__COUNT_PUSH(name) COOP__GRID_SHAPE(name).pushes++
-#define COOP__CHECK_PUSHES(name) (coop__check_pushes(COOP__GRID(name)), COOP__FORGET_PUSHES(name))
-#define COOP__FORGET_PUSHES(name) (COOP__GRID_SHAPE(name).pushes = 0)
 #else
 #define COOP__PENDING(name) 0
 #define COOP__PENDING_PARAMETER(name)
 #define COOP__PENDING_ARG(name)
+#endif
+
+#if COOP__BOUNDED
+#define COOP__COUNT_PUSH(name) COOP__GRID_SHAPE(name).pushes++
+#define COOP__CHECK_PUSHES(name)                                                                   \
+    (COOP__GRID_SHAPE(name).pushes > COOP__GRID_SHAPE(name).most_pushes                            \
+         ? coop__grid_give_up(COOP__GRID(name), COOP__GRID_TOO_MANY_PUSHES)                        \
+         : (void)0,                                                                                \
+     COOP__FORGET_PUSHES(name))
+#define COOP__FORGET_PUSHES(name) (COOP__GRID_SHAPE(name).pushes = 0)
+#else
 #define COOP__COUNT_PUSH(name) (void)0
 #define COOP__CHECK_PUSHES(name) (void)0
 #define COOP__FORGET_PUSHES(name) (void)0

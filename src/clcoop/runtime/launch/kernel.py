@@ -57,7 +57,7 @@ class Kernel:
         )
         self._checks_local_memory = too_large or adds_more
 
-        self._sliced_forms: dict[tuple[str, ...], Kernel] = {}
+        self._sliced_forms: dict[object, Kernel] = {}
         self._accepted_queue = (object(), False)
         self._check_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.check)
         self._cover_known_sizes: Callable[..., NDRange] = functools.lru_cache(self._limits.cover)
@@ -220,15 +220,15 @@ class Kernel:
         PoCL can miscompile many barriers in branches, or take hours over them."""
         return self._built_again(is_solo=True)
 
-    def _sliced_form(self, ndrange: NDRange) -> "Kernel":
+    def _sliced_form(self, ndrange: NDRange, is_bounded: bool) -> "Kernel":
         """A worklist's kernel built again with a drain that can pause."""
         group_size = ndrange.work_items // ndrange.groups
         limit = workarounds.register_limit(self._recipe.target.device, group_size)
-        if limit not in self._sliced_forms:
-            defines = {**self._recipe.defines, "COOP__SLICED": "1"}
-            options = (*limit, *self._recipe.options)
-            self._sliced_forms[limit] = self._built_again(defines=defines, options=options)
-        return self._sliced_forms[limit]
+        if (key := (limit, is_bounded)) not in self._sliced_forms:
+            switches = {"COOP__SLICED": "1", "COOP__BOUNDED": str(int(is_bounded))}
+            defines, options = {**self._recipe.defines, **switches}, (*limit, *self._recipe.options)
+            self._sliced_forms[key] = self._built_again(defines=defines, options=options)
+        return self._sliced_forms[key]
 
     def _built_again(self, **changes: Any) -> "Kernel":
         recipe = dataclasses.replace(self._recipe, **changes)

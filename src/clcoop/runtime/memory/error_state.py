@@ -26,9 +26,9 @@ _BAD_INPUTS = {
     " for its quantile or top_k",
     LAYOUT.ERROR_BAD_POWER: "a fused function raised integers to a negative power: cast them to"
     " floats",
-    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside a row or outside an array of"
-    " its args, or arithmetic on its numbers that has no result in its type, such as a division by"
-    " zero: test for that first, as in `i > 0 && x != v[i - 1]`",
+    LAYOUT.ERROR_OUTSIDE: "the keep of a select used an index outside an array of its args or"
+    " outside a row, or arithmetic on its numbers that has no result in its type, such as a"
+    " division by zero: test for that first, as in `i > 0 && x != v[i - 1]`",
 }
 _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
     LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE + ", and the first that does not is at index {}",

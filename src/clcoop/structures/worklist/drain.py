@@ -30,7 +30,6 @@ _FIRST_TICKS = {True: 2**26, False: 2**8}  # by whether they are cycles, or else
 _WINDOW_ITEMS = {True: 2**18, False: 2**22}  # at most, by whether it is a CPU
 _LEAST_CAPACITY = 1024
 _MOST_PUSHES = 2**24
-_UNBOUNDED = 2**32 - 1  # as a kernel's bound on pushes
 _NO_LIMIT = 2**63
 
 
@@ -68,7 +67,7 @@ def drain(
     rounds = _NO_LIMIT if max_rounds is None else checked_count("max_rounds", max_rounds, 0)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of the rounds, not {type(progress).__name__}")
-    sliced = kernel._sliced_form(kernel._grid_range(global_size, local_size, None, args))
+    sliced = kernel._sliced_form(kernel._grid_range(global_size, local_size, None, args), bound > 0)
     state = work._check(work._prepare(queue, wait_for))
     if work._stage_of_drain is Stage.FINISHED:
         work._stage_of_drain = Stage.NONE
@@ -109,7 +108,7 @@ class _Slices:
         self._queue, self._work, self._may_grow = queue, work, bound > 0
         self._ticks = _FIRST_TICKS[kernel._recipe.target.path.has_clock]
         shape = work._shape
-        shape.most_pushes, shape.push_shift = bound or _UNBOUNDED, (bound - 1).bit_length()
+        shape.most_pushes, shape.push_shift = bound, (bound - 1).bit_length()
         shape.last_round = last_round
         shape.most_window = _WINDOW_ITEMS[paths.is_cpu(queue.device)]
         if work._pending is None:

@@ -136,7 +136,7 @@ typedef struct {
 
     // For a drain in slices.
     uint is_resumed;
-    uint most_pushes; // of one run of the body. UINT_MAX leaves them unbounded
+    uint most_pushes; // of one run of the body
     uint pushes;      // spare: this work-item's, in its present run
     uint most_window;
     uint may_grow;

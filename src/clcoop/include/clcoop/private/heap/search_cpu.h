@@ -77,7 +77,8 @@ COOP__INLINE coop__slot_place coop__take_from_own(coop__heap heap, uint size_cla
 // The slab's other tickets are passed over, once its mark offers their slots to everyone. The page
 // is COOP__NONE if none is left.
 COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class) {
-    uint page = coop__draw_ticket(heap, size_class).page;
+    coop__slot_place ticket = coop__draw_ticket(heap, size_class);
+    uint page = ticket.page;
     if (page == COOP__NONE)
         return (coop__slot_place){COOP__NONE, COOP__NONE};
     coop__mark(heap, size_class, page);
@@ -85,6 +86,8 @@ COOP__INLINE coop__slot_place coop__take_fresh(coop__heap heap, uint size_class)
     uint slabs = COOP__SLAB_SERIAL(coop_atomic_load(coop__owner_word(heap, page)));
     atomic_max(&heap.state->classes[size_class].tickets,
                slabs * coop__slab_slots(heap, size_class));
+    if (ticket.slot != 0) // it is another thread's, and two that shared it would share the next too
+        return (coop__slot_place){page, COOP__NONE};
     return coop__take_or_unmark(heap, size_class, page);
 }
 

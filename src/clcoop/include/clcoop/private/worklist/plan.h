@@ -44,12 +44,14 @@ COOP__INLINE uint coop__widest_window(coop__grid grid) {
 
 // How many runs of the body are sure to fit in `room`.
 COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
-    return grid.shape.most_pushes < UINT_MAX ? room >> grid.shape.push_shift : ULONG_MAX;
+    return COOP__BOUNDED ? room >> grid.shape.push_shift : ULONG_MAX;
 }
 
 // Each wave's share of `runs` in a pass over `items`, or 0 if that is not one for each lane that
 // has an item.
 COOP__INLINE uint coop__credit_for(coop__grid grid, ulong items, ulong runs) {
+    if (!COOP__BOUNDED)
+        return UINT_MAX;
     uint waves = coop__grid_waves(grid);
     ulong share = runs >> coop__log2_above((uint)min(items, (ulong)waves));
     return share >= (items > waves ? COOP_MAX_LANES : 1) ? (uint)min(share, (ulong)UINT_MAX) : 0;
@@ -211,8 +213,7 @@ COOP__INLINE void coop__plan(coop__grid grid, uint sense, coop__round_end end, u
         group->pass_kind = COOP__ITEM_PASS;
         group->credit = coop__credit_for(grid, 1, coop__runs_within(grid, grid.shape.capacity));
     } else if (end.pushed - end.pushed_before > grid.shape.capacity) {
-        if (grid.shape.most_pushes < UINT_MAX &&
-            group->pass_kind != COOP__NO_PASS) // as a helper may have
+        if (COOP__BOUNDED ? group->pass_kind != COOP__NO_PASS : false) // as a helper may have
             coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
         coop__swap_frontiers(grid, end, true); // which reports the overflow
     } else if (is_over) {

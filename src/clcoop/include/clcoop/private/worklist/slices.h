@@ -7,11 +7,6 @@
 // time. So after any sync, all that is left to do is known in global memory.
 #include <clcoop/private/worklist/plan.h>
 
-COOP__INLINE void coop__check_pushes(coop__grid grid) {
-    if (grid.shape.pushes > grid.shape.most_pushes)
-        coop__grid_give_up(grid, COOP__GRID_TOO_MANY_PUSHES);
-}
-
 // The walk of the pass that the leader has planned. Every wave comes here in every round, and on a
 // GPU each instruction then shows.
 COOP__INLINE void coop__begin_pass(coop__grid grid, coop__walk *walk) {
@@ -135,7 +130,8 @@ COOP__INLINE bool coop__drain_step(coop__worklist work, coop__walk *walk) {
 COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
     ulong length = coop__kept_length(work.grid, walk);
     coop__lay_end_to_end(walk, length);
-    if (walk->batch == 0) // a portion was chosen to fit
+    coop__make_stage_room(work, walk->total);
+    if (COOP__BOUNDED ? walk->batch == 0 : true) // a portion was chosen to fit
         return;
     if (!COOP__IS_LIKELY(walk->total <= walk->credit)) {
         bool is_first = walk->credit == work.grid.group->credit;
@@ -150,7 +146,6 @@ COOP__INLINE void coop__drain_load(coop__worklist work, coop__walk *walk) {
         coop__lay_end_to_end(walk, length);
     }
     walk->credit -= (uint)walk->total;
-    coop__make_stage_room(work, walk->total);
 }
 
 COOP__INLINE void coop__drain_end_pass(coop__worklist work, coop__walk *walk) {
