@@ -30,7 +30,7 @@ kernel void fill_arena(COOP_ARENA(arena), int count) { coop_arena_alloc(arena, 1
 kernel void fill_worklist(COOP_WORKLIST(int, work), int count, global int *out) {
     if (!coop_grid_join(work)) return;
     COOP_FOR(work, item, count) coop_worklist_push(work, item);
-    if (coop_worklist_next(work)) out[0] = count;
+    if (coop_worklist_next(work)) COOP_FOR(work, i, 1) out[i] = count;
 }
 kernel void joined(COOP_GRID(grid), global int *out, global const int *in) {
     if (!coop_grid_join(grid)) return;
