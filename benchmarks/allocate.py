@@ -116,7 +116,8 @@ class Bench:
             nbytes = max(int(sizes.sum(dtype=np.int64)) * 3 // 2, 1024 * self.count)
             heap = clcoop.Heap(self.queue, nbytes)
             figures = self.take_and_give(heap, sizes, shuffles=False)
-            self.launch(self.program.take, heap, *self.job(sizes[:GROUP]))
+            few = sizes[: -(-self.count // 4096)]
+            self.program.take(self.queue, len(few), None, heap, *self.job(few))
             figures += self.take_and_give(heap, sizes, shuffles=False)[:1]
             self.half_fill(heap, sizes)
             figures += self.take_and_give(heap, sizes[: self.count // 2], shuffles=True)
@@ -139,7 +140,8 @@ class Bench:
         columns += ["Round, us: first tenth", "last tenth", "slowest", "Pages held: early", "last"]
         report.print_heading("Bytes", *columns)
         for low, high, share, full in CHURNS:
-            host_sizes = self.sizes(low, high, max(self.count // share, GROUP))
+            count = max(self.count, 2**16) // share  # a smaller heap cannot be kept 85% full
+            host_sizes = self.sizes(low, high, count)
             heap = clcoop.Heap(self.queue, int(host_sizes.sum(dtype=np.int64) * 0.54 / full))
             times, held = self.toggle(heap, host_sizes, rounds)
             samples = [times, *([in_c(library, host_sizes, min(rounds, 200))] if library else [])]
