@@ -8,7 +8,7 @@ import pyopencl as cl
 import pytest
 import scipy.sparse
 import scipy.sparse.csgraph
-from helpers import build_file, is_simulator, many, zeros
+from helpers import build_file, many, zeros
 
 import clcoop
 from clcoop.runtime.device import paths
@@ -145,7 +145,7 @@ def test_progress_may_add_items_but_not_clear_them(queue, count_down, short_slic
 
 def test_small_rounds_keep_to_the_limit(queue, count_down):
     """On a CPU they run alone, and push many times the capacity between two syncs."""
-    work, rounds = seeded(queue, *[-1] * 20), 20 if is_simulator(queue.device) else 20_003
+    work, rounds = seeded(queue, *[-1] * 20), 20_003 if paths.is_cpu(queue.device) else 53
     assert not count_down(work, max_rounds=rounds)
     assert (count_down.runs.get()[0], work.rounds, len(work)) == (20 * rounds, rounds, 20)
 
