@@ -74,6 +74,11 @@ def usable_cores() -> int:
     return cores or 1
 
 
+def usable_threads(device: cl.Device) -> int:
+    """How many of a CPU device's threads can run at once."""
+    return min(device.max_compute_units, usable_cores())
+
+
 def compute_capability(device: cl.Device) -> int | None:
     """90 for NVIDIA's compute capability 9.0, and None for other vendors."""
     if "cl_nv_device_attribute_query" not in device.extensions.split():

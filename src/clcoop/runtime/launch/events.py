@@ -4,6 +4,7 @@ Each array and structure has a list of the events that its next use must wait fo
 """
 
 import contextlib
+import functools
 import os
 import threading
 from collections import deque
@@ -42,6 +43,12 @@ def check_queue(queue: object, context: cl.Context | None = None, owner: str = "
 
 def is_in_order(queue: cl.CommandQueue) -> bool:
     return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+
+
+@functools.lru_cache(maxsize=4)
+def side_queue(context: cl.Context, device: cl.Device) -> cl.CommandQueue:
+    """For reading what is ready. Its own queue may have later work, or wait for a user event."""
+    return cl.CommandQueue(context, device)
 
 
 def event_list(wait_for: Iterable[cl.Event] | None) -> list[cl.Event]:

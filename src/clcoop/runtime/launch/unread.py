@@ -6,7 +6,6 @@ looked at during a later call.
 
 import atexit
 import contextlib
-import functools
 import os
 import time
 import warnings
@@ -17,7 +16,7 @@ from collections.abc import Iterable
 import pyopencl as cl
 
 from clcoop.errors import Error
-from clcoop.runtime.launch.events import ENQUEUE_LOCK, QUEUE_OF
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, QUEUE_OF, side_queue
 from clcoop.runtime.launch.structure import Structure
 
 _EXIT_SECONDS = 15  # longer than a sync's usual timeout
@@ -64,7 +63,7 @@ def _report(structure: Structure) -> bool:
         if running := [each for each in structure._events if each.command_execution_status > 0]:
             QUEUE_OF.get(running[0], queue).flush()
             return False
-        structure._check(_side_queue(queue.context, queue.device))
+        structure._check(side_queue(queue.context, queue.device))
     except Error as error:
         *others, last = (structure._failed_launches() or list(names))[-_MOST_NAMES:]
         launch = f"{', '.join(others)} or {last}" if others else last
@@ -73,12 +72,6 @@ def _report(structure: Structure) -> bool:
     except cl.Error:  # the device is gone, which every other call says too
         pass
     return True
-
-
-@functools.lru_cache(maxsize=4)
-def _side_queue(context: cl.Context, device: cl.Device) -> cl.CommandQueue:
-    """A structure's own may have later work, or be waiting for a user event."""
-    return cl.CommandQueue(context, device)
 
 
 @atexit.register

@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime.launch.commands import download
+from clcoop.runtime.launch.events import side_queue
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.memory.pools import Pool
 
@@ -107,8 +108,8 @@ class ErrorState:
 
 
 def settle(states: list[ErrorState]) -> None:
-    """Find out which of those that are ready are clean. Their own queue may be blocked."""
-    queue = cl.CommandQueue(states[0].queue.context, states[0].queue.device)
+    """Find out which of those that are ready are clean."""
+    queue = side_queue(states[0].queue.context, states[0].queue.device)
     for state in states:
         if not any(event.command_execution_status for event in state.events):
             state.is_clean = not download(queue, [], state.memory, LAYOUT.length()).error.faults

@@ -65,7 +65,7 @@ class Profile(NamedTuple):
 def groups_that_may_fit(device: cl.Device, group_size: int) -> int:
     """At least as many as can run together. On a CPU, threads without a core do not count."""
     if device.type & cl.device_type.CPU:
-        return min(device.max_compute_units, paths.usable_cores())
+        return paths.usable_threads(device)
     policy = look_up(GRID_POLICIES, device)
     per_unit = min(policy.groups_per_unit, max(1, policy.items_per_unit // group_size))
     return device.max_compute_units * per_unit

@@ -54,7 +54,7 @@ class Heap(BlockStorage):
         super().__init__(queue, allocator)
         size = checked_nbytes(queue, nbytes, _FEWEST_BYTES, _BLOCKS_SHARE)
         self._layout = layout = HeapLayout.of(size)
-        self._threads = min(queue.device.max_compute_units, paths.usable_cores())  # of a CPU
+        self._threads = paths.usable_threads(queue.device)
         self._shape = layout.shape(self._threads, 0)
         self._debugger = Debugger(queue, layout) if debug else None
 
