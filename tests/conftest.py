@@ -67,6 +67,7 @@ def pytest_configure(config):
         sorts["cpu"] = dataclasses.replace(sorts["cpu"], window_items=128)
         sorts["default"] = policies.SortPolicy(32, 8, 8, 32, 4, survey_group_size=32)
         policies.BIN_POLICIES["default"] = policies.BinPolicy(32, 4096, 2, fewest_sorted=1000)
+        policies.HASH_POLICIES["default"] = policies.HashPolicy(32, 128, 2, fewest_sorted=1000)
         stencils = policies.STENCIL_POLICIES
         stencils["cpu"] = dataclasses.replace(stencils["cpu"], ring_bytes=2**15)
         sizes = ((8,), (8,), (32,))

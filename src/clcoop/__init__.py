@@ -21,6 +21,7 @@ from clcoop.algorithms.select.select import select
 from clcoop.algorithms.sort.sort import argsort, sort, sort_by_key
 from clcoop.algorithms.take.take import take
 from clcoop.algorithms.unique.unique import unique
+from clcoop.containers.hash.tables import HashMap, HashSet
 from clcoop.containers.ragged.ragged import Ragged
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, Interrupted, SyncTimeout
 from clcoop.expr.operators import Op
@@ -58,6 +59,8 @@ __all__ = [
     "Error",
     "Fused",
     "Grid",
+    "HashMap",
+    "HashSet",
     "Heap",
     "HeapStatistics",
     "Interrupted",

@@ -91,7 +91,7 @@ def test_an_overflow_reaches_every_list_made_from_it(queue, lists, new_list, cou
     lists.move(queue, 16, 4, second, 100, third)
     for items in (second, third):
         with pytest.raises(
-            clcoop.CapacityError, match="used a list or worklist that had overflowed"
+            clcoop.CapacityError, match="used a list, worklist or table that had overflowed"
         ) as caught:
             len(items)
         assert caught.value.needed == 100
@@ -103,5 +103,5 @@ def test_a_misuse_reaches_a_list_made_from_it(queue, lists, new_list, counting):
     source, target = counting(5, capacity=8), new_list(10)
     lists.set(queue, 1, 1, 5, source)
     lists.add_one(queue, 4, 4, source, target)
-    with pytest.raises(clcoop.DeviceError, match="used a list or grid that had failed"):
+    with pytest.raises(clcoop.DeviceError, match="used a list, table or grid that had failed"):
         len(target)

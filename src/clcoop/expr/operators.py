@@ -104,7 +104,7 @@ def operator_functions(prefix: str, op: str | Op, dtype: DType, is_scan: bool = 
         lint_inversions("preamble", TypedCode(preamble, {"T": dtype}))
         lint_inversions("the Op", typed, is_condition=dtype.kind == "b")
     else:
-        expression, identity, preamble = _expression(op, dtype), _identity(op, dtype), ""
+        expression, identity, preamble = _expression(op, dtype), identity_of(op, dtype), ""
         if is_scan and op == "add" and holds_floats(dtype):
             identity = complex(-0.0, -0.0) if dtype.kind == "c" else -0.0
         if is_scan and op == "mul" and dtype.kind == "c":
@@ -188,7 +188,7 @@ def _expression(op: str, dtype: DType) -> str:
     return f"as_{name}(as_{unsigned}(a) {sign} as_{unsigned}(b))"
 
 
-def _identity(op: str, dtype: DType) -> literals.Plain:
+def identity_of(op: str, dtype: DType) -> literals.Plain:
     scalar = _builtin(op, dtype).scalar
     if op in ("add", "mul"):
         return int(op == "mul")

@@ -14,11 +14,10 @@ from clcoop.runtime.counts import checked_count
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory.allocation import check_array
-from clcoop.runtime.memory.pools import Memory, pool_of
+from clcoop.runtime.memory.pools import Memory
 from clcoop.structures.storage import Queue, Storage, Waits
 
 Result = TypeVar("Result")
-Undo = Callable[[], object]
 
 
 class Container(Storage):
@@ -74,16 +73,6 @@ class Undoable(Container):
     def _needed(self, queue: cl.CommandQueue) -> int:
         """Wait, raise any failure but an overflow, and return the capacity that it needs."""
         raise NotImplementedError
-
-    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
-        """Before one launch. What it returns undoes that."""
-        raise NotImplementedError
-
-    def _back_up(self, queue: cl.CommandQueue, memory: Memory, nbytes: int) -> Undo:
-        """Copy the first bytes of its `memory`. What it returns copies them back."""
-        own, spare = (memory, 0), (pool_of(queue).take(nbytes), 0)
-        commands.copy(queue, [self._events], spare, own, nbytes)
-        return lambda: commands.copy(queue, [self._events], own, spare, nbytes)
 
 
 def overflow(holder: str, total: int, capacity: int, recovery: str) -> CapacityError:
@@ -175,17 +164,17 @@ def _device_items(
     return array
 
 
-def host_items(items: npt.ArrayLike, dtype: dtypes.DType) -> npt.NDArray[Any]:
+def host_items(items: Any, dtype: dtypes.DType, label: str = "items") -> npt.NDArray[Any]:
     """Python values as an array. They may be rounded to a floating-point type, and no more."""
-    dtypes.refuse_masked("items", items)
+    dtypes.refuse_masked(label, items)
     if dtype.names:
-        raise TypeError(f"items must be an array of {dtypes.describe(dtype)}")
+        raise TypeError(f"{label} must be an array of {dtypes.describe(dtype)}")
     try:
         array = np.array(items, dtype)
     except OverflowError as error:
-        raise ValueError(f"items do not fit the list: {error}") from None
+        raise ValueError(f"{label} do not fit {dtype}: {error}") from None
     if dtype.kind in "biu" and not np.array_equal(array, np.array(items, object)):
-        raise ValueError(f"items would change as {dtype}")
+        raise ValueError(f"{label} would change as {dtype}")
     return array
 
 

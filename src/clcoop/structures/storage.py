@@ -1,7 +1,7 @@
 """What all structures share on the host: a queue, a state, a finish kernel and their events."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyopencl as cl
@@ -11,15 +11,16 @@ from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.device import forks
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.device.probes import target_of
-from clcoop.runtime.launch import unread
+from clcoop.runtime.launch import commands, unread
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, check_queue, event_list, keep_until
 from clcoop.runtime.launch.prepared import PreparedLaunch, Sizes, Slot, built
 from clcoop.runtime.launch.structure import Launch, Structure
-from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator
+from clcoop.runtime.memory.pools import Allocator, Memory, allocate, check_allocator, pool_of
 
 # The two options of each method that waits for a structure or changes it.
 Queue = cl.CommandQueue | None
 Waits = Iterable[cl.Event] | None
+Undo = Callable[[], object]
 
 
 class FinishKernel(PreparedLaunch):
@@ -110,3 +111,14 @@ class Storage(Structure):
             with ENQUEUE_LOCK:
                 self._events += event_list(wait_for)
         return queue
+
+    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
+        """Before a launch of `collect`. What it returns undoes that."""
+        raise NotImplementedError
+
+    def _back_up(self, queue: cl.CommandQueue, *parts: tuple[Memory, int]) -> Undo:
+        """Copy so many first bytes of each memory. What it returns copies them back."""
+        copies = [((own, 0), (pool_of(queue).take(nbytes), 0), nbytes) for own, nbytes in parts]
+        for own, spare, nbytes in copies:
+            commands.copy(queue, [self._events], spare, own, nbytes)
+        return lambda: [commands.copy(queue, [self._events], *each) for each in copies]

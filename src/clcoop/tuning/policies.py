@@ -245,6 +245,24 @@ RAGGED_POLICIES = Family(
 
 
 @dataclass(frozen=True)
+class HashPolicy:
+    """For a table's own kernels."""
+
+    group_size: int  # a power of two; 1 chooses the CPU shape
+    merged_items: int = 1024  # by one group
+    groups_per_unit: int = 8  # that clear or purge it
+    fewest_sorted: int = 2**22  # fewer keys are not sorted by their hashes first
+
+
+HASH_POLICIES = Family(
+    "hash",
+    cpu=HashPolicy(group_size=1, merged_items=4096, groups_per_unit=1),
+    mobile=HashPolicy(group_size=64),
+    default=HashPolicy(group_size=256),
+)
+
+
+@dataclass(frozen=True)
 class StencilPolicy:
     """The limits of a tiling, and the rates from which the quickest is estimated."""
 

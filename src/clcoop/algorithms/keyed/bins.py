@@ -109,8 +109,7 @@ def fill_bins(plan: Plan, filling: Filling, out: Operand, in_order: Operand | No
 
 def prefers_order(target: Target, keys: KeyList) -> bool:
     """Whether sorted keys are quicker to count."""
-    policy = _policy(target)
-    return keys.bins > _slots(target, policy, Filling(keys))[0]
+    return keys.bins > group_slots(target, Filling(keys))[0]
 
 
 def _policy(target: Target) -> BinPolicy:
@@ -149,9 +148,15 @@ def _fill_copies(plan: Plan, policy: BinPolicy, filling: Filling, out: Operand) 
     return _Filled(scratch, kernels, 1, () if filling.values else (carries, groups, list_words))
 
 
-def _slots(target: Target, policy: BinPolicy, filling: Filling) -> tuple[int, int]:
+def local_bytes(target: Target) -> int:
+    """What a group's slots may take."""
+    wanted = _policy(target).local_bytes
+    return min(local_room(target, wanted), wanted) - _OTHER_BYTES
+
+
+def group_slots(target: Target, filling: Filling, taken_bytes: int = 0) -> tuple[int, int]:
     """How many a group has, and the bits of each. The narrowest counters are a little slower."""
-    room = 8 * (min(local_room(target, policy.local_bytes), policy.local_bytes) - _OTHER_BYTES)
+    room = 8 * (local_bytes(target) - taken_bytes)
     if not filling.values:
         bits = 32 if filling.totals * 32 <= room else 16
         return room // bits, bits
@@ -165,7 +170,7 @@ def _fill_windows(
 ) -> _Filled:
     """The launches of gpu.cl."""
     target, size = plan.target, filling.keys.most * filling.width
-    slots, bits = _slots(target, policy, filling)
+    slots, bits = group_slots(target, filling)
     windows = -(-filling.totals // slots) or 1
     is_ordered &= windows > 1
     if is_ordered or windows > policy.most_windows or size < windows * slots:

@@ -1,6 +1,7 @@
 // What goes into the bins: ones or, with HAS_VALUES, a row of WIDTH items of `x` for each key. Each
 // bin has WIDTH totals. Generated code gives the operator, as it does for scan_job.cl.
 #include "job.cl"
+#include "totals.cl"
 
 #define COOP__VIEW_NAME x
 #include <clcoop/private/tiles/view.h>
@@ -8,15 +9,7 @@
 #define COOP__VIEW_NAME out
 #include <clcoop/private/tiles/view.h>
 
-typedef TOTAL_TYPE total_value;
 typedef PART_TYPE total_part; // as the scratch holds it
-
-#if IS_SUM // which may be wider than the result
-#define total_combine(a, b) ((a) + (b))
-#else
-#define total_combine(a, b) ((total_value)op_combine((op_value)(a), (op_value)(b)))
-#endif
-#define total_identity() ((total_value)op_identity())
 
 #if HAS_VALUES
 typedef total_value amount;

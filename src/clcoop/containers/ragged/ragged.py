@@ -25,9 +25,9 @@ from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
-from clcoop.structures.items import Undo, Undoable, checked_capacity, item_dtype, overflow
+from clcoop.structures.items import Undoable, checked_capacity, item_dtype, overflow
 from clcoop.structures.list.list import List
-from clcoop.structures.storage import Queue, Waits
+from clcoop.structures.storage import Queue, Undo, Waits
 
 _MOST_ROWS = 2**31 - 1
 _LAST_TOKEN = 2**32 - 2
@@ -191,7 +191,7 @@ class Ragged(Undoable):
 
     def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
         """Pushes leave earlier items in place, so the state is all that there is to restore."""
-        restore_state = self._back_up(queue, self._state, self._layout.state_bytes)
+        restore_state = self._back_up(queue, (self._state, self._layout.state_bytes))
 
         def undo() -> None:
             restore_state()

@@ -183,6 +183,14 @@ static inline void coop_prefetch(const global void *address) {
 #endif
 }
 
+// The same for the cache of a CPU's core, whose runtimes ignore OpenCL's own call. The address may
+// be any.
+static inline void coop__prefetch_for_core(const global void *address) {
+#if COOP__NATIVE
+    __builtin_prefetch(address, 1, 3);
+#endif
+}
+
 #include <clcoop/private/platform/atomics.h>
 #include <clcoop/private/platform/floats.h>
 #include <clcoop/private/platform/lanes.h>

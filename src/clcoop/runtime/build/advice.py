@@ -9,8 +9,13 @@ _UNDECLARED = {
     "STAGE": "has no stage here: declare one with COOP_STAGE_DECLARE(type, {0}, slots)",
     "SPARSE": "is not declared here: put COOP_SPARSE_DECLARE({0}, share) in the kernel",
     "BLOCKS": "is no arena or heap here: declare it as COOP_ARENA({0}) or COOP_HEAP({0})",
+    "HASH": "is no set or map here: declare it as COOP_SET(key_type, {0}) or"
+    " COOP_MAP(key_type, value_type, {0})",
     "ROW": "has no open row here: open one with COOP_ROW_OPEN(type, {0}, row)",
-} | {key: f"{kind.if_undeclared} {kind.declaration('type', '{0}')}" for key, kind in KINDS.items()}
+} | {
+    key: f"{kind.if_undeclared} {kind.declaration(kind.types, '{0}')}"
+    for key, kind in KINDS.items()
+}
 
 _REF_AS_POINTER = r"(integer to pointer|pointer to integer) conversion"
 _TAKES_OR_GIVES_A_REF = r"coop_(malloc|free|deref|arena_alloc)"
@@ -26,6 +31,7 @@ _REWORDINGS = {
     r"__needs_a_slot'.*negative": "bins need at least one slot",
     r"__counts_need_ulong'.*negative": "COOP_BINS_COUNTER_BITS needs COOP_BINS_TYPE ulong",
     r"'coop__items'.*negative": "an open row must have its Ragged's type",
+    r"'coop__words'.*negative": "a key may have at most 64 bytes",
     r"'coop__pop_type'.*negative": "coop_pop needs a pointer to the list's own type",
     r"__fits_a_grid_slot'.*negative": "COOP_GRID_TYPE may have at most 128 bytes",
     r"redefinition of parameter 'coop__GRID__": "a kernel takes one grid or one worklist, which is"
@@ -54,6 +60,9 @@ _REWORDINGS_BY_LINE = {
     ("compatible types", "COOP_STAGE_DECLARE"): "a stage must have its list's type",
     ("read-only variable", r"coop_(push|pop|reserve|list_set|list_at|stage_)"): r"\g<0>: a list"
     " declared const can only be read",
+    ("read-only variable", r"coop_(set|map)_"): r"\g<0>: const keys cannot be added or erased, and"
+    " const values cannot be changed",
+    ("not assignable", "coop_map_find"): r"\g<0>: change a value through coop_map_at",
     ("not assignable", "coop_list_get"): r"\g<0>: change an item through coop_list_at",
     ("expected expression", r"= *coop_push"): "coop_push has no value; coop_reserve gives an index",
     ("too few arguments to function call", "COOP_LIST_ARG"): r"\g<0>: pass a COOP_STAGE as"
@@ -64,7 +73,8 @@ _REWORDINGS_BY_LINE = {
 _MISMATCH = re.compile(r"incompatible pointer|discards qualifiers|different sign")
 _STRAY_ARGUMENT = re.compile(r"comma operator has no effect|result unused")
 _TAKES_A_VALUE = re.compile(
-    r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push|row_push)"
+    r"coop_(push|stage_push|list_set|leader_write|worklist_push|ragged_push|row_push"
+    r"|set_\w+|map_\w+)"
 )
 
 
@@ -79,10 +89,12 @@ def reword(text: str, user_line: str, user_source: str) -> str:
     text = re.sub(r"; did you mean 'coop__\w*'\?", "", text)
     name = re.search(r"undeclared identifier '(\w+)'", text)
     for key, kind in KINDS.items():
-        headers = "|".join(each.lower() for each in KINDS if key in (each, KINDS[each].shares))
+        headers = "|".join(
+            each.header for each in KINDS.values() if key in (each.macro, each.shares)
+        )
         if f"COOP_{key}(" in user_line and not re.search(rf"clcoop/({headers})\.h", user_source):
-            return f"{text}: add #include <clcoop/{key.lower()}.h>"
-        start = rf"COOP_({key}|{kind.other_macro})\({'[^,]*,' if kind.has_items else ''}"
+            return f"{text}: add #include <clcoop/{kind.header}.h>"
+        start = rf"COOP_({key}|{kind.other_macro})\({'[^,]*,' * len(kind.types)}"
         if name and re.search(rf"{start} *{name[1]} *\)", user_source):
             return f"{text}: pass the {key.lower()} to a helper as COOP_{key}_ARG({name[1]})"
     return text

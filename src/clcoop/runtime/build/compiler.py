@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from clcoop.errors import DeviceError
 from clcoop.runtime.build import diagnostics
+from clcoop.runtime.build.cache import cached
 from clcoop.runtime.build.includes import Place
 from clcoop.runtime.build.options import macros_in
 from clcoop.runtime.build.source import SplicedSource, splice
@@ -17,6 +18,8 @@ from clcoop.runtime.device.paths import Target
 from clcoop.runtime.pyopencl_compat import build_program
 
 _NO_BARRIERS = {"barrier(fences)": "((void)0)"}
+# Pasted tokens, or a header that was not spliced in.
+_HIDES_NAMES = re.compile(r"##|\\\n\w|#\s*include(?!\s*[<\"]clcoop/)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class Recipe:
     options: tuple[str, ...] = ()
     is_solo: bool = False  # for groups of one work-item only, which need no barriers
     places: tuple[Place, ...] = field(default=(), hash=False)  # of the source's lines
+
+    def may_name(self, call: str) -> bool:
+        """False only if none of its kernels can make that call of a header."""
+        return _could_name(call, self.source, *self.defines.values(), *self.options)
+
+
+@cached
+def _could_name(call: str, *texts: str) -> bool:
+    return any(call in text or _HIDES_NAMES.search(text) for text in texts)
 
 
 def compile_recipe(recipe: Recipe) -> tuple[cl.Program, list[str]]:

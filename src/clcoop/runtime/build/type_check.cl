@@ -6,6 +6,12 @@
     coop__items[1] field = divisor;                                                                \
     coop__items[0] field /= coop__items[1] field;
 
+// Does not build if the field has that type.
+#define COOP__IS_NOT(field, type)                                                                  \
+    (void)sizeof(                                                                                  \
+        char[__builtin_types_compatible_p(__typeof__(coop__items[0] field), global type) ? -1      \
+                                                                                         : 1]);
+
 // `coop__items` is zeroed, and holds two items of at most `coop__room` bytes.
 kernel void coop__layout(global ulong *coop__size, global COOP__LAYOUT_TYPE *coop__items,
                          ulong coop__room) {

@@ -1,6 +1,7 @@
 """Checks dtypes against a program's C types, by asking the compiler where a name is not enough."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -37,6 +38,7 @@ class TypeChecker:
             "bool": dtypes.BY_NAME["uchar"],
             **{f"atomic_{name}": dtypes.BY_NAME[name] for name in dtypes.SCALARS},
         }
+        self.lane_mismatch = functools.cache(self._compare_lanes)
         self._struct_mismatches: dict[tuple[str, DType], str | None] = {}
 
     def builtin(self, c_type: str) -> Builtin | None:
@@ -67,6 +69,19 @@ class TypeChecker:
         if given and same_scalar and any_width and 1 in (given.width, wanted.width):
             return None
         return f"it needs {dtypes.spell(wanted)}"
+
+    def _compare_lanes(self, c_type: str, dtype: DType) -> str | None:
+        """For keys, where `mismatch` finds none. It matters whether a fourth lane is padding."""
+        others = dict(_other_lanes(dtype, ""))
+        if c_type in dtypes.BY_NAME or not others:
+            is_wrong = others.get("") == c_type
+        else:
+            checks = " ".join(f"COOP__IS_NOT({path}, {other})" for path, other in others.items())
+            try:
+                is_wrong = not self._compile(c_type, checks)
+            except BuildError:
+                is_wrong = True
+        return "one has a vector of three lanes where the other has four" if is_wrong else None
 
     def _identify(self, c_type: str) -> Builtin | None:
         try:
@@ -163,6 +178,18 @@ def _quotient(dtype: DType, dividend: int, divisor: int) -> bytes:
     if dtype.kind == "u":
         return np.array(dividend % 256**dtype.itemsize // divisor, dtype).tobytes()
     return np.array(dividend / divisor).astype(dtype).tobytes()
+
+
+def _other_lanes(dtype: DType, path: str) -> Iterator[tuple[str, str]]:
+    """The path to each part of four lanes' size, and the vector that it must not be in C."""
+    base, builtin = dtype.base, dtypes.builtin_of(dtype.base)
+    if builtin and builtin.width == 1 and dtype.shape[-1:] == (4,):
+        yield path + "[0]" * (dtype.ndim - 1), f"{dtypes.c_name(builtin.scalar)}3"
+    path += "[0]" * dtype.ndim
+    if builtin and builtin.stored_width == 4:
+        yield path, f"{dtypes.c_name(builtin.scalar)}{7 - builtin.width}"
+    for name, member, _ in dtypes.members(base):
+        yield from _other_lanes(member, f"{path}.{name}")
 
 
 def _has_padding(dtype: DType) -> bool:

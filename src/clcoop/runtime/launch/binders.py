@@ -15,6 +15,7 @@ from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, scalar_packer
 from clcoop.runtime.launch import unread
+from clcoop.runtime.launch.kinds import StructureKind
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value
@@ -36,13 +37,11 @@ class Binder:
     def bind(self, argument: object, launch: Launch) -> None:
         raise NotImplementedError
 
-    def _accept_dtype(self, dtype: DType, holder: str, *, any_width: bool) -> None:
-        c_type = self._parameter.c_type
+    def _check_dtype(self, c_type: str, dtype: DType, holder: str, any_width: bool = False) -> None:
         if c_type != "void" and (
             reason := self._types.mismatch(c_type, dtype, any_width=any_width)
         ):
             raise self._parameter.refuse(f"{holder} of {dtypes.describe(dtype)}", reason)
-        self._accepted_dtype = dtype
 
     def _accept_context(self, context: cl.Context | None) -> None:
         if context != self._target.context:
@@ -90,8 +89,9 @@ class PointerBinder(Binder):
                 launch.pooled.append(memory)
 
     def _accept_array(self, array: cla.Array | np.ndarray) -> None:
-        self._accept_dtype(array.dtype, "an array", any_width=True)
         c_type, given = self._parameter.c_type, dtypes.builtin_of(array.dtype)
+        self._check_dtype(c_type, array.dtype, "an array", any_width=True)
+        self._accepted_dtype = array.dtype
         wanted = (
             self._types.builtin(c_type) if given and given.width == 1 and c_type != "void" else None
         )
@@ -151,14 +151,25 @@ class StructureBinder(Binder):
     def __init__(self, parameter: Parameter, target: Target, types: TypeChecker) -> None:
         super().__init__(parameter, target, types)
         self._launch_name = unread.name_of(parameter.kernel)
+        self._accepted_values: DType | None = None
 
     def checked(self, given: object) -> Structure:
         argument = structure_for(self._parameter, given)
         if argument._dtype is not self._accepted_dtype and argument._dtype is not None:
-            self._accept_dtype(argument._dtype, f"a {type(argument).__name__}", any_width=False)
+            self._accept_items(argument._dtype, argument._kind)
+        if argument._value_dtype is not self._accepted_values and argument._value_dtype is not None:
+            self._check_dtype(self._parameter.typed[1].c_type, argument._value_dtype, "values")
+            self._accepted_values = argument._value_dtype
         if argument._context is not self._accepted_context:
             self._accept_context(argument._context)
         return argument
+
+    def _accept_items(self, dtype: DType, kind: StructureKind) -> None:
+        c_type = self._parameter.c_type
+        self._check_dtype(c_type, dtype, f"a {kind.name}")
+        if kind.is_table and (reason := self._types.lane_mismatch(c_type, dtype)):
+            raise self._parameter.refuse(f"keys of {dtypes.describe(dtype)}", reason)
+        self._accepted_dtype = dtype
 
     def bind(self, argument: object, launch: Launch) -> None:
         parameter, argument = self._parameter, self.checked(argument)

@@ -106,6 +106,7 @@ class Kernel:
         launch = Launch(
             self._name, queue, in_order, ndrange, [None] * self._value_count, [], [], []
         )
+        launch.recipe = self._recipe
         if wait_for is not None:
             launch.event_lists.append(events.event_list(wait_for))
 
@@ -122,11 +123,10 @@ class Kernel:
                 if copies:
                     copies.copy_in()
                 waits = waits_for(queue, in_order, launch.event_lists) or None
-                event = last = self._prepared.enqueue(
+                event = self._prepared.enqueue(
                     queue, ndrange.global_size, ndrange.local_size, launch.values, waits, offset
                 )
-                for structure in launch.written:
-                    last = structure._finish(launch, last)
+                last = launch.finish(event)
                 if launch.results:
                     last = pass_on_failure(launch, self._grid_among(args), last)
                 attach(queue, last, launch.event_lists)

@@ -146,8 +146,7 @@ def _end(launch: Launch) -> None:
     waits = [*waits_for(queue, launch.in_order, launch.event_lists), cl.enqueue_marker(queue)]
     last = cl.enqueue_marker(queue, wait_for=waits)
     try:
-        for structure in () if emptied else launch.written:
-            last = structure._finish(launch, last)
+        last = last if emptied else launch.finish(last)
     except BaseException:
         events.cover_unknown_commands(queue, launch.event_lists, None)
         raise

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -34,6 +34,7 @@ class Parameter:
     index: int  # its first place among the kernel's real parameters
     count: int = 1  # of those that it stands for
     structure: StructureKind | None = None
+    typed: tuple["Parameter", ...] = ()  # a structure's real ones that point to its items
 
     @property
     def label(self) -> str:
@@ -46,23 +47,29 @@ class Parameter:
     @property
     def turn(self) -> Turn:
         turn = self.structure.turn if self.structure else Turn.LAST
-        return Turn.LAST if turn is Turn.FIRST and not self.writable else turn
+        return turn if self.writable or turn is Turn.GRID else Turn.LAST
 
     @property
     def declaration(self) -> str:
-        c_type = self.c_type if self.writable else f"const {self.c_type}"
         if self.structure:
-            return self.structure.declaration(c_type, self.name)
+            return self.structure.declaration(
+                (each._written_type for each in self.typed), self.name
+            )
+        c_type = self._written_type
         space = {Passing.POINTER: "global", Passing.LOCAL: "local"}.get(self.passing)
         return f"{space} {c_type} *{self.name}" if space else f"{self.c_type} {self.name}"
+
+    @property
+    def _written_type(self) -> str:
+        return self.c_type if self.writable else f"const {self.c_type}"
 
     def refuse(self, given: str, advice: str) -> TypeError:
         return TypeError(f"{self.label} is `{self.declaration}`, but got {given}: {advice}")
 
 
-def merge_structures(real: Iterable[Parameter]) -> list[Parameter]:
+def merge_structures(real: Sequence[Parameter]) -> list[Parameter]:
     parameters: list[Parameter] = []
-    for parameter in map(replace, real):
+    for place, parameter in enumerate(map(replace, real)):
         if parameter.name == PLACEHOLDER:
             continue
         part = _STRUCTURE_PART.fullmatch(parameter.name)
@@ -72,13 +79,15 @@ def merge_structures(real: Iterable[Parameter]) -> list[Parameter]:
         if part and part[1] in KINDS:
             parameter.passing = Passing.STRUCTURE
             parameter.structure, parameter.name = KINDS[part[1]], part[2]
+            parameter.typed = tuple(real[place : place + len(KINDS[part[1]].types)])
+            parameter.writable |= any(each.writable for each in parameter.typed)
         parameters.append(parameter)
     return parameters
 
 
 def _continues(earlier: list[Parameter], macro: str, name: str) -> bool:
     kind = earlier[-1].structure if earlier and earlier[-1].name == name else None
-    return kind is not None and macro in (kind.name.upper(), kind.shares)
+    return kind is not None and macro in (kind.macro, kind.shares)
 
 
 def read_parameter(kernel: cl.Kernel, index: int) -> Parameter:

@@ -61,8 +61,8 @@ class DeferredError(NamedTuple):
             )
         if self.needed:
             return CapacityError(
-                f"this {holder} is incomplete: a kernel that filled it used a list or worklist that"
-                " had overflowed, or the rows of a Ragged that had. That one needed a capacity of"
+                f"this {holder} is incomplete: a kernel that filled it used a list, worklist or"
+                " table that had overflowed, or the rows of a Ragged that had. It needed a capacity of"
                 f" {self.needed}.{recovery}",
                 self.needed,
             )
@@ -73,7 +73,7 @@ class DeferredError(NamedTuple):
                     text.format(f"{index} or later" if index == 2**32 - 1 else index)
                 )
         return own or DeviceError(
-            f"this {holder} may be wrong: a kernel that filled it used a list or grid that had"
+            f"this {holder} may be wrong: a kernel that filled it used a list, table or grid that had"
             " failed, or the rows of a Ragged that had. Call check() on that one for the"
             f" cause.{recovery}"
         )

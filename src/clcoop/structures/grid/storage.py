@@ -21,8 +21,8 @@ from clcoop.runtime.launch.ndrange import NDRange, Size, SizeLimits
 from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import Epoch, ErrorState
-from clcoop.runtime.memory.pools import Allocator, pool_of
-from clcoop.structures.storage import Storage, finish_kernel
+from clcoop.runtime.memory.pools import Allocator, Memory, pool_of
+from clcoop.structures.storage import Storage, Undo, finish_kernel
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import GRID_POLICIES
 
@@ -212,6 +212,13 @@ class GridStorage(Storage):
             self._epoch.is_over = True
             self._is_abandoned, self._epoch = False, Epoch()
 
+    def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
+        return self._back_up(queue, *self._lasting_parts())
+
+    def _lasting_parts(self) -> list[tuple[Memory, int]]:
+        """What a launch leaves for the next. Each has a barrier state of its own."""
+        return [(self._state, _BARRIERS.offset)]
+
     def _check(self, queue: cl.CommandQueue) -> Any:
         """Returns the coop__grid_state, but for its barriers."""
         self._unread = None
@@ -226,7 +233,7 @@ class GridStorage(Storage):
         self._groups = state.groups or self._groups
         if error := self._failure(state):
             self._culprit, self._epoch.is_over = state.status.culprits[0], True
-            if not self._kind.has_items:  # so nothing is lost by starting afresh
+            if not self._kind.types:  # so nothing is lost by starting afresh
                 self._reset(queue)
             raise error
         return state
@@ -262,7 +269,7 @@ class GridStorage(Storage):
                 waiting,
             )
         if inherited.faults or faults & LAYOUT.GRID_INHERITED:
-            text = "a kernel read a list that had failed, and saw it as empty"
+            text = "a kernel used a table that failed, or a list that had, which it saw as empty"
             if needed := inherited.needed:
                 cause = f"{text}. It needed a capacity of {needed}. {recovery}"
                 return CapacityError(cause, needed)

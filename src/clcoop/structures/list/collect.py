@@ -1,21 +1,19 @@
 """Launching a kernel until its results fit."""
 
-import re
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Collection, Iterable
 
 import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError
-from clcoop.runtime.build.cache import cached
-from clcoop.runtime.build.compiler import Recipe
 from clcoop.runtime.launch.events import event_list
 from clcoop.runtime.launch.kernel import Kernel
 from clcoop.runtime.launch.ndrange import Size
-from clcoop.structures.items import Undo, Undoable
+from clcoop.structures.grid.storage import GridStorage
+from clcoop.structures.items import Undoable
 from clcoop.structures.list.list import List
+from clcoop.structures.storage import Storage, Undo
 
-# The call, or a place where it could hide: in pasted tokens, or a header that was not spliced in.
-_CHANGES_ITEMS = re.compile(r"coop_list_at|##|\\\n\w|#\s*include(?!\s*[<\"]clcoop/)")
 _MOST_LAUNCHES = 8  # two are enough for a kernel that pushes the same each time
 
 
@@ -28,11 +26,11 @@ def collect(
     global_offset: Size | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cl.Event:
-    """Launch `kernel` and wait. If a List or a Ragged overflows, undo that, grow it and repeat.
+    """Launch `kernel` and wait. If a List, Ragged or table overflows, undo that, grow it, repeat.
 
-    The arguments are a launch's. Only what the kernel does to lists and ragged rows is undone, so
-    it must otherwise be safe to repeat. Returns the last launch's event. If the results cannot
-    fit, raises CapacityError and leaves the lists and rows as they were.
+    The arguments are a launch's. Only what the kernel does to those structures is undone, so it
+    must otherwise be safe to repeat. Returns the last launch's event. If the results cannot fit,
+    raises CapacityError and leaves the structures as they were.
 
     Example: ``clcoop.collect(program.hits, queue, x.shape, None, x, out)``.
     """
@@ -57,17 +55,26 @@ def collect(
     for each in given:
         each.check()  # an earlier failure must not pass for this launch's, and be undone
 
-    totals = dict.fromkeys(given, 0)
-    launches_left, may_change_items = _MOST_LAUNCHES, _may_change_items(kernel._recipe)
+    undone: list[Storage] = list(written)
+    if (
+        any(each._kind.is_table for each in written)
+        and (grid := kernel._grid_among(args)) is not None
+    ):
+        undone += [grid] * isinstance(grid, GridStorage)  # with a worklist's items
+
+    earlier = {each: 0 for each in given if not each._kind.is_table}
+    launches_left, may_change_items = _MOST_LAUNCHES, kernel._recipe.may_name("coop_list_at")
     while True:
-        launches_left -= 1
-        checkpoints = {each: each._checkpoint(queue, may_change_items) for each in written}
+        checkpoints = {each: each._checkpoint(queue, may_change_items) for each in undone}
         event = kernel(
             queue, global_size, local_size, *args, global_offset=global_offset, wait_for=waits
         )
-        earlier, totals = totals, {each: each._needed(queue) for each in given}
-        lost_items = any(totals[each] < earlier[each] for each in given)
-        overflowed = [each for each in given if totals[each] > each.capacity]
+        totals = _totals(given, queue)
+        counted = {each: total for each, total in totals.items() if each in earlier}
+        lost_items = any(total < earlier[each] for each, total in counted.items())
+        earlier |= counted
+        launches_left -= bool(counted)  # a table at least doubles, up to its limit
+        overflowed = [each for each, total in totals.items() if total > each.capacity]
         if not overflowed and not lost_items:
             event.wait()
             return event
@@ -82,17 +89,18 @@ def collect(
             _make_room(each, queue, totals[each], launches_left)
 
 
-def _may_change_items(recipe: Recipe) -> bool:
-    """False only if its kernels cannot, which spares a copy of each list that they can write."""
-    return _could_name_call(recipe.source, *recipe.defines.values(), *recipe.options)
+def _totals(given: Collection[Undoable], queue: cl.CommandQueue) -> dict[Undoable, int]:
+    """The capacity that each needs. A table that overflows fails the others, which are left out."""
+    totals = {}
+    for table in (each for each in given if each._kind.is_table):
+        with contextlib.suppress(CapacityError):  # another's
+            totals[table] = table._needed(queue)
+    if full := {each: total for each, total in totals.items() if total > each.capacity}:
+        return full
+    return {each: totals[each] if each in totals else each._needed(queue) for each in given}
 
 
-@cached
-def _could_name_call(*texts: str) -> bool:
-    return any(map(_CHANGES_ITEMS.search, texts))
-
-
-def _undo(checkpoints: dict[Undoable, Undo]) -> None:
+def _undo(checkpoints: dict[Storage, Undo]) -> None:
     try:
         while checkpoints:
             next(reversed(checkpoints.values()))()

@@ -22,14 +22,13 @@ from clcoop.structures.items import (
     HeldItems,
     ItemSequence,
     Result,
-    Undo,
     Undoable,
     checked_capacity,
     item_dtype,
 )
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.list.stripes import setup_for
-from clcoop.structures.storage import Queue, Waits
+from clcoop.structures.storage import Queue, Undo, Waits
 
 
 class List(ItemSequence, Undoable):
@@ -122,7 +121,7 @@ class List(ItemSequence, Undoable):
         if may_change_items and (length := own.length(queue)):
             with ENQUEUE_LOCK:
                 commands.await_views(own.view_queues, self._events)
-                restore_items = self._back_up(queue, own.items, length * self._dtype.itemsize)
+                restore_items = self._back_up(queue, (own.items, length * self._dtype.itemsize))
 
         def undo() -> None:
             own.roll_back(queue, changes)

@@ -107,6 +107,10 @@ class Worklist(GridStorage, ItemSequence):
 
     # ---- Growing
 
+    def _lasting_parts(self) -> list[tuple[Memory, int]]:
+        nbytes = 2 * max(self._capacity, 1) * self._dtype.itemsize
+        return [*super()._lasting_parts(), (self._frontiers, nbytes)]
+
     def _new_frontiers(self, queue: cl.CommandQueue, capacity: int) -> Memory:
         frontiers = self._allocate(2 * max(capacity, 1) * self._dtype.itemsize)
         first_item = frontiers, np.uint8(0), 0, self._dtype.itemsize  # which a bad index reads

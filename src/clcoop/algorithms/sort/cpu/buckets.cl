@@ -56,9 +56,7 @@ SCALAR_KERNEL count_buckets(SORT_PARAMETERS, global const bucket_map *map, globa
 
 // A core's own prefetcher cannot follow so many buckets.
 COOP__INLINE void fetch_next_line(global const void *address) {
-#if COOP__NATIVE // there it may point anywhere; OpenCL's own prefetch is ignored
-    __builtin_prefetch((global const char *)address + COOP_LINE_BYTES, 1, 3);
-#endif
+    coop__prefetch_for_core((global const char *)address + COOP_LINE_BYTES);
 }
 
 SCALAR_KERNEL fill_buckets(SORT_PARAMETERS, global const bucket_map *map,

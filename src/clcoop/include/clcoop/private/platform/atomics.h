@@ -29,6 +29,7 @@ static inline void coop_atomic_store(volatile global uint *word, uint value) {
 }
 
 // Four words that are aligned to 16 bytes. Each is read atomically, but not all at one moment.
+#define COOP__WIDE_LOADS COOP__NVIDIA // by one instruction
 static inline uint4 coop__atomic_load4(volatile global uint *words) {
 #if COOP__NVIDIA
     uint a, b, c, d;

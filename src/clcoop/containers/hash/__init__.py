@@ -1,0 +1,1 @@
+"""Private: hash sets and maps, with their calls on whole arrays."""

@@ -1,0 +1,43 @@
+// Puts a key and an item of `x` into a table. Only one work-item at a time may do so for a key.
+#include "job.cl"
+
+#if POLICY == COMBINES
+COOP__INLINE void store_value(global slot_value *value, global const x_stored *item, bool is_new) {
+    op_value total = op_read(*item);
+    if (!is_new) {
+        op_value earlier;
+        OP_LOAD(earlier, *value);
+        total = op_combine(earlier, total);
+    }
+    OP_STORE(*value, total);
+}
+#else
+COOP__INLINE void store_value(global void *value, global const x_stored *item, bool is_new) {
+    if (is_new || POLICY == REPLACES)
+        copy_value(value, item);
+}
+#endif
+
+// The key's search goes on from `slot`. A new key is neither counted nor numbered.
+COOP__INLINE coop__probe put(const coop__table *table, const coop__key *key, uint slot,
+                             global const x_stored *item) {
+#if POLICY != COMBINES && 0 < VALUE_BYTES && VALUE_BYTES <= 4
+    union {
+        uint word;
+        x_stored parts[VALUE_BYTES / sizeof(x_stored)];
+    } value = {0};
+    for (uint part = 0; part < VALUE_BYTES / sizeof(x_stored); part++)
+        value.parts[part] = item[part];
+    coop__probe probe = coop__hash_claim(table, key, slot, &value.word);
+#else
+    coop__probe probe = coop__hash_claim(table, key, slot, 0);
+#endif
+    if (VALUE_BYTES && probe.has_key && !probe.has_value)
+        store_value(coop__value_at(table, probe.slot), item, probe.is_new);
+    return probe;
+}
+
+COOP__INLINE void add_to_count(global uint *count, uint amount) {
+    if (amount)
+        atomic_add(count, amount);
+}

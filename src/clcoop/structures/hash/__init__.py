@@ -1,0 +1,1 @@
+"""Private: the host side of ``hash.h``."""
