@@ -11,10 +11,11 @@ import pyopencl as cl
 from clcoop.runtime.device import paths
 
 
-def load_cuda(device: cl.Device, name: str) -> ctypes.CDLL | None:
+def load_cuda(device: cl.Device, name: str, *options: str) -> ctypes.CDLL | None:
     """A .cu file of this folder, on an NVIDIA GPU with nvcc at hand. It runs on CUDA's first."""
     capability = paths.compute_capability(device)
-    return _load(name, "nvcc", f"-arch=sm_{capability}", "-Xcompiler=-fPIC") if capability else None
+    options += (f"-arch=sm_{capability}", "-Xcompiler=-fPIC")
+    return _load(name, "nvcc", *options) if capability else None
 
 
 def load_c(name: str) -> ctypes.CDLL | None:

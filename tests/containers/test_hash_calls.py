@@ -98,6 +98,27 @@ def test_many_keys_keep_their_first_values(queue, value_dtype):
     assert len(table) == distinct.size
 
 
+def mixed(bits):
+    """As coop__mix."""
+    bits = (bits ^ bits >> 16) * np.uint32(0x21F0AAAD)
+    bits = (bits ^ bits >> 15) * np.uint32(0xF35A2D97)
+    return bits ^ bits >> 15
+
+
+@pytest.mark.variety
+@pytest.mark.usefixtures("sorts_early")
+def test_different_keys_with_one_hash(queue):
+    table = clcoop.HashMap(queue, np.int64, np.int32, 350)
+    lows = np.arange(5000, dtype=np.uint32)
+    lows = lows[mixed(lows ^ table._seed) >> 24 == 0][:5]  # alike in all the bits that are sorted
+    distinct = np.stack([lows, mixed(lows ^ table._seed)], 1).view(np.int64)[:, 0]
+    keys, values = distinct[random_items(700, high=5)], np.arange(700, dtype=np.int32)
+    table.insert(keys, values)
+    assert as_dict(table) == dict(zip(keys[::-1].tolist(), values[::-1].tolist(), strict=True))
+    table.insert(keys, values, replace=True)
+    assert as_dict(table) == dict(zip(keys.tolist(), values.tolist(), strict=True))
+
+
 @pytest.mark.parametrize(
     ("op", "dtype"),
     [

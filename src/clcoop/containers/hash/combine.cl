@@ -30,31 +30,37 @@ COOP__INLINE total_value amount_at(const x_view *x, ulong index) {
 #endif
 }
 
-// Claims a slot's words in order, as probing.h does. They are combined with the seed, and a key for
-// which that gives an empty word goes without a slot.
-COOP__INLINE uint local_slot_for(const coop__table *table, COOP_LOCAL uint *held,
-                                 const coop__key *key) {
-    uint hash = coop__hash_of(table, key), steps = MOST_STEPS;
-    COOP__FOR_KEY_WORDS (table, word)
-        steps = key->words[word] == table->shape->seed ? 0 : steps;
-#pragma unroll 1
-    for (uint step = 0; step < steps; step++) {
-        uint slot = (hash + step) % LOCAL_KEYS;
-        bool is_same = true;
-        COOP__FOR_KEY_WORDS (table, word) {
-            if (is_same) {
-                volatile local uint *place = held + word * LOCAL_KEYS + slot;
-                uint wanted = key->words[word] ^ table->shape->seed;
-                uint seen = COOP__READ_local_uint(place);
-                if (seen == COOP__EMPTY)
-                    seen = atomic_cmpxchg(place, COOP__EMPTY, wanted);
-                is_same = seen == COOP__EMPTY || seen == wanted;
-            }
+// Whether the slot holds the key or can be made to. Its words are claimed as in probing.h.
+COOP__INLINE bool claim_local(const coop__table *table, COOP_LOCAL uint *held, uint slot,
+                              const coop__key *key) {
+    bool is_same = true;
+    COOP__FOR_KEY_WORDS (table, word) {
+        if (is_same) {
+            volatile local uint *place = held + word * LOCAL_KEYS + slot;
+            uint wanted = key->words[word] ^ table->shape->seed;
+            uint seen = COOP__READ_local_uint(place);
+            if (seen == COOP__EMPTY)
+                seen = atomic_cmpxchg(place, COOP__EMPTY, wanted);
+            is_same = seen == COOP__EMPTY || seen == wanted;
         }
-        if (is_same)
-            return slot;
     }
-    return NO_SLOT;
+    return is_same;
+}
+
+// A key that would have an empty word gets none. The whole wave must call this: its votes keep the
+// lanes together.
+COOP__INLINE uint local_slot_for(const coop__table *table, COOP_LOCAL uint *held,
+                                 const coop__key *key, bool is_looking, uint most_steps) {
+    uint hash = coop__hash_of(table, key), found = NO_SLOT;
+    COOP__FOR_KEY_WORDS (table, word)
+        is_looking &= key->words[word] != table->shape->seed;
+#pragma unroll 1
+    for (uint step = 0; coop_lane_any(is_looking) && step < most_steps; step++) {
+        uint slot = (hash + step * (hash >> 16 | 1)) % LOCAL_KEYS;
+        if (is_looking && claim_local(table, held, slot, key))
+            found = slot, is_looking = false;
+    }
+    return found;
 }
 
 COOP__INLINE void add_to_table(const coop__table *table, const coop__key *key, total_value amount) {
@@ -63,10 +69,31 @@ COOP__INLINE void add_to_table(const coop__table *table, const coop__key *key, t
         update_total((global total_value *)coop__value_at(table, slot), amount);
 }
 
-// This work-item's items among those from `first` below `end`. It loads them all before it uses
-// any.
+typedef struct {
+    COOP_LOCAL uint *held;
+    cached_bins bins;
+    uint most_steps;
+    uint latest;         // the slot that it has a `pending` amount for
+    total_value pending; // which spares a very frequent key most of its atomics
+} cache;
+
+// False if the key has no slot. The whole wave must call this.
+COOP__INLINE bool add_to_cache(const coop__table *table, cache *own, const coop__key *key,
+                               total_value amount, bool exists) {
+    uint slot = local_slot_for(table, own->held, key, exists, own->most_steps);
+    if (slot == own->latest) {
+        own->pending = total_combine(own->pending, amount);
+    } else {
+        cached_add(&own->bins, own->latest, own->pending);
+        own->latest = slot;
+        own->pending = amount;
+    }
+    return slot != NO_SLOT;
+}
+
+// This work-item's items among those from `first` below `end`. It loads all before it uses any.
 COOP__INLINE void take_tile(const coop__table *table, const keys_view *keys, const x_view *x,
-                            COOP_LOCAL uint *held, cached_bins *bins, ulong first, ulong end) {
+                            cache *own, ulong first, ulong end) {
     given_key given[TILE_ROWS];
     total_value amounts[TILE_ROWS];
     first += get_local_id(0);
@@ -77,15 +104,19 @@ COOP__INLINE void take_tile(const coop__table *table, const keys_view *keys, con
     }
     uint missed_rows = 0;
     FOR_EACH_ROW (row) {
-        COOP__DECLARE_KEY(table, key, given[row]);
-        if (first + row * GROUP_SIZE < end &&
-            !cached_add(bins, local_slot_for(table, held, &key), amounts[row]))
-            missed_rows |= 1u << row;
+        const coop__key key = key_of(table, given[row]);
+        bool exists = first + row * GROUP_SIZE < end;
+        missed_rows |= (uint)(!add_to_cache(table, own, &key, amounts[row], exists) && exists) << row;
     }
-    for (; missed_rows; missed_rows &= missed_rows - 1) {
+    // Where most keys get no slot, the frequent ones came early, and have the first that they try.
+    uint missing_lanes = (uint)popcount(coop_lane_ballot(2 * popcount(missed_rows) > TILE_ROWS));
+    own->most_steps = 2 * missing_lanes > WAVE_SIZE ? 1 : MOST_STEPS;
+    for (; coop_lane_any(missed_rows); missed_rows &= missed_rows - 1) {
         ulong index = first + (31 - clz(missed_rows & -missed_rows)) * GROUP_SIZE;
-        coop__key key = key_at(table, keys, index);
-        add_to_table(table, &key, amount_at(x, index));
+        if (missed_rows) {
+            coop__key key = key_at(table, keys, index);
+            add_to_table(table, &key, amount_at(x, index));
+        }
     }
 }
 
@@ -107,11 +138,12 @@ TILE_KERNEL combine(TABLE_PARAMETERS(own), KEY_PARAMETERS, VIEW_PARAMETERS(x), u
             held[word * LOCAL_KEYS + slot] = COOP__EMPTY;
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // both are empty before they are used
-    cached_bins bins = cached_open(&scratch, totals, LOCAL_KEYS);
+    cache own = {held, cached_open(&scratch, totals, LOCAL_KEYS), MOST_STEPS, NO_SLOT, 0};
     for (; first < end; first += TILE_ITEMS)
-        take_tile(&table, &key_view, &values, held, &bins, first, end);
+        take_tile(&table, &key_view, &values, &own, first, end);
     extra_barrier();
-    cached_flush(&bins);
+    cached_add(&own.bins, own.latest, own.pending);
+    cached_flush(&own.bins);
     barrier(CLK_GLOBAL_MEM_FENCE); // the totals are complete
     for (uint slot = (uint)get_local_id(0); slot < LOCAL_KEYS; slot += GROUP_SIZE) {
         coop__key key = {{0}};

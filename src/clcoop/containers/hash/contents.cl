@@ -32,10 +32,7 @@ COOP__INLINE uint contents_load(const contents_job *job, ulong index) {
 }
 
 COOP__INLINE void copy_slot(const contents_job *job, uint slot, uint place) {
-    union {
-        coop__key key;
-        given_key given;
-    } held = {coop__key_in(&job->table, slot)};
+    key_bits held = {coop__key_in(&job->table, slot)};
     *(global given_key *)keys_at(&job->keys, place) = held.given;
     copy_value(x_at(&job->x, place), coop__value_at(&job->table, slot));
 }

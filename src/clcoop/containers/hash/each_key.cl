@@ -21,14 +21,17 @@ typedef struct {
     global char *out;
 } key_job;
 
-COOP__INLINE void write_found(const key_job *job, ulong index, coop__probe probe) {
+COOP__INLINE void find(const key_job *job, ulong index, const coop__key *key) {
     global x_stored *out = (global x_stored *)(job->out + index * VALUE_BYTES);
+    short_value held;
+    coop__probe probe = coop__hash_find(&job->table, key, held.words);
     if (!probe.has_key)
         copy_value(out, x_at(&job->x, 0));
-    else if (VALUE_BYTES == 4 && coop__head_has_value(&job->table))
-        *(global uint *)out = probe.first_word;
-    else
+    else if (!coop__head_is_all(&job->table))
         copy_value(out, coop__value_at(&job->table, probe.slot));
+    else
+        for (uint part = 0; part < SHORT_PARTS; part++)
+            out[part] = held.parts[part];
 }
 
 // Whether the number of keys has changed.
@@ -37,7 +40,7 @@ COOP__INLINE bool act(const key_job *job, ulong index, const coop__key *key) {
 #if ACTION == CONTAINS
     job->out[index] = coop__hash_contains(table, key);
 #elif ACTION == FIND
-    write_found(job, index, coop__hash_find(table, key));
+    find(job, index, key);
 #elif ACTION == NUMBER
     ((global long *)job->out)[index] = coop__set_number(table, key);
 #elif ACTION == ERASE
@@ -81,18 +84,24 @@ COOP__INLINE void take_batch(const key_job *job, ulong first, uint size, uint ow
 #endif
 
 // A change has its inputs' `errors`. A look-up's are `dirty`, or else zeroed, and get the table's.
+COOP__INLINE void pass_errors(const coop__table *table, global coop__length *errors,
+                              global coop__length *dirty) {
+#if ACTION < ERASE
+    zero_faults(dirty);
+    errors->error = coop__hash_failure(table->state);
+    errors->culprit = table->state->status.length.culprit;
+#elif ACTION != PLACE
+    inherit(table, errors);
+#endif
+}
+
 SCALAR_KERNEL for_each_key(TABLE_PARAMETERS(own), KEY_PARAMETERS, VIEW_PARAMETERS(x),
                            global char *out, ulong span, uint owners, global coop__length *errors,
                            global coop__length *dirty) {
     const key_job job = {TABLE_OF(own, VALUE_BYTES, ACTION < ERASE), VIEW_OF(keys), VIEW_OF(x),
                          out};
-    if (get_global_id(0) == 0 && ACTION < ERASE) {
-        zero_faults(dirty);
-        errors->error = coop__hash_failure(own_state);
-        errors->culprit = own_state->status.length.culprit;
-    } else if (get_global_id(0) == 0 && ACTION != PLACE) {
-        inherit(&job.table, errors);
-    }
+    if (get_global_id(0) == 0)
+        pass_errors(&job.table, errors, dirty);
 #if GROUP_SIZE == 1
     ulong first = get_group_id(0) / owners * span, end = min(first + span, size_of(length, most));
     for (; first < end; first += BATCH)

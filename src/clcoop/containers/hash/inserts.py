@@ -38,7 +38,8 @@ from clcoop.structures.hash.storage import finish_kernels
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import BIN_POLICIES, HASH_POLICIES
 
-_MOST_LOCAL_KEYS = 4096
+_MOST_LOCAL_KEYS = 2**14
+_SORTED_BITS = 40  # of a code: so many that different keys hardly ever have them in common
 _LONGEST_SPAN = 2**19  # after which a group of combine.cl lets other keys have its slots
 
 
@@ -121,7 +122,9 @@ def _insert_sorted(plan: Plan, table: Table, keys: KeyList, values: Values) -> N
     arguments = table.shape, *job.key_arguments(keys), codes.memory
     plan.launch(kernels["encode"], -(-keys.most // tiles.tile_items), tiles.group_size, *arguments)
     segments = Segments(keys.most, keys.length, keys.most)
-    sorter = WordSorter(plan, keys_of(plan.target, codes), segments, False)
+    ignored_bits = max(8 * code.itemsize - _SORTED_BITS, 0)
+    order_of_codes = keys_of(plan.target, codes)._replace(ignored_bits=ignored_bits)
+    sorter = WordSorter(plan, order_of_codes, segments, False)
     if order:
         sorter.argsort(codes, order, in_order)
     else:
@@ -237,6 +240,7 @@ def _merge_kernels(
 ) -> Kernels:
     settings = {
         "IS_SORTED": source is None,
+        "SORTED_BITS": _SORTED_BITS,
         "IS_GROWTH": is_growth,
         "HAS_INDICES": indices is not None,
         "OTHER_VALUE_BYTES": source.layout.value_bytes if source else 0,

@@ -25,10 +25,24 @@ typedef struct {
     keys_stored words[KEY_BYTES / sizeof(keys_stored)];
 } given_key;
 
-COOP__INLINE coop__key key_at(const coop__table *table, const keys_view *keys, ulong index) {
-    given_key given = *(global const given_key *)keys_at(keys, index);
+typedef union {
+    coop__key key;
+    given_key given;
+} key_bits;
+
+COOP__INLINE coop__key key_of(const coop__table *table, given_key given) {
+#if KEYS_ARE_BITS // without floats or padding
+    key_bits bits = {{{0}}};
+    bits.given = given;
+    return bits.key;
+#else
     COOP__DECLARE_KEY(table, key, given);
     return key;
+#endif
+}
+
+COOP__INLINE coop__key key_at(const coop__table *table, const keys_view *keys, ulong index) {
+    return key_of(table, *(global const given_key *)keys_at(keys, index));
 }
 
 // Between a slot and an item of `x`, either way.

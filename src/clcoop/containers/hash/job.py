@@ -116,7 +116,7 @@ def scattering_step(count: int) -> int:
 
 def table_settings(layout: TableLayout, values: Values) -> dict[str, object]:
     sizes = {"KEY_BYTES": layout.key_dtype.itemsize, "VALUE_BYTES": layout.value_bytes}
-    return {**sizes, "POLICY": int(values.policy)}
+    return {**sizes, "KEYS_ARE_BITS": layout.keys_are_bits, "POLICY": int(values.policy)}
 
 
 def build(

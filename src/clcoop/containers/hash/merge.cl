@@ -12,11 +12,13 @@
 #include <clcoop/private/tiles/view.h>
 
 #if IS_SORTED
-// A key of up to two words can be told from its hash and its first word. The hash sorts first.
+// A key of up to two words can be told from the hashes of all its words and of the first.
 #if KEY_BYTES <= 4
 typedef uint code;
+#define IGNORED_BITS 0
 #else
 typedef ulong code;
+#define IGNORED_BITS (64 - SORTED_BITS)
 #endif
 
 SCALAR_KERNEL encode(coop__hash_shape shape, KEY_PARAMETERS, global code *codes) {
@@ -25,7 +27,7 @@ SCALAR_KERNEL encode(coop__hash_shape shape, KEY_PARAMETERS, global code *codes)
     FOR_EACH_INDEX (index, size_of(length, most)) {
         coop__key key = key_at(&table, &view, index);
         uint hash = coop__hash_of(&table, &key);
-        codes[index] = KEY_BYTES <= 4 ? hash : (code)upsample(hash, key.words[0]);
+        codes[index] = KEY_BYTES <= 4 ? hash : (code)upsample(hash, coop__mix(shape.seed ^ key.words[0]));
     }
 }
 
@@ -37,17 +39,23 @@ COOP__INLINE uint unmix(uint bits) {
 }
 
 COOP__INLINE coop__key decode(const coop__table *table, ulong bits) {
-    coop__key key = {{KEY_BYTES <= 4 ? unmix((uint)bits) ^ table->shape->seed : (uint)bits}};
+    coop__key key = {{unmix((uint)bits) ^ table->shape->seed}};
     if (KEY_BYTES > 4)
-        key.words[1] = unmix((uint)(bits >> 32)) ^ coop__mix(table->shape->seed ^ key.words[0]);
+        key.words[1] = unmix((uint)(bits >> 32)) ^ (uint)bits;
     return key;
 }
 
-// The sort is stable, so the first and the last of equal keys are those of the input.
+// Whether it is the first of its key, or the last if that REPLACES. The sort is stable, and only
+// codes with the same sorted bits can lie between two equal ones.
 COOP__INLINE bool is_taken(global const code *codes, ulong size, ulong place) {
-    if (POLICY == REPLACES)
-        return place + 1 == size || codes[place] != codes[place + 1];
-    return place == 0 || codes[place] != codes[place - 1];
+    code own = codes[place];
+    for (;;) {
+        place += POLICY == REPLACES ? 1 : -1;
+        if (place >= size || (codes[place] ^ own) >> IGNORED_BITS)
+            return true;
+        if (codes[place] == own)
+            return false;
+    }
 }
 
 // Lanes with new keys would all try the same few empty slots. So each starts after those that the
@@ -106,7 +114,7 @@ SCALAR_KERNEL merge(TABLE_PARAMETERS(own), TABLE_PARAMETERS(other), VIEW_PARAMET
         const coop__key key = decode(&table, ((global const code *)other_slots)[place]);
         coop__probe probe = {0};
         if (has_key)
-            probe = coop__hash_find(&table, &key);
+            probe = coop__hash_find(&table, &key, 0);
         uint slot = first_to_try(probe.slot, has_key && !probe.has_key, own_shape.slots);
 #else
         has_key &= *coop__slot_at(&source, (uint)place) > COOP__TOMBSTONE;
@@ -115,8 +123,8 @@ SCALAR_KERNEL merge(TABLE_PARAMETERS(own), TABLE_PARAMETERS(other), VIEW_PARAMET
 #endif
         if (has_key) {
             ulong index = HAS_INDICES ? *indices_at(&picks, place) : place;
-            index =
-                HAS_INDICES && !IS_SORTED && POLICY == REPLACES ? (indices_stored)~index : index;
+            if (HAS_INDICES & !IS_SORTED & (POLICY == REPLACES)) // see combine.cl
+                index = (indices_stored)~index;
             coop__probe done = put(&table, &key, slot, x_at(&values, index));
             added += done.is_new;
             if (!VALUE_BYTES && done.is_new && own_shape.is_numbered && IS_GROWTH)

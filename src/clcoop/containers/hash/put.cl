@@ -18,21 +18,22 @@ COOP__INLINE void store_value(global void *value, global const x_stored *item, b
 }
 #endif
 
+// A value that can lie in a slot's head.
+#define SHORT_PARTS (VALUE_BYTES <= 12 ? VALUE_BYTES / (uint)sizeof(x_stored) : 0)
+typedef union {
+    uint words[3];
+    x_stored parts[SHORT_PARTS ? SHORT_PARTS : 1];
+} short_value;
+
 // The key's search goes on from `slot`. A new key is neither counted nor numbered.
 COOP__INLINE coop__probe put(const coop__table *table, const coop__key *key, uint slot,
                              global const x_stored *item) {
-#if POLICY != COMBINES && 0 < VALUE_BYTES && VALUE_BYTES <= 4
-    union {
-        uint word;
-        x_stored parts[VALUE_BYTES / sizeof(x_stored)];
-    } value = {0};
-    for (uint part = 0; part < VALUE_BYTES / sizeof(x_stored); part++)
+    short_value value = {{0}};
+    bool is_short = (POLICY != COMBINES) & (SHORT_PARTS > 0);
+    for (uint part = 0; is_short && part < SHORT_PARTS; part++)
         value.parts[part] = item[part];
-    coop__probe probe = coop__hash_claim(table, key, slot, &value.word);
-#else
-    coop__probe probe = coop__hash_claim(table, key, slot, 0);
-#endif
-    if (VALUE_BYTES && probe.has_key && !probe.has_value)
+    coop__probe probe = coop__hash_claim(table, key, slot, is_short ? value.words : 0);
+    if (VALUE_BYTES && probe.has_key && !(is_short && probe.is_new))
         store_value(coop__value_at(table, probe.slot), item, probe.is_new);
     return probe;
 }

@@ -11,6 +11,9 @@
 #ifndef COOP__REDUX // and its reductions among lanes, from 8.0
 #define COOP__REDUX 0
 #endif
+#ifndef COOP__SWAP128 // and its compare-and-swap of 16 bytes, from 9.0 and PTX 8.3
+#define COOP__SWAP128 0
+#endif
 #ifndef COOP__SUBGROUPS // Khronos sub-groups with ballot and shuffle
 #define COOP__SUBGROUPS 0
 #endif

@@ -17,6 +17,7 @@ _FEATURES = {
     "COOP__SUBGROUPS": "sub-groups",
     "COOP__C11": "C11 atomics",
     "COOP__ATOMIC64": "64-bit atomics",
+    "COOP__SWAP128": "128-bit atomics",
     "COOP__NATIVE": "yielding threads",
 }
 
@@ -93,7 +94,8 @@ def candidates(device: cl.Device) -> list[DevicePath]:
         # Scoped loads, stores and fences came with compute capability 7.0.
         newer = ["COOP__REDUX"] if capability >= 80 else []
         nvidia = DevicePath("nvidia", ("COOP__NVIDIA", "COOP__ATOMIC64", *newer))
-        return [nvidia, PORTABLE] if capability >= 70 else [PORTABLE]
+        newest = DevicePath("nvidia", (*nvidia.switches, "COOP__SWAP128"))  # if the driver has it
+        return [*[newest] * (capability >= 90), *[nvidia] * (capability >= 70), PORTABLE]
     return [*_standard_candidates(device), PORTABLE]
 
 

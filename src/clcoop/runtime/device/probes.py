@@ -131,7 +131,7 @@ def _passes(device: cl.Device, path: DevicePath) -> bool:
         ids.cumsum(axis=1).astype(np.uint32),
         (kept.cumsum(axis=1) - kept).astype(np.uint32),
         ids.sum(axis=1).astype(np.uint32),
-        np.array([ids.size, _GROUPS, ids.sum()], np.uint32),
+        np.array([ids.size, _GROUPS, ids.sum(), 0, 0, 0, 0, 0], np.uint32),
         np.array([(2**32 - 1) * ids.size - int(ids.sum())], np.uint64),
     ]
     results = [np.zeros_like(array) for array in expected]

@@ -27,6 +27,12 @@ class TableLayout(NamedTuple):
         return 0 if self.value_dtype is None else self.value_dtype.itemsize
 
     @property
+    def keys_are_bits(self) -> bool:
+        """Whether they have neither floats nor padding."""
+        scalars = [scalar for _, scalar in _scalars(self.key_dtype, 0) if scalar.kind != "f"]
+        return sum(each.itemsize for each in scalars) == self.key_dtype.itemsize
+
+    @property
     def slots(self) -> int:
         return 2 * self.capacity - self.capacity // 16 + 64
 

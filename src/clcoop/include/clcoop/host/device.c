@@ -74,7 +74,8 @@ static void list_candidates(const coop_host *host, unsigned paths[3]) {
     if (has_extension(host, "cl_nv_device_attribute_query")) {
         cl_uint major = 0;
         ASK(host, COMPUTE_CAPABILITY_MAJOR_NV, major);
-        paths[0] = major < 7 ? 0 : NVIDIA | ATOMIC64 | (major < 8 ? 0 : REDUX);
+        paths[1] = major < 7 ? 0 : NVIDIA | ATOMIC64 | (major < 8 ? 0 : REDUX);
+        paths[0] = major < 9 ? 0 : paths[1] | SWAP128;
         return;
     }
     paths[2] = host->is_cpu ? CPU : 0;

@@ -9,12 +9,12 @@ COOP__INLINE coop__probe coop__hash_insert(const coop__table *table, const coop_
 }
 
 COOP__INLINE bool coop__hash_contains(const coop__table *table, const coop__key *key) {
-    return coop__hash_find(table, key).has_key;
+    return coop__hash_find(table, key, 0).has_key;
 }
 
 // True for the one caller that has erased the key, which it does not count.
 COOP__INLINE bool coop__hash_bury(const coop__table *table, const coop__key *key) {
-    coop__probe probe = coop__hash_find(table, key);
+    coop__probe probe = coop__hash_find(table, key, 0);
     uint held = key->words[0] ^ COOP__SALT(probe.slot);
     return probe.has_key &&
            coop_atomic_cas(coop__slot_at(table, probe.slot), held, COOP__TOMBSTONE) == held;
@@ -70,7 +70,7 @@ COOP__INLINE long coop__set_insert_numbered(const coop__table *table, const coop
 COOP__INLINE long coop__set_number(const coop__table *table, const coop__key *key) {
     if (!table->is_constant)
         coop__hash_note_use(table, COOP__HASH_READS);
-    coop__probe probe = coop__hash_find(table, key);
+    coop__probe probe = coop__hash_find(table, key, 0);
     if (!coop__has_numbers(table) || !probe.has_key)
         return -1;
     return coop__checked_number(table, *coop__number_at(table, probe.slot));
@@ -83,26 +83,20 @@ COOP__INLINE long coop__set_number(const coop__table *table, const coop__key *ke
 COOP__INLINE bool coop__map_insert(const coop__table *table, const coop__key *key,
                                    const uint *value) {
     coop__hash_note_use(table, COOP__HASH_STORES);
-    coop__probe probe = coop__hash_insert(table, key, value);
-    if (probe.is_new && !probe.has_value)
-        for (uint word = 0; word < (table->value_bytes + 3) / 4; word++)
-            ((global uint *)coop__value_at(table, probe.slot))[word] = value[word];
-    return probe.is_new;
+    return coop__hash_insert(table, key, value).is_new;
 }
 
-// The value's address, or null. It is also copied to `word`, if that spares a load.
-COOP__INLINE global void *coop__map_look_up(const coop__table *table, const coop__key *key,
-                                            uint *word) {
+// The value's address, or null. If the slot's head has it, it is also copied to `value`.
+COOP__INLINE global void *coop__map_find(const coop__table *table, const coop__key *key,
+                                         uint *value) {
     if (!table->is_constant)
         coop__hash_note_use(table, COOP__HASH_READS);
-    coop__probe probe = coop__hash_find(table, key);
-    *word = probe.first_word;
+    coop__probe probe = coop__hash_find(table, key, value);
     return probe.has_key ? coop__value_at(table, probe.slot) : (global void *)0;
 }
 
 COOP__INLINE global void *coop__map_pointer(const coop__table *table, const coop__key *key) {
-    uint unused;
-    return coop__map_look_up(table, key, &unused);
+    return coop__map_find(table, key, 0);
 }
 
 // An empty slot holds the initial value already, so the address is good for all callers at once.

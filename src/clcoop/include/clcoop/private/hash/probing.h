@@ -8,23 +8,20 @@
 // words.
 
 typedef struct {
-    uint slot;       // or, if a claim gave up, the spare one
-    bool has_key;    // now
-    bool is_new;     // this call has added it
-    bool has_value;  // it was written together with the key
-    uint first_word; // of the value, if the slot's head has that
+    uint slot;    // or, if a claim gave up, the spare one
+    bool has_key; // now
+    bool is_new;  // this call has added it
 } coop__probe;
 
-// Slots of two words are read and claimed whole: on a GPU, a second access to a slot costs as much
-// as the first. Their atomics of 32 and of 64 bits meet in the same memory unit.
-COOP__INLINE bool coop__is_pair(const coop__table *table) {
-    return COOP_HAS_ATOMIC64 && coop__slot_words(table) == 2;
+// How many of a slot's words one load reads: its head.
+COOP__INLINE uint coop__head_words(const coop__table *table) {
+    if (coop__slot_words(table) % 4 == 0 && (table->is_constant || COOP__WIDE_LOADS))
+        return 4;
+    return COOP_HAS_ATOMIC64 && coop__slot_words(table) == 2 ? 2 : 1;
 }
 
-// How many of a slot's words one load reads.
-COOP__INLINE uint coop__head_words(const coop__table *table) {
-    bool is_wide = coop__slot_words(table) % 4 == 0 && (table->is_constant || COOP__WIDE_LOADS);
-    return is_wide ? 4 : coop__is_pair(table) ? 2 : 1;
+COOP__INLINE bool coop__head_is_all(const coop__table *table) {
+    return coop__head_words(table) == coop__slot_words(table);
 }
 
 COOP__INLINE uint coop__read_word(const coop__table *table, global uint *word) {
@@ -36,7 +33,7 @@ COOP__INLINE uint4 coop__read_head(const coop__table *table, global uint *words)
         return table->is_constant ? *(global uint4 *)words : coop__atomic_load4(words);
 #if COOP_HAS_ATOMIC64
     global ulong *pair = (global ulong *)words;
-    if (coop__is_pair(table))
+    if (coop__head_words(table) == 2)
         return (uint4)(as_uint2(table->is_constant ? *pair : coop_atomic_load64(pair)), 0, 0);
 #endif
     return (uint4)(coop__read_word(table, words), 0, 0, 0);
@@ -62,28 +59,31 @@ COOP__INLINE bool coop__slot_holds(const coop__table *table, const coop__key *ke
     return is_same;
 }
 
-// Without the key, the result has the slot at which the search ended.
-COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__key *key) {
-    coop__probe probe = {coop__home_of(table, key), false, false, false, 0};
+// Without the key, the result has the slot at which the search ended. If a head is all of a slot,
+// the key's value is copied to `value`, unless this is null.
+COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__key *key,
+                                         uint *value) {
+    coop__probe probe = {coop__home_of(table, key), false, false};
+    uint here = coop__lanes_here();
+    uint4 head;
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
-        uint4 head = coop__read_head(table, coop__slot_at(table, probe.slot));
+        head = coop__read_head(table, coop__slot_at(table, probe.slot));
         probe.has_key = coop__slot_holds(table, key, probe.slot, head);
-        probe.first_word = coop__head_word(head, coop__key_words(table));
         if (probe.has_key || head.x == COOP__EMPTY || coop__hash_gives_up(table, steps))
-            return probe;
+            break;
     }
-}
-
-// Whether a find's `first_word` is the whole value.
-COOP__INLINE bool coop__head_has_value(const coop__table *table) {
-    return table->value_bytes <= 4 && coop__key_words(table) < coop__head_words(table);
+    coop__rejoin(here);
+#pragma unroll
+    for (uint word = 0; word < 3; word++)
+        if (value && coop__head_is_all(table) && word < coop__value_words(table))
+            value[word] = coop__head_word(head, coop__value_start(table) + word);
+    return probe;
 }
 
 // ---- Claiming
 
 // Sets `has_key` if the slot holds the key or can be made to.
-COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *key, uint4 head,
-                                    coop__probe *probe) {
+COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *key, const uint *value, uint4 head, coop__probe *probe) {
     global uint *words = coop__slot_at(table, probe->slot);
     bool is_same = true, has_written = false;
     COOP__FOR_KEY_WORDS (table, word) {
@@ -100,40 +100,63 @@ COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *k
     }
     probe->has_key = is_same;
     probe->is_new = has_written;
+    for (uint word = 0; value && has_written && word < coop__value_words(table); word++)
+        words[coop__value_start(table) + word] = value[word];
 }
 
-// The same for an empty pair, whose value is written with its key.
-COOP__INLINE void coop__claim_pair(const coop__table *table, const coop__key *key, uint4 head,
-                                   coop__probe *probe) {
-#if COOP_HAS_ATOMIC64
-    uint2 wanted = (uint2)(key->words[0] ^ COOP__SALT(probe->slot), probe->first_word);
-    global ulong *pair = (global ulong *)coop__slot_at(table, probe->slot);
-    uint seen = as_uint2(coop_atomic_cas64(pair, as_ulong(head.xy), as_ulong(wanted))).x;
-    probe->has_value = probe->is_new = seen == COOP__EMPTY;
-    probe->has_key = probe->is_new || seen == wanted.x;
+// On a GPU, a second write to a slot costs as much as the first. So where an atomic is as wide as
+// the slot, that claims it whole. Atomics of all widths meet in one memory unit.
+COOP__INLINE bool coop__claims_whole(const coop__table *table) {
+    return coop__head_is_all(table) && (coop__slot_words(table) == 2 ||
+                                        (coop__slot_words(table) == 4 && COOP__SWAP128));
+}
+
+// For a slot whose `head` was empty. If another has come first, that becomes what the slot holds.
+COOP__INLINE bool coop__claim_whole(const coop__table *table, const coop__key *key, uint slot,
+                                    const uint *value, uint4 *head) {
+    uint words[4];
+#pragma unroll
+    for (uint word = 0; word < 4; word++) {
+        uint place = word - coop__value_start(table);
+        words[word] = word < coop__key_words(table) ? key->words[word] ^ COOP__SALT(slot)
+                      : value && place < coop__value_words(table) ? value[place]
+                                                                  : coop__head_word(*head, word);
+    }
+    uint4 expected = *head, wanted = (uint4)(words[0], words[1], words[2], words[3]);
+#if COOP__SWAP128
+    if (coop__slot_words(table) == 4)
+        *head = coop__atomic_cas4(coop__slot_at(table, slot), expected, wanted);
 #endif
+#if COOP_HAS_ATOMIC64
+    if (coop__slot_words(table) == 2)
+        head->lo = as_uint2(coop_atomic_cas64((global ulong *)coop__slot_at(table, slot),
+                                              as_ulong(expected.lo), as_ulong(wanted.lo)));
+#endif
+    return head->x == COOP__EMPTY && all(*head == expected);
 }
 
-// Finds the key or adds it, from `slot` on, and counts nothing. A new key may get `value`, unless
-// that is null: the first word of one, if it has no more.
+// Finds the key or adds it, from `slot` on, and counts nothing. A new key gets the words of
+// `value`, unless that is null.
 COOP__INLINE coop__probe coop__hash_claim(const coop__table *table, const coop__key *key, uint slot,
                                           const uint *value) {
-    coop__probe probe = {slot, false, false, false, value ? *value : 0};
+    coop__probe probe = {slot, false, false};
+    uint here = coop__lanes_here();
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
         global uint *words = coop__slot_at(table, probe.slot);
         uint4 head = coop__read_head(table, words);
-        bool is_empty = head.x == COOP__EMPTY;
-        if (is_empty || head.x == (key->words[0] ^ COOP__SALT(probe.slot))) {
+        if (head.x == COOP__EMPTY || head.x == (key->words[0] ^ COOP__SALT(probe.slot))) {
             if (coop__is_barred(table, key, probe.slot)) // no search may end here, short of the key
                 coop_atomic_cas(words, COOP__EMPTY, COOP__TOMBSTONE);
-            else if (value && is_empty && coop__is_pair(table))
-                coop__claim_pair(table, key, head, &probe);
+            else if (coop__claims_whole(table) && head.x == COOP__EMPTY &&
+                     coop__claim_whole(table, key, probe.slot, value, &head))
+                probe.has_key = probe.is_new = true;
             else
-                coop__claim_words(table, key, head, &probe);
+                coop__claim_words(table, key, value, head, &probe);
         }
         if (probe.has_key || coop__hash_gives_up(table, steps))
             break;
     }
+    coop__rejoin(here);
     if (!probe.has_key) {
         coop__counter_add(&coop__hash_own_stripe(table)->refused, 1);
         probe.slot = table->shape->slots;

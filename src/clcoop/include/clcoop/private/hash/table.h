@@ -28,9 +28,16 @@ COOP__INLINE global uint *coop__slot_at(const coop__table *table, uint slot) {
     return table->words + (ulong)slot * coop__slot_words(table);
 }
 
+COOP__INLINE uint coop__value_start(const coop__table *table) {
+    return COOP__VALUE_OFFSET(table->key_bytes, table->value_bytes) / 4;
+}
+
+COOP__INLINE uint coop__value_words(const coop__table *table) {
+    return (table->value_bytes + 3) / 4;
+}
+
 COOP__INLINE global void *coop__value_at(const coop__table *table, uint slot) {
-    uint offset = COOP__VALUE_OFFSET(table->key_bytes, table->value_bytes);
-    return coop__slot_at(table, slot) + offset / 4;
+    return coop__slot_at(table, slot) + coop__value_start(table);
 }
 
 COOP__INLINE global uint *coop__number_at(const coop__table *table, uint slot) {

@@ -93,6 +93,20 @@ static inline ulong coop_atomic_cas64(volatile global ulong *word, ulong expecte
 }
 #endif
 
+#if COOP__SWAP128
+static inline uint4 coop__atomic_cas4(volatile global uint *words, uint4 expected, uint4 desired) {
+    ulong low = as_ulong(expected.lo), high = as_ulong(expected.hi);
+    __asm__ volatile("{ .reg .b128 seen, desired; mov.b128 seen, {%0, %1};"
+                     "  mov.b128 desired, {%3, %4};"
+                     "  atom.relaxed.gpu.global.cas.b128 seen, [%2], seen, desired;"
+                     "  mov.b128 {%0, %1}, seen; }"
+                     : "+l"(low), "+l"(high)
+                     : "l"(words), "l"(as_ulong(desired.lo)), "l"(as_ulong(desired.hi))
+                     : "memory");
+    return (uint4)(as_uint2(low), as_uint2(high));
+}
+#endif
+
 // ---- Ordering of global memory between groups. OpenCL 1.2 has none: on NVIDIA its mem_fence
 // stops at the group. So the portable path lacks these names, and code that needs them fails to
 // build there instead of reading stale data.

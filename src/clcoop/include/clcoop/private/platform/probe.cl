@@ -15,13 +15,24 @@ static bool lanes_work(void) {
     return votes && shuffles && coop_lane_count() <= COOP_MAX_LANES;
 }
 
-// counts: 0 work-items whose lanes work, 1 groups done, 2 what the last of them summed.
+// Whether four zeros can be swapped for other words, and back.
+static bool wide_swaps_work(global uint *words) {
+#if COOP__SWAP128
+    uint4 zeros = 0, other = (uint4)(1, 2, 3, 4);
+    return all(coop__atomic_cas4(words, zeros, other) == zeros) &&
+           all(coop__atomic_cas4(words, other, zeros) == other);
+#else
+    return true;
+#endif
+}
+
+// counts: 0 work-items whose lanes work, 1 groups done, 2 what the last of them summed, 4 to 7 zeros.
 kernel void probe(global uint *prefixes, global uint *ranks, global uint *totals,
                   global uint *counts, global coop__counter *counter) {
     local sum_scratch scratch;
     local coop_rank_scratch rank_scratch;
     uint id = get_global_id(0);
-    bool lanes = lanes_work();
+    bool lanes = lanes_work() && (id != 0 || wide_swaps_work(counts + 4));
     sum_prefix prefix = sum_scan(&scratch, id);
     prefixes[id] = prefix.inclusive;
     ranks[id] = coop_group_rank(&rank_scratch, id % 3 == 0).rank;
