@@ -18,7 +18,7 @@ nav:
       - tutorial.md
       - adopting.md
   - Append: [lists.md, algorithms.md, appending.md]
-  - Sort and count: [sorting.md, counting.md]
+  - Sort, count and look up: [sorting.md, counting.md, hashing.md]
   - Synchronise: [grids.md, worklists.md, loops.md, synchronising.md]
   - Allocate: [heaps.md, arenas.md, ragged.md]
   - Bandwidth: [fuse.md, tiles.md, roofline.md, habits.md]

@@ -62,12 +62,12 @@ def distinct_keys(kind: str, power: int) -> Any:
     if kind == "packed coordinates":
         return (axes[0] | axes[1] << 10 | axes[2] << 20).view(np.int32)
     if kind == "Morton codes":
-        spread = sum((np.arange(2**bits) >> bit & 1) << 3 * bit for bit in range(bits))
+        spread: Any = sum((np.arange(2**bits) >> bit & 1) << 3 * bit for bit in range(bits))
         return sum(spread.astype(np.int32)[each] << axis for axis, each in enumerate(axes))
-    keys = np.zeros(index.size, _CELL if kind == "12-byte coordinates" else cltypes.float3)
+    cells: Any = np.zeros(index.size, _CELL if kind == "12-byte coordinates" else cltypes.float3)
     for name, each in zip("xyz", axes, strict=True):
-        keys[name] = each
-    return keys
+        cells[name] = each
+    return cells
 
 
 class Cuco:
@@ -101,21 +101,26 @@ class Jobs:
         self._queue, self._power, self._op_power = queue, power, op_power
         folders = os.environ.get("CPATH", "").split(os.pathsep)
         has_cuco = any(Path(folder, "cuco").is_dir() for folder in folders)
-        library = compilers.load_cuda(queue.device, "hash_peer.cu", *_CUCO_OPTIONS) if has_cuco else None
+        library = (
+            compilers.load_cuda(queue.device, "hash_peer.cu", *_CUCO_OPTIONS) if has_cuco else None
+        )
         self._cuco = Cuco(library) if library else None
         has_pandas = queue.device.type & cl.device_type.CPU and importlib.util.find_spec("pandas")
         self._pandas = importlib.import_module("pandas") if has_pandas else None
 
-    def _rate(self, size: int, call: Callable[[], object], prepare: Callable[[], object] = int) -> float:
+    def _rate(
+        self, size: int, call: Callable[[], object], prepare: Callable[[], object] = int
+    ) -> float:
         finish = self._queue.finish
         return rate(size, lambda: (call(), finish()), lambda: (prepare(), finish()))
 
     def _pairs(self, kind: str) -> tuple[Any, Any, cla.Array, cla.Array, clcoop.HashMap]:
-        """Distinct keys and their values, on the host and on the device, and a map that they fill."""
+        """Distinct keys and their values, on the host and on the device, and a map for them."""
         keys = distinct_keys(kind, self._power)
         values = np.arange(1, keys.size + 1, dtype=np.int64 if keys.itemsize == 8 else np.int32)
         table = clcoop.HashMap(self._queue, keys.dtype, values.dtype, keys.size)
-        return keys, values, *(cla.to_device(self._queue, each) for each in (keys, values)), table
+        x, given = (cla.to_device(self._queue, each) for each in (keys, values))
+        return keys, values, x, given, table
 
     def kernels(self) -> Iterator[tuple[str, Rates]]:
         source = Path(__file__).with_name("hashing.cl").read_text(encoding="utf-8")
@@ -126,7 +131,9 @@ class Jobs:
             program, found = clcoop.build(self._queue, source, defines=types), cla.empty_like(given)
             rates = {"bytes a key": table.nbytes / keys.size}
             for name in ("add", "find_writable", "insert", "find"):
-                launch = functools.partial(getattr(program, name), self._queue, x.shape, 256, table, x)
+                launch = functools.partial(
+                    getattr(program, name), self._queue, x.shape, 256, table, x
+                )
                 if name.startswith("find"):
                     spoil(found)
                     rates[name] = self._rate(x.size, functools.partial(launch, found))
@@ -157,7 +164,9 @@ class Jobs:
             if self._pandas and keys.dtype.kind == "i":
                 index = self._pandas.Index(keys)  # its first search builds its table, untimed
                 rates["pandas' unique"] = rate(size, call(self._pandas.unique, keys))
-                rates["its get_indexer"] = rate(size, call(index.get_indexer, other := keys[::-1].copy()))
+                rates["its get_indexer"] = rate(
+                    size, call(index.get_indexer, other := keys[::-1].copy())
+                )
                 check("pandas", index.get_indexer(other) + 1, values[::-1])
             yield kind, rates
 

@@ -1,4 +1,5 @@
 #include <clcoop/arena.h>
+#include <clcoop/hash.h>
 #include <clcoop/heap.h>
 #include <clcoop/list.h>
 #include <clcoop/ragged.h>
@@ -95,4 +96,16 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1))) void in_fours(COOP_LIST(in
 
 kernel void with_local(volatile local int *room) {
     room[0] = 1;
+}
+
+kernel void count_thirds(COOP_SET(float3, points), COOP_MAP(short, int, counts), int first) {
+    int id = first + get_global_id(0);
+    coop_set_insert(points, (float3)(id % 2 ? 0.0f : -0.0f, 1, id / 3));
+    atomic_inc(&coop_map_at(counts, id / 3));
+}
+
+kernel void erase_known(COOP_SET(const float3, points), COOP_MAP(short, int, counts)) {
+    int key = get_global_id(0);
+    if (coop_set_number(points, (float3)(0, 1, key)) >= 0)
+        coop_map_erase(counts, key);
 }

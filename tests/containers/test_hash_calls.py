@@ -189,7 +189,8 @@ def test_views_lists_and_python_numbers(queue):
     assert as_dict(table) == expected
     wanted = np.int32([expected.get(key, -1) for key in range(60)])
     same(table.find(upload(queue, keys).reshape(6, 10).T, -1), wanted.reshape(6, 10).T)
-    assert isinstance(found := table.find(as_list(queue, keys), -1), clcoop.List)
+    found = table.find(as_list(queue, keys), -1)
+    assert isinstance(found, clcoop.List)
     same(found, wanted)
     same(table.contains(6), np.array(True))
     same(table.contains([]), np.zeros(0, bool))
@@ -291,9 +292,10 @@ def test_an_interrupted_call_is_whole_or_absent(queue, monkeypatch):
             lambda: table.reserve(200),
         ),
     ):
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(table_module, "call", functools.partial(interrupted, is_late))
+        monkeypatch.setattr(table_module, "call", functools.partial(interrupted, is_late))
+        with pytest.raises(KeyboardInterrupt):
             change()
+    monkeypatch.undo()
     assert (as_dict(table), table.capacity) == (dict.fromkeys(range(90, 99), 1), 100)
 
 

@@ -208,6 +208,39 @@ def test_ragged_rows(host):
     host.status(rows, gives=DEVICE, saying="two work-items")
 
 
+def test_sets_and_maps(host, queue):
+    points = host.make("set", b"fffxxxx", 200, 1)
+    counts = host.make("map", b"h", 4, np.array(10, np.int32).ctypes, 100)
+    own = clcoop.HashMap(queue, np.int16, np.int32, 100).nbytes
+    assert host.library.coop_host_device_bytes(counts) == own + 4 * 8  # and its blank slots
+    host.launch("count_thirds", 300, points, counts, np.int32(0))
+    host.launch("erase_known", 100, points, counts)
+    host.launch("count_thirds", 299, points, counts, np.int32(301))
+    keys, values, places = np.empty(100, "i2"), np.empty(100, "i4"), np.empty((200, 4), "f4")
+    host.call("get_keys", counts, keys.ctypes, values.ctypes, 99, None, gives=CAPACITY)
+    host.call("get_keys", counts, keys.ctypes, values.ctypes, 100, None)
+    assert dict(zip(keys, values, strict=True)) == dict.fromkeys(range(100, 200), 13) | {100: 12}
+    host.call("get_keys", points, places.ctypes, None, 200, None)
+    assert [sorted(part) for part in places[:, 2].reshape(2, 100)] == [
+        [*range(100)],
+        [*range(100, 200)],
+    ]
+
+    host.call("clear", counts)
+    host.launch("count_thirds", 1, points, counts, np.int32(600))
+    host.status(points, gives=CAPACITY, saying="give it 201")
+    host.status(counts, gives=CAPACITY, saying="table that had overflowed")
+    host.call("clear", counts)
+    host.launch("erase_known", 1, points, counts)
+    host.status(counts, gives=CAPACITY, saying="capacity of 201")
+    host.launch("erase_known", 1, plain := host.make("set", b"fffxxxx", 9, 0), counts)
+    host.status(plain, gives=DEVICE, saying="COOP_HOST_NUMBERED")
+    wide = host.make("map", b"h", 8, None, 9)
+    host.launch("erase_known", 1, points, wide, gives=ARGUMENT, saying="items of 4 bytes")
+    for bad in (b"", None, b"3f", 9 * b"q"):
+        host.make("set", bad, 9, 0, gives=ARGUMENT, saying="format")
+
+
 def test_worklists(host, queue):
     numbers, ones = host.make("worklist", 4, 1000, c_double(10), 0), zeros(queue, 1)
     seed = np.array([1000], np.int32)

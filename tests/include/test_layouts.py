@@ -58,7 +58,7 @@ def test_a_misspelt_field_is_refused():
 
 
 def test_every_state_begins_with_a_status_and_that_with_a_length():
-    for kind in ("list", "grid", "arena", "heap", "ragged"):
+    for kind in ("list", "grid", "arena", "heap", "ragged", "hash"):
         assert RECORDS[f"{kind}_state"]._fields_[0] == ("status", LAYOUT.status)
     assert LAYOUT.status._fields_[0] == ("length", LAYOUT.length)
 
@@ -73,6 +73,7 @@ def test_busy_counters_begin_cache_lines():
         "heap_state": ["refused", "taken_pages", "slab_cursor", "run_cursor", "releases"],
         "size_class": ["upper_counts", "tickets", "slack", "lower_counts", "marks"],
         "ragged_state": ["stripes"],
+        "hash_state": ["next_number", "stripes"],
     }.items():
         places = [getattr(RECORDS[name], field).offset for field in fields]
         assert not any(place % 128 for place in [*places, ctypes.sizeof(RECORDS[name])]), name

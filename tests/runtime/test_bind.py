@@ -9,6 +9,7 @@ import clcoop
 
 pytestmark = [pytest.mark.host, pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")]
 SOURCE = """
+#include <clcoop/hash.h>
 #include <clcoop/heap.h>
 #include <clcoop/list.h>
 #include <clcoop/ragged.h>
@@ -21,6 +22,9 @@ kernel void above(global const int *x, COOP_LIST(item, out), int limit) {
 kernel void rows(COOP_LIST(const int, in), COOP_RAGGED(int, out)) {
     if (get_global_id(0) < coop_list_size(in))
         coop_ragged_push(out, get_global_id(0), coop_list_get(in, get_global_id(0)));
+}
+kernel void count(COOP_MAP(int, int, counts)) {
+    atomic_inc(&coop_map_at(counts, get_global_id(0) % 3));
 }
 kernel void swap(COOP_HEAP(heap), global coop_ref *refs) {
     coop_free(heap, refs[get_global_id(0)]);
@@ -77,6 +81,11 @@ def test_the_other_structures(queue, plain, new_list):
     for _ in range(2):
         launch(plain["rows"], queue, 8, items, rows)
     assert [each.tolist() for each in rows.get()] == [[0, 2, 4, 6, 6], [5, 5, 6, 6, 7, 7]]
+
+    counts = clcoop.HashMap(queue, np.int32, np.int32, 3)
+    counts.insert([2], 10)
+    launch(plain["count"], queue, 8, counts)
+    assert (len(counts), counts.find([0, 1, 2], 0).get().tolist()) == (3, [3, 3, 12])
 
     heap, refs = clcoop.Heap(queue, 2**16), zeros(queue, 256, np.uint64)
     for _ in range(6):  # more than the heap holds, unless the freed blocks come back

@@ -130,7 +130,7 @@ def test_numbers_are_dense_and_last(queue, launch, guarded):
 
 
 def test_keys_that_look_like_a_slots_marks(queue, launch):
-    """Each slot bars two keys. In tables this small, many meet theirs, in searches and in purges."""
+    """Each slot bars two keys. In tables this small, many meet theirs, also in purges."""
     salts = np.arange(95, dtype=np.uint32) * np.uint32(0x9E3779B1) + np.uint32(0x7F4A7C15)
     barred, random, met = np.append(salts, salts ^ 1), np.random.default_rng(4), 0
     for _ in range(3 if is_simulator(queue.device) else 100):

@@ -14,6 +14,7 @@ from clcoop.runtime.launch import unread
 pytestmark = pytest.mark.filterwarnings("error")
 SOURCE = """
 #include <clcoop/arena.h>
+#include <clcoop/hash.h>
 #include <clcoop/heap.h>
 #include <clcoop/list.h>
 #include <clcoop/ragged.h>
@@ -24,6 +25,9 @@ kernel void fill_list(COOP_LIST(int, out), int count) {
 }
 kernel void fill_rows(COOP_RAGGED(int, out), int count) {
     for (int item = 0; item < count; item++) coop_ragged_push(out, 0, item);
+}
+kernel void fill_set(COOP_SET(int, set), int count) {
+    for (int key = 0; key < count; key++) coop_set_insert(set, key);
 }
 kernel void fill_heap(COOP_HEAP(heap), int count) { coop_malloc(heap, 1024 * count); }
 kernel void fill_arena(COOP_ARENA(arena), int count) { coop_arena_alloc(arena, 1024 * count, 1); }
@@ -44,6 +48,7 @@ kernel void plain(global int *out) { out[0] = 9; }
 MAKERS = {
     "list": lambda queue: clcoop.List(queue, np.int32, 1),
     "rows": lambda queue: clcoop.Ragged(queue, np.int32, 1, 1),
+    "set": lambda queue: clcoop.HashSet(queue, np.int32, 1),
     "heap": lambda queue: clcoop.Heap(queue, 1024),
     "arena": lambda queue: clcoop.Arena(queue, 1024),
 }

@@ -106,7 +106,8 @@ COOP__INLINE void take_tile(const coop__table *table, const keys_view *keys, con
     FOR_EACH_ROW (row) {
         const coop__key key = key_of(table, given[row]);
         bool exists = first + row * GROUP_SIZE < end;
-        missed_rows |= (uint)(!add_to_cache(table, own, &key, amounts[row], exists) && exists) << row;
+        missed_rows |= (uint)(!add_to_cache(table, own, &key, amounts[row], exists) && exists)
+                       << row;
     }
     // Where most keys get no slot, the frequent ones came early, and have the first that they try.
     uint missing_lanes = (uint)popcount(coop_lane_ballot(2 * popcount(missed_rows) > TILE_ROWS));

@@ -25,7 +25,7 @@ from clcoop.dispatch.operands import Operand, Value, check_fits, null_view
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Kernels
 from clcoop.dispatch.segments import Segments
-from clcoop.dispatch.tiling import group_size_for
+from clcoop.dispatch.tiling import TileShape, group_size_for
 from clcoop.expr.c_types import holds_floats
 from clcoop.expr.operators import Op, identity_of
 from clcoop.runtime import dtypes
@@ -213,7 +213,7 @@ def _combine_by_slot(plan: Plan, table: Table, keys: KeyList, values: Values) ->
 # ---- The launches of merge.cl
 
 
-def _tiles(plan: Plan) -> job.TileShape:
+def _tiles(plan: Plan) -> TileShape:
     return job.tiles_of(plan.target, look_up(HASH_POLICIES, plan.target.device).merged_items)
 
 

@@ -42,11 +42,9 @@ def plan_contents(
     plan: Plan, layout: TableLayout, count: int, state: Operand, slots: Value, seed: Value
 ) -> tuple[Operand, Operand]:
     """The keys and the values of a table that has `count`. A set's values are empty."""
-    table, has_values = job.given_table(plan, layout, state, slots, seed), layout.value_bytes > 0
+    table, dtype = job.given_table(plan, layout, state, slots, seed), layout.value_dtype
     keys = plan.new_array((count,), layout.key_dtype)
-    values = plan.new_array(
-        (count * has_values,), layout.value_dtype if has_values else unsigned(4)
-    )
+    values = plan.new_array((0,), unsigned(4)) if dtype is None else plan.new_array((count,), dtype)
     if count:
         views = [job.first_words(each) for each in (keys, values)]
         tiled = _program(plan.target, layout._replace(capacity=0), *(each.side for each in views))

@@ -27,7 +27,8 @@ SCALAR_KERNEL encode(coop__hash_shape shape, KEY_PARAMETERS, global code *codes)
     FOR_EACH_INDEX (index, size_of(length, most)) {
         coop__key key = key_at(&table, &view, index);
         uint hash = coop__hash_of(&table, &key);
-        codes[index] = KEY_BYTES <= 4 ? hash : (code)upsample(hash, coop__mix(shape.seed ^ key.words[0]));
+        codes[index] =
+            KEY_BYTES <= 4 ? hash : (code)upsample(hash, coop__mix(shape.seed ^ key.words[0]));
     }
 }
 

@@ -95,11 +95,12 @@
         COOP__OPEN_MAP(name, key);                                                                 \
         COOP__TYPE_OF(*COOP__MAP_VALUES(name)) coop__value = (fallback);                           \
         COOP__VALUE_WORDS(name) coop__head;                                                        \
-        global void *coop__found = coop__map_find(&coop__own, &coop__wanted, coop__head.coop__words); \
-        if (coop__found && coop__head_is_all(&coop__own)) \
-            coop__value = coop__head.coop__item; \
-        else if (coop__found) \
-            coop__value = *COOP__VALUE_POINTER(name, coop__found); \
+        global void *coop__found =                                                                 \
+            coop__map_find(&coop__own, &coop__wanted, coop__head.coop__words);                     \
+        if (coop__found && coop__head_is_all(&coop__own))                                          \
+            coop__value = coop__head.coop__item;                                                   \
+        else if (coop__found)                                                                      \
+            coop__value = *COOP__VALUE_POINTER(name, coop__found);                                 \
         coop__value;                                                                               \
     })
 

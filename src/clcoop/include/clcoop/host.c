@@ -26,6 +26,7 @@
 #include "host/lists.c"
 #include "host/blocks.c"
 #include "host/ragged.c"
+#include "host/tables.c"
 #include "host/grids.c"
 #include "host/kinds.c"
 #include "host/launch.c"

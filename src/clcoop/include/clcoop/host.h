@@ -59,6 +59,16 @@ coop_host_result coop_host_heap_init(coop_host *host, cl_ulong nbytes, coop_host
 coop_host_result coop_host_ragged_init(coop_host *host, size_t item_bytes, cl_ulong rows,
                                        cl_ulong capacity, coop_host_structure **ragged);
 
+// `key_format` has a letter for each number in a key, and an x for each byte of padding. They are
+// those of Python's struct module: b, h, i and q for integers, and e, f and d for floats. So a
+// float3 is "fffxxxx". `initial` is a value for new keys, or null for zeros.
+#define COOP_HOST_NUMBERED 1u // a flag of a set
+coop_host_result coop_host_set_init(coop_host *host, const char *key_format, cl_ulong capacity,
+                                    unsigned flags, coop_host_structure **set);
+coop_host_result coop_host_map_init(coop_host *host, const char *key_format, size_t value_bytes,
+                                    const void *initial, cl_ulong capacity,
+                                    coop_host_structure **map);
+
 // `timeout` is in seconds. A `max_groups` of 0 sets no limit.
 coop_host_result coop_host_grid_init(coop_host *host, double timeout, cl_uint max_groups,
                                      coop_host_structure **grid);
@@ -96,8 +106,8 @@ coop_host_result coop_host_finish(coop_host *host);
 
 // ---- Reading. These wait for the queue, and give any failure of the structure's launches.
 
-// `count`, unless it is null, gets the items of a list, a worklist or ragged rows, the bytes in use
-// of an arena or a heap, or the groups of a grid's latest launch.
+// `count`, unless it is null, gets the items of a list, worklist, table or ragged rows, the bytes
+// in use of an arena or a heap, or the groups of a grid's latest launch.
 coop_host_result coop_host_status(coop_host_structure *structure, cl_ulong *count);
 
 // For a list or a worklist.
@@ -109,6 +119,11 @@ coop_host_result coop_host_get(coop_host_structure *structure, void *items, cl_u
 // For ragged rows. `offsets` has room for one more than the rows, and `values` for `room` items.
 coop_host_result coop_host_get_rows(coop_host_structure *ragged, cl_long *offsets, void *values,
                                     cl_ulong room);
+
+// For a set or a map. `values` may be null. A numbered set's keys come in the order of their
+// numbers.
+coop_host_result coop_host_get_keys(coop_host_structure *table, void *keys, void *values,
+                                    cl_ulong room, cl_ulong *count);
 
 // Where a list's items, or the block `ref` of an arena or a heap, lie. For a list, `ref` is 0.
 // The buffer is the structure's own: do not release it.

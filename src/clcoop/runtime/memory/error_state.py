@@ -62,8 +62,8 @@ class DeferredError(NamedTuple):
         if self.needed:
             return CapacityError(
                 f"this {holder} is incomplete: a kernel that filled it used a list, worklist or"
-                " table that had overflowed, or the rows of a Ragged that had. It needed a capacity of"
-                f" {self.needed}.{recovery}",
+                " table that had overflowed, or the rows of a Ragged that had. It needed a"
+                f" capacity of {self.needed}.{recovery}",
                 self.needed,
             )
         index = ~self.culprit % 2**64
@@ -73,8 +73,8 @@ class DeferredError(NamedTuple):
                     text.format(f"{index} or later" if index == 2**32 - 1 else index)
                 )
         return own or DeviceError(
-            f"this {holder} may be wrong: a kernel that filled it used a list, table or grid that had"
-            " failed, or the rows of a Ragged that had. Call check() on that one for the"
+            f"this {holder} may be wrong: a kernel that filled it used a list, table or grid that"
+            " had failed, or the rows of a Ragged that had. Call check() on that one for the"
             f" cause.{recovery}"
         )
 

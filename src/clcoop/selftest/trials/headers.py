@@ -3,6 +3,7 @@
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+from pyopencl import cltypes
 
 import clcoop
 from clcoop.measure.contest import Items
@@ -128,6 +129,26 @@ def ragged(queue: cl.CommandQueue) -> None:
     offsets, values = rows.get()
     expect("offsets", offsets, [0, *lengths.cumsum()])
     expect("values", values, counted_up(lengths))
+
+
+def tables(queue: cl.CommandQueue) -> None:
+    program, sizes = program_for(queue, "hash"), _sizes(queue)
+    keys = numbers(sizes[0], sizes[0] // 3)
+    distinct, counts = np.unique(keys, return_counts=True)
+    points = clcoop.HashSet(queue, cltypes.float3, distinct.size, numbered=True)
+    totals, told_new = (
+        clcoop.HashMap(queue, np.int32, np.int32, distinct.size),
+        zeros(queue, sizes[0]),
+    )
+    program.count(queue, *sizes, keys, points, totals, told_new)
+    expect("the keys that were new", np.sort(keys[told_new.get() == 1]), distinct)
+    expect("the set's keys", np.sort(points.get()["z"]), distinct)
+    totals.insert(keys, 1, "add")
+    totals.erase(distinct[::2].copy())
+    counts[::2] = 0
+    expect("the counts that are left", totals.find(distinct, 0), 2 * counts)
+    totals.insert(np.arange(sizes[0], dtype=np.int32), 1, "add")
+    expect_error("a full map", clcoop.CapacityError, totals.check)
 
 
 def tile(queue: cl.CommandQueue) -> None:

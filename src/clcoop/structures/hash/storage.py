@@ -101,7 +101,7 @@ class TableStorage(Undoable):
         return self._own.layout.table_bytes + self._own.layout.state_bytes
 
     @property
-    def _state(self) -> Memory:  # type: ignore[override]
+    def _state(self) -> Memory:
         return self._own.state
 
     # ---- Memory

@@ -4,7 +4,7 @@
 enum { NVIDIA = 1, REDUX = 2, SUBGROUPS = 4, C11 = 8, ATOMIC64 = 16, CPU = 32, NATIVE = 64 };
 enum { SWAP128 = 128 };
 static const char *const switch_names[] = {"NVIDIA",   "REDUX", "SUBGROUPS", "C11",
-                                           "ATOMIC64", "CPU",   "NATIVE", "SWAP128"};
+                                           "ATOMIC64", "CPU",   "NATIVE",    "SWAP128"};
 
 enum { MOST_BOUND = 64, MOST_BUFFERS = 8, MOST_PARAMETERS = 10 };
 
@@ -40,6 +40,8 @@ struct coop_host {
     bool is_bound; // between a bind and its finish
     coop_host_structure *written[MOST_BOUND];
     size_t written_count;
+    coop_host_structure *reporting[MOST_BOUND]; // written or not
+    size_t reporting_count;
 
     cl_ulong needed;
     char message[8192];
@@ -58,7 +60,7 @@ typedef struct {
 } contents;
 
 // When a structure is bound. The first that can inherit a failure keeps the launch's errors. A grid
-// needs to know whether there is another, and a const list comes last.
+// needs to know whether there is another, and a const list or table comes last.
 typedef enum { FIRST_TURN, SECOND_TURN, GRID_TURN, LAST_TURN } turn;
 
 // All that differs between kinds of structure. Their table is in kinds.c.
@@ -72,9 +74,12 @@ typedef struct {
 
     // The rest is optional.
     coop_host_result (*before_launch)(coop_host_structure *);
+    coop_host_result (*report)(coop_host_structure *); // ahead of all finish kernels
+    coop_host_result (*after_clear)(coop_host_structure *);
     void (*after_finish)(coop_host_structure *);
     coop_host_result (*before_extend)(coop_host_structure *, contents);
     bool has_sequence, has_view; // for coop_host_get and coop_host_extend; for coop_host_view
+    bool has_values;             // which its second parameter points to
     bool counts_work_items;      // in 32 bits
 } structure_kind;
 
@@ -107,6 +112,13 @@ struct coop_host_structure {
         coop__heap_shape shape;
     } heap;
     coop__ragged_shape ragged;
+    struct {
+        coop__hash_shape shape;
+        size_t value_bytes;
+        cl_mem blank;
+        const char *key_format; // these two are the user's, and last only through the init call
+        const void *initial;
+    } table;
     coop__grid_shape grid;
     cl_uint barriers_used;
     double timeout;

@@ -62,6 +62,22 @@ static size_t builtin_bytes(const char *type) {
     return 0;
 }
 
+// For the parameter at `index`, which points to a structure's items. It may clear `is_const`.
+static coop_host_result check_items(coop_host *host, cl_kernel kernel, cl_uint index,
+                                    const char *name, size_t given, bool *is_const) {
+    char type[256] = "";
+    cl_kernel_arg_type_qualifier qualifiers = 0;
+    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
+    clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers, &qualifiers,
+                       NULL);
+    *is_const &= (qualifiers & CL_KERNEL_ARG_TYPE_CONST) != 0;
+    size_t bytes = builtin_bytes(type);
+    if (bytes && given && bytes != given)
+        return REFUSE(host, "'%s' has items of %zu bytes, and its argument of %zu", name, bytes,
+                      given);
+    return COOP_HOST_OK;
+}
+
 static coop_host_result add_binding(coop_host *host, cl_kernel kernel, binding one,
                                     const char *name, bindings *found) {
     if (one.structure->host != host)
@@ -72,16 +88,12 @@ static coop_host_result add_binding(coop_host *host, cl_kernel kernel, binding o
             return REFUSE(host, "the argument for '%s' is given twice", name);
     if (found->count == MOST_BOUND)
         return REFUSE(host, "a kernel may take %d structures at most", MOST_BOUND);
-    char type[256] = "";
-    cl_kernel_arg_type_qualifier qualifiers = 0;
-    clGetKernelArgInfo(kernel, one.index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
-    clGetKernelArgInfo(kernel, one.index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof qualifiers,
-                       &qualifiers, NULL);
-    size_t bytes = builtin_bytes(type), given = one.structure->item_bytes;
-    if (bytes && given && bytes != given)
-        return REFUSE(host, "'%s' has items of %zu bytes, and its argument of %zu", name, bytes,
-                      given);
-    if (one.turn == FIRST_TURN && qualifiers & CL_KERNEL_ARG_TYPE_CONST)
+    bool is_const = true;
+    TRY(check_items(host, kernel, one.index, name, one.structure->item_bytes, &is_const));
+    if (one.structure->kind->has_values)
+        TRY(check_items(host, kernel, one.index + 1, name, one.structure->table.value_bytes,
+                        &is_const));
+    if (is_const && one.turn != GRID_TURN)
         one.turn = LAST_TURN;
     found->each[found->count++] = one;
     return COOP_HOST_OK;
@@ -143,6 +155,8 @@ static coop_host_result bind_structure(cl_kernel kernel, binding one, cl_mem *er
         *errors = *errors ? *errors : structure->state;
         host->written[host->written_count++] = structure;
     }
+    if (structure->kind->report)
+        host->reporting[host->reporting_count++] = structure;
     if (structure->kind->before_launch)
         TRY(structure->kind->before_launch(structure));
     return set_args(host, kernel, one.index, &structure->args);
@@ -172,7 +186,7 @@ coop_host_result coop_host_bind(coop_host *host, cl_kernel kernel, const coop_ho
         TRY(check_program(host, kernel, &(cl_program){NULL}));
 
     cl_mem errors = NULL;
-    host->written_count = 0;
+    host->written_count = host->reporting_count = 0;
     for (turn now = FIRST_TURN; now <= LAST_TURN; now++)
         for (size_t place = 0; place < found.count; place++)
             if (found.each[place].turn == now)
@@ -201,6 +215,9 @@ coop_host_result coop_host_finish(coop_host *host) {
                     : COOP_HOST_ARGUMENT_ERROR;
     host->is_bound = false;
     coop_host_result result = COOP_HOST_OK;
+    for (size_t place = 0; host->written_count && place < host->reporting_count; place++)
+        if (result == COOP_HOST_OK)
+            result = host->reporting[place]->kind->report(host->reporting[place]);
     for (size_t place = 0; place < host->written_count; place++) {
         if (result == COOP_HOST_OK)
             result = finish_structure(host->written[place]);

@@ -26,5 +26,6 @@ typedef struct { // a cl_ulong4 needs more alignment than malloc gives
 #include "../private/arena/layout.h"
 #include "../private/heap/layout.h"
 #include "../private/grid/layout.h"
+#include "../private/hash/layout.h"
 #include "../private/list/layout.h"
 #include "../private/ragged/layout.h"

@@ -51,6 +51,8 @@ static coop_host_result add_inheriting(coop_host_structure *structure) {
 coop_host_result coop_host_clear(coop_host_structure *structure) {
     TRY(check_ready(structure ? structure->host : NULL));
     TRY(zero(structure->host, structure->state, 0, structure->zeroed_bytes));
+    if (structure->kind->after_clear)
+        TRY(structure->kind->after_clear(structure));
     structure->is_abandoned = false;
     structure->lasting_faults = structure->barriers_used = 0;
     return COOP_HOST_OK;
@@ -146,13 +148,14 @@ static coop_host_result check_inherited(coop_host_structure *structure, coop__er
     if (error.faults && error.needed) {
         host->needed = error.needed;
         return fail(host, COOP_HOST_CAPACITY_ERROR,
-                    "this %s is incomplete: its kernel used a list or worklist that had"
-                    " overflowed, and that needed a capacity of %llu",
+                    "this %s is incomplete: its kernel used a list, worklist or table that"
+                    " had overflowed, and that needed a capacity of %llu",
                     kind, AS_LLU(error.needed));
     }
     if (error.faults)
         return DEVICE_FAILS(
-            host, "this %s may be wrong: its kernel used a list or grid that had failed", kind);
+            host, "this %s may be wrong: its kernel used a list, table or grid that had failed",
+            kind);
     return COOP_HOST_OK;
 }
 

@@ -14,7 +14,7 @@ COOP__SERIAL_KERNEL kernel void coop__hash_clear(COOP__TABLE_PARAMETERS) {
     for (uint word = (uint)get_global_id(0); word < sizeof *state / 4;
          word += (uint)get_global_size(0))
         ((global uint *)state)[word] = 0;
-    uint period = coop__slot_words(&table);
+    uint period = coop__words_in_slot(&table);
     ulong vectors = (ulong)(shape.slots / 4 + 1) * period, part = vectors / get_num_groups(0) + 1;
     ulong first = get_group_id(0) * part, end = min(first + part, vectors);
     for (ulong vector = first + get_local_id(0); vector < end; vector += get_local_size(0))
@@ -89,7 +89,7 @@ COOP__SERIAL_KERNEL kernel void coop__hash_find_anchors(COOP__TABLE_PARAMETERS) 
 }
 
 COOP__INLINE void coop__copy_slot(const coop__table *table, uint slot, global const uint *from) {
-    for (uint word = 0; word < coop__slot_words(table); word++)
+    for (uint word = 0; word < coop__words_in_slot(table); word++)
         coop__slot_at(table, slot)[word] = from[word];
 }
 

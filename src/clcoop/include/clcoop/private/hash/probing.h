@@ -15,13 +15,13 @@ typedef struct {
 
 // How many of a slot's words one load reads: its head.
 COOP__INLINE uint coop__head_words(const coop__table *table) {
-    if (coop__slot_words(table) % 4 == 0 && (table->is_constant || COOP__WIDE_LOADS))
+    if (coop__words_in_slot(table) % 4 == 0 && (table->is_constant || COOP__WIDE_LOADS))
         return 4;
-    return COOP_HAS_ATOMIC64 && coop__slot_words(table) == 2 ? 2 : 1;
+    return COOP_HAS_ATOMIC64 && coop__words_in_slot(table) == 2 ? 2 : 1;
 }
 
 COOP__INLINE bool coop__head_is_all(const coop__table *table) {
-    return coop__head_words(table) == coop__slot_words(table);
+    return coop__head_words(table) == coop__words_in_slot(table);
 }
 
 COOP__INLINE uint coop__read_word(const coop__table *table, global uint *word) {
@@ -83,7 +83,8 @@ COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__k
 // ---- Claiming
 
 // Sets `has_key` if the slot holds the key or can be made to.
-COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *key, const uint *value, uint4 head, coop__probe *probe) {
+COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *key,
+                                    const uint *value, uint4 head, coop__probe *probe) {
     global uint *words = coop__slot_at(table, probe->slot);
     bool is_same = true, has_written = false;
     COOP__FOR_KEY_WORDS (table, word) {
@@ -107,8 +108,8 @@ COOP__INLINE void coop__claim_words(const coop__table *table, const coop__key *k
 // On a GPU, a second write to a slot costs as much as the first. So where an atomic is as wide as
 // the slot, that claims it whole. Atomics of all widths meet in one memory unit.
 COOP__INLINE bool coop__claims_whole(const coop__table *table) {
-    return coop__head_is_all(table) && (coop__slot_words(table) == 2 ||
-                                        (coop__slot_words(table) == 4 && COOP__SWAP128));
+    return coop__head_is_all(table) &&
+           (coop__words_in_slot(table) == 2 || (coop__words_in_slot(table) == 4 && COOP__SWAP128));
 }
 
 // For a slot whose `head` was empty. If another has come first, that becomes what the slot holds.
@@ -124,11 +125,11 @@ COOP__INLINE bool coop__claim_whole(const coop__table *table, const coop__key *k
     }
     uint4 expected = *head, wanted = (uint4)(words[0], words[1], words[2], words[3]);
 #if COOP__SWAP128
-    if (coop__slot_words(table) == 4)
+    if (coop__words_in_slot(table) == 4)
         *head = coop__atomic_cas4(coop__slot_at(table, slot), expected, wanted);
 #endif
 #if COOP_HAS_ATOMIC64
-    if (coop__slot_words(table) == 2)
+    if (coop__words_in_slot(table) == 2)
         head->lo = as_uint2(coop_atomic_cas64((global ulong *)coop__slot_at(table, slot),
                                               as_ulong(expected.lo), as_ulong(wanted.lo)));
 #endif

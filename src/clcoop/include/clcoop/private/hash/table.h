@@ -20,12 +20,12 @@ COOP__INLINE uint coop__key_words(const coop__table *table) {
     return (table->key_bytes + 3) / 4;
 }
 
-COOP__INLINE uint coop__slot_words(const coop__table *table) {
+COOP__INLINE uint coop__words_in_slot(const coop__table *table) {
     return COOP__SLOT_BYTES(table->key_bytes, table->value_bytes) / 4;
 }
 
 COOP__INLINE global uint *coop__slot_at(const coop__table *table, uint slot) {
-    return table->words + (ulong)slot * coop__slot_words(table);
+    return table->words + (ulong)slot * coop__words_in_slot(table);
 }
 
 COOP__INLINE uint coop__value_start(const coop__table *table) {

@@ -26,7 +26,8 @@ static bool wide_swaps_work(global uint *words) {
 #endif
 }
 
-// counts: 0 work-items whose lanes work, 1 groups done, 2 what the last of them summed, 4 to 7 zeros.
+// counts: 0 work-items whose lanes work, 1 groups done, 2 what the last of them summed, 4 to 7
+// zeros.
 kernel void probe(global uint *prefixes, global uint *ranks, global uint *totals,
                   global uint *counts, global coop__counter *counter) {
     local sum_scratch scratch;
