@@ -126,7 +126,7 @@ def test_different_keys_with_one_hash(queue):
         ("min", np.float32),
         ("add", np.float32),
         *(
-            pytest.param(*case, marks=pytest.mark.variety)
+            pytest.param(*case, marks=[pytest.mark.variety, pytest.mark.large])
             for case in [
                 ("max", np.int64),
                 ("mul", np.int8),
@@ -254,7 +254,7 @@ def test_bad_arguments_leave_the_table_as_it_was(queue):
         (TypeError, "keys must be int32, as the table's are, not int64", table.erase, np.arange(2)),
         (TypeError, "values must be float32", table.insert, [1], np.ones(1)),
         (ValueError, "keys would change as int32", table.contains, [1.5]),
-        (ValueError, "do not fit int32", table.insert, [2**31], 0),
+        (ValueError, "would not fit int32", table.insert, [2**31], 0),
         (ValueError, r"must have shape \(2,\)", table.insert, [1, 2], [1.0]),
         (ValueError, "op must be", table.insert, [1], 1, "sum"),
         (ValueError, "either an op", functools.partial(table.insert, replace=True), [1], 1, "add"),

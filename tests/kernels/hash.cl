@@ -7,6 +7,15 @@ bool is_in(COOP_SET(uint, set), uint key) {
     return coop_set_contains(set, key);
 }
 
+// The rules hold for these too.
+long number_in(COOP_SET(const uint, set), uint key) {
+    return coop_set_number(set, key);
+}
+
+int value_in(COOP_MAP(const uint, const int, map), uint key) {
+    return coop_map_find(map, key, -1);
+}
+
 // Each work-item makes one call, so neighbours diverge.
 kernel void on_set(COOP_SET(uint, set), global const int *calls, global const uint *keys,
                    global int *results) {
@@ -18,7 +27,7 @@ kernel void on_set(COOP_SET(uint, set), global const int *calls, global const ui
     else if (calls[i] == ERASE)
         results[i] = coop_set_erase(set, keys[i]);
     else if (calls[i] == NUMBER)
-        results[i] = coop_set_number(set, keys[i]);
+        results[i] = number_in(COOP_SET_ARG(set), keys[i]);
     else
         results[i] = coop_set_insert_numbered(set, keys[i]);
 }
@@ -35,7 +44,7 @@ kernel void on_map(COOP_MAP(uint, int, map), global const int *calls, global con
     else if (calls[i] == ERASE)
         results[i] = coop_map_erase(map, keys[i]);
     else if (calls[i] == FIND)
-        results[i] = coop_map_find(map, keys[i], -1);
+        results[i] = value_in(COOP_MAP_ARG(map), keys[i]);
     else if (calls[i] == ADD)
         atomic_add(&coop_map_at(map, keys[i]), results[i]);
     else if (calls[i] == POINTER)

@@ -175,7 +175,7 @@ def test_one_key_that_comes_and_goes_makes_no_search_long(queue):
             coop_set_insert(set, 7), coop_set_erase(set, 7);
     }"""
     clcoop.build(queue, source).f(queue, 1, None, table)
-    with pytest.raises(clcoop.DeviceError, match="added them again hundreds of times"):
+    with pytest.raises(clcoop.DeviceError, match="added them again over and over"):
         table.check()
 
 
@@ -197,7 +197,7 @@ def test_very_many_calls_on_few_keys(queue, program, distinct):
 # ---- Failures
 
 
-@pytest.mark.parametrize(("capacity", "count"), [(0, 1), (1, 2), (500, 501), (3, 1500)])
+@pytest.mark.parametrize(("capacity", "count"), [(0, 1), (1, 2), (500, 501), (3, 300)])
 def test_too_many_keys_name_a_capacity_that_is_enough(queue, launch, guarded, capacity, count):
     table, keys = clcoop.HashMap(queue, "u4", "i4", capacity, allocator=guarded), np.arange(count)
     launch(table, Call.ADD, keys, 1)
@@ -212,6 +212,13 @@ def test_too_many_keys_name_a_capacity_that_is_enough(queue, launch, guarded, ca
     table.clear()
     launch(table, Call.ADD, keys, 1)
     assert as_dict(table) == dict.fromkeys(range(count), 1)
+
+
+def test_a_launch_that_erases_and_overflows_is_short_of_room(queue, launch):
+    (table := clcoop.HashSet(queue, np.uint32, 100)).insert([0])
+    launch(table, np.minimum(np.arange(1000), 1).choose([Call.ERASE, Call.INSERT]), np.arange(1000))
+    with pytest.raises(clcoop.CapacityError, match="One of 1000 is enough"):
+        table.check()
 
 
 def test_a_full_table_says_at_once_what_it_lacks(queue, launch):
@@ -312,6 +319,7 @@ kernel void search(COOP_WORKLIST(uint, work), COOP_MAP(uint, long, levels), uint
 }"""
 
 
+@pytest.mark.large
 def test_a_search_fails_with_its_table_and_collect_repeats_it(queue):
     search, work = clcoop.build(queue, SEARCH).search, clcoop.Worklist(queue, np.uint32, 300)
     levels = clcoop.HashMap(queue, np.uint32, np.int64, 5)

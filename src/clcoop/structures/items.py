@@ -172,7 +172,7 @@ def host_items(items: Any, dtype: dtypes.DType, label: str = "items") -> npt.NDA
     try:
         array = np.array(items, dtype)
     except OverflowError as error:
-        raise ValueError(f"{label} do not fit {dtype}: {error}") from None
+        raise ValueError(f"{label} would not fit {dtype}: {error}") from None
     if dtype.kind in "biu" and not np.array_equal(array, np.array(items, object)):
         raise ValueError(f"{label} would change as {dtype}")
     return array

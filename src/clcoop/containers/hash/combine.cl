@@ -73,21 +73,19 @@ typedef struct {
     COOP_LOCAL uint *held;
     cached_bins bins;
     uint most_steps;
-    uint latest;         // the slot that it has a `pending` amount for
-    total_value pending; // which spares a very frequent key most of its atomics
+    uint first_slot;     // that this work-item has met, which is likely to be a frequent key's
+    total_value pending; // that slot's amount so far, which spares it their atomics
 } cache;
 
 // False if the key has no slot. The whole wave must call this.
 COOP__INLINE bool add_to_cache(const coop__table *table, cache *own, const coop__key *key,
                                total_value amount, bool exists) {
     uint slot = local_slot_for(table, own->held, key, exists, own->most_steps);
-    if (slot == own->latest) {
+    own->first_slot = own->first_slot == NO_SLOT ? slot : own->first_slot;
+    if (slot == own->first_slot && slot != NO_SLOT)
         own->pending = total_combine(own->pending, amount);
-    } else {
-        cached_add(&own->bins, own->latest, own->pending);
-        own->latest = slot;
-        own->pending = amount;
-    }
+    else
+        cached_add(&own->bins, slot, amount);
     return slot != NO_SLOT;
 }
 
@@ -139,11 +137,12 @@ TILE_KERNEL combine(TABLE_PARAMETERS(own), KEY_PARAMETERS, VIEW_PARAMETERS(x), u
             held[word * LOCAL_KEYS + slot] = COOP__EMPTY;
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // both are empty before they are used
-    cache own = {held, cached_open(&scratch, totals, LOCAL_KEYS), MOST_STEPS, NO_SLOT, 0};
+    cache own = {held, cached_open(&scratch, totals, LOCAL_KEYS), MOST_STEPS, NO_SLOT,
+                 total_identity()};
     for (; first < end; first += TILE_ITEMS)
         take_tile(&table, &key_view, &values, &own, first, end);
     extra_barrier();
-    cached_add(&own.bins, own.latest, own.pending);
+    cached_add(&own.bins, own.first_slot, own.pending);
     cached_flush(&own.bins);
     barrier(CLK_GLOBAL_MEM_FENCE); // the totals are complete
     for (uint slot = (uint)get_local_id(0); slot < LOCAL_KEYS; slot += GROUP_SIZE) {

@@ -11,8 +11,8 @@
 
 #define TABLE_PARAMETERS(name)                                                                     \
     global uint *name##_slots, global coop__hash_state *name##_state, coop__hash_shape name##_shape
-#define TABLE_OF(name, value_bytes, is_constant)                                                   \
-    coop__table_of(name##_slots, name##_state, &name##_shape, KEY_BYTES, value_bytes, is_constant)
+#define TABLE_OF(name, value_bytes, is_const)                                                      \
+    coop__table_of(name##_slots, name##_state, &name##_shape, KEY_BYTES, value_bytes, is_const)
 
 // The POLICY: what a key that is there already does with another value.
 #define KEEPS 0

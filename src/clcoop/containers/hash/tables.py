@@ -171,7 +171,7 @@ class HashMap(HashTable):
     def arrays(self, *, queue: Queue = None, wait_for: Waits = None) -> tuple[cla.Array, cla.Array]:
         """Check it, and copy its keys and their values to two new device arrays.
 
-        Their order lasts until the keys change. Example: ``shops, totals = sales.arrays()``.
+        Their order lasts until the map changes. Example: ``shops, totals = sales.arrays()``.
         """
         return self._contents(queue, wait_for)
 

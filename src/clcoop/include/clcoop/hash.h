@@ -46,11 +46,11 @@
     __builtin_types_compatible_p(__typeof__((items) + 0), const __typeof__(*(items)) *)
 #define COOP__MUST_CHANGE(items) (0 ? (void)((items)[0] = (items)[1]) : (void)0)
 
-#define COOP__OPEN_TABLE(name, keys, value_bytes, is_constant, key)                                \
+#define COOP__OPEN_TABLE(name, keys, value_bytes, is_const, key)                                   \
     COOP__TYPE_OF(*keys) coop__given = (key);                                                      \
     const coop__table coop__own =                                                                  \
         coop__table_of(keys, COOP__HASH_STATE(name), &COOP__HASH_SHAPE(name), sizeof(coop__given), \
-                       value_bytes, is_constant);                                                  \
+                       value_bytes, is_const);                                                     \
     COOP__DECLARE_KEY(&coop__own, coop__wanted, coop__given)
 #define COOP__OPEN_MAP(name, key)                                                                  \
     COOP__OPEN_TABLE(                                                                              \

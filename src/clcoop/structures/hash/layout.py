@@ -65,11 +65,12 @@ class TableLayout(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def shape_of(layout: TableLayout, seed: int) -> bytes:
+def shape_of(layout: TableLayout, seed: int, is_written: bool = False) -> bytes:
     """A coop__hash_shape."""
     shape = LAYOUT.hash_shape(
         slots=layout.slots, capacity=layout.capacity, seed=seed, is_numbered=layout.is_numbered
     )
+    shape.is_written = is_written
     masks, starts = np.frombuffer(shape.key_masks, np.uint8), dict.fromkeys((2, 4, 8), 0)
     for start, scalar in _scalars(layout.key_dtype, 0):
         masks[start : start + scalar.itemsize] = 255

@@ -41,7 +41,7 @@ _MISUSES = {  # by their bits' numbers
     " numbered=True",
     LAYOUT.HASH_ERASED_NUMBER: "a kernel erased from a numbered HashSet, which would leave a gap"
     " in its numbers",
-    LAYOUT.HASH_PILED_UP: "one launch erased the same keys and added them again hundreds of times,"
+    LAYOUT.HASH_PILED_UP: "one launch erased the same keys and added them again over and over,"
     " and each time takes a slot until the launch ends: use several launches, or a map of flags",
     LAYOUT.HASH_MIXED_NUMBERS: "one launch both inserted into a HashSet and called"
     " coop_set_number, and a key shows before its number: look the numbers up in a later launch",
@@ -155,7 +155,8 @@ class TableStorage(Undoable):
         own = self._own
         if writable:
             launch.errors = launch.errors or own.state
-        return *[own.slots] * len(self._kind.types), own.state, own.shape
+        shape = shape_of(own.layout, self._seed, writable)
+        return *[own.slots] * len(self._kind.types), own.state, shape
 
     def _report(self, launch: Launch, after: cl.Event) -> cl.Event:
         if not launch.written:
@@ -200,8 +201,9 @@ class TableStorage(Undoable):
         """Keys that found no room were counted each time, so it grows by steps."""
         if not (length := self._status(queue).length).error.faults:
             return self._check(queue)
-        step = max(min(4 * self.capacity + 2**20, self._limit), self.capacity + 1)
-        return min(max(int(length.total), self.capacity + 1), step)
+        needed = max(int(length.total), self.capacity + 1)
+        is_largest = self.capacity == self._limit
+        return needed if is_largest else min(needed, 4 * self.capacity + 2**20, self._limit)
 
     def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
         layout, slots, state, _ = self._own

@@ -155,8 +155,10 @@ static coop_host_result bind_structure(cl_kernel kernel, binding one, cl_mem *er
         *errors = *errors ? *errors : structure->state;
         host->written[host->written_count++] = structure;
     }
-    if (structure->kind->report)
+    if (structure->kind->report) {
         host->reporting[host->reporting_count++] = structure;
+        structure->table.shape.is_written = one.turn != LAST_TURN;
+    }
     if (structure->kind->before_launch)
         TRY(structure->kind->before_launch(structure));
     return set_args(host, kernel, one.index, &structure->args);

@@ -107,7 +107,7 @@ static coop_host_result check_table(coop_host_structure *table, const void *copy
          "a kernel asked for a key's number: make the set with COOP_HOST_NUMBERED"},
         {1 << COOP__HASH_ERASED_NUMBER, "a kernel erased from a numbered set"},
         {1 << COOP__HASH_PILED_UP,
-         "one launch erased the same keys and added them again hundreds of times"},
+         "one launch erased the same keys and added them again over and over"},
         {1 << COOP__HASH_MIXED_NUMBERS,
          "one launch both inserted and called coop_set_number: use two launches"},
         {1 << COOP__HASH_MIXED_VALUES,

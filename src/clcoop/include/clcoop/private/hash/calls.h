@@ -68,7 +68,7 @@ COOP__INLINE long coop__set_insert_numbered(const coop__table *table, const coop
 }
 
 COOP__INLINE long coop__set_number(const coop__table *table, const coop__key *key) {
-    if (!table->is_constant)
+    if (!coop__is_constant(table))
         coop__hash_note_use(table, COOP__HASH_READS);
     coop__probe probe = coop__hash_find(table, key, 0);
     if (!coop__has_numbers(table) || !probe.has_key)
@@ -89,7 +89,7 @@ COOP__INLINE bool coop__map_insert(const coop__table *table, const coop__key *ke
 // The value's address, or null. If the slot's head has it, it is also copied to `value`.
 COOP__INLINE global void *coop__map_find(const coop__table *table, const coop__key *key,
                                          uint *value) {
-    if (!table->is_constant)
+    if (!coop__is_constant(table))
         coop__hash_note_use(table, COOP__HASH_READS);
     coop__probe probe = coop__hash_find(table, key, value);
     return probe.has_key ? coop__value_at(table, probe.slot) : (global void *)0;

@@ -44,9 +44,10 @@ kernel void coop__hash_finish(global coop__hash_state *state, coop__hash_shape s
 
     // The slots that this launch has erased were of no use to its own inserts.
     global coop__length *length = &state->status.length;
-    length->total += added + refused;
-    if (erased && state->longest_search >= COOP__HASH_LONGEST_SEARCH && !length->error.faults)
+    bool had_room = !length->error.faults && length->total + added <= shape.capacity;
+    if (erased && had_room && state->longest_search >= COOP__HASH_LONGEST_SEARCH)
         state->status.faults |= 1u << COOP__HASH_PILED_UP;
+    length->total += added + refused;
     if (refused || state->has_failed || length->total > shape.capacity)
         length->error.faults = COOP__ERROR_FULL;
     if (!length->error.faults) {

@@ -76,5 +76,5 @@ typedef struct {
     uint is_irregular; // the key has padding, halves, or floats that do not begin a word
     uint slots, capacity, seed;
     uint is_numbered;
-    uint padding;
+    uint is_written; // a user's kernel can write it, though a helper may take it as const
 } coop__hash_shape;

@@ -15,7 +15,7 @@ typedef struct {
 
 // How many of a slot's words one load reads: its head.
 COOP__INLINE uint coop__head_words(const coop__table *table) {
-    if (coop__words_in_slot(table) % 4 == 0 && (table->is_constant || COOP__WIDE_LOADS))
+    if (coop__words_in_slot(table) % 4 == 0 && (table->is_const || COOP__WIDE_LOADS))
         return 4;
     return COOP_HAS_ATOMIC64 && coop__words_in_slot(table) == 2 ? 2 : 1;
 }
@@ -25,16 +25,16 @@ COOP__INLINE bool coop__head_is_all(const coop__table *table) {
 }
 
 COOP__INLINE uint coop__read_word(const coop__table *table, global uint *word) {
-    return table->is_constant ? *word : coop_atomic_load(word);
+    return coop__is_constant(table) ? *word : coop_atomic_load(word);
 }
 
 COOP__INLINE uint4 coop__read_head(const coop__table *table, global uint *words) {
     if (coop__head_words(table) == 4)
-        return table->is_constant ? *(global uint4 *)words : coop__atomic_load4(words);
+        return coop__is_constant(table) ? *(global uint4 *)words : coop__atomic_load4(words);
 #if COOP_HAS_ATOMIC64
     global ulong *pair = (global ulong *)words;
     if (coop__head_words(table) == 2)
-        return (uint4)(as_uint2(table->is_constant ? *pair : coop_atomic_load64(pair)), 0, 0);
+        return (uint4)(as_uint2(coop__is_constant(table) ? *pair : coop_atomic_load64(pair)), 0, 0);
 #endif
     return (uint4)(coop__read_word(table, words), 0, 0, 0);
 }

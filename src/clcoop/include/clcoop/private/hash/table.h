@@ -6,14 +6,19 @@ typedef struct {
     global coop__hash_state *state;
     const coop__hash_shape *shape;
     uint key_bytes, value_bytes;
-    bool is_constant; // nothing writes to its slots during this launch
+    bool is_const; // as the caller has declared it
 } coop__table;
 
 COOP__INLINE coop__table coop__table_of(const global void *slots, global coop__hash_state *state,
                                         const coop__hash_shape *shape, uint key_bytes,
-                                        uint value_bytes, bool is_constant) {
-    coop__table table = {(global uint *)slots, state, shape, key_bytes, value_bytes, is_constant};
+                                        uint value_bytes, bool is_const) {
+    coop__table table = {(global uint *)slots, state, shape, key_bytes, value_bytes, is_const};
     return table;
+}
+
+// Whether nothing writes to its slots during this launch.
+COOP__INLINE bool coop__is_constant(const coop__table *table) {
+    return table->is_const && !table->shape->is_written;
 }
 
 COOP__INLINE uint coop__key_words(const coop__table *table) {
