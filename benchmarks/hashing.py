@@ -174,8 +174,12 @@ class Jobs:
         """The keys repeat after 2^24, or after four times as many as are distinct."""
         size, all_keys = 2**self._op_power, distinct_keys("random", self._power)
         random = np.random.default_rng(0)
-        for count in (n for n in (1, 2, 10, 100, 1000, 10**4, 10**6, 2**24) if n <= all_keys.size):
-            picks = random.integers(0, count, min(size, max(2**24, 4 * count)))
+        evenly = [(n, "") for n in (1, 2, 10, 100, 1000, 10**4, 10**6, 2**24)]
+        for count, law in [*evenly, (1000, " by Zipf's law"), (10**6, " by Zipf's law")]:
+            if count > all_keys.size:
+                continue
+            shares = random.random(min(size, max(2**24, 4 * count)))
+            picks = ((count + 1) ** shares - 1 if law else count * shares).astype(np.int32)
             amounts, repeats = random.integers(-3, 4, picks.size, np.int32), size // picks.size
             keys, values = np.tile(all_keys[picks], repeats), np.tile(amounts, repeats)
             sums, least = np.bincount(picks, amounts, count) * repeats, np.full(count, 9, np.int32)
@@ -195,7 +199,7 @@ class Jobs:
                 check(label, found, least if op == "min" else sums)
             if self._cuco:
                 rates |= self._cuco.rates(keys, values, all_keys[:count], sums.astype("i4"), True)
-            yield f"{count:,} keys", rates
+            yield f"{count:,} keys{law}", rates
 
 
 def main() -> None:

@@ -250,6 +250,7 @@ def test_bad_arguments_leave_the_table_as_it_was(queue):
         clcoop.HashSet(queue, "i4", 9, numbered=True),
     )
     table.insert([1], [2.5])
+    cells = clcoop.HashSet(queue, cltypes.int2, 9)
     for error, message, function, *args in [
         (TypeError, "keys must be int32, as the table's are, not int64", table.erase, np.arange(2)),
         (TypeError, "values must be float32", table.insert, [1], np.ones(1)),
@@ -262,6 +263,9 @@ def test_bad_arguments_leave_the_table_as_it_was(queue):
         (ValueError, "default must be one float32", table.find, [1], [0, 0]),
         (TypeError, "keys must hold numbers", table.insert, {1, 2}, 0),
         (TypeError, "MaskedArray", table.erase, np.ma.array([1], "i4")),
+        (TypeError, "tuple of its fields", cells.insert, [[1, 2], [3, 4]]),
+        (TypeError, "tuple of its fields", cells.insert, ((1, 2), (3, 4))),
+        (TypeError, "tuple of its fields", cells.contains, 1),
         (TypeError, "cannot erase", numbered.erase, [1]),
         (TypeError, "numbered=True", clcoop.HashSet(queue, "i4", 1).numbers, [1]),
         (ValueError, "capacity must be", table.reserve, 2**31 + 1),

@@ -316,6 +316,16 @@ kernel void search(COOP_WORKLIST(uint, work), COOP_MAP(uint, long, levels), uint
     COOP_DRAIN_NESTED(work, uint item, next, item + 1, min(2 * item + 2, end))
         if (coop_map_insert(levels, next, coop_worklist_round(work) + 1))
             coop_worklist_push(work, next);
+}
+kernel void circle(COOP_WORKLIST(uint, work), COOP_SET(uint, seen), uint end) {
+    if (!coop_grid_join(work)) return;
+    COOP_DRAIN(work, uint item) {
+        uint next = item + 1 < end ? item + 1 : end - 10;
+        if (!coop_set_contains(seen, next) && coop_worklist_round(work) < 2 * end) {
+            coop_set_insert(seen, next);
+            coop_worklist_push(work, next);
+        }
+    }
 }"""
 
 
@@ -334,6 +344,22 @@ def test_a_search_fails_with_its_table_and_collect_repeats_it(queue):
     assert as_dict(levels) == {key: key.bit_length() for key in range(1, 300)}
     assert len(work) == 0
 
+    levels.erase(range(100, 300))
+    (work := clcoop.Worklist(queue, np.uint32, 5)).extend([99])
+    with pytest.raises(clcoop.CapacityError, match="That one needed a capacity of 100"):
+        clcoop.collect(search, queue, None, None, work, levels, 300)
+    assert (len(levels), work.get().tolist()) == (99, [99])
+
+
+@pytest.mark.large
+def test_a_search_that_asks_first_ends_on_a_full_table(queue):
+    work, seen = clcoop.Worklist(queue, np.uint32, 1), clcoop.HashSet(queue, np.uint32, 10)
+    work.extend([0])
+    clcoop.build(queue, SEARCH).circle(queue, None, None, work, seen, 1000)
+    with pytest.raises(clcoop.CapacityError) as error:
+        seen.check()
+    assert error.value.needed < 1000  # so it has not gone round in a circle
+
 
 # ---- Builds and arguments
 
@@ -349,6 +375,7 @@ def test_a_search_fails_with_its_table_and_collect_repeats_it(queue):
             "coop_set_insert(s, 1);",
             r"needs a parameter COOP_SET\(key_type, s",
         ),
+        ("COOP_MAP(int2, int, s)", "coop_map_insert(s, (int2){1, 2}, 3);", "in parentheses"),
         ("COOP_SET(long16, s)", "coop_set_insert(s, 1);", "at most 64 bytes"),
     ],
 )

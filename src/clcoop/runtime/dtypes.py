@@ -1,7 +1,7 @@
 """OpenCL C's built-in types as NumPy dtypes."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,15 @@ def members(dtype: DType) -> list[tuple[str, DType, int]]:
     if c_name(dtype) or not dtype.names or not dtype.fields:
         return []
     return [(name, dtype[name], dtype.fields[name][1]) for name in dtype.names]
+
+
+def builtins_in(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType, Builtin]]:
+    """The first byte, dtype and type of each scalar or vector in an item, however deep."""
+    for start in range(offset, offset + dtype.itemsize, dtype.base.itemsize):
+        if builtin := builtin_of(dtype.base):
+            yield start, dtype.base, builtin
+        for _, member, member_offset in members(dtype.base):
+            yield from builtins_in(member, start + member_offset)
 
 
 def filled_parts(dtype: DType) -> list[tuple[int, int]]:

@@ -101,7 +101,7 @@ COOP__INLINE void find_bins(const key_list *list, const cell_table *table, ulong
     // The searches take their steps together, so that none waits for its own last.
     for (uint step = 0x80000000UL >> clz(either_of(widths)); step; step /= 2) {
         for (uint rest = either_of(doubts); rest; rest &= rest - 1) {
-            uint place = 31 - clz(rest & -rest), next = min(bins[place] + step, highs[place]);
+            uint place = coop__lowest_bit(rest), next = min(bins[place] + step, highs[place]);
             bins[place] += (next - bins[place]) * (list->edges[next] <= values[place]);
         }
     }

@@ -74,7 +74,7 @@ def keys_of(target: Target, x: Operand, are_rows: bool = False) -> Keys:
             f"{x.label} has {fields} fields to order by, and the most is {MOST_FIELDS}"
         )
     runs: tuple[Run, ...] = ()
-    for run in _runs_in(x.dtype, 0):
+    for run in _runs_in(x.dtype):
         runs = _joined(runs, run)
     if len(runs) > _MOST_RUNS:
         raise ValueError(
@@ -108,14 +108,9 @@ def _count_fields(dtype: DType) -> int:
     return inner * math.prod(dtype.shape)
 
 
-def _runs_in(dtype: DType, offset: int) -> Iterator[Run]:
-    base = dtype.base
-    for start in range(offset, offset + dtype.itemsize, base.itemsize):
-        if builtin := dtypes.builtin_of(base):
-            kind = "c" if base.kind == "c" else builtin.scalar.kind
-            yield Run(_KINDS[kind], builtin.scalar.itemsize, start, builtin.width)
-        for _, member, member_offset in dtypes.members(base):
-            yield from _runs_in(member, start + member_offset)
+def _runs_in(dtype: DType) -> Iterator[Run]:
+    for start, part, (scalar, width) in dtypes.builtins_in(dtype):
+        yield Run(_KINDS["c" if part.kind == "c" else scalar.kind], scalar.itemsize, start, width)
 
 
 def _joined(runs: tuple[Run, ...], run: Run) -> tuple[Run, ...]:

@@ -111,7 +111,7 @@ COOP__INLINE void take_tile(const coop__table *table, const keys_view *keys, con
     uint missing_lanes = (uint)popcount(coop_lane_ballot(2 * popcount(missed_rows) > TILE_ROWS));
     own->most_steps = 2 * missing_lanes > WAVE_SIZE ? 1 : MOST_STEPS;
     for (; coop_lane_any(missed_rows); missed_rows &= missed_rows - 1) {
-        ulong index = first + (31 - clz(missed_rows & -missed_rows)) * GROUP_SIZE;
+        ulong index = first + coop__lowest_bit(missed_rows) * GROUP_SIZE;
         if (missed_rows) {
             coop__key key = key_at(table, keys, index);
             add_to_table(table, &key, amount_at(x, index));

@@ -46,7 +46,7 @@ COOP__INLINE bool act(const key_job *job, ulong index, const coop__key *key) {
 #elif ACTION == ERASE
     return coop__hash_bury(table, key);
 #else
-    coop__probe probe = put(table, key, coop__home_of(table, key), x_at(&job->x, index));
+    coop__probe probe = put_item(table, key, coop__home_of(table, key), x_at(&job->x, index));
     if (ACTION == PLACE)
         ((global uint *)job->out)[index] = probe.slot;
     if (!VALUE_BYTES && probe.is_new && table->shape->is_numbered)
@@ -91,7 +91,7 @@ COOP__INLINE void pass_errors(const coop__table *table, global coop__length *err
     errors->error = coop__hash_failure(table->state);
     errors->culprit = table->state->status.length.culprit;
 #elif ACTION != PLACE
-    inherit(table, errors);
+    inherit_errors(table, errors);
 #endif
 }
 

@@ -263,7 +263,7 @@ def _launch_merge(
     views = *values.arguments, *((indices,) if indices else null_view())
     rest = length, most, job.scattering_step(groups), plan.all_faults()
     plan.launch(
-        kernels["merge"],
+        kernels["merge_keys"],
         groups,
         tiles.group_size,
         *table.arguments,

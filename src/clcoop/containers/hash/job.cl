@@ -52,7 +52,7 @@ COOP__INLINE void copy_value(global void *to, global const void *from) {
 }
 
 // For one work-item of the launch that changes the table: its inputs' errors become its own.
-COOP__INLINE void inherit(const coop__table *table, global const coop__length *errors) {
+COOP__INLINE void inherit_errors(const coop__table *table, global const coop__length *errors) {
     global coop__status *status = &table->state->status;
     if (!errors->error.faults)
         return;

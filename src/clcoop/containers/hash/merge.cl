@@ -91,16 +91,16 @@ COOP__INLINE void take_over(const coop__table *table, global const coop__hash_st
 
 // Groups take their tiles in a scattered order. If the keys are too many, no part of the table then
 // fills up long before its count shows that.
-SCALAR_KERNEL merge(TABLE_PARAMETERS(own), TABLE_PARAMETERS(other), VIEW_PARAMETERS(x),
-                    VIEW_PARAMETERS(indices), global const coop__length *length, ulong most,
-                    ulong tile_step, global const coop__length *errors) {
+SCALAR_KERNEL merge_keys(TABLE_PARAMETERS(own), TABLE_PARAMETERS(other), VIEW_PARAMETERS(x),
+                         VIEW_PARAMETERS(indices), global const coop__length *length, ulong most,
+                         ulong tile_step, global const coop__length *errors) {
     const coop__table table = TABLE_OF(own, VALUE_BYTES, false);
     const coop__table source = TABLE_OF(other, OTHER_VALUE_BYTES, true);
     const x_view values = VIEW_OF(x);
     const indices_view picks = VIEW_OF(indices);
     ulong size = IS_GROWTH && other_state->status.length.error.faults ? 0 : size_of(length, most);
     if (get_global_id(0) == 0) {
-        inherit(&table, errors);
+        inherit_errors(&table, errors);
 #if !IS_SORTED
         take_over(&table, other_state);
 #endif
@@ -126,7 +126,7 @@ SCALAR_KERNEL merge(TABLE_PARAMETERS(own), TABLE_PARAMETERS(other), VIEW_PARAMET
             ulong index = HAS_INDICES ? *indices_at(&picks, place) : place;
             if (HAS_INDICES & !IS_SORTED & (POLICY == REPLACES)) // see combine.cl
                 index = (indices_stored)~index;
-            coop__probe done = put(&table, &key, slot, x_at(&values, index));
+            coop__probe done = put_item(&table, &key, slot, x_at(&values, index));
             added += done.is_new;
             if (!VALUE_BYTES && done.is_new && own_shape.is_numbered && IS_GROWTH)
                 *coop__number_at(&table, done.slot) = *coop__number_at(&source, (uint)place);

@@ -26,8 +26,8 @@ typedef union {
 } short_value;
 
 // The key's search goes on from `slot`. A new key is neither counted nor numbered.
-COOP__INLINE coop__probe put(const coop__table *table, const coop__key *key, uint slot,
-                             global const x_stored *item) {
+COOP__INLINE coop__probe put_item(const coop__table *table, const coop__key *key, uint slot,
+                                  global const x_stored *item) {
     short_value value = {{0}};
     bool is_short = (POLICY != COMBINES) & (SHORT_PARTS > 0);
     for (uint part = 0; is_short && part < SHORT_PARTS; part++)

@@ -29,7 +29,7 @@ _BYTE = dtypes.unsigned(1)
 class HashTable(TableStorage):
     def __contains__(self, key: object) -> bool:
         """Wait, raise any failure, and return whether it has this one key."""
-        return bool(self.contains(one_item("the key", key, self._dtype)).get())
+        return bool(self.contains(one_item("the key", key, self._dtype, may_repeat=False)).get())
 
     def contains(
         self,

@@ -149,7 +149,7 @@ class HashMap(HashTable):
             check_op(op)
             if replace:
                 raise ValueError("give either an op, which combines the values, or replace=True")
-        given = given_items("values", values, self._value_dtype)
+        given = given_items("values", values, self._value_dtype, may_repeat=True)
         self._insert(keys, given, op, bool(replace), queue, wait_for)
 
     def find(

@@ -100,6 +100,10 @@ int __attribute__((overloadable)) coop__must_be_shared(const volatile global voi
 #define COOP__JOIN_EXPANDED(left, right) left##right
 #define COOP__JOIN(left, right) COOP__JOIN_EXPANDED(left, right)
 
+static inline uint coop__lowest_bit(uint bits) {
+    return 31 - clz(bits & -bits);
+}
+
 // The work-items in this group, over all dimensions.
 static inline uint coop_group_size(void) {
     return (uint)get_local_size(0) * (uint)get_local_size(1) * (uint)get_local_size(2);

@@ -101,7 +101,7 @@ COOP__INLINE void coop__sparse_pack(coop__sparse *sparse, uint start, uint kept)
     for (; kept != 0; kept &= kept - 1, slot++) {
         if (!COOP__CPU)
             slot = atomic_inc(sparse->counter);
-        uint row = 31 - clz(kept & -kept);
+        uint row = coop__lowest_bit(kept);
         sparse->places[slot - sparse->base] = (ushort)coop__sparse_place(start, row);
     }
 }

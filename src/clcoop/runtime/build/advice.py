@@ -62,6 +62,11 @@ _REWORDINGS_BY_LINE = {
     " declared const can only be read",
     ("read-only variable", r"coop_(set|map)_"): r"\g<0>: const keys cannot be added or erased, and"
     " const values cannot be changed",
+    (
+        "expected '}'|too many arguments provided",
+        r"coop_map_(insert|find|claim)",
+    ): r"\g<0>: put a key that has"
+    " commas in parentheses",
     ("not assignable", "coop_map_find"): r"\g<0>: change a value through coop_map_at",
     ("not assignable", "coop_list_get"): r"\g<0>: change an item through coop_list_at",
     ("expected expression", r"= *coop_push"): "coop_push has no value; coop_reserve gives an index",

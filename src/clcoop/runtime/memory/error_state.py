@@ -62,8 +62,8 @@ class DeferredError(NamedTuple):
         if self.needed:
             return CapacityError(
                 f"this {holder} is incomplete: a kernel that filled it used a list, worklist or"
-                " table that had overflowed, or the rows of a Ragged that had. It needed a"
-                f" capacity of {self.needed}.{recovery}",
+                " table that had overflowed, or the rows of a Ragged that had. That one"
+                f" needed a capacity of {self.needed}.{recovery}",
                 self.needed,
             )
         index = ~self.culprit % 2**64

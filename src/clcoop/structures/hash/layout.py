@@ -29,7 +29,7 @@ class TableLayout(NamedTuple):
     @property
     def keys_are_bits(self) -> bool:
         """Whether they have neither floats nor padding."""
-        scalars = [scalar for _, scalar in _scalars(self.key_dtype, 0) if scalar.kind != "f"]
+        scalars = [scalar for _, scalar in _scalars(self.key_dtype) if scalar.kind != "f"]
         return sum(each.itemsize for each in scalars) == self.key_dtype.itemsize
 
     @property
@@ -72,7 +72,7 @@ def shape_of(layout: TableLayout, seed: int, is_written: bool = False) -> bytes:
     )
     shape.is_written = is_written
     masks, starts = np.frombuffer(shape.key_masks, np.uint8), dict.fromkeys((2, 4, 8), 0)
-    for start, scalar in _scalars(layout.key_dtype, 0):
+    for start, scalar in _scalars(layout.key_dtype):
         masks[start : start + scalar.itemsize] = 255
         if scalar.kind == "f":
             starts[scalar.itemsize] |= 1 << start
@@ -82,11 +82,7 @@ def shape_of(layout: TableLayout, seed: int, is_written: bool = False) -> bytes:
     return bytes(shape)
 
 
-def _scalars(dtype: DType, offset: int) -> Iterator[tuple[int, DType]]:
+def _scalars(dtype: DType) -> Iterator[tuple[int, DType]]:
     """Each number within an item, with its first byte."""
-    for start in range(offset, offset + dtype.itemsize, dtype.base.itemsize):
-        if builtin := dtypes.builtin_of(dtype.base):
-            for lane in range(builtin.width):
-                yield start + lane * builtin.scalar.itemsize, builtin.scalar
-        for _, member, member_offset in dtypes.members(dtype.base):
-            yield from _scalars(member, start + member_offset)
+    for start, _, (scalar, width) in dtypes.builtins_in(dtype):
+        yield from ((start + lane * scalar.itemsize, scalar) for lane in range(width))

@@ -203,7 +203,7 @@ class TableStorage(Undoable):
             return self._check(queue)
         needed = max(int(length.total), self.capacity + 1)
         is_largest = self.capacity == self._limit
-        return needed if is_largest else min(needed, 4 * self.capacity + 2**20, self._limit)
+        return needed if is_largest else min(needed, 4 * self.capacity + 2**16, self._limit)
 
     def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
         layout, slots, state, _ = self._own

@@ -69,7 +69,11 @@ def collect(
         event = kernel(
             queue, global_size, local_size, *args, global_offset=global_offset, wait_for=waits
         )
-        totals = _totals(given, queue)
+        try:
+            totals = _totals(given, queue)
+        except CapacityError:  # a worklist's
+            _undo(checkpoints)
+            raise
         counted = {each: total for each, total in totals.items() if each in earlier}
         lost_items = any(total < earlier[each] for each, total in counted.items())
         earlier |= counted

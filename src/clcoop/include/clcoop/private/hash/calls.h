@@ -8,8 +8,11 @@ COOP__INLINE coop__probe coop__hash_insert(const coop__table *table, const coop_
     return probe;
 }
 
+// A key that a failed table may have refused counts as there, so a search that inserts each key
+// that it does not find comes to an end.
 COOP__INLINE bool coop__hash_contains(const coop__table *table, const coop__key *key) {
-    return coop__hash_find(table, key, 0).has_key;
+    coop__probe probe = coop__hash_find(table, key, 0);
+    return probe.has_key || probe.gave_up;
 }
 
 // True for the one caller that has erased the key, which it does not count.
@@ -92,6 +95,8 @@ COOP__INLINE global void *coop__map_find(const coop__table *table, const coop__k
     if (!coop__is_constant(table))
         coop__hash_note_use(table, COOP__HASH_READS);
     coop__probe probe = coop__hash_find(table, key, value);
+    if (probe.gave_up) // as for coop__hash_contains
+        return coop__value_at(table, table->shape->slots);
     return probe.has_key ? coop__value_at(table, probe.slot) : (global void *)0;
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     uint slot;    // or, if a claim gave up, the spare one
     bool has_key; // now
     bool is_new;  // this call has added it
+    bool gave_up; // so the table has failed
 } coop__probe;
 
 // How many of a slot's words one load reads: its head.
@@ -63,7 +64,7 @@ COOP__INLINE bool coop__slot_holds(const coop__table *table, const coop__key *ke
 // the key's value is copied to `value`, unless this is null.
 COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__key *key,
                                          uint *value) {
-    coop__probe probe = {coop__home_of(table, key), false, false};
+    coop__probe probe = {coop__home_of(table, key), false, false, false};
     uint here = coop__lanes_here();
     uint4 head;
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
@@ -73,6 +74,7 @@ COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__k
             break;
     }
     coop__rejoin(here);
+    probe.gave_up = !probe.has_key && head.x != COOP__EMPTY;
 #pragma unroll
     for (uint word = 0; word < 3; word++)
         if (value && coop__head_is_all(table) && word < coop__value_words(table))
@@ -140,7 +142,7 @@ COOP__INLINE bool coop__claim_whole(const coop__table *table, const coop__key *k
 // `value`, unless that is null.
 COOP__INLINE coop__probe coop__hash_claim(const coop__table *table, const coop__key *key, uint slot,
                                           const uint *value) {
-    coop__probe probe = {slot, false, false};
+    coop__probe probe = {slot, false, false, false};
     uint here = coop__lanes_here();
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
         global uint *words = coop__slot_at(table, probe.slot);
@@ -158,7 +160,8 @@ COOP__INLINE coop__probe coop__hash_claim(const coop__table *table, const coop__
             break;
     }
     coop__rejoin(here);
-    if (!probe.has_key) {
+    probe.gave_up = !probe.has_key;
+    if (probe.gave_up) {
         coop__counter_add(&coop__hash_own_stripe(table)->refused, 1);
         probe.slot = table->shape->slots;
     }

@@ -72,10 +72,6 @@ COOP__INLINE global uint *coop__proposal(coop__heap heap, uint size_class, uint 
 
 // ---- Bits and choices
 
-static inline uint coop__lowest_bit(uint bits) {
-    return 31 - clz(bits & -bits);
-}
-
 // The number of the set bit that has `rank` others below it.
 static inline uint coop__ranked_bit(uint bits, uint rank) {
     uint number = 0;

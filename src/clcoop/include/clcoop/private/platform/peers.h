@@ -53,7 +53,7 @@ static inline uint coop__vote_here(uint here, bool vote) {
 COOP__INLINE uint coop__from_first_peer(coop__peers peers, uint value) {
     __asm__ volatile("bar.warp.sync %2; shfl.sync.idx.b32 %0, %0, %1, 31, %2;"
                      : "+r"(value)
-                     : "r"(31 - clz(peers.same & -peers.same)), "r"(peers.here)
+                     : "r"(coop__lowest_bit(peers.same)), "r"(peers.here)
                      : "memory");
     return value;
 }

@@ -168,7 +168,7 @@ COOP__INLINE bool coop__worklist_next(coop__grid grid) {
 COOP__INLINE void coop__leave_notes(coop__grid grid, uint notes) {
     for (; notes; notes &= notes - 1)
         coop_atomic_store(
-            &coop__barrier_of(grid)->notes[coop__sense_index(grid)][31 - clz(notes & -notes)],
+            &coop__barrier_of(grid)->notes[coop__sense_index(grid)][coop__lowest_bit(notes)],
             grid.group->passes);
 }
 
