@@ -65,7 +65,6 @@ COOP__INLINE bool coop__slot_holds(const coop__table *table, const coop__key *ke
 COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__key *key,
                                          uint *value) {
     coop__probe probe = {coop__home_of(table, key), false, false, false};
-    uint here = coop__lanes_here();
     uint4 head;
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
         head = coop__read_head(table, coop__slot_at(table, probe.slot));
@@ -73,7 +72,6 @@ COOP__INLINE coop__probe coop__hash_find(const coop__table *table, const coop__k
         if (probe.has_key || head.x == COOP__EMPTY || coop__hash_gives_up(table, steps))
             break;
     }
-    coop__rejoin(here);
     probe.gave_up = !probe.has_key && head.x != COOP__EMPTY;
 #pragma unroll
     for (uint word = 0; word < 3; word++)
@@ -143,7 +141,6 @@ COOP__INLINE bool coop__claim_whole(const coop__table *table, const coop__key *k
 COOP__INLINE coop__probe coop__hash_claim(const coop__table *table, const coop__key *key, uint slot,
                                           const uint *value) {
     coop__probe probe = {slot, false, false, false};
-    uint here = coop__lanes_here();
     for (uint steps = 1;; steps++, probe.slot = coop__next_slot(table, probe.slot)) {
         global uint *words = coop__slot_at(table, probe.slot);
         uint4 head = coop__read_head(table, words);
@@ -159,7 +156,6 @@ COOP__INLINE coop__probe coop__hash_claim(const coop__table *table, const coop__
         if (probe.has_key || coop__hash_gives_up(table, steps))
             break;
     }
-    coop__rejoin(here);
     probe.gave_up = !probe.has_key;
     if (probe.gave_up) {
         coop__counter_add(&coop__hash_own_stripe(table)->refused, 1);

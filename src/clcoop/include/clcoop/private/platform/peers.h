@@ -28,11 +28,6 @@ static inline uint coop__lanes_here(void) {
     return lanes;
 }
 
-// Has the lanes that were here run together again. After a loop of atomics they may not.
-static inline void coop__rejoin(uint here) {
-    __asm__ volatile("bar.warp.sync %0;" : : "r"(here));
-}
-
 static inline uint coop__lower_lanes(void) {
     uint lanes;
     __asm__("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
@@ -68,10 +63,6 @@ static inline coop__peers coop__peers_at(volatile global void *subject) {
 
 static inline uint coop__lanes_here(void) {
     return 1;
-}
-
-static inline void coop__rejoin(uint here) {
-    (void)here;
 }
 
 static inline uint coop__lower_lanes(void) {
