@@ -184,7 +184,8 @@ class Jobs:
             keys, values = np.tile(all_keys[picks], repeats), np.tile(amounts, repeats)
             sums, least = np.bincount(picks, amounts, count) * repeats, np.full(count, 9, np.int32)
             np.minimum.at(least, picks, amounts)
-            x, rates = cla.to_device(self._queue, keys), {}
+            x, integers = (cla.to_device(self._queue, each) for each in (keys, values))
+            rates = {}
             for label, dtype, op, capacity in [
                 ("int32 add", np.int32, "add", count),
                 (f"the same in 2^{self._power}", np.int32, "add", all_keys.size),
@@ -192,7 +193,7 @@ class Jobs:
                 ("float32 add", np.float32, "add", count),
             ]:
                 table = clcoop.HashMap(self._queue, np.int32, dtype, capacity)
-                given = cla.to_device(self._queue, values.astype(dtype, copy=False))
+                given = integers if dtype is np.int32 else integers.astype(dtype)
                 insert = functools.partial(table.insert, x, given, op)
                 rates[label] = self._rate(size, insert, table.clear)
                 found = table.find(all_keys[:count], 9 * (op == "min")).get()
