@@ -184,7 +184,8 @@ class Jobs:
             keys, values = np.tile(all_keys[picks], repeats), np.tile(amounts, repeats)
             sums, least = np.bincount(picks, amounts, count) * repeats, np.full(count, 9, np.int32)
             np.minimum.at(least, picks, amounts)
-            x, integers = (cla.to_device(self._queue, each) for each in (keys, values))
+            on_host = keys, values, values.astype(np.float32)
+            x, integers, floats = (cla.to_device(self._queue, each) for each in on_host)
             rates = {}
             for label, dtype, op, capacity in [
                 ("int32 add", np.int32, "add", count),
@@ -193,7 +194,7 @@ class Jobs:
                 ("float32 add", np.float32, "add", count),
             ]:
                 table = clcoop.HashMap(self._queue, np.int32, dtype, capacity)
-                given = integers if dtype is np.int32 else integers.astype(dtype)
+                given = integers if dtype is np.int32 else floats
                 insert = functools.partial(table.insert, x, given, op)
                 rates[label] = self._rate(size, insert, table.clear)
                 found = table.find(all_keys[:count], 9 * (op == "min")).get()
