@@ -57,11 +57,11 @@ def awkward_keys(dtype, size):
     [
         ("padded", "long"),
         ("float", "short"),
-        ("cell", "float"),
-        ("float3", "cell"),
         *(
             pytest.param(*pair, marks=pytest.mark.variety)
             for pair in [
+                ("cell", "float"),
+                ("float3", "cell"),
                 ("packed", "packed"),
                 ("widest", "float16"),
                 ("char3", "uchar"),
@@ -91,6 +91,7 @@ def test_kernels_and_calls_agree_on_which_keys_are_equal(queue, guarded, key, va
     )
 
 
+@pytest.mark.variety
 @pytest.mark.parametrize("dtype", [np.float16, np.complex64, np.float64])
 def test_a_set_holds_one_zero_and_one_nan(queue, dtype):
     keys = awkward_keys(np.dtype(dtype), 100)
