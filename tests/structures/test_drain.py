@@ -151,8 +151,10 @@ def test_small_rounds_keep_to_the_limit(queue, count_down):
 
 
 @pytest.mark.large
-def test_ctrl_c_pauses_an_endless_drain(queue, drains, count_down):
-    work, handler = seeded(queue, -1, -1, -1), signal.getsignal(signal.SIGINT)
+def test_ctrl_c_pauses_an_endless_drain(request, queue, drains, count_down):
+    work, handler = seeded(queue, -1, -1, -1), signal.default_int_handler
+    earlier = signal.signal(signal.SIGINT, handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     press = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
     with pytest.raises(KeyboardInterrupt):
         count_down(work, progress=lambda _: press.ident or press.start())
