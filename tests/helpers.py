@@ -44,6 +44,10 @@ def ordered(items):
     return np.sort(items.get()).tolist()
 
 
+def as_dict(table):
+    return dict(zip(*(each.tolist() for each in table.get()), strict=True))
+
+
 def repeated_ids(counts):
     """What a kernel gives if work-item i pushes i, counts[i] times."""
     return np.repeat(np.arange(len(counts)), counts).tolist()

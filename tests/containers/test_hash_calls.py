@@ -10,6 +10,7 @@ import pytest
 from helpers import (
     COMPOSE,
     affine_maps,
+    as_dict,
     as_list,
     composed,
     is_simulator,
@@ -29,10 +30,6 @@ from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.tuning.policies import HASH_POLICIES
 
 UFUNCS = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
-
-
-def as_dict(table):
-    return dict(zip(*(each.tolist() for each in table.get()), strict=True))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import secrets
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import GROUP, as_list, build_file, is_simulator, many, ordered, upload, zeros
+from helpers import GROUP, as_dict, as_list, build_file, is_simulator, many, ordered, upload, zeros
 
 import clcoop
 from clcoop.runtime.launch.layouts import LAYOUT
@@ -51,10 +51,6 @@ def launch(queue, program):
         return values.get()[:count]
 
     return launch
-
-
-def as_dict(table):
-    return dict(zip(*(each.tolist() for each in table.get()), strict=True))
 
 
 def test_exactly_one_caller_is_told_that_a_key_is_new(queue, launch, guarded):

@@ -26,8 +26,8 @@ typedef struct {
 
 COOP__INLINE uint contents_load(const contents_job *job, ulong index) {
     uint keys = 0;
-    FOR_EACH_KEY(job, index, slot)
-    keys++;
+    FOR_EACH_KEY (job, index, slot)
+        keys++;
     return keys;
 }
 
@@ -39,8 +39,9 @@ COOP__INLINE void copy_slot(const contents_job *job, uint slot, uint place) {
 
 COOP__INLINE void contents_store(const contents_job *job, ulong index, uint keys_so_far) {
     const coop__table *table = &job->table;
-    FOR_EACH_KEY(job, index, slot)
-    copy_slot(job, slot, table->shape->is_numbered ? *coop__number_at(table, slot) : --keys_so_far);
+    FOR_EACH_KEY (job, index, slot)
+        copy_slot(job, slot,
+                  table->shape->is_numbered ? *coop__number_at(table, slot) : --keys_so_far);
 }
 
 #define COOP__PASS_NAME contents

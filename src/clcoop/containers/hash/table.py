@@ -138,9 +138,7 @@ class HashTable(TableStorage):
         allocator: Allocator | None,
     ) -> Any:
         """The caller holds ENQUEUE_LOCK."""
-        args, options = (
-            (*self._memory(queue, self._own), self._seed, *more),
-            (self._own.layout, *options),
-        )
+        args = *self._memory(queue, self._own), self._seed, *more
+        options = self._own.layout, *options
         allocator = self._allocator if allocator is None else allocator
         return call(planner, options, _LABELS[: len(args)], args, queue, allocator, None)

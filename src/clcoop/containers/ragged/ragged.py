@@ -27,12 +27,12 @@ from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.items import Undoable, checked_capacity, item_dtype, overflow
 from clcoop.structures.list.list import List
+from clcoop.structures.sized_buffer import RECOVERY
 from clcoop.structures.storage import Queue, Undo, Waits
 
 _MOST_ROWS = 2**31 - 1
 _LAST_TOKEN = 2**32 - 2
 _LABELS = ("the lengths", "the items", "the new state", "the new items")
-_RECOVERY = "clear() makes it usable again."
 _WAS_FULL: int = 1 << LAYOUT.RAGGED_WAS_FULL
 _MISUSES = {  # by their bits' numbers
     LAYOUT.RAGGED_BAD_ROW: "a kernel used row {row} of a Ragged with {rows} rows",
@@ -142,7 +142,7 @@ class Ragged(Undoable):
     def _refuse_if_abandoned(self) -> None:
         if self._is_abandoned:
             cause = "a launch on this Ragged was interrupted, or it is still within clcoop.bind"
-            raise DeviceError(f"{cause}. {_RECOVERY}")
+            raise DeviceError(f"{cause}.{RECOVERY}")
 
     # ---- Growing
 
@@ -235,14 +235,14 @@ class Ragged(Undoable):
         for bit, text in _MISUSES.items():
             if status.faults >> bit & 1:
                 row = ctypes.c_int64(status.culprits[bit]).value
-                raise DeviceError(f"{text.format(row=row, rows=self.rows)}. {_RECOVERY}")
+                raise DeviceError(f"{text.format(row=row, rows=self.rows)}.{RECOVERY}")
         if status.inherited.faults:
             cause = DeferredError(status.inherited.faults, status.inherited.needed)
-            raise cause.exception("Ragged", f" {_RECOVERY}")
+            raise cause.exception("Ragged", RECOVERY)
         return int(status.length.total)
 
     def _checked_total(self, status: Any) -> int:
         total = self._total(status)
         if total > self._capacity or status.faults & _WAS_FULL:
-            raise overflow("Ragged", total, self._capacity, f" {_RECOVERY}")
+            raise overflow("Ragged", total, self._capacity, RECOVERY)
         return total

@@ -78,7 +78,8 @@ class TypeChecker:
         else:
             checks = " ".join(f"COOP__IS_NOT({path}, {other})" for path, other in others.items())
             try:
-                is_wrong = not self._compile(c_type, checks)
+                self._compile(c_type, checks)
+                is_wrong = False
             except BuildError:
                 is_wrong = True
         return "one has a vector of three lanes where the other has four" if is_wrong else None

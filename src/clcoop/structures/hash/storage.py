@@ -31,11 +31,11 @@ from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Allocator, Memory, read_only
 from clcoop.structures.hash.layout import MOST_KEY_BYTES, STATE_BYTES, TableLayout, shape_of
 from clcoop.structures.items import Undoable, checked_capacity
+from clcoop.structures.sized_buffer import RECOVERY
 from clcoop.structures.storage import Undo
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import HASH_POLICIES
 
-_RECOVERY = "clear() makes it usable again."
 _MISUSES = {  # by their bits' numbers
     LAYOUT.HASH_NOT_NUMBERED: "a kernel asked for a key's number: make the HashSet with"
     " numbered=True",
@@ -59,7 +59,6 @@ class Memories(NamedTuple):
     layout: TableLayout
     slots: Memory
     state: Memory
-    shape: bytes
 
 
 class TableStorage(Undoable):
@@ -108,7 +107,7 @@ class TableStorage(Undoable):
 
     def _new_memories(self, queue: cl.CommandQueue, layout: TableLayout) -> Memories:
         slots, state = map(self._allocate, (layout.table_bytes, layout.state_bytes))
-        new = Memories(layout, slots, state, shape_of(layout, self._seed))
+        new = Memories(layout, slots, state)
         self._run(queue, new, ["clear"], [self._events])
         return new
 
@@ -126,7 +125,7 @@ class TableStorage(Undoable):
     ) -> cl.Event:
         """Enqueue those kernels of finish.h."""
         kernels = _launches(target_of(queue), own.layout)
-        values = [own.slots, own.state, own.shape, self._blank, errors]
+        values = [own.slots, own.state, shape_of(own.layout, self._seed), self._blank, errors]
         with ENQUEUE_LOCK:
             launches = map(kernels.__getitem__, names)
             return enqueue_in_turn(queue, is_in_order(queue), launches, values, event_lists, [])
@@ -136,7 +135,7 @@ class TableStorage(Undoable):
         if self._is_abandoned:
             raise DeviceError(
                 f"a launch on this {self._kind.name} was interrupted, or it is still within"
-                f" clcoop.bind. {_RECOVERY}"
+                f" clcoop.bind.{RECOVERY}"
             )
         if self._owed:
             self._run(queue, self._own, self._owed, [self._events])
@@ -176,7 +175,7 @@ class TableStorage(Undoable):
         read.wait()
         for bit, text in _MISUSES.items():
             if status.faults >> bit & 1:
-                raise DeviceError(f"{text}. {_RECOVERY}")
+                raise DeviceError(f"{text}.{RECOVERY}")
         return status
 
     def _check(self, queue: cl.CommandQueue) -> int:
@@ -185,7 +184,7 @@ class TableStorage(Undoable):
             raise self._overflow(status.length.total)
         if faults := status.inherited.faults:
             cause = DeferredError(faults, status.inherited.needed, status.length.culprit)
-            raise cause.exception(self._kind.name, f" {_RECOVERY}")
+            raise cause.exception(self._kind.name, RECOVERY)
         return int(status.length.total)
 
     def _overflow(self, needed: int) -> CapacityError:
@@ -195,7 +194,7 @@ class TableStorage(Undoable):
             if needed > self.capacity
             else "than it had room for before reserve, so some may be lost"
         )
-        return CapacityError(f"a {self._kind.name} got more keys {cause}. {_RECOVERY}", needed)
+        return CapacityError(f"a {self._kind.name} got more keys {cause}.{RECOVERY}", needed)
 
     def _needed(self, queue: cl.CommandQueue) -> int:
         """Keys that found no room were counted each time, so it grows by steps."""
@@ -206,7 +205,7 @@ class TableStorage(Undoable):
         return needed if is_largest else min(needed, 4 * self.capacity + 2**16, self._limit)
 
     def _checkpoint(self, queue: cl.CommandQueue, may_change_items: bool) -> Undo:
-        layout, slots, state, _ = self._own
+        layout, slots, state = self._own
         return self._back_up(queue, (slots, layout.table_bytes), (state, STATE_BYTES))
 
 
