@@ -3,14 +3,15 @@
 import contextlib
 import enum
 import functools
+import gc
 import math
 import types
+import weakref
 
 import numpy as np
 import pytest
 from helpers import made_up, same, upload
 
-import clcoop
 from clcoop import fuse
 from clcoop.runtime.launch import prepared
 
@@ -164,6 +165,80 @@ def test_methods_and_helpers_of_numbers(x):
         same(amplifier.apply(x, 3), HOST * 3 * amplifier.gain)
 
 
+def test_a_method_is_traced_once_for_each_instance(x):
+    class Amplifier:
+        def __init__(self, gain):
+            self.settings = types.SimpleNamespace(gain=gain, owner=self)
+
+        def gain(self):
+            return self.settings.gain
+
+        @fuse
+        def apply(self, x):
+            return [x * self.gain() for _ in "a"][0]  # noqa: RUF015
+
+    amplifiers = [Amplifier(2), Amplifier(3)]
+    for each in amplifiers:
+        each.apply(x)
+    traces = [list(each.apply._tracer._traces.values()) for each in amplifiers]
+    for each, own in zip(amplifiers, traces, strict=True):
+        same(each.apply(x), HOST * each.settings.gain)
+        assert len(own) == 1
+        assert list(each.apply._tracer._traces.values()) == own
+    each.settings = types.SimpleNamespace(gain=7)
+    same(each.apply(x), HOST * 7)
+    each.gain = lambda: 9
+    same(each.apply(x), HOST * 9)
+    first = weakref.ref(amplifiers.pop(0))
+    gc.collect()
+    assert first() is None
+
+
+def test_methods_see_attributes_that_part_and_run_no_other_property(x):
+    class Scale:
+        def __init__(self, gain):
+            self._gain, self.is_fitted = gain, False
+
+        @property
+        def gain(self):
+            return self._gain
+
+        @property
+        def fitted(self):
+            raise RuntimeError
+
+        def apply(self, x):
+            return x * (self.fitted if self.is_fitted else self.gain)
+
+    class Pair:
+        @fuse
+        def apply(self, x):
+            return self.first.apply(x) + self.second.apply(x)
+
+    for name in ("first", "second"):
+        pair = Pair()
+        pair.first = pair.second = Scale(1)
+        same(pair.apply(x), HOST * 2)
+        setattr(pair, name, Scale(5))
+        same(pair.apply(x), HOST * 6)
+        getattr(pair, name)._gain = 6
+        same(pair.apply(x), HOST * 7)
+
+
+def test_none_is_an_argument(x):
+    function = fuse(lambda x, bias, axis=0: (x if bias is None else x + bias).sum(axis))
+    for bias, total in ((None, 45), (x, 90), (2, 65), (None, 45)):
+        assert function(x, bias, axis=None).get() == total
+
+
+def test_new_lengths_build_nothing(queue, builds):
+    function = fuse(lambda x: (x[1:] - x.mean()) / len(x))
+    for size in (100, 200, 300):
+        same(function(upload(queue, np.ones(size, np.float32))), np.zeros(size - 1, np.float32))
+        del builds[: len(builds) * (size == 100)]
+    assert not builds
+
+
 def test_numpy_input_and_the_wrapper(x):
     function = fuse(scaled)
     same(function(HOST.astype(">f4")[::-1]), HOST[::-1] * 2)
@@ -181,14 +256,12 @@ def integers(x):
 
 def forgiving(x):
     with contextlib.suppress(Exception):
-        return x / x.max()
+        return np.sort(x)
     return x
 
 
 CANNOT_BE_TRACED = {
     "The function caught this error": forgiving,
-    "a loop over an array": lambda x: x * np.iterable(x),
-    r"\.shape cannot be traced": lambda x: x * hasattr(x, "shape"),
     r"type\(x\) cannot be traced": lambda x: x * (type(x) is np.ndarray),
     "up to 308 decimals": lambda x: np.round(x, 400),
     r"write np\.where\(x > 0, a, b\)": lambda x: x if x > 0 else -x,
@@ -196,39 +269,41 @@ CANNOT_BE_TRACED = {
     r"\(a < x\) & \(x < b\)": lambda x: 0 < x < 1,
     r"write np\.sqrt\(x\) for math\.sqrt": lambda x: math.sqrt(x),
     r"x\.astype\(np\.float32\) for": lambda x: np.float32(x),
-    r"Write x\.sum\(\)": lambda x: sum(x),
-    r"pass slices such as x\[1:\]": lambda x: x[1:] - x[:-1],
     r"x\[mask\] cannot be traced": lambda x: x[x > 0],
-    r"write \(a \* b\)\.sum\(\)": lambda x: x @ x,
-    r"np\.dot cannot be traced: write": lambda x: np.dot(x, x),
     r"use clcoop\.scan": lambda x: x.cumsum(),
-    "pass the numbers that you need": lambda x: x / x.size,
-    r"len\(x\) cannot": lambda x: x / len(x),
-    "must close a fused function": lambda x: x / x.sum(),
-    "leave out `axis`": lambda x: x.sum(axis=0),
-    "unexpected keyword argument 'keepdims'": lambda x: x.max(keepdims=True),
     "with where=": lambda x: np.add(x, 1, where=x > 0),
     r"np\.add\.accumulate": lambda x: np.add.accumulate(x),
     "pass it as an argument": lambda x: x + HOST,
-    "np.gcd of int32 cannot": lambda x: np.gcd(x.astype("i4"), 4),
+    "np.spacing of float32 cannot": lambda x: np.spacing(x),
+    r"np\.i0 .* with operators and ufuncs": lambda x: np.i0(x),
+    r"np\.sort .* use clcoop\.sort": lambda x: np.sort(x),
+    r"np\.median .* use clcoop\.quantile": lambda x: np.median(x),
+    r"np\.add\.at .* use clcoop\.scatter_reduce": lambda x: np.add.at(x, 0, 1),
+    r"assigned .* use clcoop\.scatter_reduce": lambda x: x.__setitem__(x.astype("i4"), 1),
+    "one of two arrays is a vector": lambda x: x[:, None] @ x[None],
+    "must be evenly spaced": lambda x: x[[1, 2, 4]],
+    "an index of float": lambda x: x[1.0],
+    "with an out of float64": lambda x: np.sum(x, out=np.zeros_like(x[0], "f8")),
+    "unexpected keyword argument 'initial'": lambda x: x.max(initial=0),
     "not with 'a'": lambda x: x + "a",
     "neither returns anything": lambda x: None,
     "cannot go in place into an array of int32": lambda x: in_place(x.astype("i4"), 0.5),
     "boolean subtract": lambda x: (x > 0) - (x > 1),
 }
 OTHER_TYPE_ERRORS = {
+    "a loop over an array": lambda x: fuse(sum)(np.zeros(17)),
     "argument 2 must be an array, or a number": lambda x: fuse(np.add)(x, "1; }"),
     "not MaskedArray": lambda x: fuse(np.add)(x, np.ma.array(HOST)),
-    r"pass its array\(\)": lambda x: fuse(np.add)(x, clcoop.List(x.queue, "f4", 1)),
     "out must be a pyopencl": lambda x: fuse(np.add)(x, 1, out=HOST),
     "out has dtype int32, and the result": lambda x: fuse(np.add)(x, 1, out=integers(x)),
-    "the total for it has float32": lambda x: fuse(np.sum)(x, out=integers(x)[0]),
+    "the result for it has float32": lambda x: fuse(np.sum)(x, out=integers(x)[0]),
     "changes argument 1 in place": lambda x: fuse(in_place)(HOST, x),
     "missing 1 required": lambda x: fuse(in_place)(x),
     "take a field": lambda x: fuse(np.copy)(x.view([("a", "f4")])),
     "cannot be traced on an array of structs": lambda x: fuse(lambda p: p["a"] * (p == p))(
         x.view([("a", "f4")])
     ),
+    r"write x\['a'\] = y": lambda x: fuse(lambda p: setattr(p, "a", 0))(x.view([("a", "f4")])),
     "not matrix": lambda x: fuse(np.multiply)(x, HOST[None].view(np.matrix)),
     "pass its value": lambda x: fuse(np.add)(x, enum.IntEnum("Mode", "A").A),
     "fuse takes a function": lambda x: fuse("x + 1"),
@@ -237,7 +312,6 @@ VALUE_ERRORS = {
     r"argument 1 has \(10,\), argument 2 has \(9,\)": lambda x: fuse(np.add)(x, x[1:]),
     r"out has shape \(9,\)": lambda x: fuse(np.add)(HOST, 1, out=x[1:]),
     r"assigned to has shape \(1,\)": lambda x: fuse(in_place)(x[:1], HOST),
-    r"its shape must be \(\)": lambda x: fuse(np.sum)(HOST, out=x),
     "has 2 results, and out has 1": lambda x: fuse(divmod)(HOST, 2, out=x),
     "300 does not fit uint8": lambda x: fuse(np.add)(x.view(np.uint8), 300),
     "-1 does not fit uint8": lambda x: fuse(lambda x: np.where(x > 0, x, -1))(x.view(np.uint8)),

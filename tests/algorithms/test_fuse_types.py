@@ -126,6 +126,44 @@ def test_complex_numbers(queue, code):
 
 
 @variety
+@pytest.mark.parametrize("code", cases("c8", "c16"))
+@pytest.mark.parametrize(
+    "names",
+    [
+        "sqrt log log2 log10",
+        "sin cos tan sinh cosh tanh",
+        "arcsin arccos arctan arcsinh arccosh arctanh",
+    ],
+)
+def test_complex_functions(queue, code, names):
+    """On both sides of each branch cut, near 1, and where a square would overflow."""
+    limits = np.finfo(code)
+    sizes = [0, 1e-5, 0.6, 0.8, 1, 2.5, 21, 89.1]
+    sizes += [limits.max / 2, limits.tiny] * names.startswith("sqrt") + [1e30] * ("arc" in names)
+    parts = np.array([sign * each for each in sizes for sign in (1.0, -1.0)], limits.dtype)
+    z = np.stack(np.meshgrid(parts, parts), axis=-1).view(code).ravel()
+    like_numpy(queue, applying(names), z, z, ulps=32)
+
+
+@variety
+@pytest.mark.parametrize("code", cases("f4", "f2", "f8"))
+def test_fractions_and_exponents(queue, code):
+    def function(x, n):
+        signs = [np.signbit(part) & (x == x) for part in np.modf(x)]
+        return *np.frexp(x), *np.modf(x), *signs, np.ldexp(x, n[:, None]), np.ldexp(x, -3)
+
+    x = np.append(edge_values(code), np.finfo(code).smallest_subnormal * 3)
+    like_numpy(queue, function, x, np.int64([0, 1, -5, 40, -(2**40), 2**40]))
+    like_numpy(queue, np.sinc, np.array([0, 0.1, -0.5, 2.5], code), ulps=8)
+
+
+@variety
+@pytest.mark.parametrize("code", cases("i4", "u1", "i8"))
+def test_divisors_and_multiples(queue, code):
+    like_numpy(queue, applying("gcd lcm"), *pairs(code))
+
+
+@variety
 @pytest.mark.parametrize("codes", cases("u8 i8", "i4 f4", "u1 i1", "f2 i2"))
 def test_two_types(queue, codes):
     names = "add multiply maximum less greater_equal equal logical_and"

@@ -109,6 +109,12 @@ def test_each_result_has_its_own_shape(queue):
     like_numpy(queue, function, np.arange(3), np.arange(4).reshape(4, 1), 1.5)
 
 
+@pytest.mark.variety
+def test_forty_arrays_fit_any_device(queue):
+    inputs = np.arange(39 * 3).reshape(39, 3)  # the result is the last
+    like_numpy(queue, lambda *arrays: sum(arrays[1:], arrays[0]), *inputs)
+
+
 def test_a_total_feeds_the_next_call_on_the_device(queue):
     host = random_items(many(queue), np.float32, high=3)
     x = upload(queue, host)

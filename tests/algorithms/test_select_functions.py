@@ -38,7 +38,7 @@ def test_lists_fields_and_values_on_the_device(queue):
     [
         ("np.where", lambda x: x > 0 and x < 5, None),
         ("bools or integers, not float64", lambda x: x / 2, None),
-        ("one truth value for each item", lambda x: (x > 0).any(), None),
+        ("keep sees one item", lambda x: x > x.mean(), None),
         ("one truth value", lambda x: (x > 0, x < 0), None),
         ("may not change", lambda x: np.negative(x, out=x), None),
         ("signed powers", lambda x: 2**x > 5, None),

@@ -167,13 +167,5 @@ def test_attributes_of_a_default_are_read_at_each_call(queue):
 
 
 @pytest.mark.filterwarnings("ignore:numpy.fix is deprecated")
-def test_advice_names_the_real_obstacle(queue):
+def test_other_names_of_functions(queue):
     like_numpy(queue, lambda x: (np.fix(x), np.isneginf(x / 0), x.sum(keepdims=False)), X)
-    for function, text in [
-        (lambda x: np.max(x, axis=-1, keepdims=True), "leave out `axis`"),
-        (lambda x: x.sum(0, keepdims=True), "leave out `axis`"),
-        (lambda x: np.i0(x), "with operators and ufuncs"),
-        (lambda x: np.sort(x), "sees one item"),
-    ]:
-        with pytest.raises(TypeError, match=text):
-            clcoop.fuse(function)(X)

@@ -197,7 +197,7 @@ def assigns_to_a_neighbour(u, k):
         (lambda u, k: u[1], TypeError, "has 2 axes"),
         (lambda u, k: u[1:, 0], TypeError, "whole offsets"),
         (lambda u, k: u[0.5, 0], TypeError, "whole offsets"),
-        (lambda u, k: u.sum(), TypeError, "cannot return a total"),
+        (lambda u, k: u.sum(), TypeError, "a total cannot be traced"),
         (lambda u, k: None, TypeError, "must return"),
         (lambda u, k: (u, k, u), TypeError, "first 3 arguments must be arrays"),
         (lambda u, k: u * 1j, TypeError, "cannot be complex"),

@@ -134,6 +134,12 @@ class Plan:
         self.lists_moved += [out.place] * is_read
         return None if blank is None else Slot(blank)
 
+    def again(self, x: Operand) -> Operand:
+        """The same list as if it were given once more, for `refill` to leave `x` its old length."""
+        place, own = self._take(PLACES), x.place + OBJECT
+        self.computed.append((place + OBJECT, lambda _, values: values[own]))
+        return Operand(x.label, x.kind, place, x.array)
+
     def extend(self, out: Operand) -> Operand:
         """The launches add to the items of this list, and to `out.length`. It keeps its errors, and
         gets the inputs' before the next launch, so that Ctrl-C cannot leave it with bad items."""

@@ -170,6 +170,7 @@ def build_tiled(
     generated: str = "",
     types: Declarations | None = None,
     users_code: str = "",
+    other_files: Mapping[str, str] | None = None,
 ) -> Tiled:
     """`name` is the entry's COOP__PASS_NAME. The keys of `views` are its COOP__VIEW_NAMEs, and
     those of `operators` its COOP__PASS_OPs. `generated` may use `types` and each view's _stored."""
@@ -189,7 +190,10 @@ def build_tiled(
             f"{op}_LOOKS_BACK": records_fit and target.path.has_atomic64 and target.path.has_fence,
         }
     macros |= settings or {}
-    kernels = build_entry(target, entry, macros, f"{types}\n{generated}", users_code=users_code)
+    code = f"{types}\n{generated}"
+    kernels = build_entry(
+        target, entry, macros, code, users_code=users_code, other_files=other_files
+    )
     value_bytes = max(each.value_bytes for each in operators.values())
     words = max(each.words for each in operators.values())
     sizes = value_bytes, words, tiling.group_size, tiling.tile_items, most_spans

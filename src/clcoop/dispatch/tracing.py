@@ -14,7 +14,8 @@ import pyopencl.array as cla
 from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import PLACES, Operand, Value
 from clcoop.dispatch.plan import Argument, Plan
-from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Trace, Tracer, plain_scalar
+from clcoop.expr.tracer.formula import Formula
+from clcoop.expr.tracer.tracer import ArrayKind, Signature, Trace, Tracer, plain_scalar
 from clcoop.runtime.dtypes import refuse_masked
 from clcoop.structures.list.list import List
 
@@ -37,7 +38,10 @@ class Traced:
         """As a method, it binds just as the function would."""
         bind = getattr(self.__wrapped__, "__get__", None)
         bound = self.__wrapped__ if bind is None else bind(instance, owner)
-        return self if bound is self.__wrapped__ else type(self)(bound, **self._options)
+        return self if bound is self.__wrapped__ else self._as_method(bound)
+
+    def _as_method(self, method: Any) -> Self:
+        return type(self)(method, **self._options)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """By its name if it has one in its function's module, and else as that function."""
@@ -71,19 +75,26 @@ def trace_call(
     plan: Plan, tracer: Tracer, labels: Sequence[str], args: Sequence[Argument], **signature: Any
 ) -> Formula:
     """`signature` has what a Signature needs beside the arguments' kinds."""
-    ready = list(map(traceable, labels, args))
-    kinds = tuple(
-        ArrayKind(arg.dtype, not arg.shape) if isinstance(arg, Operand) else type(given)
-        for arg, given in zip(args, ready, strict=True)
-    )
-    trace, tape = tracer.trace(Signature(kinds, plan.target.has_double, **signature), ready)
+    sees_one_item, ready, kinds = signature.get("sees_one_item", True), [], list[Any]()
+    for label, arg in zip(labels, args, strict=True):
+        is_whole = not sees_one_item and (arg is None or (isinstance(arg, Operand) and arg.is_list))
+        ready.append(None if is_whole else traceable(label, arg))
+        if isinstance(arg, Operand):
+            shape = (1,) * bool(arg.shape) if sees_one_item else arg.expanded().shape
+            kinds.append(ArrayKind(arg.dtype.base, shape, arg.is_list and is_whole))
+        else:
+            kinds.append(type(ready[-1]))
+    trace, tape = tracer.trace(Signature((*kinds,), plan.target.has_double, **signature), ready)
     follow_trace(plan, trace, tape, args)
     return trace.formula
 
 
 def follow_trace(plan: Plan, trace: Trace, tape: list[Any], args: Sequence[Any]) -> None:
     """The plan's scalars become the values on the trace's tape, which `args` were traced for."""
-    sources = [(arg.place // PLACES, isinstance(arg, Value)) for arg in args]
+    sources = [
+        (number if arg is None else arg.place // PLACES, isinstance(arg, Value))
+        for number, arg in enumerate(args)
+    ]
     scalars = [arg.given for arg in args if isinstance(arg, Value)]
 
     def replay(given: Sequence[Any]) -> list[Any] | None:

@@ -8,8 +8,8 @@ from typing import NamedTuple, cast
 from clcoop.expr.c_types import HALF, Declarations, is_name, loading, scalars_in
 from clcoop.expr.syntax.parser import parse
 from clcoop.expr.tracer.code import Code, value_of
+from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.graph import ArraySource, needed_for
-from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.build.lexing import blank_comments
 from clcoop.runtime.dtypes import DType
 

@@ -67,6 +67,11 @@ def builtin_of(dtype: DType) -> Builtin | None:
     return BY_NAME.get(_NAMES.get(dtype, ""))
 
 
+def components_of(dtype: DType) -> Builtin:
+    """Those of a vector. Any other item is its own only one."""
+    return (builtin_of(dtype) if dtype.names else None) or Builtin(dtype, 1)
+
+
 def members(dtype: DType) -> list[tuple[str, DType, int]]:
     """A struct's names, dtypes and offsets, in its own order; nothing for a built-in type."""
     if c_name(dtype) or not dtype.names or not dtype.fields:

@@ -12,8 +12,9 @@ import pyopencl.array as cla
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tracing import follow_trace, traceable
+from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.stages import Stage, stages_of
-from clcoop.expr.tracer.tracer import ArrayKind, Formula, Signature, Tracer
+from clcoop.expr.tracer.tracer import ArrayKind, Signature, Tracer
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import read_only
@@ -158,9 +159,7 @@ def plan_one_pass(
 def _stages(
     formula: Formula, positions: tuple[int, ...], dtype: DType, names: tuple[str, ...]
 ) -> tuple[Stage, ...]:
-    if any(result.total for result in formula.returned):
-        raise TypeError("a stencil cannot return a total: apply clcoop.reduce to its result")
-    if formula.faults is not None:
+    if formula.faults:
         raise TypeError("a stencil cannot raise integers to an array's power: cast them to floats")
     if any(formula.steps[result.step].dtype.kind == "c" for result in formula.returned):
         raise TypeError("a field cannot be complex: keep its two parts in two fields")

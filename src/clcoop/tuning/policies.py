@@ -103,11 +103,19 @@ FUSE_POLICIES = Family(
     mobile=replace(_SMALL_TILES, held_bytes=16),
     default=TilePolicy(group_size=128, held_bytes=16),
 )
-FUSED_TOTAL_POLICIES = Family(  # for functions that close with a sum, min or max
+FUSED_TOTAL_POLICIES = Family(  # for functions with totals of all items
     "fused-total",
     nvidia=TilePolicy(group_size=512, held_bytes=64, most_items=32, spans=4096),
     cpu=_CPU_FUSED_TILES,
     **{key: REDUCE_POLICIES[key] for key in ("amd", "mobile", "default")},
+)
+FUSED_ROW_POLICIES = Family(  # for rows that a group holds: the longest is its size times its items
+    "fused-rows",
+    nvidia=replace(_NVIDIA_TILES, group_size=512, held_bytes=256),
+    cpu=replace(_CPU_FUSED_TILES, held_bytes=2**18, most_items=2**16),
+    amd=TilePolicy(group_size=256, held_bytes=128, most_items=32),
+    mobile=_SMALL_TILES,
+    default=TilePolicy(group_size=128),
 )
 
 

@@ -18,7 +18,7 @@ typedef struct {
 
 COOP__INLINE scan_job column_in(const column_strip *strip, uint place) {
     scan_job job = strip->first;
-    job.x.first += place * (X_STEP ? X_STEP : strip->x_step);
+    x_step_across(&job.x, place, X_STEP ? X_STEP : strip->x_step);
     job.out.first += place * (OUT_STEP ? OUT_STEP : strip->out_step);
     return job;
 }
@@ -79,7 +79,7 @@ COOP__INLINE void take_strip(const column_strip *strip, ulong count, uint part, 
 SCALAR_KERNEL KERNEL_NAME(STRIP_PARAMETERS, global const op_value *starts) {
     const column_list columns = COLUMN_LIST;
     uint part = (uint)get_group_id(0) / groups_across;
-    ulong first = part * (ulong)part_length, end = min(first + part_length, column_length);
+    ulong first = part * (ulong)part_length, end = min(first + part_length, columns.first.size);
     ulong run_strips = (run_columns + STRIP_COLUMNS - 1) / STRIP_COLUMNS;
     ulong number = get_group_id(0) % groups_across * own_strips;
     ulong in_run = number % run_strips * STRIP_COLUMNS;

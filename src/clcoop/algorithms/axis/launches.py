@@ -4,16 +4,17 @@ A long column is cut into parts. Their totals are columns in turn, which the sam
 """
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from clcoop.algorithms.axis.teams import along_rows, for_scan, side_by_side
+from clcoop.algorithms.axis.teams import aligned_items, along_rows, for_scan, side_by_side
 from clcoop.algorithms.scan.columns import Columns, Split, fastest_axis, split
 from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.programs import Settings
-from clcoop.dispatch.tiling import HEADER_BYTES, TileShape
+from clcoop.dispatch.tiling import HEADER_BYTES, TileShape, tiling_for
 from clcoop.runtime.dtypes import DType, unsigned
 from clcoop.runtime.memory.strides import with_rank
 from clcoop.runtime.powers import power_above
@@ -39,14 +40,27 @@ class _Sharing(NamedTuple):
         return -(-columns.length // self.part_length) or 1
 
 
-def reduce_columns(plan: Plan, combination: Combination, columns: Columns) -> None:
+class Computed(NamedTuple):
+    """Items that the kernel computes from several arrays. The view x then gives only the shape."""
+
+    code: Callable[[TileShape], tuple[str, Settings]]  # in place of scan/items.cl
+    arguments: tuple[object, ...]  # ahead of the others
+    item_bytes: int  # of the widest array
+    held_bytes: int  # of them all
+    aligned_items: int  # how many each can be loaded by
+    run: int  # so many columns are evenly spaced
+
+
+def reduce_columns(
+    plan: Plan, combination: Combination, columns: Columns, computed: Computed | None = None
+) -> None:
     if not columns.number:
         return
-    sharing = _for_reduce(plan, combination, columns)
+    sharing = _for_reduce(plan, combination, columns, computed)
     if (parts := sharing.parts(columns)) == 1:
-        _launch(plan, combination, columns, sharing, "reduce_columns")
+        _launch(plan, combination, columns, sharing, "reduce_columns", computed=computed)
         return
-    totals = _total_parts(plan, combination, columns, parts, sharing.part_length)
+    totals = _total_parts(plan, combination, columns, parts, sharing.part_length, computed)
     rest = Columns(_as_split(totals, combination.given), columns.out)
     reduce_columns(plan, combination._replace(reads_totals=True), rest)
 
@@ -75,14 +89,19 @@ def scan_columns(plan: Plan, combination: Combination, columns: Columns) -> None
 
 
 def _total_parts(
-    plan: Plan, combination: Combination, columns: Columns, parts: int, part_length: int
+    plan: Plan,
+    combination: Combination,
+    columns: Columns,
+    parts: int,
+    part_length: int,
+    computed: Computed | None = None,
 ) -> Operand:
     """Scratch with the bytes of a value for each part and column."""
     totals = plan.scratch_array((parts, columns.number, combination.value_bytes), unsigned(1))
     combination = combination._replace(is_exclusive=False, is_in_place=False, writes_totals=True)
     columns = columns._replace(out=_as_split(totals, combination.result))
-    sharing = _for_reduce(plan, combination, columns, part_length)
-    _launch(plan, combination, columns, sharing, "reduce_columns")
+    sharing = _for_reduce(plan, combination, columns, computed, part_length)
+    _launch(plan, combination, columns, sharing, "reduce_columns", computed=computed)
     return totals
 
 
@@ -101,34 +120,46 @@ def _launch(
     sharing: _Sharing,
     name: str,
     *last: object,
+    computed: Computed | None = None,
 ) -> None:
     entry, tiling = Path(__file__).with_name(sharing.entry), sharing.tiling
     if tiling.chunk_items > 1:
         columns = columns._replace(x=columns.x.with_form(is_word_aligned=True))
-    settings = {**sharing.settings, "SCANS": name == "scan_columns"}
-    kernel = combination.build(plan.target, entry, "", tiling, columns.views, settings).kernels[
-        name
-    ]
-    arguments = *columns.arguments, sharing.groups_across, *sharing.more, *last
+    code, more = computed.code(tiling) if computed else ("", {})
+    settings = {**sharing.settings, "SCANS": name == "scan_columns", **more}
+    tiled = combination.build(plan.target, entry, "", tiling, columns.views, settings, code)
+    first = computed.arguments if computed else ()
+    arguments = *first, *columns.arguments, sharing.groups_across, *sharing.more, *last
     groups = sharing.groups_across * sharing.parts(columns)
-    plan.launch(kernel, groups, tiling.group_size, *arguments)
+    plan.launch(tiled.kernels[name], groups, tiling.group_size, *arguments)
 
 
 def _for_reduce(
-    plan: Plan, combination: Combination, columns: Columns, part_length: int = 0
+    plan: Plan,
+    combination: Combination,
+    columns: Columns,
+    computed: Computed | None,
+    part_length: int = 0,
 ) -> _Sharing:
     policy = look_up(AXIS_POLICIES, plan.target.device)
     is_raw = combination.commutes and not combination.reads_totals
     held_bytes = max(combination.given.itemsize * is_raw, combination.value_bytes // (1 + is_raw))
     tiling = combination.tiling(plan.target, policy, held_bytes)
+    aligned, run = 1 if combination.reads_totals else aligned_items(columns), 0
+    if computed:
+        held_bytes = max(held_bytes, computed.held_bytes)
+        tiling = tiling_for(plan.target, policy, computed.item_bytes, held_bytes)
+        aligned, run = computed.aligned_items, computed.run
     if tiling.group_size == 1:
-        sharing = _for_cpu(combination, columns, tiling, columns.lie_along_rows, part_length)
+        sharing = _for_cpu(combination, columns, tiling, columns.lie_along_rows, part_length, run)
         return sharing._replace(more=(*sharing.more, None))  # it has no `starts`
     while tiling.group_size * combination.value_bytes > 2**13:  # which wait in local memory
         tiling = tiling._replace(group_size=tiling.group_size // 2)
     length = part_length or columns.length
-    choose = along_rows if columns.lie_along_rows else side_by_side
-    teams = choose(combination, columns, tiling, max(length, 1))
+    if columns.lie_along_rows:
+        teams = along_rows(combination, aligned, tiling, max(length, 1))
+    else:
+        teams = side_by_side(combination, columns, tiling, max(length, 1))
     strips, step = teams.strips(columns), teams.step_length
     if not part_length:
         steps, units = -(-length // step) or 1, plan.target.device.max_compute_units
@@ -165,11 +196,16 @@ def _for_scan(plan: Plan, combination: Combination, columns: Columns) -> _Sharin
 
 
 def _for_cpu(
-    combination: Combination, columns: Columns, tiling: TileShape, are_rows: bool, part_length: int
+    combination: Combination,
+    columns: Columns,
+    tiling: TileShape,
+    are_rows: bool,
+    part_length: int,
+    run: int = 0,
 ) -> _Sharing:
     (x_run, x_step), (out_run, out_step) = (fastest_axis(each.columns) for each in columns)
-    run, width = min(x_run, out_run), 1 if are_rows else _STRIP_BYTES // combination.value_bytes
-    width = min(width, power_above(run))
+    run = run or min(x_run, out_run)
+    width = min(1 if are_rows else _STRIP_BYTES // combination.value_bytes, power_above(run))
     part_length = part_length or (tiling.tile_items if are_rows else _MOST_STEPS)
     own_strips = -(-tiling.tile_items // (width * min(max(columns.length, 1), part_length)))
     strips = columns.number // run * -(-run // width)

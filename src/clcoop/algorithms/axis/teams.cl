@@ -34,16 +34,6 @@ typedef struct {
     uint reach;  // those that lie so far beyond the first do not exist
 } loaded_step;
 
-COOP__INLINE x_chunk empty_chunk(void) {
-#if x_IS_CHUNKED // with an initializer, NVIDIA would keep the words in memory
-    x_chunk chunk;
-    chunk.word = 0;
-#else
-    x_chunk chunk = {{0}};
-#endif
-    return chunk;
-}
-
 COOP__INLINE uint reach_between(ulong first, ulong end) {
     return (uint)min(sub_sat(end, first), (ulong)UINT_MAX);
 }
@@ -55,11 +45,14 @@ COOP__INLINE loaded_step load_step(const column_list *columns, ulong column, ulo
     step.first = first;
     step.gap = gap;
     step.reach = reach;
+    x_fetched fetched[TILE_ROWS];
     FOR_EACH_ROW (row) {
-        step.rows[row] = empty_chunk();
+        fetched[row] = x_no_items();
         if (row * gap < step.reach)
-            step.rows[row] = x_load_chunk(&job.x, first + row * gap);
+            fetched[row] = x_fetch(&job.x, first + row * gap);
     }
+    FOR_EACH_ROW (row)
+        step.rows[row] = x_items_of(&job.x, fetched[row]);
     return step;
 }
 

@@ -7,7 +7,7 @@ from clcoop.algorithms.scan.columns import Columns, fastest_axis
 from clcoop.algorithms.scan.program import Combination
 from clcoop.dispatch.programs import Settings
 from clcoop.dispatch.tiling import TileShape
-from clcoop.runtime.memory.strides import WORD_BYTES
+from clcoop.runtime.memory.strides import SECTOR_BYTES, WORD_BYTES
 from clcoop.runtime.powers import power_above, power_below
 
 _TEAM_SIZE = 8  # for columns side by side; at least the LEVELS of look_back.cl
@@ -15,7 +15,6 @@ _ROW_TEAM_SIZE = 32  # for a row, unless it has several steps for a whole group
 _SHORT_ROW_TEAM_SIZE = 8
 _FEWEST_ROW_ITEMS = 4  # for each member of such a team
 _FEW_STRIPS = 4  # so many are made equally wide
-_SECTOR_BYTES = 32  # a write to a part of one is much slower
 
 
 class Teams(NamedTuple):
@@ -48,15 +47,14 @@ class Teams(NamedTuple):
         return -(-columns.number // (self.number * self.own_columns))
 
 
-def along_rows(combination: Combination, columns: Columns, most: TileShape, length: int) -> Teams:
-    """To reduce `length` items of columns that lie along rows."""
+def along_rows(combination: Combination, aligned: int, most: TileShape, length: int) -> Teams:
+    """To reduce `length` items of columns that lie along rows, in words of `aligned` items."""
     items = _step_items(most)
     size = min(power_below(max(length // _FEWEST_ROW_ITEMS, 1)), _SHORT_ROW_TEAM_SIZE)
     size = min(max(size, power_above(length) // items), _ROW_TEAM_SIZE, most.group_size)
     if length > most.group_size * items:
         size = most.group_size
-    chunk_items = min(_aligned_items(columns), most.chunk_items, power_above(length) // size)
-    chunk_items = 1 if combination.reads_totals else chunk_items
+    chunk_items = min(most.chunk_items, aligned, power_above(length) // size)
     rows = min(-(-length // (size * chunk_items)), items // chunk_items)
     own_columns = _that_fit(combination, size, -(-items * size // length))
     return Teams(most.group_size // size, size, rows, own_columns, chunk_items, True)
@@ -81,7 +79,7 @@ def for_scan(columns: Columns, usual: TileShape, largest_group: int) -> Teams:
     # Each border between strips splits a sector, unless the rows are whole sectors.
     count = usual.group_size // least_size
     widest = min(9 * count // 4, largest_group // least_size)
-    if columns.number <= widest or fastest_axis(columns.out.along)[1] % _SECTOR_BYTES:
+    if columns.number <= widest or fastest_axis(columns.out.along)[1] % SECTOR_BYTES:
         count = _strip_width(columns, widest, power_below(widest))
     size = power_below(min(5 * usual.group_size // 4, largest_group) // count or 1)
     size = max(size, least_size)  # which gives about the usual group, if the strip is narrow
@@ -104,7 +102,7 @@ def _that_fit(combination: Combination, team_size: int, own_columns: int) -> int
     return min(own_columns, max(32 // combination.value_bytes, 1)) if team_size > 1 else own_columns
 
 
-def _aligned_items(columns: Columns) -> int:
+def aligned_items(columns: Columns) -> int:
     """How many each column can be loaded by."""
     along, firsts = columns.x
     item_bytes = along.dtype.itemsize

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.algorithms.reduce.totals import Request, plan_totals
-from clcoop.algorithms.scan.program import Combination, Extreme, checked_choices
+from clcoop.algorithms.scan.program import Combination, checked_choices, finding_extreme
 from clcoop.dispatch.call import call
 from clcoop.dispatch.operands import ArrayInput, Operand, given_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
@@ -132,7 +131,7 @@ def _plan_extreme(
     check_dtype("x", x.dtype, has_double=True)  # only its bits are read
     if x.dtype.kind not in "biuf":
         raise TypeError(f"{name} takes real numbers, and x has dtype {dtypes.describe(x.dtype)}")
-    words = x.restrided(dtypes.unsigned(x.dtype.itemsize), x.shape, x.kind.strides)
-    extreme = Extreme(finds_most, x.dtype, is_packed=x.dtype.itemsize <= 4 and x.size < 2**32)
+    combination = finding_extreme(finds_most, x.dtype, x.size)
+    words = x.restrided(combination.given, x.shape, x.kind.strides)
     request = Request(None if axis is None else (axis,), keepdims, offsets, name)
-    return plan_totals(plan, Combination(extreme, words.dtype, np.dtype(np.int64)), words, request)
+    return plan_totals(plan, combination, words, request)

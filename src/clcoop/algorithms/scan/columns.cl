@@ -16,17 +16,17 @@ typedef struct {
 } column_list;
 
 #define COLUMN_PARAMETERS                                                                          \
-    VIEW_PARAMETERS(x), VIEW_PARAMETERS(x_columns), VIEW_PARAMETERS(out),                          \
-        VIEW_PARAMETERS(out_columns), ulong column_length, ulong column_count
+    X_PARAMETERS, VIEW_PARAMETERS(x_columns), VIEW_PARAMETERS(out), VIEW_PARAMETERS(out_columns),  \
+        ulong column_length, ulong column_count
 #define COLUMN_LIST                                                                                \
-    {{VIEW_OF(x), column_length, VIEW_OF(out)},                                                    \
+    {{X_VIEW, X_LENGTH(column_length), VIEW_OF(out)},                                              \
      VIEW_OF(x_columns),                                                                           \
      VIEW_OF(out_columns),                                                                         \
      column_count}
 
 COOP__INLINE scan_job column_at(const column_list *columns, ulong column) {
     scan_job job = columns->first;
-    job.x.first = (global char *)x_columns_at(&columns->x, column);
+    X_MOVE_TO(job.x, &columns->x, column);
     job.out.first = (global char *)out_columns_at(&columns->out, column);
     return job;
 }

@@ -45,8 +45,13 @@ class Columns(NamedTuple):
     @property
     def lie_along_rows(self) -> bool:
         """Whether a column's items are nearer to each other than the columns are."""
-        along, across = (abs(fastest_axis(view)[1]) for view in self.x)
-        return self.number == 1 or (self.length > 1 and (0 < along < across or not across))
+        along, across = (fastest_axis(view)[1] for view in self.x)
+        return self.number == 1 or is_along_memory(self.length, along, across)
+
+
+def is_along_memory(length: int, along: int, across: int) -> bool:
+    """For one of several columns, with those steps to its next item and to the next column."""
+    return length > 1 and (0 < abs(along) < abs(across) or not across)
 
 
 def fastest_axis(x: Operand) -> tuple[int, int]:

@@ -107,8 +107,17 @@ class Combination(NamedTuple):
         tiling: TileShape,
         views: Mapping[str, Side],
         settings: Settings,
+        items_code: str = "",
     ) -> Tiled:
-        return _build(target, self, entry, name, tiling, (*views.items(),), (*settings.items(),))
+        """`items_code` takes the place of items.cl."""
+        options = (*views.items(),), (*settings.items(),), items_code
+        return _build(target, self, entry, name, tiling, *options)
+
+
+def finding_extreme(finds_most: bool, dtype: DType, count: int) -> Combination:
+    """For argmin or argmax of so many items at most, which it takes as their bits."""
+    extreme = Extreme(finds_most, dtype, is_packed=dtype.itemsize <= 4 and count < 2**32)
+    return Combination(extreme, unsigned(dtype.itemsize), np.dtype(np.int64))
 
 
 def checked_choices(op: object, dtype: npt.DTypeLike | None) -> DType | None:
@@ -141,6 +150,7 @@ def _build(
     tiling: TileShape,
     all_views: tuple[tuple[str, Side], ...],
     more_settings: tuple[tuple[str, object], ...],
+    items_code: str,
 ) -> Tiled:
     (op, given, result), types, views = combination[:3], Declarations(), dict(all_views)
     is_extreme, code = isinstance(op, Extreme), OperatorCode("", "", commutes=True, is_exact=True)
@@ -162,6 +172,7 @@ def _build(
     }
     totals = {"op": Totals(combination.value_bytes, code.commutes, code.is_exact)}
     text, users_code = code.text + code.vector_text * has_vectors, repr(op) * isinstance(op, Op)
+    files = {"items.cl": items_code} if items_code else None
     return build_tiled(
-        target, entry, name, tiling, views, totals, settings, text, types, users_code
+        target, entry, name, tiling, views, totals, settings, text, types, users_code, files
     )

@@ -23,8 +23,7 @@
 #define COOP__PASS_OP op
 #include <clcoop/private/tiles/collectives.h>
 
-#define COOP__VIEW_NAME x
-#include <clcoop/private/tiles/view.h>
+#include "items.cl"
 #define COOP__VIEW_NAME out
 #include <clcoop/private/tiles/view.h>
 
@@ -44,7 +43,7 @@ typedef struct {
 #else
 
 COOP__INLINE op_value scan_load(const scan_job *job, ulong index) {
-    return read_at(*x_at(&job->x, index), index);
+    return read_at(x_load(&job->x, index), index);
 }
 
 COOP__INLINE void scan_load_chunk(const scan_job *job, ulong first, op_value *values) {
@@ -67,7 +66,7 @@ COOP__INLINE void scan_store(const scan_job *job, ulong index, op_value value) {
 #endif
 }
 
-#define scan_load_vector(job, first) op_read_vector(x_at(&(job)->x, first))
+#define scan_load_vector(job, first) x_load_vector(&(job)->x, first)
 #define scan_store_vector(job, first, lanes)                                                       \
     vstore16(lanes, 0, (global op_value *)out_at(&(job)->out, first))
 

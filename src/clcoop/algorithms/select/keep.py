@@ -10,10 +10,11 @@ from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Argument, Compute, Plan
 from clcoop.dispatch.tracing import trace_call
 from clcoop.expr.predicates import Keep, Slots, Variable, traced_keep
+from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.graph import ArraySource, needed_for
 from clcoop.expr.tracer.masks import inverted_masks, inverted_truth
 from clcoop.expr.tracer.scalars import as_dtype
-from clcoop.expr.tracer.tracer import Formula, Tracer
+from clcoop.expr.tracer.tracer import Tracer
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.strides import kind_of
 
@@ -103,12 +104,12 @@ def _bytes_of(slot: int, dtype: DType) -> Compute:
 def _checked_keep(formula: Formula, arrays: tuple[Variable, ...]) -> tuple[Keep, Slots]:
     if formula.assigned:
         raise TypeError("keep may not change its arguments in place")
-    if formula.is_tuple or formula.returned[0].total:
+    if formula.is_tuple:
         raise TypeError("keep must return one truth value for each item")
     if (dtype := formula.steps[formula.returned[0].step].dtype).kind not in "biu":
         raise TypeError(f"keep must return bools or integers, not {dtype}")
     if formula.returned[0].step in inverted_masks(formula.steps):
         raise inverted_truth()
-    if formula.faults is not None:
+    if formula.faults:
         raise TypeError("keep raises integers to signed powers: cast those to floats or unsigned")
     return traced_keep(formula, arrays)

@@ -31,7 +31,7 @@ class Code:
         return self.value_type(_BITS_OF_HALF if dtype == HALF else dtype)
 
     def statements(self, given: Callable[[Step], str]) -> str:
-        """`given` has the expression for a load or a scalar, as it is stored."""
+        """`given` has the expression for a load or a scalar as it is stored, and for a total."""
         return "".join(
             f"    const {self.value_type(step.dtype)} {value_of(number)} ="
             f" {self._value(step, given)};\n"
@@ -44,6 +44,8 @@ class Code:
     def _value(self, step: Step, given: Callable[[Step], str]) -> str:
         if step.op in ("load", "scalar"):
             return self._loaded(f"({self.stored_type(step.dtype)})({given(step)})", step.dtype)
+        if step.op == "total":
+            return f"({self.value_type(step.dtype)})({given(step)})"
         if step.op == "literal":
             number = np.frombuffer(cast(bytes, step.detail), step.dtype).item()
             literal = literals.initializer("a number", step.dtype, number)
@@ -55,6 +57,8 @@ class Code:
             return f"{self._mask(operands[0], step.dtype)} ? {operands[1]} : {operands[2]}"
         if step.op == "power" and dtype.kind in "iu":
             self._add_power(dtype)
+        if step.op == "gcd":
+            self._add_gcd(dtype)
         text = PRIMITIVES[dtype.kind][step.op].format(*operands, **self._spellings(dtype))
         return self._truth(text) if step.op in PREDICATES else text
 
@@ -131,6 +135,20 @@ static inline {c_type} coop__power_{c_type}({c_type} base, {c_type} exponent) {{
         base = {times("base", "base", **spellings)};
     }}
     return power;
+}}"""
+
+    def _add_gcd(self, dtype: DType) -> None:
+        """Euclid's. A lane that has finished keeps its result while the others go on."""
+        c_type, any_lane = self.value_type(dtype), "any" if self._lanes else ""
+        self.helpers[f"gcd_{c_type}"] = f"""
+static inline {c_type} coop__gcd_{c_type}({c_type} a, {c_type} b) {{
+    const {c_type} zero = 0, one = 1;
+    while ({any_lane}(b != zero)) {{
+        const {c_type} rest = a % max(b, one);
+        a = b != zero ? b : a;
+        b = rest;
+    }}
+    return a;
 }}"""
 
 

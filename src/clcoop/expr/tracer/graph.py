@@ -1,6 +1,6 @@
 """What a traced function computes for one item: typed steps, each on earlier ones."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,43 +10,81 @@ from clcoop.runtime.dtypes import DType
 BOOL = np.dtype(np.bool_)
 
 
+class Axis(NamedTuple):
+    """A view's index along one axis of an array, which is ``start + step * i``."""
+
+    start: int
+    step: int = 0
+    # If negative, `i` is the index along that axis of the view. Else it is that operand of a load.
+    along: int | None = None
+
+
+Window = tuple[Axis, ...]
+
+
 class ArraySource(NamedTuple):
-    """An array that the function was given, or a field of one."""
+    """A view of an array that the function was given or has made, or of a field of one."""
 
     position: int
     fields: tuple[str, ...] = ()
+    window: Window = ()
+    is_length: bool = False  # of a List, in place of its items
 
 
 class Step(NamedTuple):
-    op: str  # load, scalar, literal, cast, where, a stencil's shift, or one of primitives.py
+    op: str  # load, scalar, literal, cast, where, shift, total, or one of primitives.py
     dtype: DType
     operands: tuple[int, ...] = ()
-    # A load's ArraySource, a scalar's slot on the tape, a literal's bytes, or a shift's offsets.
+    # A load's ArraySource, a scalar's slot on the tape, a literal's bytes, the offsets of a
+    # stencil's shift, or the operator of a total along a row that a kernel holds.
     detail: Hashable = None
 
 
 class Graph:
     """Equal steps are kept once."""
 
-    def __init__(self) -> None:
-        self._numbers: dict[Step, int] = {}
+    def __init__(self, steps: Iterable[Step] = ()) -> None:
+        self._steps = list(steps)
+        self._numbers = {step: number for number, step in enumerate(self._steps)}
 
     def add(self, step: Step) -> "Term":
-        return Term(self, self._numbers.setdefault(step, len(self._numbers)), step.dtype)
+        if (number := self._numbers.setdefault(step, len(self._steps))) == len(self._steps):
+            self._steps.append(step)
+        return self.term(number)
+
+    def term(self, number: int) -> "Term":
+        return Term(self, number, self._steps[number].dtype)
+
+    def step(self, number: int) -> Step:
+        return self._steps[number]
+
+    def needed_for(self, *results: int) -> dict[int, Step]:
+        return needed_for(self._steps, results)
+
+    def rewritten(
+        self, result: int, change: Callable[[Step], Step], into: "Graph | None" = None
+    ) -> "Term":
+        """Adds what `change` makes of each step that `result` needs, given its new operands."""
+        graph, numbers = into or self, dict[int, int]()
+        for number, step in self.needed_for(result).items():
+            operands = tuple(numbers[each] for each in step.operands)
+            numbers[number] = graph.add(change(step._replace(operands=operands))).number
+        return graph.term(numbers[result])
 
     def literal(self, value: Any, dtype: DType) -> "Term":
         return self.add(Step("literal", dtype, (), np.array(value, dtype).tobytes()))
 
     def steps(self) -> tuple[Step, ...]:
-        return tuple(self._numbers)
+        return tuple(self._steps)
 
 
-def needed_for(steps: tuple[Step, ...], results: Iterable[int]) -> dict[int, Step]:
+def needed_for(steps: Sequence[Step], results: Iterable[int]) -> dict[int, Step]:
     """Those of `steps` that `results` depend on, in order, by number."""
-    needed = set(results)
-    for number in reversed(range(len(steps))):
-        if number in needed:
-            needed.update(steps[number].operands)
+    needed, pending = set[int](), list(results)
+    while pending:
+        if (number := pending.pop()) not in needed:
+            needed.add(number)
+            pending += steps[number].operands
     return {number: steps[number] for number in sorted(needed)}
 
 
@@ -62,6 +100,11 @@ class Term:
 
     def __init__(self, graph: Graph, number: int, dtype: DType) -> None:
         self.graph, self.number, self.dtype = graph, number, dtype
+
+    def sources(self) -> list[ArraySource]:
+        """What it loads."""
+        details = (step.detail for step in self.graph.needed_for(self.number).values())
+        return [each for each in details if isinstance(each, ArraySource)]
 
     def like(self, value: "Term | complex") -> "Term":
         return value if isinstance(value, Term) else self.graph.literal(value, self.dtype)

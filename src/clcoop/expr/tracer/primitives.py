@@ -18,11 +18,11 @@ _UNARY_MATHS = {
     **{name: name for name in ("log1p", "floor", "ceil", "trunc", "rint", "fabs", *_TESTS)},
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    "absolute": "fabs",
+    **{"absolute": "fabs", "ilogb": "ilogb"},
 }
 _BINARY_MATHS = {
     **{name: name for name in ("hypot", "copysign", "fmod", "fmin", "fmax", "nextafter")},
-    **{"arctan2": "atan2", "power": "pow"},
+    **{"arctan2": "atan2", "power": "pow", "ldexp": "ldexp"},
 }
 
 
@@ -42,6 +42,7 @@ _ON_INTEGERS = {
     "maximum": "max({0}, {1})",
     "popcount": "popcount({0})",
     "power": "coop__power_{T}({0}, {1})",
+    "gcd": "coop__gcd_{T}({0}, {1})",
 }
 
 # By the kind of the operands' dtype, and then mostly by the name of NumPy's ufunc.

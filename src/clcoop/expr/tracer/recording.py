@@ -1,37 +1,30 @@
 """One run of a function under the tracer, and NumPy's rules for the types in it."""
 
 import functools
+import itertools
+import math
 import operator
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clcoop.expr.c_types import HALF, check_dtype
-from clcoop.expr.tracer import expansions
-from clcoop.expr.tracer.expansions import expand
+from clcoop.expr.tracer.formula import Intermediate, ListRule, Result, rule_for
 from clcoop.expr.tracer.graph import BOOL, ArraySource, Graph, Step, Term
 from clcoop.expr.tracer.primitives import COMPARISONS
-from clcoop.expr.tracer.refusals import refusal
+from clcoop.expr.tracer.refusals import LIST_COMES_FIRST, refusal, refusal_of
+from clcoop.expr.tracer.rules import expansions
+from clcoop.expr.tracer.rules.expansions import expand
 from clcoop.expr.tracer.scalars import Scalar, Tape, as_dtype, current, settled
+from clcoop.expr.tracer.views import Shaped, Value, whole
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.launch.layouts import LAYOUT
+from clcoop.runtime.memory.strides import Shape
 
-Shaped = frozenset[ArraySource]  # stands for the shape that these arrays broadcast to
+INDEX = np.dtype(np.int64)
 _WEAK = (int, float, complex)  # Python's own numbers take the width of the array beside them
-
-
-class Value(NamedTuple):
-    """An array, at one moment."""
-
-    term: Term
-    shape: Shaped
-
-
 Operand = Any  # a Value, a Scalar or a number
-
-
-def shape_of(*operands: Operand) -> Shaped:
-    return frozenset().union(*(each.shape for each in operands if type(each) is Value))
 
 
 def dtype_of(operand: Operand) -> DType:
@@ -51,15 +44,112 @@ def _dtype_or_weak_type(operand: Operand) -> Any:
 
 class Recording:
     def __init__(
-        self, args: Sequence[object], written: Collection[int], has_double: bool, stencil_rank: int
+        self,
+        args: Sequence[object],
+        labels: Sequence[str],
+        written: Collection[int],
+        has_double: bool,
+        stencil_rank: int,
+        sees_one_item: bool,
     ) -> None:
         """`written` holds the ids of the numbers that stand in the function's source."""
         self.graph, self.tape = Graph(), Tape(args)
-        self._written, self._has_double = written, has_double
-        self.stencil_rank = stencil_rank
-        self.zero_d: set[int] = set()  # the positions of the arrays that have no axes
-        self.fits: list[tuple[Shaped, Shaped]] = []  # the first must broadcast to the second
-        self.has_negative_power: Value | None = None
+        self._labels, self._written, self._has_double = labels, written, has_double
+        self.stencil_rank, self.sees_one_item = stencil_rank, sees_one_item
+        self.intermediates: list[Intermediate] = []
+        self.faults: dict[Result, None] = {}  # these two are sets that keep their order
+        self.list_rules: dict[ListRule, None] = {}
+        self._counts: dict[int, Scalar] = {}
+
+    # ---- Arrays and their shapes
+
+    def load(self, source: ArraySource, dtype: DType, shape: Shaped) -> Value:
+        step = Step("load", dtype, (), source._replace(window=whole(shape).window))
+        return Value(self.graph.add(step), shape)
+
+    def keep(self, array: Intermediate) -> Value:
+        if array not in self.intermediates:
+            self.intermediates.append(array)
+        position = len(self._labels) + self.intermediates.index(array)
+        return self.load(ArraySource(position), array.dtype, array.shape)
+
+    def need_whole_arrays(self, what: str) -> None:
+        if self.sees_one_item:
+            cure = "apply clcoop.reduce or a fused function first, and pass the result"
+            user = "a stencil sees one cell" if self.stencil_rank else "keep sees one item"
+            raise refusal(f"{what} cannot be traced, since {user} at a time: {cure}")
+
+    def readable(self, shape: Shaped) -> Shape:
+        """The lengths that all arrays have which have met that shape, even if its List fails."""
+        if shape.list_position is None:
+            return shape.lengths
+        return rule_for(shape.list_position, self.list_rules).most, *shape.lengths[1:]
+
+    def count(self, shape: Shaped, axes: Sequence[int]) -> Operand:
+        """The number of items along those axes. Another needs no other kernel."""
+        if shape.list_position is not None and 0 in axes:
+            source = ArraySource(shape.list_position, is_length=True)
+            most, others = (
+                self.term(self.count(Shaped(self.readable(shape)), each), INDEX)
+                for each in ([0], [axis for axis in axes if axis])
+            )
+            length = self.load(source, INDEX, Shaped()).term.apply("minimum", most)
+            return Value(length * others, Shaped())
+        if (number := math.prod(shape.lengths[axis] for axis in axes)) not in self._counts:
+            self._counts[number] = self.tape.constant(number)
+        return self._counts[number]
+
+    def shape_of(self, *operands: Operand) -> Shaped:
+        """What they broadcast to."""
+        values = [each for each in operands if type(each) is Value]
+        if (shape := self._broadcast([each.shape for each in values])) is None:
+            shapes = ", ".join(f"{self._label(each)} has {each.shape.lengths}" for each in values)
+            raise ValueError(f"the shapes cannot be broadcast together: {shapes}")
+        return shape
+
+    def check_fit(self, shape: Shaped, room: Shaped, label: str) -> None:
+        """For an assignment."""
+        extra = max(len(shape.lengths) - len(room.lengths), 0)
+        if shape.list_position is None and set(shape.lengths[:extra]) == {1}:
+            shape = Shaped(shape.lengths[extra:])
+        both = self._broadcast([room, shape])
+        if both != room and both and both.list_position != room.list_position:
+            raise refusal(f"a value is as long as a List, and {label} is not: return it instead")
+        if both != room:
+            raise ValueError(
+                f"a value has shape {shape.lengths}, and {label} has shape {room.lengths}"
+            )
+
+    def _broadcast(self, shapes: Sequence[Shaped]) -> Shaped | None:
+        """NumPy's own refuses sizes that an array could not have."""
+        if len(set(shapes)) == 1:
+            return shapes[0]
+        axes = itertools.zip_longest(*(reversed(each.lengths) for each in shapes), fillvalue=1)
+        lengths = [set(axis) - {1} or {1} for axis in axes][::-1]
+        first = next((each for each in shapes if each.list_position is not None), Shaped())
+        if (position := first.list_position) is not None:
+            for own, other in shapes:
+                if other is not None and len(own) < len(lengths):
+                    raise refusal(LIST_COMES_FIRST)
+                if other is not None and other != position:
+                    self.list_rules[ListRule(position, equal_to=other)] = None
+                elif other is None and len(own) == len(lengths) and own[0] != 1:
+                    self.list_rules[ListRule(position, most=own[0])] = None
+            lengths[0] = {first.lengths[0]}
+        is_agreed = all(len(each) == 1 for each in lengths)
+        return Shaped(tuple(each.pop() for each in lengths), position) if is_agreed else None
+
+    def _label(self, value: Value) -> str:
+        positions = {each.position for each in value.term.sources()}
+        labels = [label for position, label in enumerate(self._labels) if position in positions]
+        is_plain = self.graph.step(value.term.number).op == "load" and len(labels) == 1
+        return labels[0] if is_plain else f"a value from {' and '.join(labels) or 'totals'}"
+
+    def fail_where(self, is_bad: Value, fault: int) -> None:
+        bits = is_bad.term.cast(np.dtype(np.uint32)) * fault
+        self.faults[Result(bits.number, is_bad.shape)] = None
+
+    # ---- Types and ufuncs
 
     def term(self, operand: Operand, dtype: DType) -> Term:
         self.check(dtype)
@@ -85,24 +175,28 @@ class Recording:
         except TypeError as error:
             raise refusal(str(error)) from None
 
-    def ufunc(self, ufunc: np.ufunc, *operands: Operand, dtype: DType | None = None) -> Value:
-        name = ufunc.__name__
-        if getattr(np, name, None) is not ufunc or ufunc.nout != 1 or ufunc.signature:
-            advice = "write (a * b).sum()" if ufunc.signature else "apply it outside this function"
-            raise refusal(f"the ufunc {name} cannot be traced: {advice}")
-        given = (*map(_dtype_or_weak_type, operands), None)
-        wanted = {} if dtype is None else {"signature": (*[None] * len(operands), dtype)}
-        *dtypes, _ = ufunc.resolve_dtypes(given, **wanted)
+    def ufunc(self, ufunc: np.ufunc, *operands: Operand) -> Value:
+        return self.results(ufunc, operands)[0]
+
+    def results(
+        self, ufunc: np.ufunc, operands: Sequence[Operand], dtype: DType | None = None
+    ) -> list[Value]:
+        name, shape = ufunc.__name__, self.shape_of(*operands)
+        if getattr(np, name, None) is not ufunc or ufunc.signature:
+            raise refusal_of(f"the ufunc {name}", name)
+        given = (*map(_dtype_or_weak_type, operands), *[None] * ufunc.nout)
+        wanted = {"signature": (*[None] * ufunc.nin, *[dtype] * ufunc.nout)}
+        dtypes = ufunc.resolve_dtypes(given, **({} if dtype is None else wanted))[: ufunc.nin]
         if name in COMPARISONS and any(kind is int for kind in given) and dtypes[0].kind in "iu":
-            term = self._compare_with_int(name, operands, dtypes[0])
-        elif name == "power" and type(operands[1]) is not Value:
-            term = self._power_by_scalar(self.term(operands[0], dtypes[0]), operands[1])
-        else:
-            terms = list(map(self.term, operands, dtypes))
-            term = expand(name, *terms)
-            if name == "power" and dtype_of(operands[1]).kind == dtypes[1].kind == "i":
-                self._watch_exponent(Value(terms[1] < 0, shape_of(*operands)))
-        return Value(term, shape_of(*operands))
+            return [Value(self._compare_with_int(name, operands, dtypes[0]), shape)]
+        if name == "power" and type(operands[1]) is not Value:
+            base = self.term(operands[0], dtypes[0])
+            return [Value(self._power_by_scalar(base, operands[1]), shape)]
+        terms = list(map(self.term, operands, dtypes))
+        if name == "power" and dtype_of(operands[1]).kind == dtypes[1].kind == "i":
+            self.fail_where(Value(terms[1] < 0, shape), LAYOUT.ERROR_BAD_POWER)
+        names = expansions.RESULTS.get(name, [name])
+        return [Value(expand(each, *terms), shape) for each in names]
 
     def _compare_with_int(self, name: str, operands: Sequence[Operand], dtype: DType) -> Term:
         """NumPy compares with any Python int. One outside the dtype decides by itself."""
@@ -133,10 +227,6 @@ class Recording:
             return expansions.power_by_squaring(base, int(as_dtype(exponent, base.dtype)))
         return base.apply("power", self.term(checked, base.dtype))
 
-    def _watch_exponent(self, is_negative: Value) -> None:
-        earlier = self.has_negative_power or is_negative
-        self.has_negative_power = self.ufunc(np.logical_or, earlier, is_negative)
-
 
 def _clamped(low: int, high: int, number: int) -> int:
     return low if number < low else high if number > high else number
@@ -156,32 +246,3 @@ def _not_negative(exponent: Any) -> Any:
             f"integers cannot be raised to the power {exponent}: cast them to floats with astype"
         )
     return exponent
-
-
-# ---- In a stencil, ``u[-1, 0]`` is `u` as seen from one cell further along the first axis.
-
-
-def offsets_in(key: Any, rank: int) -> tuple[int, ...]:
-    example = f"u[{', '.join(['-1', '0', '0'][:rank])}]"
-    parts = key if type(key) is tuple else (key,)
-    try:
-        if any(isinstance(part, bool) for part in parts):
-            raise TypeError
-        offsets = tuple(map(operator.index, parts))
-    except TypeError:
-        raise refusal(
-            f"a stencil's indices are whole offsets from the cell, as in {example}, not {key!r}"
-        ) from None
-    if len(offsets) != rank:
-        raise refusal(
-            f"the grid has {rank} {'axis' if rank == 1 else 'axes'}, so an index needs as many"
-            f" offsets, as in {example}, not {len(offsets)}"
-        )
-    return offsets
-
-
-def shifted(value: Value, offsets: tuple[int, ...]) -> Value:
-    if not any(offsets):
-        return value
-    term: Term = value.term
-    return Value(term.graph.add(Step("shift", term.dtype, (term.number,), offsets)), value.shape)

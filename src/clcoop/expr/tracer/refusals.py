@@ -42,25 +42,40 @@ def tracing() -> Iterator[None]:
         raise raised[0]
 
 
-# ---- What a traced function is told when it asks more of an array than one item shows.
+# ---- What a traced function is told to write instead.
 
-SEES_ONE_ITEM = "a traced function sees one item of each array at a time"
-_NEEDS_OTHERS = f"{SEES_ONE_ITEM}, so do that before or after the call"
+LIST_COMES_FIRST = (
+    "a List's length is on the device, so its axis must stay the first of any array: write"
+    " x[:, None] to broadcast it against another, or pass its array()"
+)
+_CALLS = {
+    "scan": "cumsum cumprod cumulative_sum cumulative_prod nancumsum accumulate",
+    "select": "nonzero flatnonzero argwhere compress extract",
+    "sort": "sort sort_complex",
+    "argsort": "argsort lexsort",
+    "top_k": "partition argpartition",
+    "quantile": "median quantile percentile",
+    "unique": "unique unique_values unique_counts unique_inverse unique_all",
+    "searchsorted": "searchsorted digitize",
+    "bincount": "bincount",
+    "histogram": "histogram",
+    "scatter_reduce": "at put put_along_axis",
+    "reduce": "reduce reduceat",
+    "HashSet": "isin in1d intersect1d setdiff1d",
+    "stencil": "roll pad convolve correlate gradient",
+}
 _ADVICE = {
-    **dict.fromkeys(("dot", "vdot", "inner"), "write (a * b).sum()"),
-    **dict.fromkeys(("mean", "average", "std", "var"), "return sums, and divide them afterwards"),
-    "norm": "return (x * x).sum(), and take its root afterwards",
-    **dict.fromkeys(("cumsum", "cumprod"), "use clcoop.scan on the result"),
-    **dict.fromkeys(("nonzero", "flatnonzero", "argmin", "argmax"), "use clcoop.select"),
-    **dict.fromkeys(("shape", "size", "ndim"), "pass the numbers that you need as arguments"),
+    **{name: f"use clcoop.{call}" for call, names in _CALLS.items() for name in names.split()},
+    **dict.fromkeys(("einsum", "tensordot", "vecdot", "matvec", "vecmat"), "write (a * b).sum(-1)"),
+    **dict.fromkeys(("nanmin", "nanmax", "nanmean"), "replace the NaNs with np.where first"),
+    "average": "write (x * weights).sum() / weights.sum()",
+    "outer": "write a[:, None] and b as the operands",
+    "take_along_axis": "write x[rows[:, None], indices], with the rows' numbers as an argument",
     **dict.fromkeys(("select", "piecewise"), "nest calls of np.where"),
     **dict.fromkeys(("copyto", "fill"), "write x[...] = y"),
-    **dict.fromkeys(("polyval", "sinc"), "write out its formula"),
-    **dict.fromkeys(("sort", "argsort", "diff", "gradient", "median"), _NEEDS_OTHERS),
-    **dict.fromkeys(
-        ("T", "transpose", "reshape", "ravel", "view"), "pass such a view of the array"
-    ),
-    "roll": "a stencil reads a neighbour as u[-1, 0], and a fused function takes views",
+    **dict.fromkeys(("stack", "concatenate"), "assign to slices of an argument"),
+    "polyval": "write out its formula",
+    **dict.fromkeys(("reshape", "ravel", "flatten", "view"), "pass such a view of the array"),
 }
 
 
@@ -120,11 +135,8 @@ class ArrayLike(NDArrayOperatorsMixin):
             " x.astype(np.float32) for np.float32(x)"
         )
 
-    def __iter__(self) -> NoReturn:
-        raise refusal(f"a loop over an array cannot be traced: {SEES_ONE_ITEM}. Write x.sum()")
-
-    def __len__(self) -> NoReturn:
-        raise refusal_of("len(x)", "size")
+    def __iter__(self) -> Iterator[Any]:
+        raise refusal(f"a loop cannot be traced over {self!r}")
 
 
 # ---- type(x) is the one question that an ArrayLike can neither answer nor notice.

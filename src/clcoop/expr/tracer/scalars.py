@@ -78,9 +78,13 @@ class Tape:
                 raise refusal("a scalar of an earlier call was kept, and used in this one")
             return number._slot
         if id(number) not in self._constants:
-            self._constants[id(number)] = len(self.values)
-            self.values.append(number)
+            self._constants[id(number)] = self.constant(number)._slot
         return self._constants[id(number)]
+
+    def constant(self, number: object) -> "Scalar":
+        """In a slot of its own."""
+        self.values.append(number)
+        return Scalar(self, len(self.values) - 1)
 
     def apply(self, function: Callable[..., Any], *numbers: object) -> Any:
         operands = tuple(map(self.slot_of, numbers))

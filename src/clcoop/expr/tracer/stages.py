@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
+from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.graph import ArraySource, Graph, Step, Term, needed_for
-from clcoop.expr.tracer.tracer import Formula
 from clcoop.runtime.dtypes import DType
 
 LARGEST_RADIUS = 4

@@ -1,21 +1,27 @@
 """Runs a function on stand-ins, and keeps the trace for as long as it holds."""
 
 import enum
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clcoop.expr.tracer.functions import Total, astype
-from clcoop.expr.tracer.graph import ArraySource, Step
+from clcoop.expr.tracer.arrays.contents import Contents
+from clcoop.expr.tracer.arrays.stand_ins import StandIn, operand_of
+from clcoop.expr.tracer.arrays.structs import Vectors, argument, checked, vector_dtype
+from clcoop.expr.tracer.formula import Formula, ListRule, Result
+from clcoop.expr.tracer.graph import ArraySource
 from clcoop.expr.tracer.masks import check_masks
 from clcoop.expr.tracer.outer_state import OuterState
-from clcoop.expr.tracer.recording import Recording, Shaped, Value, dtype_of
+from clcoop.expr.tracer.recording import Recording, dtype_of
 from clcoop.expr.tracer.refusals import refusing_type_of_arrays, tracing
+from clcoop.expr.tracer.rules.functions import astype
 from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
-from clcoop.expr.tracer.stand_ins import Argument, StandIn, StructArgument, argument, operand_of
+from clcoop.expr.tracer.views import Shaped
+from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch.layouts import LAYOUT
+from clcoop.runtime.memory.strides import Shape
 
 NUMBER_CODES = "?bBhHiIlLqQefdFD"
 _MOST_TRACES = 256
@@ -23,7 +29,8 @@ _MOST_TRACES = 256
 
 class ArrayKind(NamedTuple):
     dtype: DType
-    is_zero_d: bool = False
+    shape: Shape = (1,)
+    is_list: bool = False
 
 
 class Signature(NamedTuple):
@@ -34,24 +41,7 @@ class Signature(NamedTuple):
     names: tuple[str, ...] = ()  # of the last arguments, which are passed by name
     out_dtypes: tuple[DType | None, ...] = ()
     stencil_rank: int = 0  # if it is a stencil, the number of offsets in an index
-
-
-class Result(NamedTuple):
-    step: int
-    shape: Shaped
-    total: str | None = None  # the operator that combines all items
-    argument: ArraySource | None = None  # the one that it replaces
-
-
-class Formula(NamedTuple):
-    """What a function computes, without any value that may change between calls."""
-
-    steps: tuple[Step, ...]
-    returned: tuple[Result, ...]
-    is_tuple: bool
-    assigned: tuple[Result, ...]  # in place
-    fits: tuple[tuple[Shaped, Shaped], ...]  # the first must broadcast to the second
-    faults: Result | None  # a total, for where only the items show that NumPy would raise
+    sees_one_item: bool = True  # as a stencil and the keep of select do
 
 
 class Trace(NamedTuple):
@@ -65,9 +55,14 @@ class Trace(NamedTuple):
 
 
 class Tracer:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], is_weak: bool = False) -> None:
+        """If it `is_weak`, the function is a method, whose instance it does not keep alive."""
+        self._function = weakref.WeakMethod(function) if is_weak else lambda: function
         self._traces: dict[Signature, Trace] = {}
+
+    @property
+    def function(self) -> Any:
+        return self._function()
 
     def trace(self, signature: Signature, args: Sequence[object]) -> tuple[Trace, list[Any]]:
         """A trace that holds for `args`, and its tape's values."""
@@ -78,6 +73,10 @@ class Tracer:
             self._traces.clear()
         trace = self._traces[signature] = _trace(self.function, signature, args)
         return trace, trace.tape.values
+
+
+def argument_labels(unnamed: int, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"argument {n}" for n in (*range(1, unnamed + 1), *map(repr, names)))
 
 
 def plain_scalar(label: str, given: object) -> object:
@@ -97,12 +96,24 @@ def plain_scalar(label: str, given: object) -> object:
 def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[object]) -> Trace:
     unnamed = len(args) - len(signature.names)
     outer_state = OuterState(function)
-    run = Recording(args, outer_state.written, signature.has_double, signature.stencil_rank)
-    stand_ins: list[Any] = []
+    run = Recording(
+        args,
+        argument_labels(unnamed, signature.names),
+        outer_state.written,
+        signature.has_double,
+        signature.stencil_rank,
+        signature.sees_one_item,
+    )
+    stand_ins, arrays = list[Any](), list[Contents]()
     for position, kind in enumerate(signature.kinds):
         if isinstance(kind, ArrayKind):
-            stand_ins.append(argument(run, ArraySource(position), kind.dtype))
-            run.zero_d.update([position] * kind.is_zero_d)
+            shape = Shaped(kind.shape, position if kind.is_list else None)
+            if kind.is_list:
+                run.list_rules[ListRule(position, most=kind.shape[0])] = None
+            array = argument(run, ArraySource(position), kind.dtype, shape, arrays)
+            stand_ins.append(checked(run, array))
+        elif kind is type(None):
+            stand_ins.append(None)
         elif outer_state.needs_numbers:
             stand_ins.append(run.tape.pin(position))
         elif kind in (bool, np.bool_):  # `is True` and `match` need the very object
@@ -120,40 +131,34 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
     if len(out_dtypes) != len(answers):
         raise ValueError(f"the function has {len(answers)} results, and out has {len(out_dtypes)}")
     returned = tuple(_result(run, *pair) for pair in zip(answers, out_dtypes, strict=True))
-    assigned = tuple(_result(run, each, None) for each in _changed(stand_ins))
+    assigned = tuple(each for contents in arrays for each in contents.assignments())
     if not returned and signature.stencil_rank:
         raise TypeError("a stencil must return the new values of its first arguments")
     if not returned and not assigned:
         raise TypeError("the function neither returns anything nor changes an argument in place")
-    faults = None
-    if (is_bad := run.has_negative_power) is not None:
-        bits = is_bad.term.cast(np.dtype(np.uint32)) * LAYOUT.ERROR_BAD_POWER
-        faults = Result(bits.number, is_bad.shape, "max")
     check_masks(run.graph.steps())
-    formula = Formula(run.graph.steps(), returned, is_tuple, assigned, tuple(run.fits), faults)
+    others = tuple(run.faults), tuple(run.intermediates), tuple(run.list_rules)
+    formula = Formula(run.graph.steps(), returned, is_tuple, assigned, *others)
     return Trace(formula, run.tape, outer_state)
 
 
-def _changed(stand_ins: list[Any]) -> list[Argument]:
-    arrays = [each for each in stand_ins if type(each) is Argument]
-    arrays += [
-        field for each in stand_ins if type(each) is StructArgument for field in each.arguments()
-    ]
-    return [array for array in arrays if array.is_changed]
-
-
 def _result(run: Recording, answer: object, out_dtype: DType | None) -> Result:
-    if isinstance(answer, StandIn) and isinstance(answer.held, Total) and answer.run is run:
-        op, items = answer.held
-        if out_dtype is not None and out_dtype != answer.dtype:
-            raise TypeError(f"out has dtype {out_dtype}, and the total for it has {answer.dtype}")
-        return Result(items.term.number, items.shape, op)
+    width = 1
+    if type(answer) is Vectors:
+        answer, width = answer.components, answer.width
     operand = operand_of(run, answer)
-    dtype = dtype_of(operand)
-    if out_dtype is not None and not np.can_cast(dtype, out_dtype, "same_kind"):
-        raise TypeError(
-            f"out has dtype {out_dtype}, and the result for it has {dtype}: cast that with astype"
-        )
-    value: Value = astype(run, operand, dtype if out_dtype is None else out_dtype)
-    source = answer.source if isinstance(answer, Argument) and answer.is_changed else None
-    return Result(value.term.number, value.shape, argument=source)
+    dtype = wanted = dtype_of(operand)
+    if out_dtype is not None:
+        wanted, out_width = dtypes.components_of(out_dtype)
+        if out_width != width or not np.can_cast(dtype, wanted, "same_kind"):
+            own = dtype if width == 1 else f"vectors of {width} {dtype}"
+            raise TypeError(
+                f"out has dtype {dtypes.describe(out_dtype)}, and the result for it has {own}: cast"
+                " that with astype"
+            )
+    if width > 1:
+        vector_dtype(wanted, width)
+    value, source = astype(run, operand, wanted), None
+    if type(answer) is StandIn and answer.part == answer.contents.whole:
+        source = answer.contents.source if answer.contents.assignments() else None
+    return Result(value.term.number, value.shape, source, width)

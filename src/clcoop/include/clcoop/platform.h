@@ -198,6 +198,20 @@ static inline void coop__prefetch_for_core(const global void *address) {
 #endif
 }
 
+// The same for its second level, which suits many lines that are needed a while later.
+static inline void coop__prefetch_ahead(size_t address) {
+#if COOP__NATIVE
+    __builtin_prefetch((const global void *)address, 0, 2);
+#endif
+}
+
+// Keeps the compiler from moving earlier loads down to where their values are used.
+static inline void coop__start_loads(void) {
+#if COOP__NVIDIA
+    __asm__ volatile("" : : : "memory");
+#endif
+}
+
 #include <clcoop/private/platform/atomics.h>
 #include <clcoop/private/platform/floats.h>
 #include <clcoop/private/platform/lanes.h>

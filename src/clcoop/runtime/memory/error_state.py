@@ -35,8 +35,8 @@ _BAD_ARGUMENTS = {  # which an input that was incomplete may explain
     LAYOUT.ERROR_BAD_SEGMENTS: SEGMENTS_RULE + ", and the first that does not is at index {}",
     LAYOUT.ERROR_BAD_KEY: "each key or index must be from 0 to size - 1, and the first that is not"
     " is at index {}",
-    LAYOUT.ERROR_BAD_INDEX: "take had an index out of range: each must be from -n to n - 1, where n"
-    " is the length of x along the axis",
+    LAYOUT.ERROR_BAD_INDEX: "take or a fused function had an index out of range: each must be from"
+    " -n to n - 1, where n is the length of the array along the axis",
     LAYOUT.ERROR_UNEQUAL: "a List was not as long as the keys, or the other list, that it was given"
     " with",
 }

@@ -15,6 +15,7 @@ from clcoop.runtime.dtypes import DType
 Shape = tuple[int, ...]
 MOST_ITEMS = 2**40 - 1  # a count must fit under the stamp in a tile's records
 WORD_BYTES = 16  # the widest load or store
+SECTOR_BYTES = 32  # a write to a part of one is much slower
 LINE_BYTES = 128  # stores that fill whole cache lines are faster
 _OVERLAP_EFFORT = 10**5
 _ORIGIN = np.zeros(1, np.uint8)

@@ -40,12 +40,6 @@ COOP__INLINE void plan_errand(const task *task, errand *errand, global const ite
     errand->stride = quotient(run_items * sizeof(item), run_batches);
 }
 
-COOP__INLINE void hint_at(size_t address) {
-#if COOP__NATIVE // there it may point anywhere; OpenCL's own prefetch is ignored
-    __builtin_prefetch((global const void *)address, 0, 2);
-#endif
-}
-
 // The spots that a stage computes. In the ring they begin on a vector, and may run on into the
 // slot's padding. In an array they must be the very cells, and at least one batch.
 COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
@@ -106,9 +100,9 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
             long end = clamp(last, first + 1, first + max(run, 1) * BATCH_ITEMS);                  \
             for (size_t load = loads.start, store = stores.start; first < end;                     \
                  first += BATCH_ITEMS) {                                                           \
-                hint_at(load);                                                                     \
+                coop__prefetch_ahead(load);                                                        \
                 load += loads.stride;                                                              \
-                hint_at(store);                                                                    \
+                coop__prefetch_ahead(store);                                                       \
                 store += stores.stride;                                                            \
                 SWEEP_BATCH(stage)                                                                 \
             }                                                                                      \

@@ -23,6 +23,7 @@
 #define COOP__TILES_H
 
 #include <clcoop/platform.h>
+#include <clcoop/private/error_state.h>
 
 #define PASS(suffix) COOP__JOIN(COOP__PASS_NAME, suffix)
 #define OP(suffix) COOP__JOIN(COOP__PASS_OP, suffix)
@@ -74,6 +75,22 @@ COOP__INLINE void in_place_barrier(void) {
 #else
 #define DECLARE_GROUP_SCRATCH(name) COOP_LOCAL OP(_group_scratch) *name = 0
 #endif
+
+// `length` is null unless the items are a list's, which may also be too long for the other arrays.
+COOP__INLINE bool has_failed(global const coop__length *length, ulong most) {
+    return length && (length->error.faults || length->total > most);
+}
+
+// The items to work on. A list that has failed counts as empty, and deferred.cl says so.
+COOP__INLINE ulong size_of(global const coop__length *length, ulong most) {
+    if (!length)
+        return most;
+    return has_failed(length, most) ? 0 : length->total;
+}
+
+// A work-item's part of a tile is TILE_ROWS chunks of CHUNK_ITEMS adjacent items.
+#define FOR_EACH_ROW(row) _Pragma("unroll") for (uint row = 0; row < TILE_ROWS; row++)
+#define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < CHUNK_ITEMS; item++)
 
 COOP__INLINE ulong tile_count(ulong size) {
     return (size + TILE_ITEMS - 1) / TILE_ITEMS;

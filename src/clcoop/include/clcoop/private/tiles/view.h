@@ -3,8 +3,6 @@
 #ifndef COOP__TILES_VIEW_H
 #define COOP__TILES_VIEW_H
 
-#include <clcoop/private/error_state.h>
-
 #define VIEW(suffix) COOP__JOIN(COOP__VIEW_NAME, suffix)
 
 // A view is its memory, a byte offset, and a length and a byte stride for each of its _RANK axes,
@@ -14,18 +12,6 @@
 #define TYPED_VIEW_PARAMETERS(type, name)                                                          \
     global char *name, long name##_offset, type##_axes name##_places
 #define VIEW_OF(name) {name + name##_offset, name##_places}
-
-// `length` is null unless the items are a list's, which may also be too long for the other arrays.
-COOP__INLINE bool has_failed(global const coop__length *length, ulong most) {
-    return length && (length->error.faults || length->total > most);
-}
-
-// The items to work on. A list that has failed counts as empty, and deferred.cl says so.
-COOP__INLINE ulong size_of(global const coop__length *length, ulong most) {
-    if (!length)
-        return most;
-    return has_failed(length, most) ? 0 : length->total;
-}
 
 // For one work-item, with what `dirty_faults` of plan.py gave.
 COOP__INLINE void zero_faults(global coop__length *dirty) {
@@ -53,9 +39,7 @@ COOP__INLINE void report_culprit(global coop__length *errors, uint fault, ulong 
 // A chunk is CHUNK_ITEMS adjacent items, moved as one word where the view allows. Each wave takes
 // a contiguous part of the tile, as TILE_ROWS rows of one chunk a lane. So loads and stores are
 // coalesced, and a wave can put its items in order by itself.
-#define FOR_EACH_ROW(row) _Pragma("unroll") for (uint row = 0; row < TILE_ROWS; row++)
-#define FOR_EACH_ITEM(item) _Pragma("unroll") for (uint item = 0; item < CHUNK_ITEMS; item++)
-
+//
 // The place within the tile of this work-item's first item.
 COOP__INLINE uint own_place(void) {
     uint id = (uint)get_local_id(0);

@@ -10,16 +10,23 @@ from clcoop.expr.c_types import HALF
 from clcoop.expr.tracer.graph import BOOL, Term
 from clcoop.expr.tracer.primitives import COMPARISONS, PREDICATES, PRIMITIVES
 from clcoop.expr.tracer.refusals import refusal
+from clcoop.expr.tracer.rules.complex_numbers import COMPLEX_RULES
 
-_SINGLE, _UNSIGNED = np.dtype(np.float32), np.dtype(np.uint64)
+_SINGLE, _INT, _UNSIGNED = np.dtype(np.float32), np.dtype(np.int32), np.dtype(np.uint64)
 Rule = Callable[..., Term]
+RESULTS = {  # what `expand` calls them, for the ufuncs that have two
+    "divmod": ["floor_divide", "remainder"],
+    "modf": ["fraction", "trunc"],
+    "frexp": ["mantissa", "exponent"],
+}
 
 
 def expand(name: str, *operands: Term) -> Term:
     """The ufunc `name`, on operands that have the types of one of its loops."""
     first = operands[0]
     if first.dtype == HALF and name != "nextafter":
-        return round_like(first, expand(name, *(operand.cast(_SINGLE) for operand in operands)))
+        singles = (each.cast(_SINGLE) if each.dtype == HALF else each for each in operands)
+        return round_like(first, expand(name, *singles))
     if name in COMPARISONS and first.dtype != operands[1].dtype:
         return _compare_across_signs(name, *operands)
     if rule := _RULES[first.dtype.kind].get(name) or _FOR_ANY_KIND.get(name):
@@ -98,6 +105,20 @@ def _shift(name: str, a: Term, count: Term) -> Term:
     return fits.choose(a.apply(name, count), emptied)
 
 
+def _size(a: Term) -> Term:
+    """Unsigned, so that the least integer has one."""
+    return abs(a).cast(np.dtype(f"u{a.dtype.itemsize}"))
+
+
+def _gcd(a: Term, b: Term) -> Term:
+    return _size(a).apply("gcd", _size(b)).cast(a.dtype)
+
+
+def _lcm(a: Term, b: Term) -> Term:
+    quotient, _ = _truncated_division(_size(a), _size(a).apply("gcd", _size(b)))
+    return (quotient * _size(b)).cast(a.dtype)
+
+
 # ---- Floats
 
 
@@ -134,36 +155,21 @@ def _scaled(a: Term, numerator: float, denominator: float) -> Term:
     return a * (a.like(numerator) / denominator)
 
 
-# ---- Complex numbers
+def _fraction(a: Term) -> Term:
+    return expand("isinf", a).choose(0, a - a.apply("trunc")).apply("copysign", a)
 
 
-def _complex(like: Term, real: Term, imag: Term) -> Term:
-    return real.apply("complex", imag, dtype=like.dtype)
+def _exponent(a: Term) -> Term:
+    is_usual = expand("isfinite", a) & a.differs(0)
+    return is_usual.choose(a.apply("ilogb", dtype=_INT) + 1, 0)
 
 
-def _complex_multiply(first: Term, second: Term) -> Term:
-    (a, b), (c, d) = first.parts(), second.parts()
-    return _complex(first, a * c - b * d, a * d + b * c)
+def _ldexp(a: Term, exponent: Term) -> Term:
+    """Any larger exponent takes all numbers out of range too."""
+    return a.apply("ldexp", exponent.apply("minimum", 9999).apply("maximum", -9999).cast(_INT))
 
 
-def _complex_divide(first: Term, second: Term) -> Term:
-    """Smith's method, which does not overflow where the divisor's square would."""
-    (a, b), (c, d) = first.parts(), second.parts()
-    is_flat = abs(c) >= abs(d)
-    large, small = is_flat.choose(c, d), is_flat.choose(d, c)
-    ratio = small / large
-    scale = a.like(1) / (large + small * ratio)
-    real = is_flat.choose(a + b * ratio, a * ratio + b) * scale
-    imag = is_flat.choose(b - a * ratio, b * ratio - a) * scale
-    by_zero = _complex(first, a / abs(c), b / abs(c))
-    return second.cast(BOOL).choose(_complex(first, real, imag), by_zero)
-
-
-def _complex_exp(z: Term) -> Term:
-    real, angle = z.parts()
-    root = (real * 0.5).apply("exp")  # the length may overflow where its parts do not
-    imag = angle.equals(0).choose(angle, root * angle.apply("sin") * root)
-    return _complex(z, root * angle.apply("cos") * root, imag)
+# ---- Tables
 
 
 def _of_both_parts(name: str, joined_by: str) -> Rule:
@@ -209,6 +215,8 @@ _FOR_INTEGERS: dict[str, Rule] = {
     "left_shift": lambda a, count: _shift("left_shift", a, count),
     "right_shift": lambda a, count: _shift("right_shift", a, count),
     "sign": _sign,
+    "gcd": _gcd,
+    "lcm": _lcm,
     "bitwise_count": lambda a: abs(a).apply("popcount").cast(np.dtype(np.uint8)),
 }
 _FOR_BOOLS: dict[str, Rule] = {
@@ -226,18 +234,17 @@ _FOR_FLOATS: dict[str, Rule] = {
     "float_power": lambda a, b: a.apply("power", b),
     "sign": _sign,
     "heaviside": _heaviside,
+    "fraction": _fraction,
+    "exponent": _exponent,
+    "mantissa": lambda a: a.apply("ldexp", -_exponent(a)),
+    "ldexp": _ldexp,
     "logaddexp": lambda a, b: _log_add_exp(a, b, "exp", 1),
     "logaddexp2": lambda a, b: _log_add_exp(a, b, "exp2", math.log(2)),
     **_each(("deg2rad", "radians"), lambda a: _scaled(a, math.pi, 180)),
     **_each(("rad2deg", "degrees"), lambda a: _scaled(a, 180, math.pi)),
 }
 _FOR_COMPLEX: dict[str, Rule] = {
-    "multiply": _complex_multiply,
-    "divide": _complex_divide,
-    "reciprocal": lambda z: _complex_divide(z.like(1), z),
-    "conjugate": lambda z: _complex(z, z.parts()[0], -z.parts()[1]),
-    "absolute": lambda z: expand("hypot", *z.parts()),
-    "exp": _complex_exp,
+    **COMPLEX_RULES,
     **{name: _of_both_parts(name, "bitwise_and") for name in ("equal", "isfinite")},
     **{name: _of_both_parts(name, "bitwise_or") for name in ("not_equal", "isnan", "isinf")},
 }

@@ -1,27 +1,20 @@
-"""The NumPy functions that can be traced, other than ufuncs. Each has NumPy's own parameters."""
+"""NumPy's functions that work item by item, other than ufuncs. Each has NumPy's own parameters."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from clcoop.expr.operators import default_dtype
-from clcoop.expr.tracer.expansions import expand
 from clcoop.expr.tracer.graph import BOOL
-from clcoop.expr.tracer.recording import Operand, Recording, Value, common_dtype, dtype_of, shape_of
+from clcoop.expr.tracer.recording import Operand, Recording, common_dtype, dtype_of
 from clcoop.expr.tracer.refusals import refusal
+from clcoop.expr.tracer.rules.expansions import expand
 from clcoop.expr.tracer.scalars import current, settled
-
-
-class Total(NamedTuple):
-    """All items of an array, combined."""
-
-    op: str  # as `reduce` names it
-    items: Value
+from clcoop.expr.tracer.views import Value
 
 
 def astype(run: Recording, x: Operand, dtype: Any, *, copy: bool = True) -> Value:
-    return Value(run.term(x, np.dtype(dtype)), shape_of(x))
+    return Value(run.term(x, np.dtype(dtype)), run.shape_of(x))
 
 
 def _where(run: Recording, condition: Operand, *choices: Operand) -> Value:
@@ -32,7 +25,7 @@ def _where(run: Recording, condition: Operand, *choices: Operand) -> Value:
         )
     dtype = common_dtype(*choices)
     term = run.term(condition, BOOL).choose(*(run.term(choice, dtype) for choice in choices))
-    return Value(term, shape_of(condition, *choices))
+    return Value(term, run.shape_of(condition, *choices))
 
 
 def _clip(
@@ -52,7 +45,7 @@ def _clip(
     term = run.term(a, dtype)
     for name, limit in (("maximum", low), ("minimum", high)):
         term = term if limit is None else expand(name, term, run.term(limit, dtype))
-    return Value(term, shape_of(a, low, high))
+    return Value(term, run.shape_of(a, low, high))
 
 
 def _round(run: Recording, a: Value, decimals: Operand = 0) -> Value:
@@ -109,7 +102,7 @@ def _nan_to_num(
 
 
 def _full_like(run: Recording, a: Value, fill_value: Operand, dtype: Any = None) -> Value:
-    run.fits.append((shape_of(fill_value), a.shape))
+    run.check_fit(run.shape_of(fill_value), a.shape, "the array that it fills")
     return Value(run.term(fill_value, a.term.dtype if dtype is None else np.dtype(dtype)), a.shape)
 
 
@@ -122,32 +115,14 @@ def _angle(run: Recording, z: Value) -> Value:
     return run.ufunc(np.arctan2, imag, real)
 
 
-def _total(op: str, of_truths: bool = False) -> Callable[..., Total]:
-    def total(run: Recording, a: Value, axis: None = None, dtype: Any = None) -> Total:
-        if a.term.dtype.kind == "c" and op in ("min", "max"):
-            raise refusal(f"complex numbers have no {op} here: take np.abs or a part first")
-        items = astype(run, a, BOOL) if of_truths else a
-        wanted = default_dtype(op, items.term.dtype) if dtype is None else dtype
-        return Total(op, astype(run, items, wanted))
-
-    return total
-
-
-def _truth_total(op: str) -> Callable[..., Total]:
-    return lambda run, a, axis=None: _total(op, of_truths=True)(run, a, axis, BOOL)
+def _sinc(run: Recording, x: Value) -> Value:
+    angle = run.ufunc(np.multiply, np.pi, x)
+    ratio = run.ufunc(np.divide, run.ufunc(np.sin, angle), angle)
+    return _where(run, angle, ratio, 1)
 
 
 # By NumPy's name, which is also that of the method, where arrays have one.
-TOTALS = {
-    "sum": _total("add"),
-    "prod": _total("mul"),
-    **dict.fromkeys(("min", "amin"), _total("min")),
-    **dict.fromkeys(("max", "amax"), _total("max")),
-    "count_nonzero": _total("add", of_truths=True),
-    "any": _truth_total("add"),
-    "all": _truth_total("mul"),
-}
-FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
+FUNCTIONS: dict[str, Callable[..., Value]] = {
     "astype": astype,
     "copy": lambda run, a: a,
     "where": _where,
@@ -165,5 +140,5 @@ FUNCTIONS: dict[str, Callable[..., Value | Total]] = {
     "real": _part(0),
     "imag": _part(1),
     "angle": _angle,
-    **TOTALS,
+    "sinc": _sinc,
 }

@@ -1,0 +1,1 @@
+"""Private: what a traced function gets in place of arrays."""

@@ -1,0 +1,1 @@
+"""Private: NumPy's ufuncs and functions, in terms of a graph's steps."""
