@@ -205,7 +205,7 @@ class Jobs:
 
 
 def main() -> None:
-    options = report.table_options(__doc__, ("kernels", "calls", "ops"))
+    options = report.table_parser(__doc__, ("kernels", "calls", "ops")).parse_args()
     queue = clcoop.default_queue()
     report.print_device(queue)
     op_power = options.power or report.full_power(queue)

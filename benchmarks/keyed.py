@@ -221,7 +221,7 @@ def contenders(queue: cl.CommandQueue, arrays: Any, row: Row) -> list[Contender]
 
 def main() -> None:
     tables = ("counts", "histograms", "scatters", "segments", "axes", "groups")
-    options = report.table_options(__doc__, tables)
+    options = report.table_parser(__doc__, tables).parse_args()
 
     queue = clcoop.default_queue()
     report.print_device(queue)

@@ -44,12 +44,12 @@ def plain_kernel(kernel: clcoop.Kernel) -> Any:
     return kernel._bare.kernel
 
 
-def table_options(description: str | None, tables: Sequence[str]) -> argparse.Namespace:
+def table_parser(description: str | None, tables: Sequence[str]) -> argparse.ArgumentParser:
     """The command line of a benchmark that has several tables of one size."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--power", type=int, help="the size, as a power of two")
-    return parser.parse_args()
+    return parser
 
 
 def print_device(queue: cl.CommandQueue) -> None:

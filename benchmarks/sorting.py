@@ -194,7 +194,7 @@ def print_first_call(queue: cl.CommandQueue, size: int) -> None:
 
 def main() -> None:
     tables = ("keys", "sizes", "segments", "others")
-    options = report.table_options(__doc__, tables)
+    options = report.table_parser(__doc__, tables).parse_args()
 
     queue = clcoop.default_queue()
     report.print_device(queue)
