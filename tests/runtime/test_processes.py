@@ -31,14 +31,16 @@ def all_are_right():
 
 assert all_are_right()
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-sys.unraisablehook = lambda error: signal.setitimer(signal.ITIMER_REAL, 1e-4)  # in a finalizer
+dropped = []  # Python drops an interrupt in a finalizer, and would drop one in a hook's own code
+sys.unraisablehook = dropped.append
 for _ in range(1500):
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 6e-4))
-        while True:
+        while KeyboardInterrupt not in [error.exc_type for error in dropped]:
             assert all_are_right()
     except KeyboardInterrupt:
         pass
+    dropped.clear()
     answers = []
     other = threading.Thread(target=lambda: answers.append(all_are_right()), daemon=True)
     other.start()
