@@ -9,6 +9,7 @@ from clcoop import fuse
 from clcoop.algorithms.fuse.fuse import traffic_of
 
 variety, large = pytest.mark.variety, pytest.mark.large
+LONG_ROWS = [(1540, "f4"), (3002, "f4"), (16_383, "f4"), (2049, "c8")]  # with each width of chunk
 
 
 @fuse
@@ -48,6 +49,25 @@ def test_softmax_and_layer_norm(queue, guarded, length):
         )
     assert softmax(x, out=x) is x
     close(x, softmax.__wrapped__(host))
+
+
+@variety
+@pytest.mark.parametrize(
+    ("length", "code"), [(1001, "f4"), *[pytest.param(*each, marks=large) for each in LONG_ROWS]]
+)
+def test_equal_rows_give_equal_bits_wherever_they_start(queue, guarded, length, code):
+    @fuse
+    def shares(x):
+        return x / x.sum(1, keepdims=True), abs(x).argmax(1), x.var(1)
+
+    host = np.tile(np.exp(normal(length)), (3 if is_simulator(queue.device) else 35, 1))
+    host = host.astype(code)
+    for result, expected in zip(
+        shares(host, allocator=guarded), shares.__wrapped__(host), strict=True
+    ):
+        rows = result.get()
+        np.testing.assert_allclose(rows, expected, 30 * np.finfo(code).eps)
+        assert (rows == rows[0]).all()
 
 
 @pytest.mark.host

@@ -34,6 +34,7 @@ _USUAL_ITEMS = 24  # of a team's member at most, unless the row needs more
 _LEAST_RUN = 16  # the adjacent items that a team loads at once
 _LONGEST_STAGED = 96  # in items, if they do not come in wider chunks
 _STAGE_BYTES = 24 * 1024
+_LEAST_LEAD_TEAM = 64  # a single wave stores the same items with any lead
 
 
 def _layout(job: Job) -> Layout:
@@ -88,6 +89,7 @@ def launcher(target: Target, job: Job, layout: Layout | None = None) -> Launcher
         "TEAM_SIZE": team_size,
         "TURNS": turns,
         "LEVELS": max(job.work.row_totals().values(), default=-1) + 1,
+        **_lead(job, layout, tiling, team_size),
     }
     entry = Path(__file__).with_suffix(".cl")
     kernel = build_plain(target, entry, tiling, {}, settings, generated(form))["map_rows"]
@@ -121,6 +123,16 @@ def _teams(target: Target, job: Job, layout: Layout) -> tuple[TileShape, int, li
         return tiling, team_size, accesses
     least = min(power_below(length // chunk_items), _LEAST_RUN // chunk_items)
     return *shared(max(team_size, least)), accesses
+
+
+def _lead(job: Job, layout: Layout, tiling: TileShape, team_size: int) -> dict[str, int]:
+    """The first output whose rows split sectors, and the bytes of its chunks, or 0 for none."""
+    for number, each in enumerate(layout.arrays[len(job.inputs) :], len(job.inputs)):
+        steps = (each.view.misalignment, *each.strides[layout.inner_rank :])
+        splits = layout.is_dense(each) and any(step % SECTOR_BYTES for step in steps)
+        if splits and team_size >= _LEAST_LEAD_TEAM:
+            return {"LEAD_ARRAY": number, "LEAD_BYTES": tiling.chunk_items * each.item_bytes}
+    return {"LEAD_BYTES": 0}
 
 
 def _turns(tiling: TileShape) -> int:

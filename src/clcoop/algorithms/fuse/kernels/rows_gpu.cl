@@ -60,6 +60,16 @@ COOP__INLINE uint row_of(uint team) {
 #endif
 }
 
+// Stores that split sectors are slow. So where a row starts `lead` chunks into a cache line, the
+// team's first member is its work-item `lead`. All waves but one then store whole lines.
+COOP__INLINE uint lead_of(const chunk_place *place) {
+#if LEAD_BYTES
+    return (uint)place->rows[LEAD_ARRAY] % COOP_LINE_BYTES / LEAD_BYTES;
+#else
+    return 0;
+#endif
+}
+
 // ---- A team's totals
 
 // The word of the work-item `source`.
@@ -76,12 +86,15 @@ COOP__INLINE uint word_of(COOP_LOCAL uint *words, uint word, uint source) {
 #define WAVES_FIT_LANES (TEAM_SIZE <= WAVE_SIZE * WAVE_SIZE)
 #define PAIRING_BIT(bit) (WAVES_FIT_LANES & (bit >= WAVE_SIZE) ? bit / WAVE_SIZE : bit)
 
-// Returns the partner's word. It may first replace its own.
-COOP__INLINE uint pair_up(COOP_LOCAL uint *words, uint *own, uint bit) {
-    uint id = (uint)get_local_id(0);
+// Returns the partner's word. It may first replace its own. The lead is undone at the start, so
+// that a total's rounding does not depend on where its row lies.
+COOP__INLINE uint pair_up(COOP_LOCAL uint *words, uint *own, uint bit, uint lead) {
+    uint id = (uint)get_local_id(0), first = id / TEAM_SIZE * TEAM_SIZE;
+    if ((LEAD_BYTES > 0) & (bit == 1))
+        *own = word_of(words, *own, first + (id + lead) % TEAM_SIZE);
     if (WAVES_FIT_LANES & (bit == WAVE_SIZE)) {
         uint wave = id % (TEAM_SIZE / bit); // any of its lanes will do, so take one in another bank
-        *own = word_of(words, *own, id / TEAM_SIZE * TEAM_SIZE + wave * WAVE_SIZE + wave);
+        *own = word_of(words, *own, first + wave * WAVE_SIZE + wave);
     }
     if (PAIRING_BIT(bit) < WAVE_SIZE)
         return coop_lane_shuffle(*own, coop_lane_id() ^ PAIRING_BIT(bit));
@@ -98,14 +111,14 @@ COOP__INLINE uint pair_up(COOP_LOCAL uint *words, uint *own, uint bit) {
         one.item = own.name;                                                                       \
         _Pragma("unroll") for (uint bit = 1; bit < TEAM_SIZE; bit *= 2) {                          \
             _Pragma("unroll") for (uint word = 0; word < sizeof(one.words) / 4; word++)            \
-                other.words[word] = pair_up(swapped, one.words + word, bit);                       \
+                other.words[word] = pair_up(swapped, one.words + word, bit, lead);                 \
             one.item = get_local_id(0) & PAIRING_BIT(bit) ? name##_combine(other.item, one.item)   \
                                                           : name##_combine(one.item, other.item);  \
         }                                                                                          \
         known->name = one.item;                                                                    \
     }
 
-COOP__INLINE void share_totals(COOP_LOCAL uint *swapped, int level, fused_totals own,
+COOP__INLINE void share_totals(COOP_LOCAL uint *swapped, int level, uint lead, fused_totals own,
                                fused_totals *known) {
     FOR_EACH_TOTAL(SHARE_TOTAL);
 }
@@ -201,7 +214,8 @@ COOP__INLINE void prefetch_later_row(const fuse_job *job, ulong row) {
 COOP__INLINE void take_row(const fuse_job *job, COOP_LOCAL fuse_stage *stage,
                            COOP_LOCAL uint *swapped, ulong first_row, uint own) {
     chunk_place place = row_at(job, INNER_RANK, first_row + own);
-    place.first = (uint)get_local_id(0) % TEAM_SIZE * CHUNK_ITEMS;
+    uint lead = lead_of(&place);
+    place.first = ((uint)get_local_id(0) - lead) % TEAM_SIZE * CHUNK_ITEMS;
     place.row_items = first_row + own < job->row_count ? job->row_items : 0;
     place.stage = stage;
     place.slot = own * (uint)job->row_items + place.first;
@@ -211,7 +225,7 @@ COOP__INLINE void take_row(const fuse_job *job, COOP_LOCAL fuse_stage *stage,
     load_chunks(job, place, 0, TILE_ROWS, true, chunks);
     prefetch_later_row(job, first_row);
     FOR_EACH_LEVEL (level)
-        share_totals(swapped, level, compute_all(job, place, &known, chunks), &known);
+        share_totals(swapped, level, lead, compute_all(job, place, &known, chunks), &known);
     extra_barrier();
     compute_all(job, place, &known, chunks);
     store_all(job, place, chunks);
