@@ -55,7 +55,7 @@ def test_softmax_and_layer_norm(queue, guarded, length):
 @pytest.mark.parametrize(
     ("length", "code"), [(1001, "f4"), *[pytest.param(*each, marks=large) for each in LONG_ROWS]]
 )
-def test_equal_rows_give_equal_bits_wherever_they_start(queue, guarded, length, code):
+def test_equal_rows_that_split_sectors_give_equal_bits(queue, guarded, length, code):
     @fuse
     def shares(x):
         return x / x.sum(1, keepdims=True), abs(x).argmax(1), x.var(1)

@@ -34,7 +34,7 @@ _USUAL_ITEMS = 24  # of a team's member at most, unless the row needs more
 _LEAST_RUN = 16  # the adjacent items that a team loads at once
 _LONGEST_STAGED = 96  # in items, if they do not come in wider chunks
 _STAGE_BYTES = 24 * 1024
-_LEAST_LEAD_TEAM = 64  # a single wave stores the same items with any lead
+_LEAST_LEAD_TEAM = 64  # a single wave of 32 stores the same items with any lead
 
 
 def _layout(job: Job) -> Layout:
@@ -126,7 +126,7 @@ def _teams(target: Target, job: Job, layout: Layout) -> tuple[TileShape, int, li
 
 
 def _lead(job: Job, layout: Layout, tiling: TileShape, team_size: int) -> dict[str, int]:
-    """The first output whose rows split sectors, and the bytes of its chunks, or 0 for none."""
+    """The first output whose rows are known to split sectors, and its chunks' bytes, or 0."""
     for number, each in enumerate(layout.arrays[len(job.inputs) :], len(job.inputs)):
         steps = (each.view.misalignment, *each.strides[layout.inner_rank :])
         splits = layout.is_dense(each) and any(step % SECTOR_BYTES for step in steps)

@@ -60,8 +60,8 @@ COOP__INLINE uint row_of(uint team) {
 #endif
 }
 
-// Stores that split sectors are slow. So where a row starts `lead` chunks into a cache line, the
-// team's first member is its work-item `lead`. All waves but one then store whole lines.
+// Stores that split sectors are slow. So where a row of LEAD_ARRAY starts `lead` chunks into a
+// cache line, the members rotate by as many work-items. All waves but one then store whole sectors.
 COOP__INLINE uint lead_of(const chunk_place *place) {
 #if LEAD_BYTES
     return (uint)place->rows[LEAD_ARRAY] % COOP_LINE_BYTES / LEAD_BYTES;
@@ -84,10 +84,10 @@ COOP__INLINE uint word_of(COOP_LOCAL uint *words, uint word, uint source) {
 // Members pair up by each bit of their numbers in turn. Once the waves have their totals, each
 // takes those of all into its lanes, if they fit, and the pairs are again within the wave.
 #define WAVES_FIT_LANES (TEAM_SIZE <= WAVE_SIZE * WAVE_SIZE)
-#define PAIRING_BIT(bit) (WAVES_FIT_LANES & (bit >= WAVE_SIZE) ? bit / WAVE_SIZE : bit)
+#define PAIRING_BIT(bit) ((WAVES_FIT_LANES & (bit >= WAVE_SIZE)) ? bit / WAVE_SIZE : bit)
 
-// Returns the partner's word. It may first replace its own. The lead is undone at the start, so
-// that a total's rounding does not depend on where its row lies.
+// Returns the partner's word. It may first replace its own. Before the first pairing the words
+// rotate back, so that the lead does not change a total's rounding.
 COOP__INLINE uint pair_up(COOP_LOCAL uint *words, uint *own, uint bit, uint lead) {
     uint id = (uint)get_local_id(0), first = id / TEAM_SIZE * TEAM_SIZE;
     if ((LEAD_BYTES > 0) & (bit == 1))
@@ -112,8 +112,9 @@ COOP__INLINE uint pair_up(COOP_LOCAL uint *words, uint *own, uint bit, uint lead
         _Pragma("unroll") for (uint bit = 1; bit < TEAM_SIZE; bit *= 2) {                          \
             _Pragma("unroll") for (uint word = 0; word < sizeof(one.words) / 4; word++)            \
                 other.words[word] = pair_up(swapped, one.words + word, bit, lead);                 \
-            one.item = get_local_id(0) & PAIRING_BIT(bit) ? name##_combine(other.item, one.item)   \
-                                                          : name##_combine(one.item, other.item);  \
+            one.item = (get_local_id(0) & PAIRING_BIT(bit))                                        \
+                           ? name##_combine(other.item, one.item)                                  \
+                           : name##_combine(one.item, other.item);                                 \
         }                                                                                          \
         known->name = one.item;                                                                    \
     }
