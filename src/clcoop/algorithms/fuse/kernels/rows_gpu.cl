@@ -166,7 +166,7 @@ COOP__INLINE void load_chunks(const fuse_job *job, chunk_place first, uint start
 #define ADD_IF_THERE(name, number, access) running.name = is_there ? more.name : running.name;
 
 COOP__INLINE fused_totals compute_all(const fuse_job *job, chunk_place first,
-                                      const fused_totals *known, held_chunk *chunks) {
+                                      const fused_totals *known, held_chunk *chunks, bool stores) {
     running_totals running;
     start_totals(&running);
     FOR_EACH_ROW (row) {
@@ -174,6 +174,8 @@ COOP__INLINE fused_totals compute_all(const fuse_job *job, chunk_place first,
         if (row % CHUNKS_AT_ONCE == 0)
             load_chunks(job, first, row, CHUNKS_AT_ONCE, false, chunks);
         compute_chunk(job, known, chunks + row);
+        if (stores & has_chunk(&place, row))
+            store_whole(job, &place, chunks + row);
         running_totals more = running;
         add_chunk(&more, chunks + row);
         bool is_there = (row < TILE_ROWS - 1) | has_chunk(&place, row);
@@ -190,8 +192,11 @@ COOP__INLINE void store_all(const fuse_job *job, chunk_place first, const held_c
     }
 }
 
-// A group that holds long rows has its compute unit almost to itself, and no loads under way while
-// it computes. So it has the cache fetch a later group's.
+// A group that holds long rows has its compute unit almost to itself, and nothing under way while
+// it computes. So it has the cache fetch a later group's row. With wide chunks it also stores each
+// as soon as it can; narrow ones are faster if they are stored together.
+#define HAS_LONG_ROWS (TEAM_SIZE >= 256)
+#define STORES_EARLY (HAS_LONG_ROWS & (CHUNK_ITEMS > 2))
 #define PREFETCH_ROW(name, number, access)                                                         \
     if ((INNER_RANK == 1) & (name##_ACROSS != 0) &                                                 \
         (job->layout.strides[number][0] == sizeof(name##_stored))) {                               \
@@ -203,7 +208,7 @@ COOP__INLINE void store_all(const fuse_job *job, chunk_place first, const held_c
     }
 
 COOP__INLINE void prefetch_later_row(const fuse_job *job, ulong row) {
-#if PREFETCH_TILES > 0 && TEAM_SIZE >= 256
+#if PREFETCH_TILES > 0 && HAS_LONG_ROWS
     if (row + PREFETCH_TILES >= job->row_count)
         return;
     const chunk_place later = row_at(job, INNER_RANK, row + PREFETCH_TILES);
@@ -226,10 +231,11 @@ COOP__INLINE void take_row(const fuse_job *job, COOP_LOCAL fuse_stage *stage,
     load_chunks(job, place, 0, TILE_ROWS, true, chunks);
     prefetch_later_row(job, first_row);
     FOR_EACH_LEVEL (level)
-        share_totals(swapped, level, lead, compute_all(job, place, &known, chunks), &known);
+        share_totals(swapped, level, lead, compute_all(job, place, &known, chunks, false), &known);
     extra_barrier();
-    compute_all(job, place, &known, chunks);
-    store_all(job, place, chunks);
+    compute_all(job, place, &known, chunks, STORES_EARLY);
+    if (!STORES_EARLY)
+        store_all(job, place, chunks);
 }
 
 TILE_KERNEL map_rows(FUSE_PARAMETERS, ulong own_rows) {
