@@ -20,7 +20,7 @@ import clcoop
 from clcoop.measure.contest import Contender, Items, spoil
 from clcoop.runtime.device import paths
 
-ROW_LENGTHS = (8, 9, 17, 24, 33, 65, 100, 257, 1001, 1024, 4097, 10_000, 16_383, 16_384)
+ROW_LENGTHS = (8, 9, 17, 24, 33, 65, 95, 100, 257, 1001, 1024, 4097, 10_000, 12_292, 16_383, 16_384)
 CHECKED_ROWS = 70  # at each end and in the middle
 Shape = tuple[int, ...]
 Function = Callable[..., Any]
