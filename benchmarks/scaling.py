@@ -55,8 +55,8 @@ def measure(function: Any, shape: tuple[int, ...], steps: int, comm: Any) -> dic
         return float(max(comm.allgather(own)))
 
     ways = {
-        "one rank": lambda: stencil(u, steps=steps) if comm.rank == 0 else None,
-        "apart": lambda: stencil(u, steps=steps),
+        "one rank": lambda: stencil(u, steps=steps, partition=False) if comm.rank == 0 else None,
+        "apart": lambda: stencil(u, steps=steps, partition=False),
         "together": lambda: stencil(u, steps=steps, partition=parts),
     }
     rounds = [[seconds(way) for way in ways.values()] for _ in range(1 + _ROUNDS)][1:]

@@ -26,18 +26,21 @@ def uneven(length, shortest):
     return None if others is None else [shortest, *map(len, others)]
 
 
-def compare(function, fields, others=(), *, boundary, lengths=None, probes=(), **options):
-    """Coefficients with the grid's first axis are split, and the others passed whole."""
+def compare(function, fields, others=(), *, boundary, probes=(), **options):
+    """Coefficients are split along the axes that they have."""
     stencil = clcoop.stencil(function, boundary=boundary, fill=fill_for(boundary))
-    parts = clcoop.Partition(fields[0].shape, lengths=lengths, queue=options.pop("queue", None))
+    cuts = {name: options.pop(name, None) for name in ("dims", "lengths", "queue")}
+    parts = clcoop.Partition(fields[0].shape, **cuts)
+    slices = parts.slice if cuts["dims"] else (parts.slice, *[slice(None)] * (fields[0].ndim - 1))
 
     def own(arg):
-        is_split = np.ndim(arg) == fields[0].ndim and len(arg) > 1
-        return arg[parts.slice] if is_split else arg
+        pairs = zip(np.shape(arg)[::-1], slices[::-1], strict=False)
+        key = [each if length > 1 else slice(None) for length, each in pairs]
+        return arg[tuple(key[::-1])] if key else arg
 
     expected = stencil(*fields, *others, probes=probes, queue=parts.queue, **options)
     records = [probe.get() for probe in probes]
-    given = [upload(parts.queue, field[parts.slice]) for field in fields]
+    given = [upload(parts.queue, field[parts.slice].copy()) for field in fields]
     results = stencil(*given, *map(own, others), probes=probes, partition=parts, **options)
     if len(fields) == 1:
         results, expected = [results], [expected]
@@ -84,6 +87,47 @@ def points():
     compare(heat, [noise((47, 12))], [0.2], boundary="periodic", **options)
 
 
+def columns():
+    queue = clcoop.default_queue()
+    mode = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    queue = cl.CommandQueue(queue.context, properties=queue.device.queue_properties & mode)
+    options = {"dims": (1, RANKS), "steps": 9, "depth": 2, "queue": queue}
+    compare(heat, [noise((12, 47))], [0.2], boundary="periodic", **options)
+
+
+def corners_of_cuts():
+    """With four ranks, each has one neighbour across all four corners."""
+
+    def spread(u, k, rows, columns):
+        return (corners(2)(u) + u[1, 1] * k[-1, 1] * rows[1, 0] * columns[0, -1]) / 2
+
+    shape = (23, 27)
+    others = [noise(shape, seed=1), noise((23, 1), seed=2), noise(27, seed=3)]
+    every_cell = np.argwhere(np.ones(shape))
+    options = {
+        "steps": 5,
+        "sources": clcoop.Source(every_cell, noise((5, len(every_cell)))),
+        "probes": [clcoop.Probe(every_cell)],
+    }
+    for boundary in ("periodic", (("reflect", "constant"), ("fixed", "symmetric"))):
+        compare(spread, [noise(shape)], others, boundary=boundary, dims=(0, 0), depth=2, **options)
+    uneven_columns = {"dims": (1, RANKS), "lengths": [None, uneven(27, 5)]}
+    compare(spread, [noise(shape)], others, boundary="periodic", **uneven_columns, **options)
+
+    parts = clcoop.Partition(shape, dims=(0, 0))
+    part = parts.scatter(others[0] if parts.rank == 0 else None)
+    np.testing.assert_array_equal(part.get(), others[0][parts.slice], strict=True)
+    if (whole := parts.gather(part)) is not None:
+        np.testing.assert_array_equal(whole, others[0], strict=True)
+
+
+def three_axes():
+    function = lopsided([(-1, -1, -1), (1, 1, 1), (1, -1, 0), (0, 1, -1)])
+    for dims in ((0, 0, 0), (1, 0, 0)):
+        options = {"boundary": "periodic", "steps": 5, "depth": 2, "dims": dims}
+        compare(function, [noise((12, 11, 21))], **options)
+
+
 def calls():
     whole, parts = noise((41, 16)), clcoop.Partition((41, 16))
     stencil, last = clcoop.stencil(heat), RANKS - 1
@@ -126,12 +170,16 @@ def random_cases(count):
             random.choice(rules, 2).tolist() if random.random() < 0.7 else "periodic"
             for _ in range(rank)
         ]
-        lengths = (
-            8 * depth + 1 + random.integers(0, 2, RANKS) * random.integers(0, 9, RANKS)
-        ).tolist()
-        shape = (sum(lengths), *random.integers(5, 20, rank - 1).tolist())
-        fields = [noise(shape, seed=seed) for seed in (0, 1)]
-        compare(staged, fields, boundary=sides, steps=7, lengths=lengths, depth=depth)
+        dims = np.ones(rank, int)
+        for factor in filter((1).__ne__, MPI.Compute_dims(RANKS, 3)):
+            dims[random.integers(rank)] *= factor
+        lengths = [
+            (8 * depth + 1 + random.integers(0, 2, ranks) * random.integers(0, 9, ranks)).tolist()
+            for ranks in dims
+        ]
+        fields = [noise(tuple(map(sum, lengths)), seed=seed) for seed in (0, 1)]
+        cuts = {"dims": dims.tolist(), "lengths": lengths}
+        compare(staged, fields, boundary=sides, steps=7, depth=depth, **cuts)
 
 
 device = clcoop.Partition(RANKS).queue.device

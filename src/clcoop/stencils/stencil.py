@@ -1,8 +1,9 @@
 """``stencil``. expr/tracer traces the function, choice.py picks a tiling, and run.py runs it."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 import pyopencl as cl
@@ -10,6 +11,7 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.fuse.fuse import Out, outs_of
 from clcoop.dispatch.operands import check_view, queue_among, upload
+from clcoop.dispatch.parts import checked_partition
 from clcoop.dispatch.tracing import Traced, traceable
 from clcoop.dispatch.workspace import Workspace, workspace_of
 from clcoop.expr.tracer.refusals import is_tracing, refusal
@@ -19,7 +21,7 @@ from clcoop.runtime.memory.allocation import check_array
 from clcoop.runtime.memory.pools import Allocator, check_allocator
 from clcoop.stencils.definition import Definition, plan_one_pass
 from clcoop.stencils.job import Job, Request
-from clcoop.stencils.mpi.partition import Partition
+from clcoop.stencils.mpi.partition import PART_SHAPES, Partition
 from clcoop.stencils.mpi.partition_run import run_on_parts
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.planning.boundaries import Boundary, Fill, parse_boundary, parse_fill
@@ -50,7 +52,7 @@ class Stencil(Traced):
         probes: Probe | Iterable[Probe] | None = None,
         depth: int | None = None,
         progress: bool | Report = False,
-        partition: Partition | None = None,
+        partition: Partition | Literal[False] | None = None,
         out: Out = None,
         queue: cl.CommandQueue | None = None,
         allocator: Allocator | None = None,
@@ -63,11 +65,16 @@ class Stencil(Traced):
         `progress` is True for a bar, or a function of the steps done and their total.
         Ctrl-C raises `Interrupted`, which holds the fields so far.
         With a `partition`, all ranks make the call, each with its own part of the arrays.
+        Without one, a field that is shaped like a part gets a RuntimeWarning, unless it is False.
         Other keywords go to the function, as in ``heat(u, rate=0.1, steps=100)``.
         """
         definition = self._definition
         if named:
             definition, args = definition.for_keywords(args, named)
+        if partition is False:
+            partition = None
+        elif PART_SHAPES and partition is None and args:
+            _warn_if_part(args[0])
         is_plain = sources is None and probes is None and partition is None and progress is False
         if is_plain and _may_be_one_pass(args, steps, depth):
             wait_for = None if wait_for is None else event_list(wait_for)
@@ -79,8 +86,8 @@ class Stencil(Traced):
             )
             if answer is not NotImplemented:
                 return answer
-        if partition is not None and not isinstance(partition, Partition):
-            raise TypeError(f"partition must be a clcoop.Partition, not {type(partition).__name__}")
+        if partition is not None:
+            checked_partition(partition)
 
         def checked() -> Request:
             count = whole_number("steps", steps, 0, _MOST_STEPS)
@@ -138,6 +145,18 @@ def _job(
     for each in (*job.fields, *job.coefficients):
         check_array(each)
     return job
+
+
+def _warn_if_part(field: object) -> None:
+    """Only its shape can tell, since ``whole[partition.slice]`` is a plain NumPy array."""
+    if isinstance(field, (cla.Array, np.ndarray)) and field.shape in [*PART_SHAPES.values()]:
+        warnings.warn(
+            f"the field has the shape of this rank's part of a Partition, {field.shape}, and is"
+            " stepped as a whole grid, without its neighbours: pass that as partition=, or"
+            " partition=False if it is a whole grid",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bool:

@@ -7,19 +7,24 @@ import functools
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from clcoop.errors import BuildError, DeviceError, Error
+from clcoop.errors import BuildError, CapacityError, DeviceError, Error, SyncTimeout
 
 Result = TypeVar("Result")
 
-_SHARED_KINDS = (TypeError, ValueError, BuildError, DeviceError)  # others are passed on as Error
+# Others are passed on as Error.
+_SHARED_KINDS = (
+    *(TypeError, ValueError, IndexError),
+    *(BuildError, CapacityError, DeviceError, SyncTimeout),
+)
 _EAGER_SECONDS, _LONGEST_NAP = 2e-4, 1e-3
 _NAP_SHARE = 0.05  # of the wait so far
+_BUSY_NAP_SHARE, _LONGEST_BUSY_NAP = 1, 4e-3
 _FORWARDING_SECONDS = 0.2  # for the launcher to pass a message on, before it kills the ranks
 _communicators: list["Communicator"] = []
 
@@ -111,23 +116,18 @@ class Communicator:
             _abort(Error, error, None)
 
 
-def check_alike(notes: Sequence[dict[str, object]]) -> None:
-    """Refuse terms on which the ranks differ."""
-    for rank, note in enumerate(notes):
-        for name, value in note.items():
-            if value != (first := notes[0][name]):
-                values = "" if isinstance(value, bytes) else f": {first} against {value}"
-                raise ValueError(f"ranks 0 and {rank} must agree on {name}, and do not{values}")
-
-
-def wait_for_all(requests: list[Any]) -> None:
+def wait_for_all(requests: list[Any], is_busy: Callable[[], bool] = lambda: False) -> None:
     """MPI's own wait would spin, on a core that a CPU device may need. But messages move only while
-    MPI is called, so this sleeps only when none has arrived for a while."""
+    MPI is called, so this sleeps only when none has arrived for a while. While the device `is_busy`
+    there is no hurry, and each look takes time from it."""
     latest = time.perf_counter()
     while (completed := mpi().Request.Testsome(requests)) is not None:
+        waited = time.perf_counter() - latest
         if completed:
-            latest = time.perf_counter()
-        elif (waited := time.perf_counter() - latest) > _EAGER_SECONDS:
+            latest += waited
+        elif is_busy():
+            time.sleep(min(max(waited * _BUSY_NAP_SHARE, _EAGER_SECONDS), _LONGEST_BUSY_NAP))
+        elif waited > _EAGER_SECONDS:
             time.sleep(min(waited * _NAP_SHARE, _LONGEST_NAP))
 
 

@@ -1,142 +1,152 @@
 """The boundary fix-up: puts right the cuts of one rank's part, pass by pass.
 
-A pass first runs on the part alone, as if its cuts were fixed sides. That spoils `halo` planes at
-each: the steps of the pass times the reach of one. Meanwhile the neighbours' planes arrive in a
-small second grid, the strips, which has three halos' planes for each cut:
+A pass first runs on the part alone, as if its cuts were fixed sides. That spoils a halo's width at
+each: the steps of the pass times the reach of one. Meanwhile the neighbours' cells arrive. Each
+axis that is cut has a small second grid, the strips, which is three halos wide for each cut:
 
     the lower neighbour's | own, to mend | own || own | own, to mend | the upper neighbour's
 
-The same pass on the strips leaves the middle third of each right, and that is copied back.
+The same pass on the strips leaves the middle third of each right, and that is copied back. The
+strips of an axis also reach into the halos of all earlier axes. So they mend the edges and corners
+that those axes' strips, which come first, have left spoilt.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
 
 import pyopencl as cl
-import pyopencl.array as cla
 
-from clcoop.expr.tracer.stages import AXES
-from clcoop.runtime.launch import commands
-from clcoop.stencils.job import Fields, Job, Request, problem_of
-from clcoop.stencils.mpi.halo_exchange import Crossing
-from clcoop.stencils.mpi.partition import Partition
-from clcoop.stencils.mpi.partition_points import LocalPoints, Stretch
-from clcoop.stencils.planning.boundaries import Sides
-from clcoop.stencils.planning.tiling import Tiling, Trim
-from clcoop.stencils.run import copy_array
+from clcoop.stencils.job import Fields
+from clcoop.stencils.mpi.boxes import Block, Box, Copies, Place, Window, replaced, shape_of
+from clcoop.stencils.mpi.halo_exchange import Swap
+from clcoop.stencils.mpi.part import CUT, Part
+from clcoop.stencils.mpi.partition_points import LocalPoints
+from clcoop.stencils.planning.tiling import Trim
 from clcoop.stencils.stepper import Stepper, new_array
 
-CUT = "fixed"
+
+def _new_block(part: Part, box: Box, models: Fields) -> Block:
+    return Block([new_array(part.request, shape_of(box), each.dtype) for each in models])
 
 
-class Cut(NamedTuple):
-    crossing: Crossing
-    # The first plane of each stretch: in the part, and in the strips.
-    own: tuple[int, int]  # two halos' planes
-    mended: tuple[int, int]  # one's
+def _places(block: Block, windows: Iterable[Window]) -> list[Place]:
+    return [Place(block, window) for window in windows]
 
 
-def first_sides(job: Job) -> Sides:
-    scheme = job.problem.scheme
-    return scheme.sides[AXES[scheme.rank][0]]
+class Strips:
+    """Those of one axis."""
+
+    def __init__(self, part: Part, axis: int, old: Place, new: Place) -> None:
+        request, halo = part.request, max(part.halos[axis])
+        reach = tuple(
+            range(-low, len(cells) + high) if other < axis else cells
+            for other, (cells, (low, high)) in enumerate(zip(part.box, part.halos, strict=True))
+        )
+        self.windows: list[Window] = []  # one for each cut
+        mended, inner = list[Window](), list[Window]()  # the two thirds that are the part's own
+        for move in [move for move, cut in zip((-1, 1), part.halos[axis], strict=True) if cut]:
+            box, origin = Window.at_start(replaced(reach, axis, part.beside(axis, move, -1, 2)))
+            first = 3 * halo * len(self.windows)
+            origin = tuple(each + first * (other == axis) for other, each in enumerate(origin))
+            self.windows.append(Window(box, origin))
+            for third, start in ((mended, 0), (inner, 1)):
+                cells = part.beside(axis, move, start, start + 1)
+                third.append(Window(replaced(part.box, axis, cells), origin))
+
+        whole, job = replaced(reach, axis, range(3 * halo * len(self.windows))), request.job
+        self.fields, self._spare = (_new_block(part, whole, job.fields) for _ in range(2))
+        self.coefficients = _new_block(part, whole, job.coefficients)
+        self.load_mended = Copies(_places(self.fields, mended), [old])
+        self._load_inner = Copies(_places(self.fields, inner), [old])
+        self._store = Copies([new], _places(self.fields, mended))
+
+        job = job._replace(
+            fields=self.fields.arrays, coefficients=self.coefficients.arrays, outs=[]
+        )
+        self.points = LocalPoints(request.points, part.partition, self.windows, mended)
+        sides = [(CUT, CUT) if other == axis else each for other, each in enumerate(part.sides)]
+        trim = Trim(len(reach[0]), *part.halos[0]) if axis else Trim(3 * halo, halo, halo)
+        self.job = part.recast(job, sides, self.points, trim)
+        self.stepper, self._request = Stepper(request, self.job), request
+
+    def mend(self, done: int, count: int) -> None:
+        queue, fields, spare = self._request.workspace.queue, self.fields, self._spare
+        self._load_inner.enqueue(queue)  # only now, so that a CPU finds them in its cache
+        self.stepper.launch(done, count, fields.arrays, spare.arrays)
+        fields.arrays, spare.arrays = spare.arrays, fields.arrays
+        self._store.enqueue(queue)
+        if done + count == self._request.steps:
+            self.stepper.hand_over_records(done + count)
 
 
-def neighbours_of(partition: Partition, job: Job) -> list[int | None]:
-    """The lower and the upper."""
-    ranks, wraps = len(partition.lengths), "periodic" in first_sides(job)
-    beside = (partition.rank - 1, partition.rank + 1)
-    return [each % ranks if 0 <= each < ranks or (wraps and ranks > 1) else None for each in beside]
+class _Halos:
+    """What passes to and from each neighbour, of the fields or of the coefficients.
 
+    A face across the first axis lies densely in that axis's strips, and travels from and to there.
+    Any other halo is packed into arrays of its own."""
 
-def cuts_of(neighbours: Sequence[int | None], length: int, halo: int) -> list[Cut]:
-    lower, upper = neighbours if halo else (None, None)
-    cuts = []
-    if lower is not None:
-        cuts.append(Cut(Crossing(lower, 0, halo, 0), (0, halo), (0, halo)))
-    if upper is not None:
-        first = 3 * halo * len(cuts)
-        crossing = Crossing(upper, 1, first + halo, first + 2 * halo)
-        cuts.append(Cut(crossing, (length - 2 * halo, first), (length - halo, first + halo)))
-    return cuts
+    def __init__(self, part: Part, own: Place, strips: Sequence[Place]) -> None:
+        self._request = part.request
+        self._exchange = part.partition._exchange_for(part.request.workspace.queue)
+        self._swaps, packed, received = [], [], []
+        for direction in part.directions():
+            boxes = part.sent(direction), part.received(direction)
+            if any(direction[1:]):
+                models = own.block.arrays
+                pair = [Place(_new_block(part, box, models), Window.at_start(box)) for box in boxes]
+                packed.append(pair[0])
+            else:
+                cut = direction[0] > 0 and part.halos[0][0] > 0
+                pair = [strips[cut].within(box) for box in boxes]
+            received.append(pair[1])
+            self._swaps.append((part.neighbour(direction), direction, pair))
+        self._pack, self._unpack = Copies(packed, [own]), Copies(strips, received)
 
+    def begin(self, wait_for: list[cl.Event] | None) -> None:
+        self._pack.enqueue(self._request.workspace.queue, wait_for)
+        self._exchange.begin(
+            [
+                Swap(neighbour, direction, *views)
+                for neighbour, direction, (sent, received) in self._swaps
+                for views in zip(sent.views(), received.views(), strict=True)
+            ]
+        )
 
-def recast(request: Request, job: Job, sides: Sides, points: LocalPoints, trim: Trim) -> Job:
-    """`job`, for the arrays that it now has, with other first sides and other points."""
-    scheme, workspace = job.problem.scheme, request.workspace
-    axis = AXES[scheme.rank][0]
-    table = points.table_for(job, request.steps, workspace.largest_buffer)
-    all_sides = (*scheme.sides[:axis], sides, *scheme.sides[axis + 1 :])
-    arrays = job.fields, job.coefficients, job.outs
-    problem = problem_of(workspace.target, scheme.stages, all_sides, *arrays, table)
-    if scheme.rank > 1:  # or the first axis has no planes
-        problem = problem._replace(trim=trim)
-    return job._replace(problem=problem, table=table)
+    def end(self, meanwhile: cl.Event | None = None) -> None:
+        self._exchange.end(meanwhile)
+        self._unpack.enqueue(self._request.workspace.queue)
 
 
 class FixUp:
-    def __init__(self, partition: Partition, request: Request, cuts: list[Cut], halo: int) -> None:
-        self._request, self._cuts, self._halo = request, cuts, halo
-        self._queue = request.workspace.queue
-        self._exchange = partition._exchange_for(self._queue)
-        shape = (3 * halo * len(cuts), *partition.shape[1:])
-        start, job = partition.slice.start, request.job
-
-        def strips_of(arrays: Fields) -> Fields:
-            return [new_array(request, shape, each.dtype) for each in arrays]
-
-        self._results = strips_of(job.fields)
-        mended = [Stretch(start + cut.mended[0], halo, cut.mended[1]) for cut in cuts]
-        held = [Stretch(each.start - halo, 3 * halo, each.local_start - halo) for each in mended]
-        self.points = LocalPoints(request.points, partition.shape, held, mended)
-        job = job._replace(
-            fields=strips_of(job.fields), coefficients=strips_of(job.coefficients), outs=[]
-        )
-        self.job = recast(request, job, (CUT, CUT), self.points, Trim(3 * halo, halo, halo))
-        self._stepper = Stepper(request, self.job)
-
-    def prepare(self, tiling: Tiling) -> None:
-        """All that needs no other rank."""
-        self._stepper.prepare(tiling, self._request.steps)
-        options: dict[str, Any] = {"queue": self._queue, "wait_for": self._request.wait_for}
-        planes, rank = 2 * self._halo, self.job.problem.scheme.rank
-        for given, strips in zip(
-            self._request.job.coefficients, self.job.coefficients, strict=True
-        ):
-            for source, target in (cut.own for cut in self._cuts):
-                varies = given.ndim == rank and given.shape[0] > 1
-                edge = given[source : source + planes] if varies else given
-                copy_array(edge, out=strips[target : target + planes], **options)
+    def __init__(self, part: Part) -> None:
+        self._part, self._queue = part, part.request.workspace.queue
+        self._old, self._new = Block(part.request.job.fields), Block([])
+        old, new = (Place(each, Window.at_start(part.box)) for each in (self._old, self._new))
+        self.strips = [Strips(part, axis, old, new) for axis, n in enumerate(part.halos) if any(n)]
+        held = [Place(each.fields, window) for each in self.strips for window in each.windows]
+        self._halos, self._is_first = _Halos(part, old, held), True
 
     def swap_coefficients(self) -> None:
-        if self.job.coefficients:
-            self._begin_swap(self.job.coefficients)
-            self._exchange.end()
+        part, request = self._part, self._part.request
+        if request.job.coefficients:
+            own = Place(Block(request.job.coefficients), Window.at_start(part.box))
+            held = [Place(each.coefficients, w) for each in self.strips for w in each.windows]
+            Copies(held, [own]).enqueue(self._queue, request.wait_for)
+            halos = _Halos(part, own, held)
+            halos.begin(request.wait_for)
+            halos.end()
 
     def before_pass(self, old: Fields) -> None:
-        for field, strips in zip(old, self.job.fields, strict=True):
-            for source, target in (cut.own for cut in self._cuts):
-                self._copy_planes(strips, target, field, source, 2 * self._halo)
-        self._begin_swap(self.job.fields)
+        self._old.arrays = old
+        wait_for = self._part.request.wait_for if self._is_first else None
+        # No later strips have changed what the last ones mended, so those still have it.
+        for strips in self.strips if self._is_first else self.strips[:-1]:
+            strips.load_mended.enqueue(self._queue, wait_for)
+        self._halos.begin(wait_for)
+        self._is_first = False
 
     def after_pass(self, done: int, count: int, new: Fields) -> cl.Event:
-        self._exchange.end()
-        event = self._stepper.launch(done, count, self.job.fields, self._results)
-        for field, strips in zip(new, self._results, strict=True):
-            for target, source in (cut.mended for cut in self._cuts):
-                event = self._copy_planes(field, target, strips, source, self._halo)
-        if done + count == self._request.steps:
-            self._stepper.hand_over_records(done + count)
-        return event
-
-    def _begin_swap(self, arrays: Fields) -> None:
-        self._exchange.begin(arrays, [cut.crossing for cut in self._cuts], self._halo)
-
-    def _copy_planes(
-        self, target: cla.Array, to: int, source: cla.Array, start: int, planes: int
-    ) -> cl.Event:
-        """Both arrays are dense."""
-        plane_bytes = self._results[0].strides[0]
-        places = ((target, to), (source, start))
-        ends = [(each.base_data, each.offset + plane * plane_bytes) for each, plane in places]
-        event_lists = [target.events, source.events, list(self._request.wait_for or ())]
-        return commands.copy(self._queue, event_lists, ends[0], ends[1], planes * plane_bytes)
+        self._new.arrays = new
+        self._halos.end(meanwhile=new[0].events[-1])
+        for strips in self.strips:
+            strips.mend(done, count)
+        return new[-1].events[-1]

@@ -1,10 +1,9 @@
-"""Carries planes between the devices of neighbouring ranks, through the hosts' memory.
+"""Carries halos between the devices of neighbouring ranks, through the hosts' memory.
 
 Its commands have a queue of their own, so that they pass while the device computes.
 """
 
 import abc
-from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,24 +14,20 @@ from clcoop.runtime.device import paths
 from clcoop.stencils.mpi.communicator import Communicator, mpi, wait_for_all
 
 Bytes = Any  # a NumPy array of them, in mapped memory
+_COMPLETE = cl.command_execution_status.COMPLETE
 
 
-class Crossing(NamedTuple):
-    """What passes one cut, as planes of this rank's arrays."""
+class Swap(NamedTuple):
+    """Two dense views of one size. The main queue has already had work on the one that is sent."""
 
     neighbour: int
-    side: int  # 0 below this rank's part, and 1 above
-    sent: int  # the first of the planes that go out
-    received: int  # and of those that come in
+    direction: tuple[int, ...]  # in which it lies: -1, 0 or 1 along each axis
+    sent: cla.Array
+    received: cla.Array
 
-
-class _Swap(NamedTuple):
-    crossing: Crossing
-    array: cla.Array
-    nbytes: int
-
-    def offset_of(self, plane: int) -> int:
-        return int(self.array.offset + plane * self.array.strides[0])
+    def tag(self, sign: int) -> int:
+        """Tells the messages apart where one rank is the neighbour in several directions."""
+        return sum((1 + sign * move) * 3**axis for axis, move in enumerate(self.direction))
 
 
 class HaloExchange(abc.ABC):
@@ -41,43 +36,37 @@ class HaloExchange(abc.ABC):
     def __init__(self, communicator: Communicator, queue: cl.CommandQueue) -> None:
         self._communicator, self._main_queue = communicator, queue
         self._queue = cl.CommandQueue(queue.context, queue.device)
-        self._swaps: list[_Swap] = []
+        self._swaps: list[Swap] = []
         self._memory: list[tuple[Bytes, Bytes]] = []  # outgoing and incoming, for each swap
         self._ready: list[cl.Event] = []  # before which MPI must not touch that
         self._requests: list[Any] = []
 
-    def begin(
-        self, arrays: Sequence[cla.Array], crossings: Sequence[Crossing], planes: int
-    ) -> None:
-        """Start to swap so many planes of these dense arrays."""
+    def begin(self, swaps: list[Swap]) -> None:
         self._main_queue.flush()  # or what the swaps wait for need never start
-        self._swaps = [
-            _Swap(crossing, array, planes * array.strides[0])
-            for crossing in crossings
-            for array in arrays
-        ]
+        self._swaps = swaps
         self._requests = []
         self._send_off()
 
-    def end(self) -> None:
-        """Wait for the neighbours. Later work on the arrays waits for their planes to arrive."""
+    def end(self, meanwhile: cl.Event | None = None) -> None:
+        """Wait for the neighbours, while the device may be at work on that event's command. Later
+        work on the arrays waits for their cells to arrive."""
         self._main_queue.flush()
-        self._exchange()
-        for swap, memory in zip(self._swaps, self._memory, strict=True):
-            swap.array.events.extend(self._take_in(swap, *memory))
+        self._exchange(meanwhile)
+        self._take_in()
         self._queue.flush()
         self._swaps, self._memory = [], []
 
     @abc.abstractmethod
     def _send_off(self) -> None:
-        """Find `_memory` for the swaps, and begin to bring the outgoing planes there."""
+        """Find `_memory` for the swaps, and begin to bring the outgoing cells there."""
 
     @abc.abstractmethod
-    def _exchange(self) -> None:
+    def _exchange(self, meanwhile: cl.Event | None) -> None:
         """Wait until all messages have gone and come."""
 
     @abc.abstractmethod
-    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]: ...
+    def _take_in(self) -> None:
+        """Hand the incoming cells to the device."""
 
     def _post(self) -> None:
         for event in self._ready:  # Intel's runtime would spin in finish(), beside the kernel
@@ -85,16 +74,15 @@ class HaloExchange(abc.ABC):
         self._ready.clear()
         comm = self._communicator.comm
         for swap, (outgoing, incoming) in zip(self._swaps, self._memory, strict=True):
-            neighbour, side, _, _ = swap.crossing
-            for start in range(0, swap.nbytes, self._message_bytes):
+            neighbour, there, back = swap.neighbour, swap.tag(1), swap.tag(-1)
+            for start in range(0, len(outgoing), self._message_bytes):
                 piece = slice(start, start + self._message_bytes)
-                # The tags tell the cuts apart where both neighbours are one rank.
-                self._requests.append(comm.Irecv(incoming[piece], neighbour, tag=1 - side))
-                self._requests.append(comm.Isend(outgoing[piece], neighbour, tag=side))
+                self._requests.append(comm.Irecv(incoming[piece], neighbour, tag=back))
+                self._requests.append(comm.Isend(outgoing[piece], neighbour, tag=there))
 
-    def _map(self, memory: Any, access: Any, offset: int, nbytes: int, **options: Any) -> Bytes:
-        place: Any = offset, (nbytes,), np.uint8
-        mapped, event = cl.enqueue_map_buffer(self._queue, memory, access, *place, **options)
+    def _map(self, memory: Any, **options: Any) -> Bytes:
+        place: Any = cl.map_flags.READ | cl.map_flags.WRITE, 0, (memory.size,), np.uint8
+        mapped, event = cl.enqueue_map_buffer(self._queue, memory, *place, **options)
         self._ready.append(event)
         return mapped
 
@@ -102,27 +90,33 @@ class HaloExchange(abc.ABC):
 class _InPlace(HaloExchange):
     """A CPU's arrays lie in the host's memory, so MPI can work on them."""
 
-    _message_bytes = 2**17  # small, so that a wait can see that they are moving
+    _message_bytes = 2**18  # small, so that a wait can see that they are moving
+    _mapped: dict[int, tuple[cla.Array, Bytes]]  # by the buffer's id: a view of it, and its bytes
 
     def _send_off(self) -> None:
-        def mapped(swap: _Swap, plane: int, access: Any) -> Bytes:
-            place = swap.array.base_data, access, swap.offset_of(plane), swap.nbytes
-            return self._map(*place, wait_for=swap.array.events, is_blocking=False)
+        """Each command costs the core a switch of threads, so a buffer is mapped only once."""
+        self._mapped = {}
 
-        self._memory = [
-            (
-                mapped(swap, swap.crossing.sent, cl.map_flags.READ),
-                mapped(swap, swap.crossing.received, cl.map_flags.WRITE),
-            )
-            for swap in self._swaps
-        ]
+        def bytes_of(view: cla.Array) -> Bytes:
+            memory: Any = view.base_data
+            if id(memory) not in self._mapped:
+                options = {"wait_for": view.events, "is_blocking": False}
+                self._mapped[id(memory)] = view, self._map(memory, **options)
+            return self._mapped[id(memory)][1][view.offset : view.offset + view.nbytes]
+
+        self._memory = [(bytes_of(swap.sent), bytes_of(swap.received)) for swap in self._swaps]
         self._post()  # now, since the maps could be left to wait behind the next kernel
 
-    def _exchange(self) -> None:
-        wait_for_all(self._requests)
+    def _exchange(self, meanwhile: cl.Event | None) -> None:
+        def is_busy() -> bool:
+            return meanwhile is not None and meanwhile.command_execution_status > _COMPLETE
 
-    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
-        return [each.base.release(self._queue) for each in (outgoing, incoming)]
+        wait_for_all(self._requests, is_busy)
+
+    def _take_in(self) -> None:
+        while self._mapped:
+            view, mapped = self._mapped.popitem()[1]
+            view.events.append(mapped.base.release(self._queue))
 
 
 class _Staged(HaloExchange):
@@ -132,28 +126,28 @@ class _Staged(HaloExchange):
     _staging: Bytes = np.empty((2, 0), np.uint8)
 
     def _send_off(self) -> None:
-        ends = np.cumsum([swap.nbytes for swap in self._swaps]).tolist()
+        ends = np.cumsum([swap.sent.nbytes for swap in self._swaps]).tolist()
         if self._staging.shape[1] < ends[-1]:
             self._queue.finish()
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
             buffer = cl.Buffer(self._queue.context, flags, 2 * ends[-1])
-            access = cl.map_flags.READ | cl.map_flags.WRITE
-            self._staging = self._map(buffer, access, 0, buffer.size).reshape(2, -1)
+            self._staging = self._map(buffer).reshape(2, -1)
         self._memory = [tuple(each) for each in np.split(self._staging, ends, axis=1)[:-1]]
         for swap, (outgoing, _) in zip(self._swaps, self._memory, strict=True):
-            place = {"src_offset": swap.offset_of(swap.crossing.sent)}
-            self._copy(outgoing, swap.array.base_data, wait_for=swap.array.events, **place)
+            view = swap.sent
+            self._copy(outgoing, view.base_data, wait_for=view.events, src_offset=view.offset)
         self._queue.flush()
 
-    def _exchange(self) -> None:
+    def _exchange(self, meanwhile: cl.Event | None) -> None:
         self._post()
         mpi().Request.Waitall(self._requests)
 
-    def _take_in(self, swap: _Swap, outgoing: Bytes, incoming: Bytes) -> list[cl.Event]:
-        self._copy(
-            swap.array.base_data, incoming, dst_offset=swap.offset_of(swap.crossing.received)
-        )
-        return [cl.enqueue_marker(self._queue)]  # dropping a copy's own event would wait for it
+    def _take_in(self) -> None:
+        for (*_, view), (_, incoming) in zip(self._swaps, self._memory, strict=True):
+            self._copy(view.base_data, incoming, wait_for=view.events, dst_offset=view.offset)
+        done = cl.enqueue_marker(self._queue)  # dropping a copy's own event would wait for it
+        for swap in self._swaps:
+            swap.received.events.append(done)
 
     def _copy(self, target: Any, source: Any, **options: Any) -> None:
         self._ready.append(

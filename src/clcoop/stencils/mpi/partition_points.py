@@ -10,17 +10,11 @@ import pyopencl.array as cla
 
 from clcoop.runtime.memory.strides import Shape
 from clcoop.stencils.job import Job, Request
+from clcoop.stencils.mpi.boxes import Window, shape_of
+from clcoop.stencils.mpi.partition import Partition
 from clcoop.stencils.points import Points, PointTable, Probe, Source, table_of
 
 Indices = npt.NDArray[np.int64]
-
-
-class Stretch(NamedTuple):
-    """Planes of the whole grid, which may wrap around its end, and where an array holds them."""
-
-    start: int
-    length: int
-    local_start: int
 
 
 class Reading(NamedTuple):
@@ -33,19 +27,19 @@ class LocalPoints:
     """The sources within `held`, and the probes within `owned`."""
 
     def __init__(
-        self, points: Points, shape: Shape, held: Sequence[Stretch], owned: Sequence[Stretch]
+        self, points: Points, partition: Partition, held: Sequence[Window], owned: Sequence[Window]
     ) -> None:
         sources, probes = points
         self._sources = [
             Source(cells, values if values.ndim == 1 else values[:, chosen], field=source._field)
             for source in sources
             for values in [source._values]
-            for chosen, cells in _within(source, shape, held)
+            for chosen, cells in _within(source, partition, held)
         ]
         self._probes = [
             (number, chosen, Probe(cells, field=probe._field))
             for number, probe in enumerate(probes)
-            for chosen, cells in _within(probe, shape, owned)
+            for chosen, cells in _within(probe, partition, owned)
         ]
 
     def table_for(self, job: Job, steps: int, largest_buffer: int) -> PointTable:
@@ -58,14 +52,17 @@ class LocalPoints:
 
 
 def _within(
-    points: Source | Probe, shape: Shape, stretches: Iterable[Stretch]
+    points: Source | Probe, partition: Partition, windows: Iterable[Window]
 ) -> Iterator[tuple[Indices, Indices]]:
-    """For each stretch that has any: which points, and their cells in the local array."""
-    cells, _ = points._cells(shape)
-    for start, length, local_start in stretches:
-        places = (cells[:, 0] - start) % shape[0]
-        if (chosen := np.flatnonzero(places < length)).size:
-            yield chosen, np.column_stack([places[chosen] + local_start, cells[chosen, 1:]])
+    """For each window that has any: which points, and their cells in its array. A window may wrap
+    around the grid's end."""
+    cells, _ = points._cells(partition.shape)
+    cells = cells - [each.start for each in partition._decomposition.slices(partition.rank)]
+    for box, origin in windows:
+        starts = np.array([each.start for each in box])
+        places = (cells - starts) % partition.shape
+        if (chosen := np.flatnonzero((places < shape_of(box)).all(axis=1))).size:
+            yield chosen, places[chosen] + starts + origin
 
 
 def fingerprint(points: Points, shape: Shape, job: Job, steps: int) -> bytes:
@@ -81,7 +78,7 @@ def fingerprint(points: Points, shape: Shape, job: Job, steps: int) -> bytes:
 
 
 def assemble(request: Request, shape: Shape, readings: Iterable[Reading]) -> None:
-    """Give each probe its whole record."""
+    """Give each probe its whole record. Of two readings of one point, the later holds."""
     probes, steps, dtype = request.points[1], request.steps, request.job.fields[0].dtype
     layouts = [probe._cells(shape) for probe in probes]
     records = [np.empty((steps, len(cells)), dtype) for cells, _ in layouts]

@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from clcoop.expr.tracer.stages import AXES
+from clcoop.dispatch.parts import Shared, Terms, check_alike
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi import partition_points
-from clcoop.stencils.mpi.communicator import check_alike
-from clcoop.stencils.mpi.fix_up import CUT, FixUp, cuts_of, first_sides, neighbours_of, recast
+from clcoop.stencils.mpi.boxes import Window
+from clcoop.stencils.mpi.fix_up import FixUp
+from clcoop.stencils.mpi.part import Part, reaches_of
 from clcoop.stencils.mpi.partition import Partition
-from clcoop.stencils.mpi.partition_points import LocalPoints, Stretch
+from clcoop.stencils.mpi.partition_points import LocalPoints
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.planning.choice import MOST_DEPTH, choose, choose_within, fitting, passes_of
 from clcoop.stencils.planning.tiling import Tiling, Trim
@@ -26,7 +27,7 @@ def run_on_parts(
 ) -> Any:
     communicator = partition._communicator
 
-    def propose() -> tuple[Request, tuple[dict[str, object], int]]:
+    def propose() -> tuple[Request, tuple[Terms, int]]:
         request = checked()
         _check_part(partition, request.job)
         return request, (_terms(partition, request), _best_depth(partition, request))
@@ -43,11 +44,11 @@ def run_on_parts(
     return result
 
 
-def _agreed_part(partition: Partition, request: Request, depth: int) -> "_Part":
+def _agreed_part(partition: Partition, request: Request, depth: int) -> "_PartRun":
     """For the greatest depth, up to this, that fits on every rank's device. 1 always does."""
 
-    def prepared() -> tuple[_Part, bool]:
-        part = _Part(partition, request, depth)
+    def prepared() -> tuple[_PartRun, bool]:
+        part = _PartRun(partition, request, depth)
         return part, part.prepare()
 
     while True:
@@ -57,24 +58,16 @@ def _agreed_part(partition: Partition, request: Request, depth: int) -> "_Part":
         depth -= 1
 
 
-class _Part:
+class _PartRun:
     def __init__(self, partition: Partition, request: Request, depth: int) -> None:
         self._request, self._depth = request, depth
-        job, own = request.job, partition.slice
-        length, halo = own.stop - own.start, depth * _reach(job) * (request.steps > 0)
-        neighbours = neighbours_of(partition, job)
-        cuts = cuts_of(neighbours, length, halo)
-        self._fix_up = FixUp(partition, request, cuts, halo) if cuts else None
-
-        low, high = (0 if each is None else halo for each in neighbours)
-        held = Stretch(own.start, length, 0)
-        owned = Stretch(own.start + low, length - low - high, low)
-        self._points = LocalPoints(request.points, partition.shape, [held], [owned])
-        below, above = (
-            rule if each is None else CUT
-            for rule, each in zip(first_sides(job), neighbours, strict=True)
-        )
-        self._job = recast(request, job, (below, above), self._points, Trim(length, low, high))
+        part = Part(partition, request, depth)
+        self._fix_up = FixUp(part) if any(map(any, part.halos)) else None
+        self._strips = self._fix_up.strips if self._fix_up else []
+        own = [Window.at_start(part.box)]
+        self._points = LocalPoints(request.points, partition, own, own)
+        trim = Trim(len(part.box[0]), *part.halos[0])
+        self._job = part.recast(request.job, part.sides, self._points, trim)
         self._tiling: Tiling | None = None
 
     def prepare(self) -> bool:
@@ -83,10 +76,10 @@ class _Part:
             return True
         if (tiling := self._tiling_of(self._job)) is None:
             return False
-        if self._fix_up is not None:
-            if (strips_tiling := self._tiling_of(self._fix_up.job)) is None:
+        for strips in self._strips:
+            if (strips_tiling := self._tiling_of(strips.job)) is None:
                 return False
-            self._fix_up.prepare(strips_tiling)
+            strips.stepper.prepare(strips_tiling, self._request.steps)
         passes_of(self._job.problem, tiling, self._request.steps)
         self._tiling = tiling
         return True
@@ -104,7 +97,9 @@ class _Part:
         return Run(request, self._job).take(self._tiling, request.steps, report, self._fix_up)
 
     def readings(self) -> list[partition_points.Reading]:
-        return self._points.readings() + (self._fix_up.points.readings() if self._fix_up else [])
+        """In the order in which the cells are mended."""
+        points = [self._points, *(strips.points for strips in self._strips)]
+        return [reading for each in points for reading in each.readings()]
 
 
 def _check_part(partition: Partition, job: Job) -> None:
@@ -115,12 +110,12 @@ def _check_part(partition: Partition, job: Job) -> None:
         )
 
 
-def _terms(partition: Partition, request: Request) -> dict[str, object]:
+def _terms(partition: Partition, request: Request) -> Terms:
     """What must be the same on all ranks."""
     job, scheme = request.job, request.job.problem.scheme
     points = partition_points.fingerprint(request.points, partition.shape, job, request.steps)
     return {
-        "the partition": (partition.shape, partition.lengths),
+        "the partition": partition._decomposition.lengths,
         "steps": request.steps,
         "depth": request.depth,
         "the arrays' dtypes": [each.name for each in scheme.dtypes],
@@ -128,41 +123,38 @@ def _terms(partition: Partition, request: Request) -> dict[str, object]:
         "boundary": scheme.sides,
         "fill": job.fills,
         "the numbers among the arguments": job.scalars,
-        "the arrays that lack the first axis": _shared_arrays(request),
         "sources and probes": points,
+        **_shared_arrays(partition, request),
     }
 
 
-def _shared_arrays(request: Request) -> bytes:
-    """A digest of those that cannot be a part of anything, such as a total."""
-    digest = hashlib.sha256()
-    for array in request.job.coefficients:
-        if array.ndim < request.job.problem.scheme.rank:
+def _shared_arrays(partition: Partition, request: Request) -> Terms:
+    """Those that lack a cut axis, such as a total. Ranks along that axis must have the same."""
+    cut, terms = partition._decomposition, Terms()
+    for number, array in enumerate(request.job.coefficients, 1):
+        lacking = len(cut.shape) - array.ndim
+        if any(axis < lacking for axis in cut.cut_axes):
             dense = copy_array(array, queue=request.workspace.queue, wait_for=request.wait_for)
-            digest.update(dense.get().tobytes())
-    return digest.digest()
-
-
-def _reach(job: Job) -> int:
-    """Of one step along the first axis, either way, since a mirror turns reads around."""
-    scheme = job.problem.scheme
-    return max(max(margins[AXES[scheme.rank][0]]) for margins in scheme.reaches)
+            digest = hashlib.sha256(dense.get().tobytes()).digest()
+            name = f"coefficient {number}, which lacks the first axis"
+            terms[name] = Shared(cut.coords(partition.rank)[lacking:], digest)
+    return terms
 
 
 def _best_depth(partition: Partition, request: Request) -> int:
     """For this rank's device, with the strips' work counted in."""
-    problem, shortest = request.job.problem, min(partition.lengths)
     if not request.steps:
         return 1
-    reach = _reach(request.job) if len(partition.lengths) > 1 else 0
-    wanted = request.depth or 1
-    if shortest <= 2 * wanted * reach:
-        raise ValueError(
-            f"the shortest part has {shortest} cells along the first axis, and at a depth of"
-            f" {wanted} this stencil needs {2 * wanted * reach + 1}: use fewer ranks"
-            + (", or a smaller depth" if wanted > 1 else "")
-        )
-    if request.depth is not None:
-        return request.depth
-    most = (shortest - 1) // (2 * reach) if reach else MOST_DEPTH
-    return choose_within(problem, most, request.steps, _STRIP_HALOS * reach / shortest).depth
+    cut, reaches = partition._decomposition, reaches_of(request.job)
+    wanted, most, surcharge = request.depth or 1, MOST_DEPTH, 0.0
+    for axis in cut.cut_axes:
+        reach, shortest = reaches[axis], min(cut.lengths[axis])
+        if shortest <= 2 * wanted * reach:
+            raise ValueError(
+                f"the shortest part has {shortest} cells along axis {axis}, and at a depth of"
+                f" {wanted} this stencil needs {2 * wanted * reach + 1}: use fewer ranks along it"
+                + (", or a smaller depth" if wanted > 1 else "")
+            )
+        most = min(most, (shortest - 1) // (2 * reach)) if reach else most
+        surcharge += _STRIP_HALOS * reach / shortest
+    return request.depth or choose_within(request.job.problem, most, request.steps, surcharge).depth
