@@ -10,13 +10,21 @@ from helpers import ROOT, mpiexec, needs_mpi, run_python
 import clcoop
 from clcoop.runtime.device import workarounds
 from clcoop.stencils.mpi import partition
+from clcoop.stencils.mpi.dims import decomposition_of
 
 pytestmark = [pytest.mark.large, pytest.mark.host, pytest.mark.variety]
 PROGRAMS = ROOT / "tests/mpi_programs"
 CASES = {
     1: ["points"],
-    2: ["boundaries", "one_axis", "points", "calls"],  # periodic, both neighbours are one rank
+    2: [
+        "boundaries",
+        "one_axis",
+        "points",
+        "calls",
+        "columns",
+    ],  # periodic, both neighbours are one rank
     3: ["boundaries", "several_fields", "coefficients", "points"],
+    4: ["corners_of_cuts", "three_axes"],
 }
 
 
@@ -32,14 +40,27 @@ def test_the_ranks_give_the_bits_of_one_device(queue, ranks):
 
 
 @needs_mpi
-def test_so_does_the_code_for_gpus(queue):
+def test_totals_are_those_of_the_whole_grid():
+    cases = ["reductions", "fused_totals", "bins", "refusals"]
+    result = mpiexec(4, PROGRAMS / "totals.py", *cases)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == [f"{case} agrees" for case in cases]
+
+
+@needs_mpi
+def test_a_part_that_is_stepped_alone_gets_a_warning():
+    result = mpiexec(2, PROGRAMS / "totals.py", "forgotten_partitions")
+    assert (result.returncode, result.stdout) == (0, "forgotten_partitions agrees\n"), result.stderr
+
+
+@needs_mpi
+def test_the_code_for_gpus_gives_the_bits_of_one_device(queue):
     if not workarounds.is_intel_cpu(queue.device):
         pytest.skip("only Intel's runtime can emulate a GPU")
     program = PROGRAMS / "equal_to_one_device.py"
-    result = mpiexec(2, program, "points", CLCOOP_TEST_EMULATE="no-sub-groups")
-    assert (result.returncode, result.stdout) == (0, f"{queue.device.name}\npoints agrees\n"), (
-        result.stderr
-    )
+    result = mpiexec(2, program, "points", "columns", CLCOOP_TEST_EMULATE="no-sub-groups")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == [queue.device.name, "points agrees", "columns agrees"]
 
 
 @needs_mpi
@@ -91,6 +112,54 @@ def test_importing_clcoop_does_not_start_mpi():
     )
 
 
-def test_a_partition_must_be_one():
+@pytest.mark.parametrize(
+    "call",
+    [clcoop.stencil(lambda u: u[1]), clcoop.reduce, clcoop.bincount, clcoop.histogram],
+    ids=["stencil", "reduce", "bincount", "histogram"],
+)
+def test_a_partition_must_be_one(call):
     with pytest.raises(TypeError, match=r"clcoop\.Partition"):
-        clcoop.stencil(lambda u: u[1])(np.ones(4), partition=2)
+        call(np.ones(4), partition=2)
+
+
+def test_a_fused_function_keeps_its_own_parameter_named_partition():
+    @clcoop.fuse
+    def scaled(x, partition=2):
+        return x * (5 if partition is None else partition)
+
+    x = np.ones(1, np.float32)
+    results = scaled(x), scaled(x, partition=3), scaled(x, partition=None)
+    assert [each.get()[0] for each in results] == [2, 3, 5]
+    assert clcoop.fuse(lambda x: x.sum())(x, partition=None).get() == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims", "ranks", "chosen"),
+    [
+        ((90, 90, 90), None, 8, (8, 1, 1)),
+        ((90, 90, 90), (0, 0, 0), 8, (2, 2, 2)),
+        ((90, 90, 90), (0, 0, 0), 6, (3, 2, 1)),
+        ((90, 90, 90), (0, 0, 1), 8, (4, 2, 1)),
+        ((10, 900), (0, 0), 4, (1, 4)),
+    ],
+)
+def test_open_dims_give_the_smallest_cuts(shape, dims, ranks, chosen):
+    assert decomposition_of(shape, dims, None, ranks).dims == chosen
+
+
+@pytest.mark.parametrize(
+    ("dims", "lengths", "kind", "message"),
+    [
+        (4, None, TypeError, "entry for each axis"),
+        ((4,), None, ValueError, "each of 2 axes"),
+        ((3, 0), None, ValueError, "3, does not divide"),
+        ((2, 1), None, ValueError, "2, is not"),
+        ((-1, 2), None, ValueError, "each of dims"),
+        ((1, 4), None, ValueError, "axis 1 has 3 cells"),
+        ((2, 2), (4, 4), TypeError, "along axis 0 must be a list"),
+        ((2, 2), [None, (1, 1)], ValueError, "add up to 3"),
+    ],
+)
+def test_bad_dims_are_refused(dims, lengths, kind, message):
+    with pytest.raises(kind, match=message):
+        decomposition_of((8, 3), dims, lengths, 4)

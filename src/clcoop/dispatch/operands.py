@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -136,6 +136,16 @@ def given_axis(axis: Any) -> int | None:
     if isinstance(axis, bool):
         raise TypeError("axis must be an integer, not bool")
     return None if axis is None else as_integer("axis", axis)
+
+
+def given_axes(axis: Any) -> tuple[int, ...] | None:
+    """The same, for a call that takes one or several."""
+    if axis is None:
+        return None
+    axes = tuple(map(given_axis, axis if isinstance(axis, (tuple, list)) else (axis,)))
+    if None in axes:
+        raise TypeError("axis must be an integer, not NoneType")
+    return cast(tuple[int, ...], axes)
 
 
 def normal_axis(axis: int, shape: Shape) -> int:

@@ -11,11 +11,11 @@ from typing import Any, Self, overload
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.fuse.launches import plan_schedule
-from clcoop.algorithms.fuse.memory import is_in_place, real_hazards
-from clcoop.algorithms.fuse.schedule import schedule_for
+from clcoop.algorithms.fuse.launches import plan_formula
+from clcoop.algorithms.parts.fuse import FusedCall
 from clcoop.dispatch.call import Plans
 from clcoop.dispatch.operands import Operand
+from clcoop.dispatch.parts import Parts
 from clcoop.dispatch.plan import Argument, Plan
 from clcoop.dispatch.tracing import Traced, trace_call
 from clcoop.expr.tracer.outer_state import Wrapper
@@ -69,7 +69,21 @@ class Fused(Traced, Wrapper):
         ValueError for shapes that do not broadcast, and IndexError as NumPy does; an array's index
         that is out of range raises DeviceError when a result is read.
         Example: ``update(x, y, rate=0.5, out=x)``.
+
+        With a `Partition` as ``partition=``, all its ranks make the call and wait, each with its
+        part of the arrays, and totals are those of the whole grid.
         """
+        if named and "partition" in named:
+            if isinstance(parts := named["partition"], Parts):
+                if is_tracing():
+                    raise refusal("partition= goes to the outermost call of a fused function")
+                del named["partition"]
+                labels = argument_labels(len(args), tuple(named))
+                call = FusedCall(parts, self._plans, labels, (*args, *named.values()))
+                find_outs = functools.partial(outs_of, out)
+                return call.run(self._tracer, tuple(named), find_outs, queue, allocator, wait_for)
+            if parts is None and not _takes_partition(self.__wrapped__):
+                del named["partition"]
         values, names = ((*args, *named.values()), tuple(named)) if named else (args, ())
         if is_tracing() and not _are_real(values):
             if out is not None:
@@ -139,16 +153,21 @@ def _plan(plan: Plan, tracer: Tracer, count: int, names: tuple[str, ...], *given
     labels = _labels(count - len(names), names, len(given))
     if given[count:]:
         _warn_if_out_is_its_own(tracer.function, count - len(names))
-    kinds = tuple(each.kind if isinstance(each, Operand) else None for each in given)
-    out_dtypes = tuple(out and out.dtype.base for out in kinds[count:])
+    out_dtypes = tuple(
+        out.dtype.base if isinstance(out, Operand) else None for out in given[count:]
+    )
     signature = {"names": names, "out_dtypes": out_dtypes, "sees_one_item": False}
     formula = trace_call(plan, tracer, labels[:count], given[:count], **signature)
-    call = plan.target, formula, labels, kinds[:count], kinds[count:]
-    schedule = schedule_for(*call, False)
-    if any(is_in_place(each, given) for each in real_hazards(schedule.hazards, given)):
-        schedule = schedule_for(*call, True)
-    results = plan_schedule(plan, schedule, given)
-    return results if formula.is_tuple else results[0] if results else None
+    return plan_formula(plan, formula, labels, count, given)
+
+
+def _takes_partition(function: Callable[..., Any]) -> bool:
+    """Whether a keyword of that name is the function's own."""
+    try:
+        inspect.signature(function).bind_partial(partition=None)
+    except (TypeError, ValueError):  # the latter if it has no signature
+        return False
+    return True
 
 
 def _warn_if_out_is_its_own(function: Callable[..., Any], unnamed: int) -> None:

@@ -1,16 +1,31 @@
 """Adds a fused call's arrays and kernels to a plan."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from clcoop.algorithms.fuse.arrays import Array, Role
 from clcoop.algorithms.fuse.kernels.program import Place
-from clcoop.algorithms.fuse.memory import check_hazards
-from clcoop.algorithms.fuse.schedule import FusedSchedule
+from clcoop.algorithms.fuse.memory import check_hazards, is_in_place, real_hazards
+from clcoop.algorithms.fuse.schedule import FusedSchedule, schedule_for
 from clcoop.dispatch.lengths import new_like, require_length
 from clcoop.dispatch.operands import START, Operand
 from clcoop.dispatch.plan import Argument, Plan, as_operand
+from clcoop.expr.tracer.formula import Formula
+
+
+def plan_formula(
+    plan: Plan, formula: Formula, labels: tuple[str, ...], count: int, given: Sequence[Argument]
+) -> Any:
+    """The first `count` are the arguments, and the rest the outs. Returns what the call does."""
+    kinds = tuple(each.kind if isinstance(each, Operand) else None for each in given)
+    call = plan.target, formula, labels, kinds[:count], kinds[count:]
+    schedule = schedule_for(*call, False)
+    if any(is_in_place(each, given) for each in real_hazards(schedule.hazards, given)):
+        schedule = schedule_for(*call, True)
+    results = plan_schedule(plan, schedule, given)
+    return results if formula.is_tuple else results[0] if results else None
 
 
 def plan_schedule(

@@ -1,6 +1,7 @@
 """``bincount`` and ``group_by``."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -10,10 +11,12 @@ from clcoop.algorithms.keyed import operands
 from clcoop.algorithms.keyed.bins import Filling, fill_bins
 from clcoop.algorithms.keyed.groups import find_groups
 from clcoop.algorithms.keyed.operands import Keys, given_keys, given_size
+from clcoop.algorithms.parts.bins import summed_bins
 from clcoop.algorithms.sort.keys import INDEX
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import ArrayInput, Operand
+from clcoop.dispatch.parts import Parts, Terms, checked_partition
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.runtime import dtypes
 from clcoop.runtime.memory.pools import Allocator
@@ -26,6 +29,7 @@ def bincount(
     *,
     minlength: int = 0,
     size: int | None = None,
+    partition: Parts | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
@@ -34,6 +38,7 @@ def bincount(
 
     With `weights`, which has one for each item, it sums those instead. The result has `size` bins.
     Without that it waits for the greatest item, and has one more, or `minlength`.
+    With a `partition`, all its ranks make the call and wait, and each gets the bins of all items.
 
     Returns an Array of int64, or with weights of float64; on a device without that, of float32.
     Raises TypeError or ValueError for bad arguments. An item that has no bin raises DeviceError,
@@ -42,6 +47,14 @@ def bincount(
     >>> clcoop.bincount(np.array([2, 0, 2]), size=4).get().tolist()
     [1, 0, 2, 0]
     """
+    if partition is not None:
+        own_queue = checked_partition(partition)._queue_for(queue, x, weights)
+
+        def count() -> tuple[cla.Array, Terms]:
+            options: dict[str, Any] = {"minlength": minlength, "size": size}
+            return bincount(x, weights, **options, queue=own_queue, wait_for=wait_for), options
+
+        return summed_bins(partition, "bincount", count, own_queue, allocator)
     x, fewest = given_keys("x", x), given_size("minlength", minlength)
     if size is None:
         size = max(operands.found_size("x", x, queue, wait_for := list(wait_for or ())), fewest)

@@ -1,7 +1,7 @@
 """``histogram``."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyopencl.array as cla
 from clcoop.algorithms.keyed import operands
 from clcoop.algorithms.keyed.bins import Filling, fill_bins
 from clcoop.algorithms.keyed.edges import MOST_INTERVALS, Ends, intervals_of
+from clcoop.algorithms.parts.bins import common_edges, summed_histogram
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.sort.keys import INDEX
 from clcoop.algorithms.take.gather import copy_items
@@ -24,6 +25,7 @@ from clcoop.dispatch.operands import (
     queue_among,
     upload,
 )
+from clcoop.dispatch.parts import Parts, checked_partition
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.workspace import Workspace, workspace_of
 from clcoop.expr.c_types import check_dtype
@@ -34,6 +36,7 @@ from clcoop.runtime.launch.events import event_list
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
+_COUNTS = int, float, np.generic  # what `bins` may be, other than edges
 _LABELS = "x", "weights", "bins", "bins", "bins"
 _MOST_KEPT = 2**18  # of the intervals whose edges stay on the device for later calls
 
@@ -50,6 +53,7 @@ def histogram(
     range: tuple[float, float] | None = None,
     *,
     weights: ArrayInput | List | None = None,
+    partition: Parts | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
@@ -59,6 +63,7 @@ def histogram(
     `bins` is the edges, or a number of even intervals across `range`. Without that it waits for the
     least and greatest item. Each interval includes its lower edge, and the last also its upper.
     Other items, and NaN, are left out. With `weights`, in the shape of `x`, it sums those instead.
+    With a `partition`, all its ranks make the call and wait, and each gets the bins of all items.
 
     Returns two Arrays: the counts, as int64 or in the dtype of the weights, and the edges. Raises
     TypeError or ValueError for bad arguments.
@@ -67,17 +72,21 @@ def histogram(
     >>> counts.get().tolist(), edges.get().tolist()
     ([2, 1], [0.0, 2.0, 4.0])
     """
-    if not isinstance(x, (cla.Array, np.ndarray, List)):
-        raise not_an_array("x", x)
-    if x.dtype.kind not in "biuf":
-        raise TypeError(f"x must be real numbers, not {dtypes.describe(x.dtype)}")
-    dtype = dtypes.unsigned(1) if x.dtype.kind == "b" else x.dtype.newbyteorder("=")
+    if partition is not None:
+        queue = checked_partition(partition)._queue_for(queue, x, weights, bins)
+        wait_for = list(wait_for) if isinstance(wait_for, Iterator) else wait_for
+        if isinstance(bins, _COUNTS) and range is None:
+            bins = common_edges(partition, lambda: _own_range(x, bins, queue, wait_for))
+        options: Any = {"weights": weights, "allocator": allocator, "wait_for": wait_for}
+        own = functools.partial(histogram, x, bins, range, queue=queue, **options)
+        return summed_histogram(partition, x, own, queue, allocator)
+    dtype = _item_dtype(x)
     if isinstance(bins, str):
         raise TypeError("bins must be a number or edges: np.histogram_bin_edges can estimate those")
     workspace = workspace_of(queue_among((x, weights, bins)) if queue is None else queue)
     check_dtype("x", dtype, workspace.target.has_double)
     events = event_list(wait_for)
-    if not isinstance(bins, (int, float, np.generic)):
+    if not isinstance(bins, _COUNTS):
         edges = _uploaded(workspace, dtype, _given_edges(_fetched(bins, events)))
     elif range is not None:
         find = _kept_edges if (count := _given_count(bins)) <= _MOST_KEPT else _even_edges
@@ -92,6 +101,14 @@ def histogram(
         _plan, (edges.dtype,), _LABELS, given, workspace.queue, allocator, events
     )
     return results
+
+
+def _item_dtype(x: Any) -> DType:
+    if not isinstance(x, (cla.Array, np.ndarray, List)):
+        raise not_an_array("x", x)
+    if x.dtype.kind not in "biuf":
+        raise TypeError(f"x must be real numbers, not {dtypes.describe(x.dtype)}")
+    return dtypes.unsigned(1) if x.dtype.kind == "b" else x.dtype.newbyteorder("=")
 
 
 def _given_count(bins: Any) -> int:
@@ -138,6 +155,11 @@ def _extremes(x: Any, queue: cl.CommandQueue | None, wait_for: list[cl.Event]) -
         return np.array([x.min(), x.max()])
     both = [reduce(x, op, queue=queue, wait_for=wait_for) for op in ("min", "max")]
     return np.array([each.get() for each in both])
+
+
+def _own_range(x: Any, bins: Any, queue: Any, wait_for: Any) -> tuple[np.ndarray, int]:
+    dtype = _item_dtype(x)
+    return _extremes(x, queue, event_list(wait_for)).astype(dtype), _given_count(bins)
 
 
 def _even_edges(workspace: Workspace, dtype: DType, bins: int, low: Any, high: Any) -> _Edges:

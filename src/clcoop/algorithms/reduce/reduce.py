@@ -6,10 +6,12 @@ from typing import Any
 import numpy.typing as npt
 import pyopencl as cl
 
+from clcoop.algorithms.parts.reduce import Reduction
 from clcoop.algorithms.reduce.totals import Request, plan_totals
 from clcoop.algorithms.scan.program import Combination, checked_choices, finding_extreme
 from clcoop.dispatch.call import call
-from clcoop.dispatch.operands import ArrayInput, Operand, given_axis
+from clcoop.dispatch.operands import ArrayInput, Operand, given_axes, given_axis
+from clcoop.dispatch.parts import Parts, checked_partition
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Offsets, given_segments
 from clcoop.expr.c_types import check_dtype
@@ -29,6 +31,7 @@ def reduce(
     keepdims: bool = False,
     segments: Offsets | None = None,
     dtype: npt.DTypeLike | None = None,
+    partition: Parts | None = None,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
@@ -40,14 +43,21 @@ def reduce(
     axes stay, with one item each. With `segments`, which are CSR offsets along the axis, each
     segment has a total, and an empty one has the identity. It does not wait.
 
+    With a `partition`, all its ranks make the call, and wait. Each passes its part, and gets the
+    total of all parts, with the same bits. A result that keeps a cut axis is a part too.
+
     Returns an Array, or a List if `segments` is one. Raises TypeError or ValueError for bad
     arguments; bad segments on the device raise DeviceError when the result is read.
 
     >>> clcoop.reduce(np.array([3, 1, 2, 9]), segments=[0, 3, 3, 4]).get().tolist()
     [6, 0, 9]
     """
+    if partition is not None:
+        return Reduction(reduce, checked_partition(partition), x, op, queue).run(
+            bool(keepdims), allocator, axis=axis, segments=segments, dtype=dtype, wait_for=wait_for
+        )
     if axis is not None:
-        axis = tuple(map(_one_axis, axis if isinstance(axis, (tuple, list)) else (axis,)))
+        axis = given_axes(axis)
     given = (x,) if segments is None else (x, given_segments(segments, x))
     return call(
         _plan, (op, dtype, axis, bool(keepdims)), _LABELS, given, queue, allocator, wait_for
@@ -95,12 +105,6 @@ def argmin(
     """
     options, given = (False, given_axis(axis), bool(keepdims)), (x, given_segments(segments, x))
     return call(_plan_extreme, options, _LABELS, given, queue, allocator, wait_for)
-
-
-def _one_axis(axis: Any) -> int:
-    if (number := given_axis(axis)) is None:
-        raise TypeError("axis must be an integer, not NoneType")
-    return number
 
 
 def _plan(

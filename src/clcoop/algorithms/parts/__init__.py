@@ -1,0 +1,1 @@
+"""Private: ``partition=`` for the calls that total up, with what their ranks exchange."""
