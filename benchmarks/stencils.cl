@@ -22,29 +22,39 @@ kernel void heat_3d(global const REAL *restrict u, REAL k, global REAL *restrict
                               u[i + 1] - 6 * u[i]);
 }
 
-// Yee's scheme in place, in a metal box. The fields' own x, y and z are the arrays' axes in order.
+// The new level overwrites the older. The two agree on the cells at the sides.
+kernel void wave_3d(global const REAL *restrict u, global REAL *restrict previous,
+                    global const REAL *restrict speed, REAL k) {
+    CUBE_CELL
+    if (min(x, min(y, z)) < 4 || max(x, max(y, z)) > last - 4)
+        return;
+    const REAL weights[] = {8.0f / 5, -1.0f / 5, 8.0f / 315, -1.0f / 560};
+    REAL curvature = 3 * -205.0f / 72 * u[i];
+#pragma unroll
+    for (int r = 1; r <= 4; r++)
+        curvature += weights[r - 1] * (u[i - r * plane] + u[i + r * plane] + u[i - r * row] +
+                                       u[i + r * row] + u[i - r] + u[i + r]);
+    previous[i] = 2 * u[i] - previous[i] + k * speed[i] * curvature;
+}
+
+// Yee's scheme in place, with zeros beyond the sides. The fields' own x, y and z are the arrays'
+// axes in order.
 #define FIELDS(name, qualifier)                                                                    \
     global qualifier REAL *restrict name##x, global qualifier REAL *restrict name##y,              \
         global qualifier REAL *restrict name##z
+#define AHEAD(field, index, step) ((index < last ? field[i + step] : 0) - field[i])
+#define BEHIND(field, index, step) (field[i] - (index > 0 ? field[i - step] : 0))
 
 kernel void magnetic(FIELDS(e, const), FIELDS(h, ), REAL c) {
     CUBE_CELL
-    if (y < last && x < last)
-        hx[i] -= c * ((ez[i + row] - ez[i]) - (ey[i + 1] - ey[i]));
-    if (z < last && x < last)
-        hy[i] -= c * ((ex[i + 1] - ex[i]) - (ez[i + plane] - ez[i]));
-    if (z < last && y < last)
-        hz[i] -= c * ((ey[i + plane] - ey[i]) - (ex[i + row] - ex[i]));
+    hx[i] -= c * (AHEAD(ez, y, row) - AHEAD(ey, x, 1));
+    hy[i] -= c * (AHEAD(ex, x, 1) - AHEAD(ez, z, plane));
+    hz[i] -= c * (AHEAD(ey, z, plane) - AHEAD(ex, y, row));
 }
 
 kernel void electric(FIELDS(e, ), FIELDS(h, const), REAL c) {
     CUBE_CELL
-    if (x == last || y == last || z == last)
-        return;
-    if (y > 0 && x > 0)
-        ex[i] += c * ((hz[i] - hz[i - row]) - (hy[i] - hy[i - 1]));
-    if (z > 0 && x > 0)
-        ey[i] += c * ((hx[i] - hx[i - 1]) - (hz[i] - hz[i - plane]));
-    if (z > 0 && y > 0)
-        ez[i] += c * ((hy[i] - hy[i - plane]) - (hx[i] - hx[i - row]));
+    ex[i] += c * (BEHIND(hz, y, row) - BEHIND(hy, x, 1));
+    ey[i] += c * (BEHIND(hx, x, 1) - BEHIND(hz, z, plane));
+    ez[i] += c * (BEHIND(hy, z, plane) - BEHIND(hx, y, row));
 }

@@ -70,13 +70,22 @@ class Work(NamedTuple):
     coefficients: int = 0
     boundary: str = "fixed"
     shrink: int = 0  # cells off each side of the grid
+    scheme: str = "heat"  # as plain kernels and peers know it
 
 
 HEADLINES = [
     Work("2D 5-point", heat_2d, 2),
     Work("2D 5-point, float64", heat_2d, 2, np.float64),
     Work("3D 7-point", heat_3d, 3),
-    Work("3D Yee", report.example("cavity").yee.__wrapped__, 3, fields=6),
+    Work(
+        "3D Yee",
+        report.example("cavity").yee.__wrapped__,
+        3,
+        fields=6,
+        boundary="constant",
+        scheme="yee",
+    ),
+    Work("3D wave of radius 4 with speeds", wave_3d, 3, fields=2, coefficients=1, scheme="wave"),
 ]
 OTHERS = [
     Work("1D 3-point", heat_1d, 1),
@@ -92,22 +101,26 @@ OTHERS = [
     Work("3D 7-point, float64", heat_3d, 3, np.float64),
     Work("3D box of radius 1", box(3, 1), 3),
     Work("3D box of radius 4", box(3, 4), 3),
-    Work("3D wave of radius 4 with speeds", wave_3d, 3, fields=2, coefficients=1),
+    Work("3D wave of radius 4, odd sides", wave_3d, 3, fields=2, coefficients=1, shrink=1),
 ]
 
 
 class Job:
     """Random arrays of about 2^power cells in all, and the stencil's first call on them."""
 
-    def __init__(self, queue: cl.CommandQueue, work: Work, power: int, steps: int) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, work: Work, power: int, steps: int, side: int = 0
+    ) -> None:
         self.queue, self.work, self.steps = queue, work, steps
         count = work.fields + work.coefficients
-        side = (2**power / count) ** (1 / work.rank)
-        self.shape = (max(round(side / 64) * 64, 16) - work.shrink,) * work.rank
+        rounded = max(round((2**power / count) ** (1 / work.rank) / 64) * 64, 16)
+        self.shape = (side or rounded - work.shrink,) * work.rank
         random = np.random.default_rng(0)
         self.arrays = [
             cla.to_device(queue, random.random(self.shape, work.dtype)) for _ in range(count)
         ]
+        if work.scheme == "wave":  # it starts at rest
+            copy(self.arrays[0], out=self.arrays[1])
         self.stencil = clcoop.stencil(work.function, boundary=work.boundary)
         self.depth = self.stencil.depth_for(*self.arrays, K, steps=steps)
         clcoop.free_held()
@@ -132,6 +145,17 @@ class Job:
     def contender(self, name: str, depth: int | None) -> Contender:
         return Contender(name, lambda: self.run(depth), lambda: self.agrees(self.run(depth)))
 
+    def call_for_each_step(self) -> Contender:
+        def run() -> Fields:
+            fields, rest = self.arrays[: self.work.fields], self.arrays[self.work.fields :]
+            for _ in range(self.steps):
+                result = self.stencil(*fields, *rest, K)
+                fields = result if self.work.fields > 1 else [result]
+            self.queue.finish()
+            return fields
+
+        return Contender("`steps=1`", run, lambda: self.agrees(run()))
+
     def rates(self, contenders: Sequence[Contender]) -> list[float]:
         work = math.prod(self.shape) * self.steps / 1e9
         return [work / seconds for seconds in report.checked_seconds(contenders)]
@@ -153,20 +177,23 @@ def plain(job: Job, room: float) -> Contender:
     queue, shape, dtype = job.queue, job.shape, job.arrays[0].dtype
     source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
     program = clcoop.build(queue, source, defines={"REAL": dtype})
-    names = ("magnetic", "electric") if job.work.fields > 1 else (f"heat_{len(shape)}d",)
+    scheme = job.work.scheme
+    names = ("magnetic", "electric") if scheme == "yee" else (f"{scheme}_{len(shape)}d",)
     kernels = [report.plain_kernel(getattr(program, name)) for name in names]
-    own = [array.copy() for array in job.arrays * (2 if job.work.fields == 1 else 1)]
+    own = [array.copy() for array in job.arrays * (2 if scheme == "heat" else 1)]
 
     def run(group: tuple[int, ...] | None, steps: int = job.steps) -> Fields:
         k = dtype.type(K)
         for step, kernel in itertools.product(range(steps), kernels):
-            if job.work.fields == 1:
+            if scheme == "heat":
                 kernel.set_args(own[step % 2].data, k, own[1 - step % 2].data)
+            elif scheme == "wave":
+                kernel.set_args(own[step % 2].data, own[1 - step % 2].data, own[2].data, k)
             else:
                 kernel.set_args(*(array.data for array in own), k)
             cl.enqueue_nd_range_kernel(queue, kernel, shape, group)
         queue.finish()
-        return own if job.work.fields > 1 else [own[steps % 2]]
+        return own if scheme == "yee" else [own[steps % 2], own[1 - steps % 2]][: job.work.fields]
 
     def seconds(group: tuple[int, ...] | None) -> float:
         run(group, 1)
@@ -197,14 +224,16 @@ def compare_with_peers(queue: cl.CommandQueue, works: list[Work], power: int, st
     report.print_heading("Work", "Grid", "First call, s", "Depth", "Copies", "Limit", *columns)
     for work in works:
         job = Job(queue, work, power + (work.rank == 3), steps)
-        room = 500 * float(np.finfo(work.dtype).eps)
+        room = (10_000 if work.scheme == "wave" else 500) * float(np.finfo(work.dtype).eps)
         contenders = [job.contender("`stencil`", None), plain(job, room)]
-        if paths.is_cpu(queue.device) and work.fields == 1:
+        if paths.is_cpu(queue.device):
 
-            def is_right(result: Any, job: Job = job, room: float = room) -> bool:
-                return job.agrees([cla.to_device(queue, np.ascontiguousarray(result))], room)
+            def is_right(results: Sequence[Any], job: Job = job, room: float = room) -> bool:
+                dense = map(np.ascontiguousarray, results)
+                return job.agrees([cla.to_device(queue, each) for each in dense], room)
 
-            contenders += stencil_peers.contenders(job.arrays[0].get(), K, steps, is_right)
+            arrays = [each.get() for each in job.arrays]
+            contenders += stencil_peers.contenders(work.scheme, arrays, K, steps, is_right)
         rates = dict(zip((each.name for each in contenders), job.rates(contenders), strict=True))
         figures = [figure(rates[name]) if name in rates else "" for name in columns]
         report.print_row(*job.labels(), f"{job.copies:.2f}", figure(job.limit), *figures)
@@ -214,12 +243,22 @@ def compare_with_one_step(
     queue: cl.CommandQueue, works: list[Work], power: int, steps: int
 ) -> None:
     report.print_heading(
-        "Work", "Grid", "First call, s", "Depth", "Limit", "`stencil`", "`depth=1`"
+        "Work", "Grid", "First call, s", "Depth", "Limit", "`stencil`", "`depth=1`", "`steps=1`"
     )
     for work in works:
         job = Job(queue, work, power - 3 * ("box of radius 4" in work.name), steps)
-        rates = job.rates([job.contender("`stencil`", None), job.contender("`depth=1`", 1)])
+        calls = [job.contender("`stencil`", None), job.contender("`depth=1`", 1)]
+        rates = job.rates([*calls, job.call_for_each_step()])
         report.print_row(*job.labels(), *map(figure, (job.limit, *rates)))
+
+
+def compare_sides(queue: cl.CommandQueue, work: Work, sides: range, steps: int) -> None:
+    report.print_heading("Work", "Grid", "First call, s", "Depth", "`stencil`")
+    for side in sides:
+        job = Job(queue, work, 0, steps, side)
+        if not job.agrees(job.run(1)):
+            raise SystemExit(f"a side of {side} gives other bits one step at a time")
+        report.print_row(*job.labels(), *map(figure, job.rates([job.contender("`stencil`", None)])))
 
 
 def main() -> None:
@@ -228,11 +267,15 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--others", action="store_true", help="more stencils, beside depth=1")
     parser.add_argument("--only", default="", help="the works with this in their names")
+    parser.add_argument("--sides", type=int, nargs=2, help="the first and last, for 3D 7-point")
     options = parser.parse_args()
     queue = clcoop.default_queue()
     report.print_device(queue)
     is_cpu = paths.is_cpu(queue.device)
     power, steps = options.power or (26 if is_cpu else 28), options.steps or (48 if is_cpu else 200)
+    if options.sides:
+        compare_sides(queue, HEADLINES[2], range(options.sides[0], options.sides[1] + 1), steps)
+        return
     works = [
         work for work in (OTHERS if options.others else HEADLINES) if options.only in work.name
     ]

@@ -23,7 +23,8 @@ RESONANCES = 8
 ELECTRIC = ("ex", "ey", "ez")
 
 
-@clcoop.stencil(boundary="fixed")  # along the walls the electric field stays zero, as at a metal
+# Along a metal wall the electric field stays zero: in the first cells, and just beyond the last.
+@clcoop.stencil(boundary=[("interior", "constant")] * 3)
 def yee(ex: Any, ey: Any, ez: Any, hx: Any, hy: Any, hz: Any, dt: float) -> tuple[Any, ...]:
     hx = hx - dt * ((ez[0, 1, 0] - ez) - (ey[0, 0, 1] - ey))
     hy = hy - dt * ((ex[0, 0, 1] - ex) - (ez[1, 0, 0] - ez))
@@ -43,7 +44,7 @@ def analytic_resonances(box: np.ndarray) -> list[tuple[float, tuple[int, ...]]]:
 def ring(box: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """The electric field's parts at one point over time, and the last ez."""
     queue = clcoop.default_queue()
-    fields = [cla.to_device(queue, np.zeros(box + 1, np.float32)) for _ in range(6)]
+    fields = [cla.to_device(queue, np.zeros(box, np.float32)) for _ in range(6)]
     width = box.min() / 4
     times = np.arange(steps) * TIME_STEP / width - 5
     pulse = times * np.exp(-(times**2))  # its sum is zero, so it leaves no charge behind

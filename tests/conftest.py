@@ -16,6 +16,7 @@ import clcoop
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.runtime.build import cache, source
 from clcoop.runtime.device import paths, probes
+from clcoop.runtime.launch import prepared
 from clcoop.stencils.kernels import cells
 from clcoop.stencils.planning import choice
 from clcoop.structures.grid import probe as grid_probe
@@ -228,6 +229,14 @@ def change_kernels(monkeypatch):
     yield change
     forget_builds()
     assert not unused, "no build read a changed file"
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """Grows by one for each program that is built."""
+    seen, compile_recipe = [], prepared.compile_recipe
+    monkeypatch.setattr(prepared, "compile_recipe", lambda r: seen.append(r) or compile_recipe(r))
+    return seen
 
 
 @pytest.fixture

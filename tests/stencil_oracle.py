@@ -12,7 +12,8 @@ from helpers import is_simulator, upload
 import clcoop
 
 PAD = 4
-MODES = {"periodic": "wrap", "fixed": "edge"}
+MODES = {"periodic": "wrap", "fixed": "edge", "interior": "edge"}
+KEEPING = ("fixed", "interior")
 
 
 class Rolling(np.ndarray):
@@ -48,10 +49,10 @@ def padded(array, sides, fill):
 
 
 def inner(shape, sides, kept):
-    """The cells that change, if so many keep their values at each fixed side."""
+    """The cells that change, if so many keep their values at each fixed or interior side."""
     margins = np.broadcast_to(kept, (len(shape), 2))
     return tuple(
-        slice(low * (pair[0] == "fixed"), max(side - high * (pair[1] == "fixed"), 0))
+        slice(low * (pair[0] in KEEPING), max(side - high * (pair[1] in KEEPING), 0))
         for side, pair, (low, high) in zip(shape, sides, margins, strict=True)
     )
 

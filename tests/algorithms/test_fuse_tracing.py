@@ -13,7 +13,6 @@ import pytest
 from helpers import made_up, same, upload
 
 from clcoop import fuse
-from clcoop.runtime.launch import prepared
 
 pytestmark = pytest.mark.host
 HOST = np.arange(10, dtype=np.float32)
@@ -23,14 +22,6 @@ GAIN = 2.0
 @pytest.fixture
 def x(queue):
     return upload(queue, HOST)
-
-
-@pytest.fixture
-def builds(monkeypatch):
-    """Grows by one for each program that is built."""
-    seen, compile_recipe = [], prepared.compile_recipe
-    monkeypatch.setattr(prepared, "compile_recipe", lambda r: seen.append(r) or compile_recipe(r))
-    return seen
 
 
 def test_new_scalars_build_nothing(x, builds):

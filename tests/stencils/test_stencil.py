@@ -22,7 +22,7 @@ from stencil_oracle import (
 import clcoop
 
 variety, large = pytest.mark.variety, pytest.mark.large
-RULES = ["fixed", "periodic", "constant", "reflect", "symmetric"]
+RULES = ["fixed", "periodic", "constant", "edge", "reflect", "symmetric"]
 
 
 def depths_that_fit(kernel, *args, depths, **options):
@@ -55,7 +55,7 @@ def test_boundaries(queue, rank, boundary):
 @pytest.mark.parametrize(
     "boundary",
     [
-        (("constant", "reflect"), "periodic", ("symmetric", "fixed")),
+        (("constant", "reflect"), "periodic", ("edge", "interior")),
         pytest.param(
             ("periodic", ("fixed", "constant"), ("reflect", "symmetric")), marks=[variety, large]
         ),
@@ -82,6 +82,8 @@ def test_each_side_has_its_own_rule(queue, boundary):
         (box, 2, 4, np.float32, "reflect"),
         (box, 3, 1, np.float32, "symmetric"),
         (box, 3, 2, np.float32, "periodic"),
+        (star, 3, 3, np.float32, "edge"),
+        (box, 2, 2, np.float32, "edge"),
         (box, 3, 4, np.float64, "fixed"),
     ],
 )

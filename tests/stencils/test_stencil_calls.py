@@ -192,8 +192,8 @@ def assigns_to_a_neighbour(u, k):
 @pytest.mark.parametrize(
     ("function", "error", "text"),
     [
-        (lambda u, k: u[5, 0], ValueError, "5 away, and the most is 4"),
-        (lambda u, k: (u[0, 3] + k)[0, 2], ValueError, "add up"),
+        (lambda u, k: u[17, 0], ValueError, "17 away, and the most is 16"),
+        (lambda u, k: (u[0, 9] + k)[0, 8], ValueError, "add up"),
         (lambda u, k: u[1], TypeError, "has 2 axes"),
         (lambda u, k: u[1:, 0], TypeError, "whole offsets"),
         (lambda u, k: u[0.5, 0], TypeError, "whole offsets"),
@@ -219,7 +219,8 @@ def test_wrong_functions(queue, function, error, text):
     ("call", "error", "text"),
     [
         (lambda u: diffuse(1.0, u), TypeError, "first argument must be an array"),
-        (lambda u: diffuse(FIELD.astype(int), 0.1), TypeError, "u must hold float32 or float64"),
+        (lambda u: diffuse(FIELD.astype("f2"), 0.1), TypeError, "float32 or float64, not float16"),
+        (lambda u: diffuse(FIELD.astype(int), 0.1), TypeError, "its new values are float64"),
         (lambda u: diffuse(u.reshape(1, 1, 9, 20), 0.1), ValueError, "1, 2 or 3 axes"),
         (lambda u: diffuse(u, FIELD[:8]), ValueError, "k has shape"),
         (lambda u: diffuse(u, FIELD[None]), ValueError, "does not broadcast"),
@@ -243,7 +244,11 @@ def test_wrong_functions(queue, function, error, text):
         ),
         (lambda u: clcoop.stencil(lambda u, k: u * k[0, 1])(u, 2), TypeError, "cannot be indexed"),
         (lambda u: clcoop.stencil("periodic"), TypeError, "boundary="),
-        (lambda u: clcoop.stencil(boundary="wrap"), ValueError, "one of fixed, periodic"),
+        (
+            lambda u: clcoop.stencil(boundary="wrap"),
+            ValueError,
+            "one of interior, .* is 'periodic' here",
+        ),
         (lambda u: clcoop.stencil(boundary=[("periodic", "fixed")]), ValueError, "both sides"),
         (lambda u: clcoop.stencil(fill=3), ValueError, 'boundary="constant"'),
         (lambda u: clcoop.stencil(heat, boundary=["fixed"])(u, 0.1), ValueError, "names 1 axes"),

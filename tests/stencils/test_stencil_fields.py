@@ -22,6 +22,7 @@ import clcoop
 
 variety = pytest.mark.variety
 heavy = [variety, pytest.mark.large]
+freezes = pytest.mark.filterwarnings('ignore:boundary="fixed" keeps more cells')
 
 
 def conduct(u, k):
@@ -31,7 +32,7 @@ def conduct(u, k):
 
 @pytest.mark.parametrize(
     "boundary",
-    ["constant", *(pytest.param(b, marks=heavy) for b in ("fixed", "periodic", "reflect"))],
+    ["constant", *(pytest.param(b, marks=heavy) for b in ("fixed", "periodic", "reflect", "edge"))],
 )
 def test_coefficients_and_values_between(queue, boundary):
     shape = grid_shape(queue, 2)
@@ -128,6 +129,7 @@ def points_for(queue, shape, fields, steps):
     return {"sources": sources, "probes": probes, "steps": steps}
 
 
+@freezes
 @pytest.mark.parametrize("boundary", ["fixed", pytest.param("constant", marks=heavy)])
 def test_a_wave_in_two_stages(queue, boundary):
     fields = fields_of(grid_shape(queue, 2), 2)
@@ -145,6 +147,7 @@ def test_a_field_may_become_another(queue):
     run_both(queue, leapfrog, [leapfrog], fields, [c], [1, 0], depth=2, **options)
 
 
+@freezes
 @pytest.mark.parametrize(
     "boundary",
     ["fixed", *(pytest.param(b, marks=heavy) for b in ("periodic", "constant", "reflect"))],
@@ -165,6 +168,7 @@ def test_yee(queue, boundary):
     )
 
 
+@freezes
 def test_yee_without_a_ring(queue, cell_by_cell):
     shape = (3, 4, 5) if is_simulator(queue.device) else (5, 9, 11)
     options = {"boundary": ("fixed", "constant", "reflect"), **points_for(queue, shape, [2, 3], 3)}

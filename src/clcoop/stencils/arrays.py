@@ -26,10 +26,10 @@ def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
     if not args or not isinstance(args[0], cla.Array):
         raise TypeError("a stencil's first argument must be an array: the field that it steps")
     field = args[0]
-    if field.dtype not in (np.float32, np.float64):
+    if field.dtype.kind not in "biuf" or field.dtype == np.float16:
         raise TypeError(
-            f"{names[0]} must hold float32 or float64, not {dtypes.describe(field.dtype)}: cast it"
-            " with astype"
+            f"{names[0]} must hold bools, integers, float32 or float64, not"
+            f" {dtypes.describe(field.dtype)}: cast it with astype"
         )
     if field.ndim not in AXES:
         raise ValueError(f"{names[0]} must have 1, 2 or 3 axes, not {field.ndim}")
@@ -45,6 +45,7 @@ def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, target: 
     if count > len(args) or not all(isinstance(arg, cla.Array) for arg in args[:count]):
         raise TypeError(
             f"the stencil returns {count} fields, so its first {count} arguments must be arrays"
+            f" of shape {shape}"
         )
     arrays = [
         (name, arg) for name, arg in zip(names, args, strict=True) if isinstance(arg, cla.Array)
@@ -52,10 +53,8 @@ def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, target: 
     for number, (name, array) in enumerate(arrays):
         if number < count:
             _check_like(name, array, names[0], args[0])
-        elif not _broadcasts(array.shape, shape):
-            raise ValueError(
-                f"{name} has shape {array.shape}, which does not broadcast to the fields' {shape}"
-            )
+        elif not broadcasts(array.shape, shape):
+            raise ValueError(misfit(name, array.shape, shape))
         elif array.size and not _has_whole_items(array):
             raise ValueError(f"{name} has items that are not aligned: pass a copy of it")
     check_fits(names[0], args[0].size, dtype, target.device.max_mem_alloc_size)
@@ -95,7 +94,11 @@ def _check_like(name: str, array: cla.Array, first_name: str, first: cla.Array) 
         )
 
 
-def _broadcasts(shape: Shape, grid: Shape) -> bool:
+def misfit(name: str, shape: Shape, grid: Shape) -> str:
+    return f"{name} has shape {shape}, which does not broadcast to the fields' {grid}"
+
+
+def broadcasts(shape: Shape, grid: Shape) -> bool:
     pairs = zip(reversed(shape), reversed(grid), strict=False)
     return len(shape) <= len(grid) and all(length in (1, side) for length, side in pairs)
 
@@ -110,12 +113,10 @@ def is_dense(array: cla.Array, shape: Shape) -> bool:
     return array.size == math.prod(shape) and is_contiguous and _has_whole_items(array)
 
 
-def rows_are_aligned(arrays: Sequence[cla.Array]) -> bool:
+def start_on_words(arrays: Sequence[cla.Array]) -> bool:
     """Of those that are dense; the first is a field."""
     shape = arrays[0].shape
-    starts = [each.offset for each in arrays if is_dense(each, shape)]
-    row_bytes = shape[-1] * arrays[0].dtype.itemsize
-    return all(nbytes % strides.WORD_BYTES == 0 for nbytes in (row_bytes, *starts))
+    return all(each.offset % strides.WORD_BYTES == 0 for each in arrays if is_dense(each, shape))
 
 
 def broadcast_strides(array: cla.Array, rank: int) -> list[int]:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,11 +15,11 @@ from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tracing import follow_trace, traceable
 from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.stages import Stage, stages_of
-from clcoop.expr.tracer.tracer import ArrayKind, Signature, Tracer
+from clcoop.expr.tracer.tracer import ArrayKind, ConstantKind, Signature, Tracer
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.pools import read_only
-from clcoop.stencils import arrays
+from clcoop.stencils import arrays, weights
 from clcoop.stencils.job import Job, problem_of
 from clcoop.stencils.kernels.program import buffers_scalars
 from clcoop.stencils.planning import boundaries
@@ -26,6 +27,8 @@ from clcoop.stencils.planning.boundaries import Boundary, Fill
 from clcoop.stencils.planning.choice import choose, passes_of
 from clcoop.stencils.points import Points, table_of
 from clcoop.stencils.stepper import plan_pass
+
+_NEAR, _MOST_FAR_READS = 4, 2500  # more would take minutes to build
 
 
 class Definition:
@@ -86,6 +89,14 @@ class Definition:
                     " is: pass the fields by position"
                 )
 
+    def _warn_of_frozen(self, fields: Sequence[str]) -> None:
+        message = (
+            f'boundary="fixed" keeps more cells of {", ".join(fields)} than NumPy\'s slices would,'
+            f" since {getattr(self._function, '__name__', 'the stencil')} reads through earlier"
+            ' stages: pass boundary="interior" to update each cell whose own reads are inside'
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
     def job(
         self,
         target: Target,
@@ -94,15 +105,19 @@ class Definition:
         steps: int,
         points: Points,
     ) -> Job:
-        """For arguments that are Arrays and plain numbers. It launches nothing."""
+        """For arguments that are Arrays, `Weights` and plain numbers. It launches nothing."""
         names = self.labels(len(ready))
         inputs = {n: arg for n, arg in enumerate(ready) if isinstance(arg, cla.Array)}
         shape, dtype = arrays.grid_of(names, ready)
-        kinds = tuple(
-            ArrayKind(arg.dtype) if n in inputs else type(arg) for n, arg in enumerate(ready)
+        signature = Signature(
+            tuple(map(_kind_of, ready)),
+            target.has_double,
+            self._keywords,
+            stencil_rank=len(shape),
+            has_weak_scalars=dtype.kind == "f",
         )
-        signature = Signature(kinds, target.has_double, self._keywords, stencil_rank=len(shape))
-        trace, tape = self._tracer.trace(signature, ready)
+        with weights.explained(names, ready):
+            trace, tape = self._tracer.trace(signature, ready)
         count = len(trace.formula.returned)
         self._check_order(names[:count])
         arrays.check_inputs(names, ready, count, target)
@@ -114,7 +129,11 @@ class Definition:
         )
         sides = boundaries.sides_of_three_axes(self._sides, len(shape))
         problem = problem_of(target, stages, sides, fields, coefficients, outs, table)
+        problem = problem._replace(may_pad=True)
         boundaries.check_lengths(sides, problem.size, problem.scheme.radii)
+        weights.check_kinds(names, ready, problem.scheme)
+        if frozen := problem.scheme.frozen_fields:
+            self._warn_of_frozen([names[field] for field in frozen])
         constants = (
             problem.scheme.scalars.pack([], tape),
             boundaries.fills_of(self._fill, count, dtype),
@@ -131,6 +150,8 @@ def plan_one_pass(
     args, outs, target = given[:count], given[count:], plan.target
     pairs = zip(args, map(traceable, definition.labels(count), args), strict=True)
     ready = [arg.array if isinstance(arg, Operand) else each for arg, each in pairs]
+    if any(weights.are_weights(each, ready[0]) for each in ready):
+        return NotImplemented
     job = definition.job(target, ready, [out.array for out in outs], steps, ([], []))
     problem, shape = job.problem, args[0].shape
     are_dense = all(arrays.is_dense(each, shape) for each in (*job.fields, *job.outs))
@@ -155,6 +176,12 @@ def plan_one_pass(
     return tuple(new) if job.trace.formula.is_tuple else new[0]
 
 
+def _kind_of(arg: object) -> ArrayKind | ConstantKind | type:
+    if isinstance(arg, weights.Weights):
+        return arg.kind
+    return ArrayKind(arg.dtype) if isinstance(arg, cla.Array) else type(arg)
+
+
 @functools.lru_cache(maxsize=256)
 def _stages(
     formula: Formula, positions: tuple[int, ...], dtype: DType, names: tuple[str, ...]
@@ -163,6 +190,12 @@ def _stages(
         raise TypeError("a stencil cannot raise integers to an array's power: cast them to floats")
     if any(formula.steps[result.step].dtype.kind == "c" for result in formula.returned):
         raise TypeError("a field cannot be complex: keep its two parts in two fields")
+    for name, result in zip(names, formula.returned, strict=False):
+        if (new := formula.steps[result.step].dtype).kind == "f" and dtype.kind != "f":
+            raise TypeError(
+                f"{name} holds {dtype}, and its new values are {new}: pass a field of floats, or"
+                f" end on astype(np.{dtype}), after np.rint if they are to be rounded"
+            )
     returned = {result.step for result in formula.returned}
     for result in formula.assigned:
         if result.argument and result.step not in returned:
@@ -170,4 +203,11 @@ def _stages(
                 f"the stencil changes {names[result.argument.position]} in place, and does not"
                 " return it: only the fields, which come first and are returned, may change"
             )
-    return stages_of(formula, positions, dtype)
+    stages = stages_of(formula, positions, dtype)
+    reads = [read.offset for stage in stages for read in stage.reads]
+    if len(reads) > _MOST_FAR_READS and np.abs(reads).max() > _NEAR:
+        raise ValueError(
+            f"the stencil reads {len(reads)} cells, and beyond a radius of {_NEAR} the most is"
+            f" {_MOST_FAR_READS}: apply a filter that is separable along one axis at a time"
+        )
+    return stages

@@ -63,5 +63,5 @@ def problem_of(
         stages, len(shape), dtypes, sides, frozenset(strided), table.sourced, table.probed
     )
     policy = look_up(STENCIL_POLICIES, target.device)
-    is_aligned = arrays.rows_are_aligned([*inputs, *outs])
-    return Problem(target, policy, scheme, on_three_axes(shape, 1), is_aligned, len(table.points))
+    on_words = arrays.start_on_words([*inputs, *outs])
+    return Problem(target, policy, scheme, on_three_axes(shape, 1), on_words, len(table.points))

@@ -10,6 +10,7 @@ import pyopencl.array as cla
 from clcoop.dispatch.operands import check_fits
 from clcoop.expr.tracer.stages import AXES
 from clcoop.runtime.dtypes import DType, refuse_masked
+from clcoop.stencils.planning.boundaries import as_items
 
 _POINT = np.dtype(  # as in grid.cl
     [("cell", "i8", 3), ("first", "i8"), ("stride", "i8"), ("field", "i4"), ("is_probe", "i4")]
@@ -158,7 +159,7 @@ def table_of(
         if isinstance(each, Source):
             values = each._amounts(steps, len(cells))
             stride = 1 if values.ndim == 1 else stride
-            amounts.append(values.astype(dtype).reshape(-1))
+            amounts.append(as_items("a source", values, dtype).reshape(-1))
         elif isinstance(each, Probe):
             records.append(Record(each, firsts[is_probe], step_shape))
         part = np.zeros(len(cells), _POINT)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import pyopencl as cl
 
 from clcoop.algorithms.fuse.fuse import fuse
+from clcoop.dispatch.operands import dense_array
 from clcoop.errors import Interrupted
 from clcoop.runtime.device import paths
 from clcoop.runtime.memory.allocation import note_written
@@ -15,6 +16,7 @@ from clcoop.stencils.planning.tiling import Tiling
 from clcoop.stencils.stepper import Stepper, new_array
 
 copy_array = fuse(lambda field: field)
+_FEWEST_PASSES_FOR_A_COPY = 8  # to `out`, to be repaid by the fields that move
 
 
 class FixUps(Protocol):
@@ -32,6 +34,7 @@ class Run:
         # One assignment moves both on, so Ctrl-C cannot part them. A pass that it cuts off from
         # here has written only the other buffers.
         self._reached: tuple[int, Fields] = 0, job.fields
+        self._padded: Fields = []  # both sets of buffers, if their rows are padded
         self._stepper = Stepper(request, job)
 
     def take(
@@ -60,14 +63,24 @@ class Run:
     ) -> None:
         job, depth = self._job, tiling.depth
         self._stepper.prepare(tiling, steps)
-        must_gather = not all(arrays.is_dense(field, self._shape) for field in job.fields)
-        target, other = self._buffers(-(-steps // depth) + must_gather)
+        passes, is_padded = -(-steps // depth), self._stepper.pitch_items > 1
+        moves = job.problem.scheme.moves if depth == 1 and fix_ups is None else {}
+        if passes <= (_FEWEST_PASSES_FOR_A_COPY if job.outs else 1):
+            moves = {}
+        must_gather = is_padded or not all(arrays.is_dense(x, self._shape) for x in job.fields)
+        if is_padded or moves:
+            target, other = self._new_fields(is_padded), self._new_fields(is_padded)
+        else:
+            target, other = self._buffers(passes + must_gather)
+        self._padded = [*target, *other] * is_padded
         if must_gather:
             self._reached = 0, self._copied(job.fields, target)
             target, other = other, target
         pace = Pace(steps, report, tiling.cost, paths.is_cpu(job.problem.target.device))
         for done in range(0, steps, depth):
             count, old = min(depth, steps - done), self._reached[1]
+            if moves and old is not job.fields:
+                target, other = _moved(moves, old, target)
             if fix_ups is not None:
                 fix_ups.before_pass(old)
             event = self._stepper.launch(done, count, old, target)
@@ -77,8 +90,12 @@ class Run:
             target, other = other, target
             pace.after_pass(event, done + count)
 
-    def _new_fields(self) -> Fields:
-        return [new_array(self._request, self._shape, self._dtype) for _ in self._job.fields]
+    def _new_fields(self, is_padded: bool = False) -> Fields:
+        *outer, width = self._shape
+        word = self._job.problem.scheme.word_items if is_padded else 1
+        shape = (*outer, -(-width // word) * word)
+        wholes = [new_array(self._request, shape, self._dtype) for _ in self._job.fields]
+        return [each[..., :width] for each in wholes] if is_padded else wholes
 
     def _buffers(self, writes: int) -> tuple[Fields, Fields]:
         """For the first of `writes` and for the second. Where it can, the last goes to `out`."""
@@ -88,6 +105,18 @@ class Run:
         if writes % 2 == 0 or arrays.any_overlap(outs, self._job.fields):
             return self._new_fields(), outs
         return outs, self._new_fields() if writes > 1 else []
+
+    def _unpadded(self, fields: Fields) -> Fields:
+        """Dense arrays, in the memory of the padded ones that these are not."""
+        workspace, allocator = self._request.workspace, self._request.allocator
+        spares = [each for each in self._padded if all(each is not field for field in fields)]
+        dense = [
+            dense_array(workspace, self._shape, self._dtype, each.base_data, allocator)
+            for each in spares
+        ]
+        for array, spare in zip(dense, spares, strict=True):
+            array.events.extend(spare.events)
+        return self._copied(fields, dense)
 
     def _copied(self, fields: Fields, targets: Fields) -> Fields:
         queue, wait_for = self._request.workspace.queue, self._request.wait_for
@@ -99,9 +128,20 @@ class Run:
         job, fields = self._job, self._reached[1]
         if fields is job.fields and (not job.outs or arrays.any_overlap(job.outs, fields)):
             fields = self._copied(fields, self._new_fields())
+        elif self._padded and not job.outs:
+            fields = self._unpadded(fields)
         if job.outs and fields is not job.outs:
             fields = self._copied(fields, job.outs)
         for out in job.outs:
             note_written(out, ())
         self._stepper.hand_over_records(done)
         return tuple(fields) if job.trace.formula.is_tuple else fields[0]
+
+
+def _moved(moves: dict[int, int], old: Fields, target: Fields) -> tuple[Fields, Fields]:
+    """A pass's targets if the fields that take another's values take its memory too, and the
+    buffers that it leaves free."""
+    new, free = list(target), list(old)
+    for field, source in moves.items():
+        new[field], free[source] = old[source], target[field]
+    return new, free

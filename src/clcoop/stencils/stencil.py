@@ -28,9 +28,11 @@ from clcoop.stencils.planning.boundaries import Boundary, Fill, parse_boundary, 
 from clcoop.stencils.planning.choice import MOST_DEPTH, choose
 from clcoop.stencils.points import Points, Probe, Source, listed
 from clcoop.stencils.run import Run
+from clcoop.stencils.weights import are_weights, weights_of
 
 Function = Callable[..., Any]
 _MOST_STEPS = 2**40
+_ON_HOST = frozenset((list, tuple, np.ndarray))
 
 
 class Stencil(Traced):
@@ -102,7 +104,7 @@ class Stencil(Traced):
             points = listed("sources", sources, Source), listed("probes", probes, Probe)
             # A partition's points are cells of the whole grid.
             own_points = points if partition is None else ([], [])
-            job = _job(definition, workspace, args, outs, count, own_points)
+            job = _job(definition, workspace, args, outs, count, own_points, waits)
             return Request(workspace, job, count, deep, points, allocator, waits)
 
         if partition is not None:
@@ -130,12 +132,18 @@ def _job(
     outs: list[cla.Array],
     steps: int,
     points: Points,
+    wait_for: list[cl.Event] | None = None,
 ) -> Job:
-    """Checks everything, and launches nothing."""
+    """Checks everything, and takes no step."""
     if is_tracing():
         raise refusal("a stencil cannot be called within a traced function: call its __wrapped__")
     names = definition.labels(len(args), len(outs))
-    ready = list(map(traceable, names, args))
+    ready = [
+        weights_of(name, arg, workspace.queue, wait_for)
+        if are_weights(arg, args[0])
+        else traceable(name, arg)
+        for name, arg in zip(names, args, strict=False)
+    ]
     for number, (name, each) in enumerate(zip(names, (*ready, *outs), strict=True)):
         if isinstance(each, np.ndarray):
             ready[number] = upload(name, each, workspace)
@@ -163,7 +171,9 @@ def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bo
     is_short = type(steps) is int and 0 < steps <= MOST_DEPTH
     is_valid = depth is None or (type(depth) is int and 0 < depth <= MOST_DEPTH)
     is_on_device = bool(args) and isinstance(args[0], cla.Array)
-    return is_short and is_valid and is_on_device and not is_tracing()
+    if not (is_short and is_valid and is_on_device) or is_tracing():
+        return False
+    return _ON_HOST.isdisjoint(map(type, args)) or not any(are_weights(x, args[0]) for x in args)
 
 
 _OPTIONS = frozenset(Stencil.__call__.__kwdefaults__ or ())
@@ -179,10 +189,15 @@ def stencil(
     """Turn a function that takes one step on a grid into kernels that take several at once.
 
     ``u[-1, 0]`` is a neighbour of each cell. The function returns the new values of its first
-    arguments, the fields. Later arguments are coefficient arrays or numbers.
+    arguments, the fields. Later arguments are coefficient arrays, numbers or arrays of weights.
 
-    `boundary` is "fixed", "periodic", "constant", "reflect" or "symmetric", or a tuple with one, or
-    a pair, for each axis. `fill` lies beyond a constant side: one number, or one for each field.
+    `boundary` is "interior", which updates the cells that NumPy's slices would, or "fixed",
+    "periodic", "constant", "edge", "reflect" or "symmetric", or a tuple with one, or a pair, for
+    each axis. `fill` lies beyond a constant side: one number, or one for each field. Anything else
+    is a TypeError or a ValueError.
+
+        smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
+        smooth(np.array([8.0, 0, 0, 0]), steps=2).get()  # 8, 4, 2, 0
     """
     if function is not None:
         return Stencil(function, boundary=boundary, fill=fill)

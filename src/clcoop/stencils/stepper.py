@@ -80,6 +80,11 @@ class Stepper:
         hosts = (table.points, table.plane_starts, table.amounts)
         self._tables = (scalars, *(read_only(context, each) for each in hosts), self._records)
 
+    @property
+    def pitch_items(self) -> int:
+        """Once it is prepared: the fields' rows must lie a multiple of this apart."""
+        return next(iter(self._passes.values())).problem.pitch_items
+
     def launch(self, done: int, count: int, old: Fields, new: Fields) -> cl.Event:
         """The pass that takes `count` steps after the first `done`."""
         options = (self._passes[count], count, self._job.fills)

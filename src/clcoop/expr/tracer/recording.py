@@ -51,11 +51,14 @@ class Recording:
         has_double: bool,
         stencil_rank: int,
         sees_one_item: bool,
+        has_weak_scalars: bool,
     ) -> None:
-        """`written` holds the ids of the numbers that stand in the function's source."""
+        """`written` holds the ids of the numbers that stand in the function's source. If it
+        `has_weak_scalars`, NumPy's count as Python's."""
         self.graph, self.tape = Graph(), Tape(args)
         self._labels, self._written, self._has_double = labels, written, has_double
         self.stencil_rank, self.sees_one_item = stencil_rank, sees_one_item
+        self.has_weak_scalars = has_weak_scalars
         self.intermediates: list[Intermediate] = []
         self.faults: dict[Result, None] = {}  # these two are sets that keep their order
         self.list_rules: dict[ListRule, None] = {}

@@ -12,7 +12,7 @@ from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.graph import ArraySource, Graph, Step, Term, needed_for
 from clcoop.runtime.dtypes import DType
 
-LARGEST_RADIUS = 4
+LARGEST_RADIUS = 16
 Offset = tuple[int, int, int]  # along planes, rows and columns
 CENTRE: Offset = (0, 0, 0)
 AXES = {1: (2,), 2: (0, 2), 3: (0, 1, 2)}  # the first of several is the one that is streamed

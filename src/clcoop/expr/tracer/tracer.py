@@ -33,15 +33,24 @@ class ArrayKind(NamedTuple):
     is_list: bool = False
 
 
+class ConstantKind(NamedTuple):
+    """An array that the function gets as it is. Other values need another trace."""
+
+    dtype: DType
+    shape: Shape
+    data: bytes
+
+
 class Signature(NamedTuple):
     """All that a trace depends on, but for decisions that the function takes on its scalars."""
 
-    kinds: tuple[ArrayKind | type, ...]
+    kinds: tuple[ArrayKind | ConstantKind | type, ...]
     has_double: bool
     names: tuple[str, ...] = ()  # of the last arguments, which are passed by name
     out_dtypes: tuple[DType | None, ...] = ()
     stencil_rank: int = 0  # if it is a stencil, the number of offsets in an index
     sees_one_item: bool = True  # as a stencil and the keep of select do
+    has_weak_scalars: bool = False  # so that NumPy's do not widen a stencil's fields of floats
 
 
 class Trace(NamedTuple):
@@ -103,6 +112,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         signature.has_double,
         signature.stencil_rank,
         signature.sees_one_item,
+        signature.has_weak_scalars,
     )
     stand_ins, arrays = list[Any](), list[Contents]()
     for position, kind in enumerate(signature.kinds):
@@ -112,6 +122,8 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
                 run.list_rules[ListRule(position, most=kind.shape[0])] = None
             array = argument(run, ArraySource(position), kind.dtype, shape, arrays)
             stand_ins.append(checked(run, array))
+        elif isinstance(kind, ConstantKind):
+            stand_ins.append(np.frombuffer(kind.data, kind.dtype).reshape(kind.shape))
         elif kind is type(None):
             stand_ins.append(None)
         elif outer_state.needs_numbers:

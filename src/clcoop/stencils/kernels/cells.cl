@@ -10,7 +10,9 @@ typedef struct {
 #define AROUND(axis, move) around->places[axis][LARGEST_RADIUS + (move)]
 
 COOP__INLINE void look_along(const grid *grid, int axis, coordinate index, neighbourhood *around) {
-    bool is_inside = index >= RADIUS(axis) && index < size_of(grid, axis) - RADIUS(axis);
+    // A cell that would read beyond a fixed side keeps its value, and reads nothing.
+    bool is_inside = (RULE(axis, LOW) == FIXED || index >= RADIUS(axis)) &&
+                     (RULE(axis, HIGH) == FIXED || index < size_of(grid, axis) - RADIUS(axis));
 #pragma unroll
     for (int move = -RADIUS(axis); move <= RADIUS(axis); move++)
         AROUND(axis, move) = (place){index + move, false, false};
@@ -36,15 +38,17 @@ FOR_EACH_ARRAY(DEFINE_READ)
 
 #define READ(reader, n, dz, dy, dx) read##n(grid, around, dz, dy, dx)
 #define RUN_STAGE(stage, field)                                                                    \
-    if (stage >= first_stage && stage < end_stage) {                                               \
+    if (stage >= first_stage && stage < end_stage && !is_in_place(grid, field)) {                  \
         item value;                                                                                \
-        STAGE##stage(value, grid->scalars, 0);                                                     \
-        bool keeps = is_kept(grid, field, Z, z) || is_kept(grid, field, Y, y) ||                   \
-                     is_kept(grid, field, X, x);                                                   \
-        grid->outputs[field][offset_of(grid, field, z, y, x)] =                                    \
-            keeps ? READ(0, field, 0, 0, 0) : value;                                               \
+        if (is_kept(grid, field, Z, z) || is_kept(grid, field, Y, y) ||                            \
+            is_kept(grid, field, X, x))                                                            \
+            value = grid->input##field[offset_of(grid, field, z, y, x)];                           \
+        else                                                                                       \
+            STAGE##stage(value, grid->scalars, 0);                                                 \
+        grid->outputs[field][offset_of(grid, field, z, y, x)] = value;                             \
     }
 
+// Of the stages from `first_stage` up to `end_stage`, none reads another's new values.
 COOP__INLINE void step_cell(const grid *grid, coordinate z, coordinate y, coordinate x,
                             int first_stage, int end_stage) {
     neighbourhood cells, *around = &cells;
@@ -54,19 +58,35 @@ COOP__INLINE void step_cell(const grid *grid, coordinate z, coordinate y, coordi
     FOR_EACH_STAGE(RUN_STAGE)
 }
 
-// Of the stages from `first_stage` up to `end_stage`, none reads another's new values but in its
-// own cell. The group covers a tile's rows and columns, and walks through its planes.
-kernel void step_cells(PARAMETERS, int first_stage, int end_stage) {
+// The cells within so many of each side, which may be all. They are numbered: those of the outer
+// planes, those in the outer rows of other planes, and then those at the ends of other rows.
+typedef struct {
+    long firsts[4]; // of the three parts, and their end
+    long thickness[3][2];
+} shell;
+
+COOP__INLINE void find_cell(const grid *grid, const shell *shell, coordinate number,
+                            coordinate *cell) {
+    int part = (number >= shell->firsts[Y]) + (number >= shell->firsts[X]);
+    number -= part == Z ? 0 : part == Y ? shell->firsts[Y] : shell->firsts[X];
+#pragma unroll
+    for (int axis = X; axis >= Z; axis--) {
+        coordinate low = shell->thickness[axis][LOW], outer = low + shell->thickness[axis][HIGH];
+        coordinate inner = size_of(grid, axis) - outer;
+        coordinate count = axis > part ? outer + inner : axis == part ? outer : inner;
+        coordinate index = axis == Z ? number : number % count;
+        number /= count;
+        cell[axis] = index + (axis < part ? low : axis == part && index >= low ? inner : 0);
+    }
+}
+
+kernel void step_cells(PARAMETERS, const shell shell, int first_stage, int end_stage) {
     const grid grid = GRID_OF_PARAMETERS;
-    coordinate corner[3];
-    find_tile(&grid, get_group_id(0), corner);
-    uint id = get_local_id(0), width = given.tile[X];
-    coordinate y = corner[Y] + id / width, x = corner[X] + id % width;
-    if (y >= size_of(&grid, Y) || x >= size_of(&grid, X))
+    if (get_global_id(0) >= (size_t)shell.firsts[3])
         return;
-#pragma unroll 1
-    for (coordinate z = corner[Z]; z < end_of_tile(&grid, corner, Z); z++)
-        step_cell(&grid, z, y, x, first_stage, end_stage);
+    coordinate cell[3];
+    find_cell(&grid, &shell, get_global_id(0), cell);
+    step_cell(&grid, cell[Z], cell[Y], cell[X], first_stage, end_stage);
 }
 
 static inline bool share_a_cell(global const point *a, global const point *b) {

@@ -1,21 +1,23 @@
 """The host side of cells.cl."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from clcoop.dispatch.programs import Kernels
 from clcoop.dispatch.tiling import group_size_for
-from clcoop.expr.tracer.stages import CENTRE
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
-from clcoop.runtime.powers import power_above
 from clcoop.stencils.kernels import program
-from clcoop.stencils.planning.scheme import Scheme
+from clcoop.stencils.planning.scheme import Margins, Scheme
 from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem
 
-_GROUP_SIZE, _WIDTH, _PLANES = 256, 64, 8
+_GROUP_SIZE = 256
 _READ_COST = 14  # operations
-_CELL_COST = 90
+_CELL_COST = 150
 _SCALAR_SLOWNESS = 8  # on a CPU, where this is not vectorised
 
 
@@ -24,41 +26,47 @@ class Cells(NamedTuple):
     depth: int = 1
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
-        scheme = problem.scheme
-        built = _build(problem.target, scheme, is_large=problem.cells >= 2**30)
-        most = group_size_for(problem.target, _GROUP_SIZE)
-        _, height, width = map(power_above, problem.size)
-        width = min(width, max(most // height, min(most, _WIDTH)))
-        tile = (_PLANES, min(height, most // width), width)
-        groups, group_size = math.prod(problem.tiles(tile)), tile[1] * tile[2]
-        kernel = built["step_cells"]
-        launches = [PassLaunch(kernel, groups, group_size, phase) for phase in _phases(scheme)]
-        if problem.points:
-            groups = -(-problem.points // group_size)
-            kernel = built["serve_points"]
-            launches.append(PassLaunch(kernel, groups, group_size, (problem.points,)))
-        return Pass(problem, tile, launches)
+        whole = ((problem.size[0], 0), (0, 0), (0, 0))
+        return Pass(problem, problem.size, [*on_shell(problem, whole), *on_points(problem)])
 
 
 def tiling_of(problem: Problem) -> Cells:
+    return Cells(problem.cells * cost_of_cell(problem))
+
+
+def cost_of_cell(problem: Problem) -> float:
     scheme, policy = problem.scheme, problem.policy
-    phases = len(_phases(scheme))
     operations = scheme.operations(policy.double_cost) + _READ_COST * scheme.reads
-    operations += _CELL_COST * phases
+    operations += _CELL_COST * len(scheme.phases)
     operations *= 1 if policy.group_sizes else _SCALAR_SLOWNESS
-    moved = phases * scheme.bytes_read + scheme.bytes_written
-    return Cells(problem.cells * max(moved, operations / policy.operations_per_byte))
+    moved = len(scheme.phases) * scheme.bytes_read + scheme.bytes_written(1)
+    return max(moved, operations / policy.operations_per_byte)
 
 
-def _phases(scheme: Scheme) -> list[tuple[int, int]]:
-    """Runs of stages in which none reads another's new values in a neighbour."""
-    starts, written = [0], set[int]()
-    for number, stage in enumerate(scheme.stages):
-        if any(read.array in written and read.offset != CENTRE for read in stage.reads):
-            starts.append(number)
-            written.clear()
-        written.add(scheme.inputs + stage.field)
-    return list(zip(starts, [*starts[1:], scheme.fields], strict=True))
+def shell_parts(problem: Problem, thickness: Margins) -> list[int]:
+    """The cells of each part of `shell` in cells.cl."""
+    size, outer = problem.size, list(map(sum, thickness))
+    inner = [side - each for side, each in zip(size, outer, strict=True)]
+    return [math.prod((*inner[:axis], outer[axis], *size[axis + 1 :])) for axis in range(3)]
+
+
+def on_shell(problem: Problem, thickness: Margins) -> Iterator[PassLaunch]:
+    """A launch for each phase."""
+    firsts = [0, *itertools.accumulate(shell_parts(problem, thickness))]
+    shell = np.array([*firsts, *np.ravel(thickness)], np.int64).tobytes()
+    for stages in itertools.pairwise([0, *itertools.accumulate(map(len, problem.scheme.phases))]):
+        yield _launch(problem, "step_cells", firsts[-1], shell, *stages)
+
+
+def on_points(problem: Problem) -> Iterator[PassLaunch]:
+    if problem.points:
+        yield _launch(problem, "serve_points", problem.points, problem.points)
+
+
+def _launch(problem: Problem, name: str, items: int, *args: object) -> PassLaunch:
+    built = _build(problem.target, problem.scheme, is_large=problem.cells >= 2**30)
+    group_size = group_size_for(problem.target, _GROUP_SIZE)
+    return PassLaunch(built[name], max(-(-items // group_size), 1), group_size, args)
 
 
 @cached

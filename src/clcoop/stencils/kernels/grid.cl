@@ -12,6 +12,8 @@
 //   FOR_EACH_FIELD(DO)              DO(field)
 //   FOR_EACH_ARRAY(DO)              DO(array, its member of `grid`, its field or -1)
 //   FOR_EACH_STAGE(DO)              DO(stage, field)
+//   FOR_EACH_MOVE(DO)               DO(field, the field whose old values it just takes)
+//   PLUS(a, b)                      the sum of two items
 //   KEPT(field, axis, side)         how many cells at that side keep their values
 #include <clcoop/platform.h>
 
@@ -20,7 +22,7 @@
 
 enum { Z, Y, X };
 enum { LOW, HIGH };
-enum { FIXED, PERIODIC, CONSTANT, REFLECT, SYMMETRIC };
+enum { FIXED, PERIODIC, CONSTANT, EDGE, REFLECT, SYMMETRIC };
 
 #define RULE(axis, side) ((RULES >> 4 * (2 * (axis) + (side))) & 15)
 #define RADIUS(axis) ((axis) == Z ? RADIUS_Z : (axis) == Y ? RADIUS_Y : RADIUS_X)
@@ -29,6 +31,7 @@ enum { FIXED, PERIODIC, CONSTANT, REFLECT, SYMMETRIC };
 #define HAS_FILL (HAS_RULE(Z, CONSTANT) || HAS_RULE(Y, CONSTANT) || HAS_RULE(X, CONSTANT))
 #define HAS_POINTS(field) ((POINTED_FIELDS >> (field)) & 1)
 #define IS_STRIDED(array) ((STRIDED_INPUTS >> (array)) & 1)
+#define IS_FIELD(array) ((array) < FIELD_COUNT || (array) >= INPUT_COUNT)
 #define NEW(field) (INPUT_COUNT + (field))
 
 // ---- Arguments
@@ -39,7 +42,7 @@ typedef struct {
     long tile[3], tiles[3];
     long offsets[INPUT_COUNT + FIELD_COUNT];        // in items, as the strides are
     long strides[INPUT_COUNT - FIELD_COUNT + 1][3]; // of the coefficients; C has no empty arrays
-    item fills[FIELD_COUNT + FIELD_COUNT % 2];
+    item fills[(FIELD_COUNT * sizeof(item) + 7) / 8 * 8 / sizeof(item)];
 } job;
 
 // Sorted by cell, with a cell's sources before its probes.
@@ -59,7 +62,7 @@ typedef struct {
 #define SCALARS_ADDRESS &scalars
 #endif
 
-#define INPUT_PARAMETER(n) , global const array##n##_item *input##n
+#define INPUT_PARAMETER(n) , global const array##n##_item *restrict input##n
 #define OUTPUT_PARAMETER(n) , global item *output##n
 #define PARAMETERS                                                                                 \
     const job given, SCALARS_PARAMETER, global const point *points,                                \
@@ -91,14 +94,34 @@ COOP__INLINE coordinate size_of(const grid *grid, int axis) {
     return is_lacking ? 1 : (coordinate)grid->job->size[axis];
 }
 
-// Where an array keeps a cell of the grid, in items.
+// Rounds down, also below zero.
+COOP__INLINE int floor_divide(int number, int divisor) {
+    return (number - (number < 0 ? divisor - 1 : 0)) / divisor;
+}
+
+COOP__INLINE int modulo(int number, int divisor) {
+    return number - floor_divide(number, divisor) * divisor;
+}
+
+// Where an array keeps a cell of the grid, in items. A field's rows are multiples of PITCH_ITEMS.
 COOP__INLINE long offset_of(const grid *grid, int array, coordinate z, coordinate y, coordinate x) {
     if (array < INPUT_COUNT && IS_STRIDED(array)) {
         const long *strides = grid->job->strides[array < FIELD_COUNT ? 0 : array - FIELD_COUNT];
         return z * strides[Z] + y * strides[Y] + x * strides[X];
     }
-    coordinate width = size_of(grid, X);
-    return (long)z * (size_of(grid, Y) * width) + (y * width + x);
+    coordinate pitch = size_of(grid, X);
+    if (PITCH_ITEMS > 1 && IS_FIELD(array))
+        pitch = (pitch + PITCH_ITEMS - 1) & -PITCH_ITEMS;
+    return (long)z * (size_of(grid, Y) * pitch) + (y * pitch + x);
+}
+
+// Whether the host has given a field the memory of the one whose values it takes.
+#define CASE_OF_MOVE(taker, source)                                                                \
+    if (field == taker)                                                                            \
+        return grid->outputs[taker] == grid->input##source;
+COOP__INLINE bool is_in_place(const grid *grid, int field) {
+    FOR_EACH_MOVE(CASE_OF_MOVE)
+    return false;
 }
 
 // ---- Boundaries
@@ -147,7 +170,7 @@ COOP__INLINE item after_point(const grid *grid, global const point *point, int s
                               bool may_record) {
     long offset = point->first + (grid->job->first_step + step) * point->stride;
     if (!point->is_probe)
-        return value + grid->amounts[offset];
+        return PLUS(value, grid->amounts[offset]);
     if (may_record)
         grid->records[offset] = value;
     return value;

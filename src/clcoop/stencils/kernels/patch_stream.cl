@@ -11,27 +11,36 @@ typedef union {
 
 // ---- Global memory
 
-// Of a cell that lies within the grid, in an array that is not strided.
-COOP__INLINE long plain_offset(const grid *grid, const patch *own, int plane, int cell) {
-    int spot = own->spot + cell / COLUMNS * size_of(grid, X);
-    return offset_of(grid, 0, plane, 0, 0) + spot + cell % COLUMNS;
+// The bytes before a plane. Those of a dense one fit 32 bits, so this is one instruction.
+COOP__INLINE long start_of_plane(const grid *grid, int array, int plane, int item_bytes) {
+    long plane_bytes = offset_of(grid, array, 1, 0, 0) * item_bytes;
+    return IS_STRIDED(array) ? plane * plane_bytes : (long)(uint)plane * (uint)plane_bytes;
 }
 
-// Of any cell. With `align`, of the word that holds it.
-COOP__INLINE long offset_in_patch(const grid *grid, const patch *own, int array, int plane,
-                                  int cell, int align, bool is_careful) {
-    if (!is_careful && !IS_STRIDED(array))
-        return plain_offset(grid, own, plane, cell);
-    return offset_of(grid, array, plane, own->rows[cell / COLUMNS],
-                     own->columns[cell % COLUMNS] & -align);
+// Within its plane. With `align`, of the word that holds the cell.
+COOP__INLINE long spot_of(const grid *grid, const patch *own, int array, int cell, int align) {
+    long spot =
+        offset_of(grid, array, 0, own->rows[cell / COLUMNS], own->columns[cell % COLUMNS] & -align);
+    return IS_STRIDED(array) ? spot : (uint)spot;
 }
 
-// Rows are whole words, so one is wholly inside the grid or outside. One that is outside is only
-// right if it wraps around, or if nothing depends on its cells.
-COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
-    bool needs_cells = HAS_MIRROR(X) || (HAS_RULE(X, CONSTANT) && array >= FIELD_COUNT);
-    return WORD_ITEMS > 1 && item_bytes == sizeof(item) && !IS_STRIDED(array) &&
-           !(is_careful && needs_cells);
+#define ADDRESS(start, n, plane, cell, align)                                                      \
+    ((global array##n##_item *)((global uchar *)(start) +                                          \
+                                start_of_plane(grid, n, plane, sizeof(array##n##_item)) +          \
+                                spot_of(grid, own, n, cell, align) * sizeof(array##n##_item)))
+
+// Only the fields are padded, and then their rows no longer wrap around by whole words.
+COOP__INLINE bool loads_words(int array, int item_bytes) {
+    if (PITCH_ITEMS > 1)
+        return IS_FIELD(array) && !HAS_RULE(X, PERIODIC);
+    return item_bytes == sizeof(item) && !IS_STRIDED(array);
+}
+
+// For a plane that may lie beyond the grid. Only careful turns have to wrap around.
+COOP__INLINE int plane_to_fetch(const grid *grid, int plane, bool is_careful) {
+    if (HAS_RULE(Z, PERIODIC) && is_careful)
+        return index_within(grid, Z, plane);
+    return min(is_careful ? max(plane, 0) : plane, size_of(grid, Z) - 1);
 }
 
 #define DEFINE_FETCH(n)                                                                            \
@@ -40,11 +49,10 @@ COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
             WORD_TYPE word;                                                                        \
             array##n##_item items[WORD_ITEMS];                                                     \
         } loaded = {0};                                                                            \
-        int z = is_careful ? index_within(grid, Z, plane) : plane;                                 \
-        int items = loads_words(n, sizeof(array##n##_item), is_careful) ? WORD_ITEMS : 1;          \
+        int z = plane_to_fetch(grid, plane, is_careful);                                           \
+        int items = loads_words(n, sizeof(array##n##_item)) ? WORD_ITEMS : 1;                      \
         FOR_EACH_CELL (cell) {                                                                     \
-            global const array##n##_item *address =                                                \
-                grid->input##n + offset_in_patch(grid, own, n, z, cell, items, is_careful);        \
+            global const array##n##_item *address = ADDRESS(grid->input##n, n, z, cell, items);    \
             if (items == 1)                                                                        \
                 loaded.items[cell % WORD_ITEMS] = *address;                                        \
             else if (cell % WORD_ITEMS == 0)                                                       \
@@ -52,10 +60,10 @@ COOP__INLINE bool loads_words(int array, int item_bytes, bool is_careful) {
             own->ahead##n[cell] = loaded.items[cell % WORD_ITEMS];                                 \
         }                                                                                          \
         /* Registers hold one plane that is on its way, and the cache can hold more. */            \
-        if (PREFETCH_PLANES > 0 && !IS_STRIDED(n) && z + PREFETCH_PLANES < size_of(grid, Z)) {     \
+        if (PREFETCH_PLANES > 0 && !IS_STRIDED(n)) {                                               \
+            z = plane_to_fetch(grid, z + PREFETCH_PLANES, false);                                  \
             _Pragma("unroll") for (int cell = 0; cell < CELLS; cell += COLUMNS)                    \
-                coop_prefetch(grid->input##n + offset_in_patch(grid, own, n, z + PREFETCH_PLANES,  \
-                                                               cell, items, is_careful));          \
+                coop_prefetch(ADDRESS(grid->input##n, n, z, cell, items));                         \
         }                                                                                          \
     }
 FOR_EACH_INPUT(DEFINE_FETCH)
@@ -64,37 +72,27 @@ COOP__INLINE bool is_stored(const patch *own, int lead) {
     return own->front + lead >= own->first_plane && own->front + lead < own->end_plane;
 }
 
+// The last word of a row may run on into its padding.
 COOP__INLINE void store(const grid *grid, const patch *own, int field, int lead,
                         const item *plane) {
     word stored = {0};
-    uint owned = is_stored(own, lead) ? own->owned : 0;
+    uint owned = is_stored(own, lead) && !is_in_place(grid, field) ? own->owned : 0;
     FOR_EACH_CELL (cell) {
-        long offset = plain_offset(grid, own, own->front + lead, cell - cell % WORD_ITEMS);
+        int first = cell - cell % WORD_ITEMS;
+        global item *address =
+            ADDRESS(grid->outputs[field], 0, own->front + lead, first, WORD_ITEMS);
         stored.items[cell % WORD_ITEMS] = plane[cell];
-        if (cell % WORD_ITEMS == WORD_ITEMS - 1 && BIT(owned, cell))
-            *(global WORD_TYPE *)(grid->outputs[field] + offset) = stored.word;
+        if (cell % WORD_ITEMS == WORD_ITEMS - 1 && BIT(owned, first))
+            *(global WORD_TYPE *)address = stored.word;
     }
 }
 
-// ---- What only careful turns do
-
-COOP__INLINE uint filled_cells(const patch *own, int lead) {
-    return HAS_FILL ? own->cells.filled | cells_if(own->planes.filled, lead) : 0;
-}
-
-// A launch of fewer steps than the depth passes its cells through the rest unchanged.
-COOP__INLINE uint kept_cells(const grid *grid, const patch *own, int field, int lead, int step) {
-    if (step > 0 && step >= (int)grid->job->steps)
-        return ~0u;
-    return own->cells.kept[field] | cells_if(own->planes.kept[field], lead);
-}
+// ---- Points
 
 COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int lead, int step,
                               item *plane) {
-    if (!cells_if(own->pointed_planes, lead) || step >= (int)grid->job->steps)
-        return;
     global const uint *starts = grid->plane_starts + index_within(grid, Z, own->front + lead);
-    uint owned = is_stored(own, lead) ? own->owned : 0, real = ~filled_cells(own, lead);
+    uint owned = is_stored(own, lead) ? own->owned : 0;
     for (uint number = starts[0]; number < starts[1]; number++) {
         global const point *point = grid->points + number;
         int y = point->field == field ? point->cell[Y] : -1, x = point->cell[X];
@@ -103,7 +101,7 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
             bool is_hit = own->rows[cell / COLUMNS] == y && own->columns[cell % COLUMNS] == x;
             hits |= (uint)is_hit << cell;
         }
-        if ((hits &= real) == 0)
+        if (hits == 0)
             continue;
         FOR_EACH_CELL (cell) {
             if (BIT(hits, cell))
@@ -117,43 +115,35 @@ COOP__INLINE void serve_plane(const grid *grid, const patch *own, int field, int
 #define FETCH(node, n) fetch##n(grid, own, own->front + LEAD##node, true);
 
 #define LOAD(node, n)                                                                              \
-    if (is_careful && n < FIELD_COUNT) {                                                           \
-        FOR_EACH_CELL (cell) {                                                                     \
-            if (BIT(filled_cells(own, LEAD##node), cell))                                          \
-                own->ahead##n[cell] = grid->job->fills[n < FIELD_COUNT ? n : 0];                   \
-        }                                                                                          \
-    }                                                                                              \
     push##node(own, shared_planes, own->ahead##n);                                                 \
     if (RANK > 1)                                                                                  \
         fetch##n(grid, own, own->front + LEAD##node + 1, is_careful);
 
+// A launch of fewer steps than the depth passes its cells through the rest unchanged.
 #define COMPUTE(node, stage, field, step, ends_step)                                               \
     {                                                                                              \
+        const int lead = LEAD##node;                                                               \
+        bool is_idle = is_careful && step > 0 && step >= (int)grid->job->steps;                    \
         item plane[CELLS];                                                                         \
-        uint kept = is_careful ? kept_cells(grid, own, field, LEAD##node, step) : 0;               \
-        uint filled = is_careful ? filled_cells(own, LEAD##node) : 0;                              \
         FOR_EACH_CELL (cell) {                                                                     \
             item computed, old = READ(node, field, 0, 0, 0);                                       \
             STAGE##stage(computed, grid->scalars, node);                                           \
-            plane[cell] = BIT(filled, cell) ? grid->job->fills[field]                              \
-                          : BIT(kept, cell) ? old                                                  \
-                                            : computed;                                            \
+            plane[cell] =                                                                          \
+                is_idle | keeps(grid, own, is_careful, field, cell, lead) ? old : computed;        \
         }                                                                                          \
-        if (is_careful && ends_step && HAS_POINTS(field))                                          \
-            serve_plane(grid, own, field, LEAD##node, step, plane);                                \
+        if (is_careful && ends_step && HAS_POINTS(field) && !is_idle)                              \
+            serve_plane(grid, own, field, lead, step, plane);                                      \
         push##node(own, shared_planes, plane);                                                     \
         if (ends_step && step == DEPTH - 1)                                                        \
-            store(grid, own, field, LEAD##node, plane);                                            \
+            store(grid, own, field, lead, plane);                                                  \
     }
 
 // The next node reads, from other work-items, a plane that was made in this turn.
 #define WAIT barrier(CLK_LOCAL_MEM_FENCE);
 
-// A careful turn heeds the boundaries and points, and a plain one has none to heed.
+// A careful turn heeds the first and last planes and the points, and a plain one has none to heed.
 COOP__INLINE void take_turn(const grid *grid, patch *own, COOP_LOCAL rings *shared_planes,
                             bool is_careful) {
-    if (is_careful)
-        mark_newest_plane(grid, own, own->front + MOST_LEAD);
     FOR_EACH_LOAD(LOAD)
     TURN(COMPUTE, WAIT)
     // The next turn reads the planes that this one wrote, and overwrites the oldest that it read.
@@ -162,35 +152,14 @@ COOP__INLINE void take_turn(const grid *grid, patch *own, COOP_LOCAL rings *shar
     own->turn++;
 }
 
-// After so many turns each plane is back in the registers where it began, so none is moved.
-COOP__INLINE void take_turns(const grid *grid, patch *own, COOP_LOCAL rings *shared_planes,
-                             bool is_careful) {
-#pragma unroll
-    for (int turn = 0; turn < UNROLLED_TURNS; turn++)
-        take_turn(grid, own, shared_planes, is_careful);
-}
-
-// Whether no boundary touches the `count` indices from `first`.
-COOP__INLINE bool is_clear(const grid *grid, int axis, int first, int count) {
-    bool clear = first >= 0 && first + count <= size_of(grid, axis);
-#pragma unroll
-    for (int field = 0; field < FIELD_COUNT; field++)
-        clear &=
-            !is_kept(grid, field, axis, first) && !is_kept(grid, field, axis, first + count - 1);
-    return clear;
-}
-
-COOP__INLINE bool is_plain_tile(const grid *grid, const int *corner) {
-    return HAS_PLAIN_TURNS && grid->job->steps == DEPTH &&
-           is_clear(grid, Y, corner[Y] - HALO_TOP, GROUP_HEIGHT * ROWS) &&
-           is_clear(grid, X, corner[X] - HALO_LEFT, GROUP_WIDTH * COLUMNS);
-}
-
-// About the planes that the next turns make or fetch.
-COOP__INLINE bool are_plain_planes(const grid *grid, int front) {
-    int count = RANK == 1 ? 1 : MOST_LEAD + UNROLLED_TURNS + 1;
-    return is_clear(grid, Z, front, count) &&
-           (!POINTED_FIELDS || grid->plane_starts[front] == grid->plane_starts[front + count]);
+// Whether the next turns need no care. They make the planes from the front on, or wrap to fetch.
+COOP__INLINE bool are_plain_turns(const grid *grid, const patch *own) {
+    int front = own->front;
+    int ahead = HAS_RULE(Z, PERIODIC) ? MOST_LEAD + 1 : MOST_MADE_LEAD;
+    int end = front + (RANK == 1 ? 1 : ahead + UNROLLED_TURNS);
+    return HAS_PLAIN_TURNS && grid->job->steps == DEPTH && front < own->end_plane &&
+           front >= careful_planes(LOW) && end <= size_of(grid, Z) - careful_planes(HIGH) &&
+           (!POINTED_FIELDS || grid->plane_starts[front] == grid->plane_starts[end]);
 }
 
 COOP__INLINE void fetch_first_planes(const grid *grid, patch *own){FOR_EACH_LOAD(FETCH)}
@@ -210,11 +179,14 @@ kernel SIZED void stream(PARAMETERS) {
     patch own = {0};
     locate_patch(&grid, corner, &own);
     fetch_first_planes(&grid, &own);
-    bool is_plain = is_plain_tile(&grid, corner);
     while (own.front < own.end_plane) {
-        if (is_plain && are_plain_planes(&grid, own.front))
-            take_turns(&grid, &own, &shared_planes, false);
-        else
-            take_turns(&grid, &own, &shared_planes, true);
+        while (are_plain_turns(&grid, &own)) {
+            // After so many each plane is back in the registers where it began, so none is moved.
+#pragma unroll
+            for (int turn = 0; turn < UNROLLED_TURNS; turn++)
+                take_turn(&grid, &own, &shared_planes, false);
+        }
+        if (own.front < own.end_plane)
+            take_turn(&grid, &own, &shared_planes, true);
     }
 }

@@ -22,118 +22,103 @@
     ((((NIBBLE_COUNTS(mask) + (NIBBLE_COUNTS(mask) >> 4)) & 0x0f0f0f0fu) * 0x01010101u) >> 24)
 #define FOR_EACH_CELL(cell) _Pragma("unroll") for (int cell = 0; cell < CELLS; cell++)
 
-// A bit for each cell of the patch, or for each plane in flight with the newest in bit 0.
-typedef struct {
-    uint filled, kept[FIELD_COUNT];
-} marks;
-
 #define HELD_MEMBER(node, n, ages, slots, shared) array##n##_item held##node[ages][CELLS];
 #define AHEAD_MEMBER(n) array##n##_item ahead##n[CELLS];
 typedef struct {
     int id;
+    int top, left;                    // of its first cell, which may lie beyond the grid
     int rows[ROWS], columns[COLUMNS]; // within the grid
-    int spot;                         // of its first cell within a plane, as if it had no sides
-    uint owned;                       // the cells that it stores
+    uint owned;                       // a bit for each cell that it stores
     int first_plane, end_plane;       // and in which planes
-    marks cells, planes;
-    uint mirrored_rows, mirrored_columns, mirrored_planes, pointed_planes;
-    int front; // the plane that this turn finishes
+    int front;                        // the plane that this turn finishes
     uint turn;
     FOR_EACH_NODE(HELD_MEMBER)
     FOR_EACH_INPUT(AHEAD_MEMBER) // the next turn's plane, which is on its way from memory
 } patch;
 
-// Within a slot, each shared cell has a word for every work-item, so no two lanes meet in a bank.
+// Where lanes shuffle, only whole rows of a patch are shared, and each lies in one piece. A slot
+// has such a piece, or else a cell, for every work-item in turn, so no two lanes meet in a bank.
+#define PIECE (SHUFFLES ? COLUMNS : 1)
 #define RING_MEMBER(node, n, ages, slots, shared)                                                  \
-    array##n##_item ring##node[slots][(shared) ? BIT_COUNT(shared) * GROUP_SIZE + 2 * RING_PAD : 1];
+    array##n##_item                                                                                \
+        ring##node[slots][(shared) ? BIT_COUNT(shared) * GROUP_SIZE + 2 * RING_PAD * PIECE : 1]    \
+        __attribute__((aligned(PIECE * sizeof(array##n##_item))));
 typedef struct {
     FOR_EACH_NODE(RING_MEMBER)
 } rings;
 
 // ---- Places
 
-// Finds the places of `count` indices from `first`, and marks the cells at each.
+// Finds the places of `count` indices from `first`, and which cells at each are the tile's own.
 COOP__INLINE void locate_along(const grid *grid, patch *own, int axis, const int *corner, int first,
-                               int count, int *indices, uint *mirrored) {
+                               int count, int *indices) {
 #pragma unroll
     for (int number = 0; number < count; number++) {
         uint cells = axis == X ? COLUMN_CELLS << number : ROW_CELLS << number * COLUMNS;
         int index = first + number;
-        place found;
-        place_of(grid, axis, index, &found);
-        indices[number] = found.index;
-        *mirrored |= found.is_mirrored ? cells : 0;
-        own->cells.filled |= found.is_filled ? cells : 0;
+        indices[number] = index_within(grid, axis, index);
         own->owned &=
             index >= corner[axis] && index < end_of_tile(grid, corner, axis) ? ~0u : ~cells;
-#pragma unroll
-        for (int field = 0; field < FIELD_COUNT; field++)
-            own->cells.kept[field] |= is_kept(grid, field, axis, found.index) ? cells : 0;
     }
 }
 
-COOP__INLINE void mark_newest_plane(const grid *grid, patch *own, int plane) {
-    place found;
-    place_of(grid, Z, plane, &found);
-    own->mirrored_planes = own->mirrored_planes << 1 | found.is_mirrored;
-    own->planes.filled = own->planes.filled << 1 | found.is_filled;
-#pragma unroll
-    for (int field = 0; field < FIELD_COUNT; field++)
-        own->planes.kept[field] =
-            own->planes.kept[field] << 1 | is_kept(grid, field, Z, found.index);
-    if (POINTED_FIELDS) {
-        global const uint *starts = grid->plane_starts + found.index;
-        own->pointed_planes = own->pointed_planes << 1 | (starts[0] != starts[1]);
-    }
-}
-
-// `own` must be all zeros.
 COOP__INLINE void locate_patch(const grid *grid, const int *corner, patch *own) {
     own->id = get_local_id(0);
     own->owned = ~0u;
-    int top = RANK < 3 ? 0 : corner[Y] + own->id / GROUP_WIDTH * ROWS - HALO_TOP;
-    int left = corner[X] + own->id % GROUP_WIDTH * COLUMNS - HALO_LEFT;
-    own->spot = top * size_of(grid, X) + left;
-    locate_along(grid, own, Y, corner, top, ROWS, own->rows, &own->mirrored_rows);
-    locate_along(grid, own, X, corner, left, COLUMNS, own->columns, &own->mirrored_columns);
+    own->top = RANK < 3 ? 0 : corner[Y] + own->id / GROUP_WIDTH * ROWS - HALO_TOP;
+    own->left = corner[X] + own->id % GROUP_WIDTH * COLUMNS - HALO_LEFT;
+    locate_along(grid, own, Y, corner, own->top, ROWS, own->rows);
+    locate_along(grid, own, X, corner, own->left, COLUMNS, own->columns);
     own->first_plane = corner[Z];
     own->end_plane = end_of_tile(grid, corner, Z);
     own->front = corner[Z] - WARM_UP;
+    if (!HAS_RULE(Z, PERIODIC)) // nothing is read of the planes before the first
+        own->front = max(own->front, -MOST_LEAD);
     own->turn = 64; // above any age
-    for (int lead = 0; lead < MOST_LEAD; lead++)
-        mark_newest_plane(grid, own, own->front + lead);
 }
 
-// A mask of all cells or none, by the mark of the plane that is `lead` ahead.
-COOP__INLINE uint cells_if(uint planes, int lead) {
-    return BIT(planes, MOST_LEAD - lead) ? ~0u : 0;
-}
+#include "patch_sides.cl"
 
 // ---- Reading nodes
 
-// Rounds down, also below zero.
-COOP__INLINE int patches_to(int index, int side) {
-    return (index + LARGEST_RADIUS * side) / side - LARGEST_RADIUS;
-}
+// For one cell of the patch, in the plane that is `lead` ahead.
+#define READER                                                                                     \
+    const grid *grid, const patch *own, COOP_LOCAL rings *shared_planes, bool is_careful,          \
+        int cell, int lead
+#define AS_READER grid, own, shared_planes, is_careful, cell, lead
 
-// A cell beyond a reflecting side is computed as its image is, from neighbours in reverse order.
-#define EITHER_WAY(type, axis, move, mirrored, forwards, backwards)                                \
-    type value = forwards;                                                                         \
-    if (is_careful && HAS_MIRROR(axis) && move != 0) {                                             \
-        type image = backwards;                                                                    \
-        value = BIT(mirrored, cell) ? image : value;                                               \
+// Gives `read`, an expression in `move`. Where that passes a side, it gives what stands for it.
+#define READ_ALONG(n, axis, wanted, read)                                                          \
+    int move = wanted, side = move < 0 ? LOW : HIGH;                                               \
+    array##n##_item value = read;                                                                  \
+    if (wanted == 0 || !heeds(is_careful, axis) || !has_stand_ins(axis, side))                     \
+        return value;                                                                              \
+    _Pragma("unroll") for (int further = 0; further < RADIUS(axis); further += PATCH_SIDE(axis)) { \
+        int distance = least_distance(axis, side, cell) + further;                                 \
+        if (distance >= (side == LOW ? -wanted : wanted) || distance >= SHORT_LENGTH(axis))        \
+            continue;                                                                              \
+        move = folded(axis, side, distance, wanted);                                               \
+        bool is_filled = RULE(axis, side) == CONSTANT && n < FIELD_COUNT;                          \
+        array##n##_item stand_in = is_filled ? (array##n##_item)fill_of(grid, n) : read;           \
+        value = distance_to(grid, own, axis, side, cell, lead) == distance ? stand_in : value;     \
     }                                                                                              \
     return value
 
-#define READER const patch *own, COOP_LOCAL rings *shared_planes, bool is_careful, int cell
-#define AS_READER own, shared_planes, is_careful, cell
+// From the work-item `across` further along the row, which is in the same wave.
+#if SHUFFLES
+#define SHUFFLED(value, across) as_float(coop__lane_shuffle_by(as_uint((float)(value)), across))
+#else
+#define SHUFFLED(value, across) (value)
+#endif
 
 #define DEFINE_NODE(node, n, ages, slots, shared)                                                  \
+    /* A cell of the work-item that is `further` on. */                                            \
     COOP__INLINE COOP_LOCAL array##n##_item *in_ring##node(                                        \
-        const patch *own, COOP_LOCAL rings *shared_planes, int age, int cell) {                    \
+        const patch *own, COOP_LOCAL rings *shared_planes, int age, int cell, int further) {       \
         int rank = BIT_COUNT(shared & ((1u << cell) - 1));                                         \
-        return shared_planes->ring##node[(own->turn - age) % slots] + own->id + RING_PAD +         \
-               rank * GROUP_SIZE;                                                                  \
+        int piece = rank / PIECE * GROUP_SIZE + RING_PAD + further;                                \
+        return shared_planes->ring##node[(own->turn - age) % slots] + own->id * PIECE +            \
+               piece * PIECE + rank % PIECE;                                                       \
     }                                                                                              \
                                                                                                    \
     COOP__INLINE void push##node(patch *own, COOP_LOCAL rings *shared_planes,                      \
@@ -143,38 +128,34 @@ COOP__INLINE int patches_to(int index, int side) {
                 own->held##node[age][cell] = own->held##node[age - 1][cell];                       \
             own->held##node[0][cell] = plane[cell];                                                \
             if (BIT(shared, cell))                                                                 \
-                *in_ring##node(own, shared_planes, 0, cell) = plane[cell];                         \
+                *in_ring##node(own, shared_planes, 0, cell, 0) = plane[cell];                      \
         }                                                                                          \
     }                                                                                              \
                                                                                                    \
     COOP__INLINE array##n##_item peek##node(READER, int age, int dy, int dx) {                     \
         int row = cell / COLUMNS + dy, column = cell % COLUMNS + dx;                               \
-        int down = patches_to(row, ROWS), across = patches_to(column, COLUMNS);                    \
-        int theirs = (row - down * ROWS) * COLUMNS + column - across * COLUMNS;                    \
+        int down = floor_divide(row, ROWS), across = floor_divide(column, COLUMNS);                \
+        int theirs = modulo(row, ROWS) * COLUMNS + modulo(column, COLUMNS);                        \
         if (down == 0 && across == 0)                                                              \
             return own->held##node[age][theirs];                                                   \
-        return in_ring##node(own, shared_planes, age, theirs)[down * GROUP_WIDTH + across];        \
+        if (down == 0 && SHUFFLES)                                                                 \
+            return SHUFFLED(own->held##node[age][theirs], across);                                 \
+        return *in_ring##node(own, shared_planes, age, theirs, down * GROUP_WIDTH + across);       \
     }                                                                                              \
                                                                                                    \
     COOP__INLINE array##n##_item in_row##node(READER, int age, int dy, int dx) {                   \
-        EITHER_WAY(array##n##_item, X, dx, own->mirrored_columns,                                  \
-                   peek##node(AS_READER, age, dy, dx), peek##node(AS_READER, age, dy, -dx));       \
+        READ_ALONG(n, X, dx, peek##node(AS_READER, age, dy, move));                                \
     }                                                                                              \
                                                                                                    \
     COOP__INLINE array##n##_item in_plane##node(READER, int age, int dy, int dx) {                 \
-        EITHER_WAY(array##n##_item, Y, dy, own->mirrored_rows,                                     \
-                   in_row##node(AS_READER, age, dy, dx), in_row##node(AS_READER, age, -dy, dx));   \
+        READ_ALONG(n, Y, dy, in_row##node(AS_READER, age, move, dx));                              \
     }                                                                                              \
                                                                                                    \
-    /* For a reader that is `lead` planes ahead. */                                                \
-    COOP__INLINE array##n##_item read##node(READER, int lead, int dz, int dy, int dx) {            \
-        EITHER_WAY(array##n##_item, Z, dz, cells_if(own->mirrored_planes, lead),                   \
-                   in_plane##node(AS_READER, LEAD##node - lead - dz, dy, dx),                      \
-                   in_plane##node(AS_READER, LEAD##node - lead + dz, dy, dx));                     \
+    COOP__INLINE array##n##_item read##node(READER, int dz, int dy, int dx) {                      \
+        READ_ALONG(n, Z, dz, in_plane##node(AS_READER, LEAD##node - lead - move, dy, dx));         \
     }
 FOR_EACH_NODE(DEFINE_NODE)
 
-#define READ(reader, n, dz, dy, dx)                                                                \
-    COOP__JOIN(read, SOURCE##reader##_##n)(AS_READER, LEAD##reader, dz, dy, dx)
+#define READ(reader, n, dz, dy, dx) COOP__JOIN(read, SOURCE##reader##_##n)(AS_READER, dz, dy, dx)
 
 #include "patch_stream.cl"

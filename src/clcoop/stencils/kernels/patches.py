@@ -1,4 +1,4 @@
-"""The host side of the GPU shape: patches.cl and patch_stream.cl."""
+"""The host side of the GPU shape: patches.cl and its parts."""
 
 import functools
 import math
@@ -9,6 +9,7 @@ from clcoop.expr.tracer.code import Code
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
 from clcoop.stencils.kernels import program
+from clcoop.stencils.planning.boundaries import MIRRORS
 from clcoop.stencils.planning.schedule import Node, Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes
@@ -24,6 +25,7 @@ class PatchShape(NamedTuple):
     word_items: int  # that one load or store moves
     unrolled_turns: int
     has_plain_turns: bool  # or else all are careful, which halves the code
+    shuffles: bool = False  # neighbours along a row come from other lanes, and not through a ring
 
     @property
     def group_size(self) -> int:
@@ -37,10 +39,10 @@ class PatchShape(NamedTuple):
         return -(-schedule.halo[2][0] // self.word_items) * self.word_items
 
     def owned(self, schedule: Schedule) -> tuple[int, int]:
-        """The rows and columns within the halo."""
+        """The rows and columns within the halo, in whole patches."""
         columns = self.group_width * self.columns - self.halo_left(schedule) - schedule.halo[2][1]
         rows = self.group_height * self.rows - sum(schedule.halo[1])
-        return rows, columns - columns % self.word_items
+        return rows - rows % self.rows, columns - columns % self.columns
 
 
 class Ring(NamedTuple):
@@ -61,16 +63,28 @@ class Patches(NamedTuple):
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
         ahead = problem.policy.prefetch_planes[problem.scheme.rank - 1]
-        built = _build(
-            problem.target, problem.scheme, self.depth, self.layout, self.registers, ahead
-        )
+        settings = (self.depth, self.layout, self.registers, ahead, _sides(problem, self.layout))
+        built = _build(problem.target, problem.scheme, *settings)
         groups = math.prod(problem.tiles(self.tile))
         launch = PassLaunch(built["stream"], groups, self.layout.group_size)
         return Pass(problem, self.tile, [launch])
 
 
+def _sides(problem: Problem, layout: PatchShape) -> tuple[tuple[str, int], ...]:
+    """The settings that depend on the grid's shape, as little as they can."""
+    scheme, settings = problem.scheme, {"PITCH_ITEMS": problem.pitch_items}
+    for name, axis, side in (("LAST_ROW", 1, layout.rows), ("LAST_COLUMN", 2, layout.columns)):
+        settings[name] = 0 if "periodic" in scheme.sides[axis] else (problem.size[axis] - 1) % side
+    for axis, (sides, radius) in enumerate(zip(scheme.sides, scheme.radii, strict=True)):
+        is_short = sides[0] in MIRRORS and problem.size[axis] <= radius
+        settings[f"SHORT_{'ZYX'[axis]}"] = problem.size[axis] if is_short else radius + 1
+    return tuple(settings.items())
+
+
 def ring_of(node: Node, layout: PatchShape) -> Ring:
-    uses = frozenset((use.age, use.row, use.column) for use in node.uses if use.row or use.column)
+    uses = frozenset(
+        use[1:] for use in node.uses if use.row or (use.column and not layout.shuffles)
+    )
     return _ring_for(uses, layout.rows, layout.columns, layout.group_width)
 
 
@@ -103,9 +117,15 @@ def waiting_nodes(schedule: Schedule) -> list[int]:
 
 @cached
 def _build(
-    target: Target, scheme: Scheme, depth: int, layout: PatchShape, registers: int, ahead: int
+    target: Target,
+    scheme: Scheme,
+    depth: int,
+    layout: PatchShape,
+    registers: int,
+    ahead: int,
+    sides: tuple[tuple[str, int], ...],
 ) -> Kernels:
-    options = (f"-cl-nv-maxrregcount={registers}",) * (target.path.name == "nvidia")
+    options = program.register_limit(target, registers)
     schedule = schedule_of(scheme, depth)
     rings = [ring_of(node, layout) for node in schedule.nodes]
     settings = {
@@ -122,10 +142,13 @@ def _build(
         "HALO_LEFT": layout.halo_left(schedule),
         "WARM_UP": schedule.warm_up,
         "MOST_LEAD": schedule.halo[0][1],
+        "MOST_MADE_LEAD": max(node.lead for node in schedule.nodes if node.sources),
         "RING_PAD": max(ring.reach for ring in rings),
         "UNROLLED_TURNS": layout.unrolled_turns,
         "PREFETCH_PLANES": ahead,
+        "SHUFFLES": layout.shuffles,
         "HAS_PLAIN_TURNS": layout.has_plain_turns,
+        **dict(sides),
     }
     stages, code = scheme.streamed_stages, _schedule_code(schedule, rings)
     return program.build(

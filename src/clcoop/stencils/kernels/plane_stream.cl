@@ -80,6 +80,8 @@ static void take_turn(const grid *grid, tile *tile, global const node *nodes, in
         task task = {grid, tile, &node, front + node.margins[Z][HIGH]};
         if (task.z < tile->owned[Z].first - node.margins[Z][LOW])
             continue;
+        if (node.stage >= 0 && is_in_place(grid, node.array))
+            continue;
         place_of(grid, Z, task.z, &task.plane);
         task.rows = needed_along(grid, tile, Y, node.margins[Y]);
         task.columns = needed_along(grid, tile, X, node.margins[X]);

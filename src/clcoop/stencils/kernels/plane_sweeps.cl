@@ -52,11 +52,21 @@ COOP__INLINE range swept_spots(const task *task, int field, bool is_in_array) {
     return (range){is_in_array ? first : first / LANES * LANES, end};
 }
 
-// A plane beyond a reflecting side is computed as its image is, from planes in reverse order.
+// How far on the plane lies that stands for the one `dz` on. A plane beyond a reflecting side is
+// computed as its image is, from planes in reverse order.
+COOP__INLINE int planes_to(const task *task, int dz) {
+    int z = task->plane.index;
+    if (RULE(Z, LOW) == EDGE)
+        dz = max(dz, -z);
+    if (RULE(Z, HIGH) == EDGE)
+        dz = min(dz, size_of(task->grid, Z) - 1 - z);
+    return task->plane.is_mirrored ? -dz : dz;
+}
+
 #define FIND_PLANES(n, start, field)                                                               \
     global const array##n##_item *planes##n[2 * RADIUS_Z + 1];                                     \
     _Pragma("unroll") for (int dz = -RADIUS_Z; dz <= RADIUS_Z; dz++) {                             \
-        int slot = slot_at(tile, task->node->sources[n] + (task->plane.is_mirrored ? -dz : dz));   \
+        int slot = slot_at(tile, task->node->sources[n] + planes_to(task, dz));                    \
         planes##n[RADIUS_Z + dz] = tile->planes[clamp(slot, 0, MOST_SLOTS - 1)]; /* or unused */   \
     }
 

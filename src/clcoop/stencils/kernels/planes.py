@@ -13,12 +13,13 @@ from clcoop.runtime.device import paths, workarounds
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.memory.pools import read_only
 from clcoop.stencils.kernels import program
+from clcoop.stencils.planning.boundaries import KEEPING
 from clcoop.stencils.planning.schedule import Schedule, schedule_of
 from clcoop.stencils.planning.scheme import Scheme
 from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes, Trim, best_chunk
 
-_LINE_BYTES = 64
-_RING_PAD = 128  # bytes at each end: more than the largest radius, and a whole number of lines
+_LINE_BYTES, _MOST_LANES = 64, 16
+_RING_PAD = 128  # bytes at each end: the largest radius at least, and a whole number of lines
 _BATCH, _MOST_BATCH_OPERATIONS = 4, 200  # vectors that a sweep computes at once
 _SLOT_PAD = _BATCH * 2 * _LINE_BYTES  # enough for the lanes of float32 in a coefficient of float64
 _MOST_SLOTS = 1024
@@ -28,6 +29,7 @@ _WIDEST_BYTES = 8192  # of a row
 _PIECE_COST = 800  # for each run of cells that is fetched or stored
 _PLANE_COST = 600  # for each plane of a node
 _POINT_COST = 100
+_UNEVENNESS = 0.3
 
 _usable_cores = functools.cache(paths.usable_cores)
 
@@ -54,6 +56,10 @@ class Planes(NamedTuple):
         return Pass(problem, tile, [launch], _RING_PAD + groups * ring_bytes)
 
 
+def _lanes(scheme: Scheme) -> int:
+    return min(_LINE_BYTES // scheme.dtype.itemsize, _MOST_LANES)
+
+
 def _threads(problem: Problem) -> int:
     return min(int(problem.target.device.max_compute_units), _usable_cores())
 
@@ -65,7 +71,7 @@ def tilings_of(problem: Problem, depth: int) -> Iterator[Planes]:
     slots = max(_slots(scheme, steps)[1] for steps in range(1, depth + 1))
     slot_room = problem.policy.ring_bytes // slots if slots <= _MOST_SLOTS else 0
     item_bytes = max(dtype.itemsize for dtype in scheme.dtypes)
-    lanes = _LINE_BYTES // scheme.dtype.itemsize
+    lanes = _lanes(scheme)
     pitches = [
         _WIDEST_BYTES // scheme.dtype.itemsize * n // 8 >> k for k in range(7) for n in (8, 6)
     ]
@@ -89,7 +95,7 @@ def _held(problem: Problem, axis: int, owned: int, halo: int) -> int:
     sides = problem.scheme.sides[axis]
     if "periodic" in sides:
         return owned + halo
-    beyond = problem.scheme.radii[axis] * (2 - sides.count("fixed"))
+    beyond = problem.scheme.radii[axis] * sum(rule not in KEEPING for rule in sides)
     return min(owned + halo, problem.size[axis] + beyond)
 
 
@@ -104,14 +110,16 @@ def _cost(
     loaded_rows = _held(problem, 1, rows, sum(schedule.halo[1]))
     operations = scheme.operations(policy.double_cost) + scheme.reads * scheme.dtype.itemsize / 4
     turn = sum(stage_rows) / scheme.fields * pitch * operations / policy.operations_per_byte / 4
-    turn += loaded_rows * pitch * scheme.bytes_read + rows * columns * scheme.bytes_written
+    turn += loaded_rows * pitch * scheme.bytes_read + rows * columns * scheme.bytes_written(
+        schedule.depth
+    )
     if columns < problem.size[2]:  # whole rows lie end to end, which the memory prefers
         turn += _PIECE_COST * (loaded_rows * scheme.inputs + rows * scheme.fields)
     turn += len(schedule.nodes) * _PLANE_COST
     turn += _POINT_COST * schedule.depth * len(scheme.pointed) * problem.points / problem.size[0]
     threads = _threads(problem)
     across = math.prod(problem.tiles((problem.size[0], rows, columns)))
-    planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, threads)
+    planes, turns = best_chunk(problem.size[0], schedule.warm_up, across, threads, _UNEVENNESS)
     return turn * turns * threads, planes
 
 
@@ -158,7 +166,7 @@ def _table(scheme: Scheme, schedule: Schedule, slots: list[int]) -> np.ndarray:
 def _build(target: Target, scheme: Scheme) -> Kernels:
     steps = [step for stage in scheme.stages for step in stage.steps]
     is_scalar = not workarounds.suits_vectors(target.device, steps)
-    lanes = 1 if is_scalar else _LINE_BYTES // scheme.dtype.itemsize
+    lanes = 1 if is_scalar else _lanes(scheme)
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
     settings = {"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS}
     return program.build(target, scheme, scheme.streamed_stages, "planes.cl", settings, lanes=lanes)

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from clcoop.dispatch.programs import Kernels, Settings, build_entry, for_each
 from clcoop.expr.tracer.code import Code, value_of
 from clcoop.expr.tracer.graph import Step
-from clcoop.expr.tracer.stages import LARGEST_RADIUS, Read, Stage
+from clcoop.expr.tracer.stages import Read, Stage
 from clcoop.runtime.device.paths import Target
+from clcoop.runtime.dtypes import DType
 from clcoop.stencils.planning.boundaries import RULES
 from clcoop.stencils.planning.scheme import Scheme
 
@@ -24,6 +23,11 @@ def buffers_scalars(target: Target, scheme: Scheme) -> bool:
     return scheme.scalars.size > argument_room(target, scheme.inputs)
 
 
+def register_limit(target: Target, registers: int) -> tuple[str, ...]:
+    """The options for a build whose work-items may take so many."""
+    return (f"-cl-nv-maxrregcount={registers}",) * (target.path.name == "nvidia")
+
+
 def build(
     target: Target,
     scheme: Scheme,
@@ -35,7 +39,7 @@ def build(
     own_code: str = "",
     options: tuple[str, ...] = (),
 ) -> Kernels:
-    rules = [RULES.index(rule) for sides in scheme.sides for rule in sides]
+    rules = [RULES[rule] for sides in scheme.sides for rule in sides]
     settings = {
         "coordinate": "int",
         "LANES": lanes,
@@ -43,8 +47,9 @@ def build(
         "RANK": scheme.rank,
         "FIELD_COUNT": scheme.fields,
         "INPUT_COUNT": scheme.inputs,
-        "RULES": hex(sum(rule << 4 * place for place, rule in enumerate(rules))),
-        "LARGEST_RADIUS": LARGEST_RADIUS,
+        "PITCH_ITEMS": 1,
+        "RULES": f"({' | '.join(f'{rule} << {4 * place}' for place, rule in enumerate(rules))})",
+        "LARGEST_RADIUS": max(scheme.radii),
         **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},
         "STRIDED_INPUTS": f"{sum(1 << array for array in scheme.strided)}UL",
         "POINTED_FIELDS": f"{sum(1 << field for field in scheme.pointed)}UL",
@@ -73,6 +78,8 @@ def _code(scheme: Scheme, stages: tuple[Stage, ...], lanes: int) -> str:
         for_each("FIELD", zip(fields)),
         for_each("ARRAY", arrays),
         for_each("STAGE", enumerate(stage.field for stage in stages)),
+        for_each("MOVE", scheme.moves.items()),
+        f"#define PLUS(a, b) {_sum(scheme.dtype)}\n",
     ]
     return "".join([*parts, *helpers.values(), "\n", *macros, *lists, _kept(scheme)])
 
@@ -96,9 +103,14 @@ def _stage(scheme: Scheme, number: int, stage: Stage, lanes: int, helpers: dict[
     return " \\\n".join(lines)
 
 
+def _sum(dtype: DType) -> str:
+    """As NumPy adds two items."""
+    return {"f": "(a + b)", "b": "(a | b)"}.get(dtype.kind, "(item)((ulong)a + (ulong)b)")
+
+
 def _kept(scheme: Scheme) -> str:
     """An expression, since a table would not fold into the kernels."""
-    counts = np.array(scheme.kept).reshape(-1)
+    counts = scheme.kept.reshape(-1)
     index = "(6 * (field) + 2 * (axis) + (side))"
     cases = "".join(f"{index} == {n} ? {count} : " for n, count in enumerate(counts) if count)
     return f"#define KEPT(field, axis, side) ({cases}0)\n"

@@ -1,6 +1,7 @@
 """What lies beyond each side of a grid."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,8 +13,15 @@ Boundary = str | Sequence[str | Sequence[str]]
 Fill = float | Sequence[float]
 Sides = tuple[str, str]  # low and high
 
-RULES = ("fixed", "periodic", "constant", "reflect", "symmetric")  # as in grid.cl
+# With their names in grid.cl. The two that keep cells differ only in how many.
+RULES = {
+    "interior": "FIXED",
+    "fixed": "FIXED",
+    **{rule: rule.upper() for rule in ("periodic", "constant", "edge", "reflect", "symmetric")},
+}
+KEEPING = ("interior", "fixed")
 MIRRORS = ("reflect", "symmetric")
+_SCIPY_MODES = {"wrap": "periodic", "nearest": "edge", "mirror": "reflect"}
 
 
 def parse_boundary(boundary: Boundary) -> Sides | list[Sides]:
@@ -31,7 +39,10 @@ def _sides(given: str | Sequence[str]) -> Sides:
         raise TypeError(f"an axis's boundary must be a name, or a pair of them, not {given!r}")
     for rule in pair:
         if not isinstance(rule, str) or rule not in RULES:
-            raise ValueError(f"boundary must be one of {', '.join(RULES)}, not {rule!r}")
+            message = f"boundary must be one of {', '.join(RULES)}, not {rule!r}"
+            if (ours := _SCIPY_MODES.get(str(rule))) is not None:
+                message += f": that is {ours!r} here, and SciPy's 'reflect' is 'symmetric'"
+            raise ValueError(message)
     if pair.count("periodic") == 1:
         raise ValueError(f"an axis is periodic on both sides or on neither, not {given!r}")
     return pair[0], pair[1]
@@ -59,7 +70,7 @@ def check_lengths(sides: Sequence[Sides], size: Sequence[int], radii: Sequence[i
             )
 
 
-def parse_fill(fill: Fill, parsed: Sides | list[Sides]) -> npt.NDArray[np.float64]:
+def parse_fill(fill: Fill, parsed: Sides | list[Sides]) -> npt.NDArray[Any]:
     refuse_masked("fill", fill)
     numbers = np.array(fill)
     if numbers.dtype.kind not in "biuf" or numbers.ndim > 1:
@@ -68,13 +79,24 @@ def parse_fill(fill: Fill, parsed: Sides | list[Sides]) -> npt.NDArray[np.float6
         raise ValueError(
             'fill lies beyond a constant side, and there is none: pass boundary="constant"'
         )
-    return numbers.astype(np.float64)
+    return numbers
 
 
-def fills_of(fill: npt.NDArray[np.float64], fields: int, dtype: DType) -> bytes:
+def fills_of(fill: npt.NDArray[Any], fields: int, dtype: DType) -> bytes:
     """As `job` in grid.cl has them."""
     if fill.ndim and len(fill) != fields:
         raise ValueError(f"fill has {len(fill)} numbers, and the stencil has {fields} fields")
-    fills = np.zeros(fields + fields % 2, dtype)
-    fills[:fields] = fill
+    fills = np.zeros(-(-fields * dtype.itemsize // 8) * 8 // dtype.itemsize, dtype)
+    fills[:fields] = as_items("fill", fill, dtype)
     return fills.tobytes()
+
+
+def as_items(label: str, numbers: npt.NDArray[Any], dtype: DType) -> npt.NDArray[Any]:
+    """For a field of `dtype`. Floats are rounded, and nothing else may change."""
+    if dtype.kind == "f":
+        return numbers.astype(dtype)
+    with np.errstate(invalid="ignore"):
+        items = numbers.astype(dtype)
+    if (wrong := numbers[items != numbers]).size:
+        raise ValueError(f"{label} has {wrong[0]}, which a field of {dtype} cannot hold")
+    return items

@@ -2,20 +2,45 @@
 
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from clcoop.runtime.build.cache import cached
-from clcoop.stencils.kernels import cells, planes
+from clcoop.stencils.kernels import cells, planes, words
+from clcoop.stencils.kernels.patches import Patches
 from clcoop.stencils.planning import patch_costs
 from clcoop.stencils.planning.tiling import Pass, Problem, Tiling
 
 MOST_DEPTH = 32
 _LONG_RUN = 16  # passes
 _MOST_STREAMED = 2**30  # cells of a plane, or planes, since streaming counts them in ints
+_MOST_PLANE_BYTES = 2**32  # which a GPU counts in uints
 _SPARE_ROWS = 512  # by which a tile may reach beyond the grid
+_FEWEST_PADDED_PASSES = 6  # which repay a copy before them and another after
+_FEWEST_PADDED_COLUMNS = 96  # so that padding takes one part in 32 at most
 
 
 def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
-    """The quickest of that depth, or else of any."""
+    """The quickest of that depth, or else of any. A long run may be on padded rows."""
+    tiling = _choose(problem, depth, steps)
+    is_solid = problem.scheme.rank == 3 and problem.size[2] >= _FEWEST_PADDED_COLUMNS
+    if problem.may_pad and is_solid and not problem.is_aligned and isinstance(tiling, Patches):
+        padded = problem._replace(is_padded=True)
+        other = fitting(padded, depth) if depth else choose_within(padded, MOST_DEPTH, steps)
+        if isinstance(other, Patches) and steps >= _FEWEST_PADDED_PASSES * other.depth:
+            return _Padded(other.cost, other.depth, other)
+    return tiling
+
+
+class _Padded(NamedTuple):
+    cost: float
+    depth: int
+    patches: Patches
+
+    def make_pass(self, problem: Problem, steps: int) -> Pass:
+        return self.patches.make_pass(problem._replace(is_padded=True), steps)
+
+
+def _choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
     if depth is None:
         return choose_within(problem, MOST_DEPTH, steps)
     if (tiling := fitting(problem, depth)) is None:
@@ -67,7 +92,17 @@ def fitting(problem: Problem, depth: int) -> Tiling | None:
 def _tilings(problem: Problem, depth: int) -> Iterator[Tiling]:
     if depth == 1:
         yield cells.tiling_of(problem)
-    length, rows, columns = problem.size
-    if max(length, (rows + _SPARE_ROWS * (problem.scheme.rank == 3)) * columns) <= _MOST_STREAMED:
+        if problem.policy.group_sizes:
+            yield from words.tilings_of(problem)
+    if _can_stream(problem):
         shape = patch_costs if problem.policy.group_sizes else planes
         yield from shape.tilings_of(problem, depth)
+
+
+def _can_stream(problem: Problem) -> bool:
+    scheme, (length, rows, columns) = problem.scheme, problem.size
+    if max(length, (rows + _SPARE_ROWS * (scheme.rank == 3)) * columns) > _MOST_STREAMED:
+        return False
+    pitch = -(-columns // problem.pitch_items) * problem.pitch_items
+    plane_bytes = rows * pitch * max(dtype.itemsize for dtype in scheme.dtypes)
+    return plane_bytes < _MOST_PLANE_BYTES or length == 1 or not problem.policy.group_sizes

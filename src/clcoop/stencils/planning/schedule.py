@@ -50,7 +50,7 @@ class Schedule(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def schedule_of(scheme: Scheme, depth: int) -> Schedule:
-    footprints = [scheme.footprint(stage) for stage in scheme.streamed_stages]
+    footprints = scheme.footprints
     nodes = _nodes(scheme, depth, [{read.array for read in reads} for reads in footprints])
     halo = NO_MARGINS
     for node in reversed(nodes):  # each as late as it can be, which keeps the fewest planes

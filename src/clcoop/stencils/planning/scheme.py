@@ -4,13 +4,16 @@ import dataclasses
 import functools
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 
 from clcoop.expr.tracer.code import ScalarStruct
-from clcoop.expr.tracer.stages import CENTRE, Read, Stage, copying_stage
+from clcoop.expr.tracer.stages import CENTRE, Offset, Read, Stage, copying_stage
 from clcoop.runtime.dtypes import DType
+from clcoop.runtime.memory.strides import WORD_BYTES
 from clcoop.stencils.planning.boundaries import MIRRORS, Sides
 
 Margins = tuple[tuple[int, int], ...]  # the cells below and above, along each of three axes
@@ -70,15 +73,30 @@ class Scheme:
         copied = [field for field in sorted(self.sourced) if self.inputs + field in read]
         return self.stages + tuple(copying_stage(f, self.inputs + f, self.dtype) for f in copied)
 
-    def footprint(self, stage: Stage) -> list[Read]:
-        """Its reads, their mirror images where it has any, and the value that a cell may keep."""
-        signs = [(1, -1) if set(sides) & set(MIRRORS) else (1,) for sides in self.sides]
-        images = {
-            Read(array, (z * plane, y * row, x * column))
-            for array, (plane, row, column) in stage.reads
-            for z, y, x in itertools.product(*signs)
-        }
-        return sorted(images | {Read(stage.field, CENTRE)})
+    @functools.cached_property
+    def footprints(self) -> list[list[Read]]:
+        """For each streamed stage: its reads, those that stand in for them beside a side, and the
+        value that a cell may keep."""
+        return [
+            sorted(
+                {Read(stage.field, CENTRE)}.union(
+                    Read(array, (plane, row, column))
+                    for array, offset in stage.reads
+                    for plane, row, column in itertools.product(*self._stand_ins(array, offset))
+                )
+            )
+            for stage in self.streamed_stages
+        ]
+
+    def _stand_ins(self, array: int, offset: Offset) -> Iterator[range]:
+        is_coefficient = self.fields <= array < self.inputs
+        for move, sides in zip(offset, self.sides, strict=True):
+            if set(sides) & set(MIRRORS):
+                yield range(-abs(move), abs(move) + 1)
+            elif "edge" in sides or ("constant" in sides and is_coefficient):
+                yield range(min(move, 0), max(move, 0) + 1)
+            else:
+                yield range(move, move + 1)
 
     @functools.cached_property
     def radii(self) -> list[int]:
@@ -88,24 +106,46 @@ class Scheme:
     @functools.cached_property
     def reaches(self) -> list[Margins]:
         """For each field, how far away the cells lie that one step reads, through all stages."""
-        reach = dict.fromkeys(range(self.inputs), NO_MARGINS)
+        return self._reaches(through_stages=True)
+
+    def _reaches(self, through_stages: bool) -> list[Margins]:
+        reach = dict[int, Margins]()
         for stage in self.stages:
             margins = NO_MARGINS
             for array, offset in stage.reads:
-                margins = widened(margins, reach[array], offset)
+                further = reach.get(array, NO_MARGINS) if through_stages else NO_MARGINS
+                margins = widened(margins, further, offset)
             reach[self.inputs + stage.field] = margins
         return [reach[self.inputs + field] for field in range(self.fields)]
 
     @functools.cached_property
-    def kept(self) -> list[Margins]:
-        """For each field, the cells at fixed sides whose step would need a cell beyond them."""
+    def kept(self) -> npt.NDArray[np.int64]:
+        """By field, axis and side: how many cells there keep their values."""
+        is_fixed, is_interior = (np.array(self.sides) == rule for rule in ("fixed", "interior"))
+        own = np.array(self._reaches(through_stages=False))
+        kept: npt.NDArray[np.int64] = np.array(self.reaches) * is_fixed + own * is_interior
+        return kept
+
+    @functools.cached_property
+    def frozen_fields(self) -> list[int]:
+        """Those of which "fixed" keeps more cells than "interior" would."""
         return [
-            tuple(
-                (low * (below == "fixed"), high * (above == "fixed"))
-                for (low, high), (below, above) in zip(margins, self.sides, strict=True)
-            )
-            for margins in self.reaches
+            field
+            for field, own in enumerate(self._reaches(through_stages=False))
+            if (self.kept[field] > np.array(own)).any()
         ]
+
+    @functools.cached_property
+    def moves(self) -> dict[int, int]:
+        """The fields that just take another's old values, as an older level of time does, each
+        with that other. After a single step they can have its very memory."""
+        takers = {
+            stage.reads[0].array: stage.field
+            for stage in self.stages
+            if stage.steps[stage.result].op == "load" and stage.field not in self.pointed
+            if stage.reads[0].array < self.fields and stage.reads[0].offset == CENTRE
+        }
+        return {field: source for source, field in takers.items()}
 
     def operations(self, double_cost: float = 1) -> float:
         """About how many instructions the arithmetic of one cell's step takes."""
@@ -128,9 +168,24 @@ class Scheme:
     def bytes_read(self) -> int:
         return sum(each.itemsize for n, each in enumerate(self.dtypes) if n not in self.strided)
 
+    def bytes_written(self, depth: int) -> int:
+        return (self.fields - len(self.moves) * (depth == 1)) * self.dtype.itemsize
+
     @property
-    def bytes_written(self) -> int:
-        return self.fields * self.dtype.itemsize
+    def word_items(self) -> int:
+        """That a GPU's work-item loads or stores at once, where they are aligned."""
+        return min(WORD_BYTES // self.dtype.itemsize, 4)
+
+    @functools.cached_property
+    def phases(self) -> list[tuple[Stage, ...]]:
+        """Runs of stages in which none reads another's new values."""
+        phases: list[tuple[Stage, ...]] = [()]
+        for stage in self.stages:
+            written = {self.inputs + each.field for each in phases[-1]}
+            if any(read.array in written for read in stage.reads):
+                phases.append(())
+            phases[-1] += (stage,)
+        return phases
 
 
 scheme_of = functools.lru_cache(maxsize=256)(Scheme)  # one object, which keeps what it works out

@@ -11,7 +11,6 @@ from clcoop.stencils.planning.scheme import Scheme
 from clcoop.tuning.policies import StencilPolicy
 
 Sizes = tuple[int, ...]  # of planes, rows and columns
-_UNEVENNESS = 0.3  # of a tile's time, by which the last one ends later than others
 
 
 class Trim(NamedTuple):
@@ -29,9 +28,22 @@ class Problem(NamedTuple):
     policy: StencilPolicy
     scheme: Scheme
     size: Sizes
-    is_aligned: bool  # each row of each dense array starts on a word
+    starts_on_words: bool  # each dense array does
     points: int
     trim: Trim | None = None
+    may_pad: bool = False  # the caller can copy the fields to rows that are padded to whole words
+    is_padded: bool = False  # and has
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether each row of the fields starts on a word."""
+        has_whole_words = self.size[2] % self.scheme.word_items == 0
+        return self.is_padded or (self.starts_on_words and has_whole_words)
+
+    @property
+    def pitch_items(self) -> int:
+        """The fields' rows lie a multiple of this apart."""
+        return self.scheme.word_items if self.is_padded else 1
 
     @property
     def cells(self) -> int:
@@ -70,17 +82,19 @@ class Tiling(Hashable, Protocol):
         """For `depth` steps or fewer."""
 
 
-def best_chunk(planes: int, warm_up: int, across: int, at_once: int) -> tuple[int, float]:
+def best_chunk(
+    planes: int, warm_up: int, across: int, at_once: int, unevenness: float
+) -> tuple[int, float]:
     """The planes for each tile, and the turns until all tiles are done.
 
     `across` tiles cover a plane, and `at_once` run together. Shorter tiles end more evenly, and
-    each pays for warming up.
+    each pays for warming up. The last ends later than others by `unevenness` of its time.
     """
     fewest = -(-across // at_once)
     options = []
     for rounds in range(fewest, fewest * 24 + 1, -(-fewest // 2)):
         chunk = -(-planes // min(rounds * at_once // across, planes))
         tiles = -(-planes // chunk) * across
-        options.append(((-(-tiles // at_once) + _UNEVENNESS) * (chunk + warm_up), chunk))
+        options.append(((-(-tiles // at_once) + unevenness) * (chunk + warm_up), chunk))
     turns, chunk = min(options)
     return chunk, turns

@@ -42,7 +42,7 @@ def operand_of(run: Recording, given: object) -> Operand:
         return given.value
     if type(given) is np.ndarray and given.ndim == 0:
         given = given[()]
-    if run.stencil_rank and isinstance(given, np.number):  # it must not widen the fields' type
+    if run.has_weak_scalars and isinstance(given, np.number):
         return run.tape.apply(np.generic.item, given)
     if isinstance(given, NUMBERS):
         return given

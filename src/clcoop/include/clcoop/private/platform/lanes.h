@@ -35,6 +35,16 @@ static inline uint coop__lane_shuffle_up(uint value, uint distance) {
     return result;
 }
 
+// The value of the lane `distance` above, or below, around the wave. It is not volatile, so that
+// equal calls are merged and unused ones dropped.
+static inline uint coop__lane_shuffle_by(uint value, int distance) {
+    uint result;
+    __asm__("shfl.sync.idx.b32 %0, %1, %2, 31, 0xffffffff;"
+            : "=r"(result)
+            : "r"(value), "r"((uint)(coop_local_id() + distance)));
+    return result;
+}
+
 #elif COOP__SUBGROUPS
 
 #define COOP_MAX_LANES 64
