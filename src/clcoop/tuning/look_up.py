@@ -42,7 +42,7 @@ def keys_of(device: cl.Device) -> list[str]:
     if (capability := paths.compute_capability(device)) is not None:
         return [f"sm_{capability}", "nvidia", "default"]
     if paths.is_cpu(device):
-        return ["cpu", "default"]
+        return [*["amd_cpu"] * (vendor_of(device) == "amd"), "cpu", "default"]
     vendor = vendor_of(device)
     return [*filter(None, [vendor]), *["mobile"] * (vendor in ("apple", "arm")), "default"]
 

@@ -301,13 +301,15 @@ _NVIDIA_STENCILS = StencilPolicy(
 _OTHER_STENCILS = StencilPolicy(
     4, 8, depths=(8, 4, 2), ring_bytes=2**15, group_sizes=((128,), (64,), (256,))
 )
+_CPU_STENCILS = StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19)
 _SMALL_STENCILS = replace(_OTHER_STENCILS, registers=96, group_sizes=((64,), (64,), (64,)))
 STENCIL_POLICIES = Family(
     "stencil",
     sm_90=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=200 * 2**10),
     sm_80=replace(_NVIDIA_STENCILS, double_cost=2, ring_bytes=160 * 2**10),
     nvidia=_NVIDIA_STENCILS,
-    cpu=StencilPolicy(2.5, double_cost=2, depths=(32, 16, 8), ring_bytes=2**19),
+    amd_cpu=replace(_CPU_STENCILS, ring_bytes=2**21),  # whose third level of cache is quick
+    cpu=_CPU_STENCILS,
     intel=_SMALL_STENCILS,
     mobile=_SMALL_STENCILS,
     default=_OTHER_STENCILS,

@@ -1,4 +1,7 @@
 // The CPU shape: a stage's arithmetic on a plane. See planes.cl.
+//
+// The host also generates, for each stage:
+//   FOR_EACH_NEWEST0(DO)   DO(array, the furthest plane ahead that it reads there)
 
 // A core cannot compute while it waits for memory. So each step's sweep has the cache fetch its
 // share of the rows that the next turn loads or stores, a little with each batch.
@@ -75,6 +78,18 @@ COOP__INLINE int planes_to(const task *task, int dz) {
 
 #define BATCH_ITEMS (BATCH * LANES)
 
+// A single step reads its planes where they lie, and so has no time to fetch them in. It asks for
+// the lines ahead in the newest plane of each array, and in its result.
+COOP__INLINE void prefetch_batch(global const void *plane, long first, int item_bytes) {
+#pragma unroll
+    for (int bytes = 0; bytes < BATCH_ITEMS * item_bytes; bytes += LINE_BYTES)
+        coop__prefetch_for_core((global const uchar *)plane + first * item_bytes + PREFETCH_BYTES +
+                                bytes);
+}
+
+#define PREFETCH_NEWEST(n, dz)                                                                     \
+    prefetch_batch(planes##n[RADIUS_Z + dz], first, sizeof(array##n##_item));
+
 // With no store between them, a batch's vectors share their loads.
 #define SWEEP_BATCH(stage)                                                                         \
     array0_lanes values[BATCH];                                                                    \
@@ -102,6 +117,7 @@ COOP__INLINE int planes_to(const task *task, int dz) {
             has_one_run(task) ? batches : quotient(batches, share_of_rows(task, tile->held[Y]));   \
         long pitch = tile->pitch, first = spots.first;                                             \
         long last = is_in_array ? spots.end - BATCH_ITEMS : first + (batches - 1) * BATCH_ITEMS;   \
+        bool is_single = grid->job->steps == 1 && tile->is_like_grid;                              \
         errand loads, stores;                                                                      \
         plan_errand(task, &loads, grid->input##field, tile->held, tile->next_loaded, run);         \
         plan_errand(task, &stores, grid->outputs[field], tile->owned, tile->next_stored, run);     \
@@ -110,10 +126,15 @@ COOP__INLINE int planes_to(const task *task, int dz) {
             long end = clamp(last, first + 1, first + max(run, 1) * BATCH_ITEMS);                  \
             for (size_t load = loads.start, store = stores.start; first < end;                     \
                  first += BATCH_ITEMS) {                                                           \
-                coop__prefetch_ahead(load);                                                        \
-                load += loads.stride;                                                              \
-                coop__prefetch_ahead(store);                                                       \
-                store += stores.stride;                                                            \
+                if (is_single) {                                                                   \
+                    FOR_EACH_NEWEST##stage(PREFETCH_NEWEST)                                        \
+                        prefetch_batch(plane, first, sizeof(item));                                \
+                } else {                                                                           \
+                    coop__prefetch_ahead(load);                                                    \
+                    load += loads.stride;                                                          \
+                    coop__prefetch_ahead(store);                                                   \
+                    store += stores.stride;                                                        \
+                }                                                                                  \
                 SWEEP_BATCH(stage)                                                                 \
             }                                                                                      \
             loads.start += loads.row_bytes;                                                        \

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clcoop.dispatch.programs import Kernels
+from clcoop.dispatch.programs import Kernels, for_each
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device import paths, workarounds
 from clcoop.runtime.device.paths import Target
@@ -22,6 +22,7 @@ _LINE_BYTES, _MOST_LANES = 64, 16
 _RING_PAD = 128  # bytes at each end: the largest radius at least, and a whole number of lines
 _BATCH, _MOST_BATCH_OPERATIONS = 4, 200  # vectors that a sweep computes at once
 _SLOT_PAD = _BATCH * 2 * _LINE_BYTES  # enough for the lanes of float32 in a coefficient of float64
+_PREFETCH_BYTES = 512
 _MOST_SLOTS = 1024
 _WIDEST_BYTES = 8192  # of a row
 
@@ -29,6 +30,7 @@ _WIDEST_BYTES = 8192  # of a row
 _PIECE_COST = 800  # for each run of cells that is fetched or stored
 _PLANE_COST = 600  # for each plane of a node
 _POINT_COST = 100
+_SHARE_WITHOUT_COPIES = 0.8  # a single step on whole rows leaves its planes in the arrays
 _UNEVENNESS = 0.3
 
 _usable_cores = functools.cache(paths.usable_cores)
@@ -115,6 +117,8 @@ def _cost(
     )
     if columns < problem.size[2]:  # whole rows lie end to end, which the memory prefers
         turn += _PIECE_COST * (loaded_rows * scheme.inputs + rows * scheme.fields)
+    elif schedule.depth == 1:
+        turn *= _SHARE_WITHOUT_COPIES
     turn += len(schedule.nodes) * _PLANE_COST
     turn += _POINT_COST * schedule.depth * len(scheme.pointed) * problem.points / problem.size[0]
     threads = _threads(problem)
@@ -168,5 +172,18 @@ def _build(target: Target, scheme: Scheme) -> Kernels:
     is_scalar = not workarounds.suits_vectors(target.device, steps)
     lanes = 1 if is_scalar else _lanes(scheme)
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
-    settings = {"BATCH": batch, "RING_PAD": _RING_PAD, "MOST_SLOTS": _MOST_SLOTS}
-    return program.build(target, scheme, scheme.streamed_stages, "planes.cl", settings, lanes=lanes)
+    settings = {
+        "BATCH": batch,
+        "RING_PAD": _RING_PAD,
+        "MOST_SLOTS": _MOST_SLOTS,
+        "LINE_BYTES": _LINE_BYTES,
+        "PREFETCH_BYTES": _PREFETCH_BYTES,
+    }
+    stages = scheme.streamed_stages
+    newest = "".join(
+        for_each(f"NEWEST{number}", {n: offset[0] for n, offset in sorted(stage.reads)}.items())
+        for number, stage in enumerate(stages)
+    )
+    return program.build(
+        target, scheme, stages, "planes.cl", settings, lanes=lanes, own_code=newest
+    )
