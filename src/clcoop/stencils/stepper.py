@@ -44,7 +44,7 @@ def plan_pass(
     arguments from the scalars to the records. The old fields, the coefficients and the new fields
     are `used`."""
     problem = each.problem
-    sizes = (count, *problem.size, *each.tile, *problem.tiles(each.tile))
+    sizes = (count, *problem.size, *each.tile, *each.tiles)
     steps = [
         step
         for array in used[problem.scheme.fields : problem.scheme.inputs]

@@ -27,7 +27,7 @@ class Cells(NamedTuple):
 
     def make_pass(self, problem: Problem, steps: int) -> Pass:
         whole = ((problem.size[0], 0), (0, 0), (0, 0))
-        return Pass(problem, problem.size, [*on_shell(problem, whole), *on_points(problem)])
+        return Pass(problem, [*on_shell(problem, whole), *on_points(problem)])
 
 
 def tiling_of(problem: Problem) -> Cells:

@@ -34,7 +34,7 @@ COOP__INLINE int distance_to(const grid *grid, const patch *own, int axis, int s
 
 // The least that this can be within the grid. It can be more by whole patches.
 COOP__INLINE int least_distance(int axis, int side, int cell) {
-    int index = axis == Y ? cell / COLUMNS - HALO_TOP : cell % COLUMNS - HALO_LEFT;
+    int index = axis == Y ? cell / COLUMNS - ROWS_ABOVE : cell % COLUMNS - HALO_LEFT;
     return modulo(side == LOW ? index : LAST(axis) - index, PATCH_SIDE(axis));
 }
 

@@ -14,6 +14,10 @@
 
 #define CELLS (ROWS * COLUMNS)
 #define GROUP_SIZE (GROUP_WIDTH * GROUP_HEIGHT)
+// Where it can, the first tile begins on the first row. Not so the first column, which would part
+// each tile's stores from the memory's sectors.
+#define SHIFT_DOWN (HAS_RULE(Y, PERIODIC) ? 0 : HALO_TOP)
+#define ROWS_ABOVE (HALO_TOP - SHIFT_DOWN)
 #define BIT(mask, number) (((mask) >> (number)) & 1)
 #define PAIR_COUNTS(mask) ((mask) - (((mask) >> 1) & 0x55555555u))
 #define NIBBLE_COUNTS(mask)                                                                        \
@@ -49,26 +53,30 @@ typedef struct {
 
 // ---- Places
 
-// Finds the places of `count` indices from `first`, and which cells at each are the tile's own.
-COOP__INLINE void locate_along(const grid *grid, patch *own, int axis, const int *corner, int first,
+// Finds the places of `count` indices from `first`, and which cells at each are the tile's own. A
+// side that does not wrap around needs no halo, so the tiles there own all up to it.
+COOP__INLINE void locate_along(const grid *grid, patch *own, int axis, int corner, int first,
                                int count, int *indices) {
+    int tile = grid->job->tile[axis];
+    int shift = axis == Y ? SHIFT_DOWN : 0, start = corner == 0 ? 0 : corner + shift;
+    int end =
+        corner == (grid->job->tiles[axis] - 1) * tile ? size_of(grid, axis) : corner + shift + tile;
 #pragma unroll
     for (int number = 0; number < count; number++) {
         uint cells = axis == X ? COLUMN_CELLS << number : ROW_CELLS << number * COLUMNS;
         int index = first + number;
         indices[number] = index_within(grid, axis, index);
-        own->owned &=
-            index >= corner[axis] && index < end_of_tile(grid, corner, axis) ? ~0u : ~cells;
+        own->owned &= index >= start && index < end ? ~0u : ~cells;
     }
 }
 
 COOP__INLINE void locate_patch(const grid *grid, const int *corner, patch *own) {
     own->id = get_local_id(0);
     own->owned = ~0u;
-    own->top = RANK < 3 ? 0 : corner[Y] + own->id / GROUP_WIDTH * ROWS - HALO_TOP;
+    own->top = RANK < 3 ? 0 : corner[Y] + own->id / GROUP_WIDTH * ROWS - ROWS_ABOVE;
     own->left = corner[X] + own->id % GROUP_WIDTH * COLUMNS - HALO_LEFT;
-    locate_along(grid, own, Y, corner, own->top, ROWS, own->rows);
-    locate_along(grid, own, X, corner, own->left, COLUMNS, own->columns);
+    locate_along(grid, own, Y, corner[Y], own->top, ROWS, own->rows);
+    locate_along(grid, own, X, corner[X], own->left, COLUMNS, own->columns);
     own->first_plane = corner[Z];
     own->end_plane = end_of_tile(grid, corner, Z);
     own->front = corner[Z] - WARM_UP;

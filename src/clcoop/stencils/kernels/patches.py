@@ -44,6 +44,22 @@ class PatchShape(NamedTuple):
         rows = self.group_height * self.rows - sum(schedule.halo[1])
         return rows - rows % self.rows, columns - columns % self.columns
 
+    def tiles(self, problem: Problem, schedule: Schedule) -> tuple[int, int]:
+        """Down a plane and across it, as locate_along in patches.cl lays them out."""
+        held = self.group_height * self.rows, self.group_width * self.columns
+        firsts = held[0], held[1] - self.halo_left(schedule)  # what a single tile can own
+        down, across = (
+            1 + max(-(-(side - (owned if "periodic" in sides else first)) // owned), 0)
+            for side, sides, first, owned in zip(
+                problem.size[1:],
+                problem.scheme.sides[1:],
+                firsts,
+                self.owned(schedule),
+                strict=True,
+            )
+        )
+        return down, across
+
 
 class Ring(NamedTuple):
     """What other work-items read of a node."""
@@ -65,9 +81,10 @@ class Patches(NamedTuple):
         ahead = problem.policy.prefetch_planes[problem.scheme.rank - 1]
         settings = (self.depth, self.layout, self.registers, ahead, _sides(problem, self.layout))
         built = _build(problem.target, problem.scheme, *settings)
-        groups = math.prod(problem.tiles(self.tile))
-        launch = PassLaunch(built["stream"], groups, self.layout.group_size)
-        return Pass(problem, self.tile, [launch])
+        in_plane = self.layout.tiles(problem, schedule_of(problem.scheme, self.depth))
+        tiles = (problem.tiles(self.tile)[0], *in_plane)
+        launch = PassLaunch(built["stream"], math.prod(tiles), self.layout.group_size)
+        return Pass(problem, [launch], self.tile, tiles)
 
 
 def _sides(problem: Problem, layout: PatchShape) -> tuple[tuple[str, int], ...]:

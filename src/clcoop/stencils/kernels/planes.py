@@ -55,7 +55,7 @@ class Planes(NamedTuple):
         tile = self.tile if trim.period == problem.size[0] else (trim.period, *self.tile[1:])
         groups = min(math.prod(problem.tiles(tile)), _threads(problem))
         launch = PassLaunch(built["stream"], groups, 1, (layout, nodes))
-        return Pass(problem, tile, [launch], _RING_PAD + groups * ring_bytes)
+        return Pass(problem, [launch], tile, problem.tiles(tile), _RING_PAD + groups * ring_bytes)
 
 
 def _lanes(scheme: Scheme) -> int:

@@ -57,7 +57,7 @@ class Words(NamedTuple):
             settings = (self.shear, self.group, problem.policy.registers)
             kernel = _build(problem.target, scheme, phase, *settings)["step_words"]
             launches += [PassLaunch(kernel, groups, math.prod(self.group), (sheared,)), rest]
-        return Pass(problem, problem.size, [*launches, *cells.on_points(problem)])
+        return Pass(problem, [*launches, *cells.on_points(problem)])
 
 
 def tilings_of(problem: Problem) -> Iterator[Words]:

@@ -43,6 +43,8 @@ _POINT_COST = 30
 _START_TURNS = 6  # until the first planes of a tile arrive
 _UNEVENNESS = (0.3, 0.1)
 _SINGLE_STEP_SLOWNESS = 1.2  # it has too little on its way from memory to keep that busy
+_ROW_BYTES = 16  # for the part of a cache line at the ends of each row
+_LONE_GROUP_SLOWNESS = 1.06  # no other works while it waits at a barrier
 _HALO_MISSES = 0.5  # the share of a halo that no neighbouring tile has left in the cache
 _IDLE_ITEMS = 128  # a compute unit with so many is busy for half of the time
 
@@ -119,10 +121,12 @@ def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patche
     moved = (owned + _HALO_MISSES * (held - owned)) * problem.scheme.bytes_read
     moved += owned * problem.scheme.bytes_written(schedule.depth)
     operations = _operations(problem, schedule, layout, rings) * layout.group_size
+    moved += _ROW_BYTES * rows * (problem.scheme.inputs + problem.scheme.fields)
     moved *= _SINGLE_STEP_SLOWNESS if schedule.depth == 1 else 1
     turn = math.hypot(moved, operations * (1 + _IDLE_ITEMS / items) / policy.operations_per_byte)
+    turn *= _LONE_GROUP_SLOWNESS if groups_per_unit == 1 else 1
     at_once = groups_per_unit * problem.target.device.max_compute_units
-    across = math.prod(problem.tiles((problem.size[0], rows, columns)))
+    across = math.prod(layout.tiles(problem, schedule))
     warm_up = schedule.warm_up + _START_TURNS * (problem.scheme.rank == 3)
     planes, turns = best_chunk(
         problem.size[0], warm_up, across, at_once, _UNEVENNESS[problem.scheme.rank == 3]

@@ -1,4 +1,4 @@
-"""What the three kinds of kernel have in common, on the host."""
+"""What the four kinds of kernel have in common, on the host."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -65,8 +65,9 @@ class Pass:
     """The launches that take all fields some steps on. It hashes quickly, by identity."""
 
     problem: Problem
-    tile: Sizes
     launches: Sequence[PassLaunch]
+    tile: Sizes = (0, 0, 0)  # for the kernels that stream
+    tiles: Sizes = (0, 0, 0)
     scratch_bytes: int = 0  # of the last argument, if any: a buffer that begins with a zero
 
 
