@@ -1,5 +1,7 @@
 """The ways in which fields lie and move in memory: sheared words, padded rows, moved fields."""
 
+import signal
+
 import numpy as np
 import pyopencl.array as cla
 import pytest
@@ -8,6 +10,7 @@ from stencil_oracle import agrees, close, corners, electric, fill_for, magnetic,
 
 import clcoop
 from clcoop.runtime.device import paths
+from clcoop.stencils import stepper
 from clcoop.stencils.kernels import words
 from clcoop.stencils.planning import choice
 
@@ -62,6 +65,37 @@ def test_a_field_takes_the_memory_of_another(queue, steps, has_out):
     for _ in range(steps):
         fields = step([leapfrog], fields, [0.1], "fixed", [1, 0])
     close(np.array([each.get() for each in results]), np.array(fields))
+
+
+@large
+@pytest.mark.parametrize("shape", [(70, 2_501), (300, 96)])
+def test_a_new_level_may_overwrite_the_oldest(queue, shape):
+    fields = [noise(shape, seed=seed) for seed in range(2)]
+    kernel = clcoop.stencil(leapfrog)
+    results = [kernel(*fields, 0.1, steps=5, depth=depth, queue=queue) for depth in (1, 2)]
+    np.testing.assert_array_equal(*([each.get() for each in pair] for pair in results))
+
+
+@pytest.mark.host
+def test_ctrl_c_in_a_pass_leaves_both_levels_of_one_step(queue, monkeypatch):
+    launch = stepper.Stepper.launch
+
+    def interrupted(self, done, *args):
+        event = launch(self, done, *args)
+        if done == 3:
+            signal.raise_signal(signal.SIGINT)
+        return event
+
+    kernel, fields = clcoop.stencil(leapfrog), [noise((6, 12), seed=seed) for seed in range(2)]
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(stepper.Stepper, "launch", interrupted)
+    with pytest.raises(clcoop.Interrupted) as caught:
+        kernel(*fields, 0.1, steps=50, depth=1, queue=queue)
+    signal.signal(signal.SIGINT, handler)
+    assert caught.value.steps in (3, 4)
+    for _ in range(caught.value.steps):
+        fields = step([leapfrog], fields, [0.1], "fixed", [1, 0])
+    close(np.array([each.get() for each in caught.value.result]), np.array(fields))
 
 
 @variety

@@ -81,9 +81,9 @@ class Stepper:
         self._tables = (scalars, *(read_only(context, each) for each in hosts), self._records)
 
     @property
-    def pitch_items(self) -> int:
-        """Once it is prepared: the fields' rows must lie a multiple of this apart."""
-        return next(iter(self._passes.values())).problem.pitch_items
+    def any_pass(self) -> Pass:
+        """Once it is prepared. All are of one kind."""
+        return next(iter(self._passes.values()))
 
     def launch(self, done: int, count: int, old: Fields, new: Fields) -> cl.Event:
         """The pass that takes `count` steps after the first `done`."""

@@ -62,7 +62,7 @@ typedef struct {
 #define SCALARS_ADDRESS &scalars
 #endif
 
-#define INPUT_PARAMETER(n) , global const array##n##_item *restrict input##n
+#define INPUT_PARAMETER(n) , global const array##n##_item *RESTRICT input##n
 #define OUTPUT_PARAMETER(n) , global item *output##n
 #define PARAMETERS                                                                                 \
     const job given, SCALARS_PARAMETER, global const point *points,                                \

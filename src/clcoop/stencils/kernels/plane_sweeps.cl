@@ -102,7 +102,8 @@ COOP__INLINE void prefetch_batch(global const void *plane, long first, int item_
         results[next] = values[next];                                                              \
     }
 
-// The last batch is a run of its own, so that in an array it can overlap the one before it.
+// The last batch is a run of its own, so that in an array it can overlap the one before it. The
+// results there are set aside meanwhile, since they may lie over what that batch reads.
 #define DEFINE_SWEEP(stage, field)                                                                 \
     COOP__CALLED void sweep##stage(const task *task, global item *plane, bool is_in_array,         \
                                    SCALARS_SPACE const scalar_values *restrict scalars) {          \
@@ -121,8 +122,13 @@ COOP__INLINE void prefetch_batch(global const void *plane, long first, int item_
         errand loads, stores;                                                                      \
         plan_errand(task, &loads, grid->input##field, tile->held, tile->next_loaded, run);         \
         plan_errand(task, &stores, grid->outputs[field], tile->owned, tile->next_stored, run);     \
+        item aside[BATCH_ITEMS];                                                                   \
+        int repeated = 0;                                                                          \
         while (first < spots.end) {                                                                \
-            first = min(first, last);                                                              \
+            repeated = max(first - last, 0L);                                                      \
+            for (int spot = 0; spot < repeated; spot++)                                            \
+                aside[spot] = plane[last + spot];                                                  \
+            first -= repeated;                                                                     \
             long end = clamp(last, first + 1, first + max(run, 1) * BATCH_ITEMS);                  \
             for (size_t load = loads.start, store = stores.start; first < end;                     \
                  first += BATCH_ITEMS) {                                                           \
@@ -140,5 +146,7 @@ COOP__INLINE void prefetch_batch(global const void *plane, long first, int item_
             loads.start += loads.row_bytes;                                                        \
             stores.start += stores.row_bytes;                                                      \
         }                                                                                          \
+        for (int spot = 0; spot < repeated; spot++)                                                \
+            plane[last + spot] = aside[spot];                                                      \
     }
 FOR_EACH_STAGE(DEFINE_SWEEP)

@@ -21,6 +21,7 @@ from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes, Tr
 _LINE_BYTES, _MOST_LANES = 64, 16
 _RING_PAD = 128  # bytes at each end: the largest radius at least, and a whole number of lines
 _BATCH, _MOST_BATCH_OPERATIONS = 4, 200  # vectors that a sweep computes at once
+_MOST_BATCH_READS = 16  # of a stage, beyond which a whole batch runs out of registers
 _SLOT_PAD = _BATCH * 2 * _LINE_BYTES  # enough for the lanes of float32 in a coefficient of float64
 _PREFETCH_BYTES = 512
 _MOST_SLOTS = 1024
@@ -55,7 +56,8 @@ class Planes(NamedTuple):
         tile = self.tile if trim.period == problem.size[0] else (trim.period, *self.tile[1:])
         groups = min(math.prod(problem.tiles(tile)), _threads(problem))
         launch = PassLaunch(built["stream"], groups, 1, (layout, nodes))
-        return Pass(problem, [launch], tile, problem.tiles(tile), _RING_PAD + groups * ring_bytes)
+        scratch_bytes = _RING_PAD + groups * ring_bytes
+        return Pass(problem, [launch], tile, problem.tiles(tile), scratch_bytes, may_overwrite=True)
 
 
 def _lanes(scheme: Scheme) -> int:
@@ -172,8 +174,11 @@ def _build(target: Target, scheme: Scheme) -> Kernels:
     is_scalar = not workarounds.suits_vectors(target.device, steps)
     lanes = 1 if is_scalar else _lanes(scheme)
     batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
+    if max(len(stage.reads) for stage in scheme.stages) > _MOST_BATCH_READS:
+        batch = min(batch, _BATCH // 2)
     settings = {
         "BATCH": batch,
+        "RESTRICT": "",  # an output may be an input
         "RING_PAD": _RING_PAD,
         "MOST_SLOTS": _MOST_SLOTS,
         "LINE_BYTES": _LINE_BYTES,

@@ -48,6 +48,7 @@ def build(
         "FIELD_COUNT": scheme.fields,
         "INPUT_COUNT": scheme.inputs,
         "PITCH_ITEMS": 1,
+        "RESTRICT": "restrict",
         "RULES": f"({' | '.join(f'{rule} << {4 * place}' for place, rule in enumerate(rules))})",
         "LARGEST_RADIUS": max(scheme.radii),
         **{f"RADIUS_{axis}": radius for axis, radius in zip("ZYX", scheme.radii, strict=True)},

@@ -46,7 +46,8 @@ _SINGLE_STEP_SLOWNESS = 1.2  # it has too little on its way from memory to keep 
 _ROW_BYTES = 16  # for the part of a cache line at the ends of each row
 _LONE_GROUP_SLOWNESS = 1.06  # no other works while it waits at a barrier
 _HALO_MISSES = 0.5  # the share of a halo that no neighbouring tile has left in the cache
-_IDLE_ITEMS = 128  # a compute unit with so many is busy for half of the time
+# A compute unit with so many is busy for half of the time: with rings alone, and with shuffles.
+_IDLE_ITEMS = (128, 72)
 
 
 def tilings_of(problem: Problem, depth: int) -> Iterator[Patches]:
@@ -123,7 +124,9 @@ def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patche
     operations = _operations(problem, schedule, layout, rings) * layout.group_size
     moved += _ROW_BYTES * rows * (problem.scheme.inputs + problem.scheme.fields)
     moved *= _SINGLE_STEP_SLOWNESS if schedule.depth == 1 else 1
-    turn = math.hypot(moved, operations * (1 + _IDLE_ITEMS / items) / policy.operations_per_byte)
+    turn = math.hypot(
+        moved, operations * (1 + _IDLE_ITEMS[layout.shuffles] / items) / policy.operations_per_byte
+    )
     turn *= _LONE_GROUP_SLOWNESS if groups_per_unit == 1 else 1
     at_once = groups_per_unit * problem.target.device.max_compute_units
     across = math.prod(layout.tiles(problem, schedule))

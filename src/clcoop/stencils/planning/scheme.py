@@ -147,6 +147,23 @@ class Scheme:
         }
         return {field: source for source, field in takers.items()}
 
+    @functools.cached_property
+    def overwritable(self) -> frozenset[int]:
+        """The fields that move, and whose old value only the same cell of their source needs. A
+        single step can put that source's new values in their place."""
+        sources = set(self.moves.values())
+        return frozenset(
+            field
+            for field, source in self.moves.items()
+            if field not in sources and source not in self.moves
+            if all(
+                stage.field == source and read.offset == CENTRE
+                for stage in self.stages
+                for read in stage.reads
+                if read.array == field
+            )
+        )
+
     def operations(self, double_cost: float = 1) -> float:
         """About how many instructions the arithmetic of one cell's step takes."""
         return self._operations[False] + double_cost * self._operations[True]

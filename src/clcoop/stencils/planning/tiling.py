@@ -69,6 +69,7 @@ class Pass:
     tile: Sizes = (0, 0, 0)  # for the kernels that stream
     tiles: Sizes = (0, 0, 0)
     scratch_bytes: int = 0  # of the last argument, if any: a buffer that begins with a zero
+    may_overwrite: bool = False  # the scheme's overwritable fields, if it takes one step
 
 
 class Tiling(Hashable, Protocol):

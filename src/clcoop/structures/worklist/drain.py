@@ -2,10 +2,8 @@
 
 import contextlib
 import functools
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -18,6 +16,7 @@ from clcoop.runtime.device import paths
 from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.binders import structure_for
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
+from clcoop.runtime.launch.interrupts import interrupts_held
 from clcoop.runtime.launch.kernel import Kernel
 from clcoop.runtime.launch.ndrange import Size
 from clcoop.runtime.launch.signature import Parameter, Passing
@@ -78,7 +77,7 @@ def drain(
     values = [_kept(queue, *each) for each in zip(kernel._parameters, args, strict=True)]
     slices = _Slices(sliced, queue, local_size, values, work, bound, last_round)
     while True:
-        with _interrupts_held():
+        with interrupts_held():
             state = slices.run_one(state)
         if progress is not None:
             progress(int(state.progress.last_rounds))
@@ -188,19 +187,3 @@ def _kept(queue: cl.CommandQueue, parameter: Parameter, arg: object) -> object:
     if is_read and type(arg) is np.ndarray and not arg.dtype.hasobject:
         return cla.to_device(queue, arg if arg.flags.forc else arg.copy())
     return arg
-
-
-@contextlib.contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Ctrl-C takes effect afterwards, so it never comes between a launch and what must follow."""
-    handler, heard = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    try:
-        signal.signal(signal.SIGINT, lambda *args: heard.append(args))
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if heard:
-        handler(*heard[0])
