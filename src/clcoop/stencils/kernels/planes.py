@@ -21,7 +21,7 @@ from clcoop.stencils.planning.tiling import Pass, PassLaunch, Problem, Sizes, Tr
 _LINE_BYTES, _MOST_LANES = 64, 16
 _RING_PAD = 128  # bytes at each end: the largest radius at least, and a whole number of lines
 _BATCH, _MOST_BATCH_OPERATIONS = 4, 200  # vectors that a sweep computes at once
-_MOST_BATCH_READS = 16  # of a stage, beyond which a whole batch runs out of registers
+_MOST_BATCH_ROWS = 12  # that a stage reads, beyond which a batch runs out of registers
 _SLOT_PAD = _BATCH * 2 * _LINE_BYTES  # enough for the lanes of float32 in a coefficient of float64
 _PREFETCH_BYTES = 512
 _MOST_SLOTS = 1024
@@ -173,9 +173,9 @@ def _build(target: Target, scheme: Scheme) -> Kernels:
     steps = [step for stage in scheme.stages for step in stage.steps]
     is_scalar = not workarounds.suits_vectors(target.device, steps)
     lanes = 1 if is_scalar else _lanes(scheme)
-    batch = _BATCH if scheme.operations() <= _MOST_BATCH_OPERATIONS else 1
-    if max(len(stage.reads) for stage in scheme.stages) > _MOST_BATCH_READS:
-        batch = min(batch, _BATCH // 2)
+    rows = max(len({(n, offset[:2]) for n, offset in stage.reads}) for stage in scheme.stages)
+    is_light = scheme.operations() <= _MOST_BATCH_OPERATIONS and rows <= _MOST_BATCH_ROWS
+    batch = _BATCH if is_light else 1
     settings = {
         "BATCH": batch,
         "RESTRICT": "",  # an output may be an input
