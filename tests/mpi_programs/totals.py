@@ -154,6 +154,19 @@ def refusals():
             call(partition=ROWS)
 
 
+def aliases():
+    @clcoop.fuse
+    def bump(a, b):
+        a += 1
+        return b.sum()
+
+    x = ROWS.scatter(WHOLE)
+    with pytest.raises(ValueError, match="overlaps"):
+        bump(x, x, partition=ROWS)
+    equal(x, WHOLE[ROWS.slice])
+    same(bump(x[:, :3], x[:, 3:], partition=ROWS), WHOLE[:, 3:].sum())
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

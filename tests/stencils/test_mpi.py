@@ -41,7 +41,13 @@ def test_the_ranks_give_the_bits_of_one_device(queue, ranks):
 
 @needs_mpi
 def test_totals_are_those_of_the_whole_grid():
-    cases = ["reductions", "fused_totals", "bins", "refusals"]
+    cases = [
+        "reductions",
+        "fused_totals",
+        "bins",
+        "refusals",
+        "aliases",
+    ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines() == [f"{case} agrees" for case in cases]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -22,7 +23,7 @@ from clcoop.dispatch.workspace import workspace_of
 from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.tracer import ArrayKind, Signature, Tracer
 from clcoop.runtime.launch.events import event_list
-from clcoop.runtime.memory.allocation import check_array
+from clcoop.runtime.memory.allocation import check_array, may_overlap
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.strides import Shape
 
@@ -82,6 +83,8 @@ class FusedCall:
         signature = Signature(kinds, has_double, names, out_dtypes, sees_one_item=False)
         trace, self._tape = tracer.trace(signature, self._args)
         rounds = rounds_of(trace.formula, given, self._cut, self._parts._rank)
+        if rounds.totals:
+            self._check_aliases(rounds.last)
         slots: list[Any] = [step.detail for step in trace.formula.steps if step.op == "scalar"]
         terms: Terms = {
             "the function and its dtypes": rounds.digest,
@@ -95,6 +98,16 @@ class FusedCall:
                 name = f"{label}, which is not cut as the grid is"
                 terms[name] = Shared(group, hashlib.sha256(items).digest())
         return rounds, terms
+
+    def _check_aliases(self, formula: Formula) -> None:
+        """The totals come first, so they would miss what is assigned by way of another argument."""
+        arrays = {n: arg for n, arg in enumerate(self._args) if isinstance(arg, cla.Array)}
+        for changed, other in itertools.product(_changed(formula) & arrays.keys(), arrays):
+            if changed != other and may_overlap(arrays[changed], arrays[other]):
+                raise ValueError(
+                    f"{self._labels[changed]} is changed, and overlaps {self._labels[other]}: pass"
+                    " a copy, or pass one array and slice it in the function"
+                )
 
     def _call(self, formula: Formula, outs: list[Any], allocator: Allocator | None) -> Any:
         args = [*self._args, *self._totals]
@@ -128,9 +141,7 @@ class FusedCall:
         def last() -> tuple[tuple[Any, dict[int, tuple[cla.Array, Host]]], dict[int, Host]]:
             answer = self._call(formula, self._outs, allocator)
             results = answer if formula.is_tuple else [answer][: len(formula.returned)]
-            changed = [
-                self._args[each.argument.position] for each in formula.assigned if each.argument
-            ]
+            changed = [self._args[n] for n in _changed(formula)]
             for array in [*results, *changed]:
                 check_array(array)
             shared = {
@@ -146,6 +157,10 @@ class FusedCall:
             if own.tobytes() != (first := firsts.get(number, own)).tobytes():
                 totals.overwrite(result, first, self._queue)
         return answer
+
+
+def _changed(formula: Formula) -> set[int]:
+    return {each.argument.position for each in formula.assigned if each.argument}
 
 
 def _given(cut: Decomposition, label: str, shapes: Sequence[Any]) -> Given:
