@@ -4,6 +4,7 @@ import sys
 import warnings
 
 import numpy as np
+import pyopencl.array as cla
 import pytest
 from mpi4py import MPI
 from pyopencl import cltypes
@@ -165,6 +166,17 @@ def aliases():
         bump(x, x, partition=ROWS)
     equal(x, WHOLE[ROWS.slice])
     same(bump(x[:, :3], x[:, 3:], partition=ROWS), WHOLE[:, 3:].sum())
+
+
+def outs():
+    thin = clcoop.Partition((RANKS, 7))
+    x, twice = WHOLE[thin.slice], clcoop.fuse(lambda x: x + x)
+    with pytest.raises(ValueError, match="part of the result"):
+        twice(x, out=cla.zeros(thin.queue, thin.shape, x.dtype), partition=thin)
+    equal(twice(x, out=cla.zeros(thin.queue, (2, 1, 7), x.dtype), partition=thin)[1], x + x)
+    pairs = WHOLE[ROWS.slice, :6].copy().view(cltypes.float2)
+    out = twice(pairs, out=cla.to_device(ROWS.queue, pairs), partition=ROWS)
+    equal(out, (2 * pairs.view(np.float32)).view(cltypes.float2))
 
 
 def forgotten_partitions():

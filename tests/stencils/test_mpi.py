@@ -47,6 +47,7 @@ def test_totals_are_those_of_the_whole_grid():
         "bins",
         "refusals",
         "aliases",
+        "outs",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

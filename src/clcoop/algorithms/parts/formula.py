@@ -40,7 +40,7 @@ class Crossing(NamedTuple):
 class Rounds(NamedTuple):
     totals: list[tuple[Formula, list[Crossing]]]
     last: Formula
-    shared: list[int]  # those of the results that have no cut axis
+    cuts: list[Cuts]  # of each result
     digest: bytes  # of the whole arrays' formula
 
 
@@ -83,8 +83,8 @@ def rounds_of(formula: Formula, args: tuple[Given, ...], cut: Decomposition, ran
     for level in sorted({levels[position] for position in crossings}):
         own = {at + len(crossings): each for at, each in crossings.items() if levels[at] == level}
         totals.append((_returning(last, own), list(own.values())))
-    shared = [n for n, each in enumerate(formula.returned) if not parts.cuts_of(each)]
-    return Rounds(totals, last, shared, hashlib.sha256(repr(formula).encode()).digest())
+    returned = list(map(parts.cuts_of, formula.returned))
+    return Rounds(totals, last, returned, hashlib.sha256(repr(formula).encode()).digest())
 
 
 def _returning(formula: Formula, crossings: dict[int, Crossing]) -> Formula:

@@ -83,6 +83,7 @@ class FusedCall:
         signature = Signature(kinds, has_double, names, out_dtypes, sees_one_item=False)
         trace, self._tape = tracer.trace(signature, self._args)
         rounds = rounds_of(trace.formula, given, self._cut, self._parts._rank)
+        self._check_outs(rounds)
         if rounds.totals:
             self._check_aliases(rounds.last)
         slots: list[Any] = [step.detail for step in trace.formula.steps if step.op == "scalar"]
@@ -98,6 +99,17 @@ class FusedCall:
                 name = f"{label}, which is not cut as the grid is"
                 terms[name] = Shared(group, hashlib.sha256(items).digest())
         return rounds, terms
+
+    def _check_outs(self, rounds: Rounds) -> None:
+        """A part that is one cell long must not be broadcast along its cut."""
+        for out, result, cuts in zip(self._outs, rounds.last.returned, rounds.cuts, strict=False):
+            shape = result.shape.lengths[: -1 if result.width > 1 else None]
+            if out is None or out.ndim < len(shape):
+                continue
+            if any(out.shape[axis - len(shape)] != shape[axis] for axis in cuts):
+                raise ValueError(
+                    f"out has shape {out.shape}, and this rank's part of the result {shape}"
+                )
 
     def _check_aliases(self, formula: Formula) -> None:
         """The totals come first, so they would miss what is assigned by way of another argument."""
@@ -146,7 +158,8 @@ class FusedCall:
                 check_array(array)
             shared = {
                 n: (results[n], totals.to_host(results[n], self._queue))
-                for n in rounds.shared
+                for n, cuts in enumerate(rounds.cuts)
+                if not cuts
                 if results[n].size <= math.prod(formula.returned[n].shape.lengths)  # not broadcast
             }
             return (answer, shared), {n: own for n, (_, own) in shared.items() if is_first}
