@@ -179,6 +179,16 @@ def outs():
     equal(out, (2 * pairs.view(np.float32)).view(cltypes.float2))
 
 
+def further_axes():
+    """Equal items on all ranks must not make a part pass for an array that they share."""
+    energy = clcoop.fuse(lambda mass, v: (mass.sum(), (v * v).sum()))
+    for parts in (clcoop.Partition((8, 8), dims=(2, 0)), BLOCKS):
+        mass = np.ones(parts.local_shape, np.float32)
+        for axis in (0, -1):
+            _, total = energy(mass, np.stack([mass] * 2, axis), partition=parts)
+            same(total, np.float32(2 * np.prod(parts.shape)))
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

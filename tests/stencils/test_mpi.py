@@ -48,6 +48,7 @@ def test_totals_are_those_of_the_whole_grid():
         "refusals",
         "aliases",
         "outs",
+        "further_axes",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

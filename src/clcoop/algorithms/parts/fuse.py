@@ -177,11 +177,15 @@ def _changed(formula: Formula) -> set[int]:
 
 
 def _given(cut: Decomposition, label: str, shapes: Sequence[Any]) -> Given:
-    """From its shape on each rank. It broadcasts to the grid, or has further axes after that's."""
+    """From its shape on each rank. It broadcasts to the grid, or has further axes at one end."""
     if (first := shapes[0]) is None:
         return Given()
     lacking, whole, cuts = max(len(cut.shape) - len(first), 0), list(first), []
     local_shapes = list(map(cut.local_shape, range(len(shapes))))
+    pairs, axes = list(zip(shapes, local_shapes, strict=True)), len(cut.shape)
+    is_last = all(each[-axes:] == local for each, local in pairs)
+    if is_last and any(each[:axes] != local for each, local in pairs):
+        lacking = axes - len(first)
     is_alike = all(len(each) == len(first) for each in shapes)
     for axis in range(len(first)) if is_alike else ():
         lengths, grid_axis = [each[axis] for each in shapes], axis + lacking
