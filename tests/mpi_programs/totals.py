@@ -189,6 +189,16 @@ def further_axes():
             same(total, np.float32(2 * np.prod(parts.shape)))
 
 
+def filled_arrays():
+    square, zeros = clcoop.Partition((8, 8)), clcoop.fuse(lambda x, like: np.zeros_like(like))
+    x = np.ones(square.local_shape, np.float32)
+    equal(zeros(x, x[0], partition=square), np.zeros(8, np.float32))
+    vectors = x.view(cltypes.float2)
+    equal(zeros(x, vectors, partition=square), np.zeros(vectors.shape, vectors.dtype))
+    with pytest.raises(TypeError, match="cut alike"):
+        zeros(x, np.ones(square.shape), partition=square)
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

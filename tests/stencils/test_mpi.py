@@ -49,6 +49,7 @@ def test_totals_are_those_of_the_whole_grid():
         "aliases",
         "outs",
         "further_axes",
+        "filled_arrays",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

@@ -140,11 +140,16 @@ class _Parts:
         # No load tells of the axes of np.zeros_like(x).
         unknown = [n for n, each in enumerate(lengths) if each in self._cut_lengths]
         if unknown := [axis for axis in unknown if axis not in found]:
-            models = {each.cuts for each in self._args if each.shape == lengths and each.cuts}
+            models = {each.cuts for each in self._args if each.shape == lengths}
+            if not models:  # the last axis may be a vector's components
+                models = {
+                    each.cuts for each in self._args if each.shape == lengths[:-1] and each.cuts
+                }
             model = dict(models.pop()) if len(models) == 1 else None
             if model is None or any(model.get(axis) != each for axis, each in found.items()):
                 raise TypeError(
-                    "with a partition, np.zeros_like and the like need the shape of an argument"
+                    "with a partition, np.zeros_like and the like need the shape of an argument,"
+                    " and all arguments of that shape must be cut alike: pass such an array instead"
                 )
             cuts = model
         return cuts
