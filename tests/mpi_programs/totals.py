@@ -199,6 +199,16 @@ def filled_arrays():
         zeros(x, np.ones(square.shape), partition=square)
 
 
+def one_axis():
+    line = clcoop.Partition(4 * RANKS + 1)
+    whole = np.arange(*line.shape)
+    same(clcoop.reduce(whole[line.slice], partition=line), whole.sum())
+    for total in (clcoop.reduce, clcoop.bincount, clcoop.histogram):
+        for wrong in (whole[line.slice][1:-1], whole):
+            with pytest.raises(ValueError, match="this rank's part"):
+                total(wrong, partition=line)
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

@@ -50,6 +50,7 @@ def test_totals_are_those_of_the_whole_grid():
         "outs",
         "further_axes",
         "filled_arrays",
+        "one_axis",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

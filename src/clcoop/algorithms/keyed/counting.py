@@ -12,6 +12,7 @@ from clcoop.algorithms.keyed.bins import Filling, fill_bins
 from clcoop.algorithms.keyed.groups import find_groups
 from clcoop.algorithms.keyed.operands import Keys, given_keys, given_size
 from clcoop.algorithms.parts.bins import summed_bins
+from clcoop.algorithms.parts.totals import check_part
 from clcoop.algorithms.sort.keys import INDEX
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
@@ -51,6 +52,7 @@ def bincount(
         own_queue = checked_partition(partition)._queue_for(queue, x, weights)
 
         def count() -> tuple[cla.Array, Terms]:
+            check_part(partition, x)
             options: dict[str, Any] = {"minlength": minlength, "size": size}
             return bincount(x, weights, **options, queue=own_queue, wait_for=wait_for), options
 

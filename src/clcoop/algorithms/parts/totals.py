@@ -27,17 +27,19 @@ _WIDEST = {"f": np.longdouble, "c": np.clongdouble}
 
 def check_part(parts: Parts, x: object, needs_axes: bool = False) -> None:
     """A slice of a part, such as ``x[1:-1]``, would lose items at each cut. Unless a call
-    `needs_axes`, a List or a flat array just holds the rank's own items."""
+    `needs_axes`, a List just holds the rank's items, as does a 1D array on a 2D or 3D grid."""
     cut = parts._decomposition
     local = cut.local_shape(parts._rank)
     if isinstance(x, List) and needs_axes:
         raise TypeError("x is a List, and this call needs the axes of a part: pass that array")
-    if not isinstance(x, (cla.Array, np.ndarray)) or (x.ndim < 2 and not needs_axes):
+    if not isinstance(x, (cla.Array, np.ndarray)):
+        return
+    if x.ndim < min(2, len(local)) and not needs_axes:
         return
     if any(axis >= x.ndim or x.shape[axis] != local[axis] for axis in cut.cut_axes):
         raise ValueError(
             f"x has shape {x.shape}, and must have that of this rank's part, {local}, along each"
-            " axis that is cut"
+            " axis that is cut: pass any other items as a List"
         )
 
 
