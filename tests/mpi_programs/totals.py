@@ -134,6 +134,11 @@ def refusals():
         (ValueError, "agree on op", called(clcoop.reduce, x, "min" if IS_LAST else "add")),
         (TypeError, "NoneType", called(clcoop.reduce, None if IS_LAST else x)),
         (ValueError, "agree on size", called(clcoop.bincount, np.int32([0]), size=10 + IS_LAST)),
+        (
+            ValueError,
+            "weights",
+            called(clcoop.histogram, x, weights=np.int64(x) if IS_LAST else None),
+        ),
         (ValueError, "not finite", called(clcoop.histogram, flat)),
         (TypeError, "cannot slice", fused(lambda x: x[1:-1].sum(), x)),
         (TypeError, "cannot slice", fused(lambda x: x - x[0], x)),

@@ -79,7 +79,7 @@ def histogram(
             bins = common_edges(partition, lambda: _own_range(x, bins, queue, wait_for))
         options: Any = {"weights": weights, "allocator": allocator, "wait_for": wait_for}
         own = functools.partial(histogram, x, bins, range, queue=queue, **options)
-        return summed_histogram(partition, x, own, queue, allocator)
+        return summed_histogram(partition, x, weights is not None, own, queue, allocator)
     dtype = _item_dtype(x)
     if isinstance(bins, str):
         raise TypeError("bins must be a number or edges: np.histogram_bin_edges can estimate those")

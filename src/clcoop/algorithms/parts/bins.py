@@ -45,6 +45,7 @@ def common_edges(parts: Parts, own_range: Callable[[], tuple[Host, int]]) -> Hos
 def summed_histogram(
     parts: Parts,
     x: object,
+    has_weights: bool,
     own_histogram: Callable[[], tuple[cla.Array, cla.Array]],
     queue: cl.CommandQueue,
     allocator: Allocator | None,
@@ -54,7 +55,8 @@ def summed_histogram(
     def count() -> tuple[cla.Array, Terms]:
         check_part(parts, x)
         own[:] = counts, edges = own_histogram()
-        return counts, {"the bins' edges": hashlib.sha256(edges.get().tobytes()).digest()}
+        digest = hashlib.sha256(edges.get().tobytes()).digest()
+        return counts, {"the bins' edges": digest, "whether there are weights": has_weights}
 
     return summed_bins(parts, "histogram", count, queue, allocator), own[1]
 
