@@ -214,6 +214,19 @@ def one_axis():
                 total(wrong, partition=line)
 
 
+def broadcast_coefficients():
+    step = clcoop.stencil(lambda u, mean: u[1, 0] - mean)
+    parts = clcoop.Partition((12, 14), dims=(2, 0))
+    whole = np.arange(12 * 14, dtype=np.float32).reshape(parts.shape)
+    u = whole[parts.slice]
+    for axis in (0, 1):
+        with pytest.raises(ValueError, match="agree on coefficient 1"):
+            step(u, u.sum(axis, keepdims=True), partition=parts)
+        total = clcoop.reduce(u, axis=axis, keepdims=True, partition=parts)
+        expected = step(whole, whole.sum(axis, keepdims=True)).get()
+        equal(step(u, total, partition=parts), expected[parts.slice])
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

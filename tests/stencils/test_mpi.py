@@ -51,6 +51,7 @@ def test_totals_are_those_of_the_whole_grid():
         "further_axes",
         "filled_arrays",
         "one_axis",
+        "broadcast_coefficients",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

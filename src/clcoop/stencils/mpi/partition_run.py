@@ -129,15 +129,17 @@ def _terms(partition: Partition, request: Request) -> Terms:
 
 
 def _shared_arrays(partition: Partition, request: Request) -> Terms:
-    """Those that lack a cut axis, such as a total. Ranks along that axis must have the same."""
+    """Those broadcast along a cut axis, such as a total. Ranks along it must have the same."""
     cut, terms = partition._decomposition, Terms()
+    coords, local = cut.coords(partition.rank), partition.local_shape
     for number, array in enumerate(request.job.coefficients, 1):
-        lacking = len(cut.shape) - array.ndim
-        if any(axis < lacking for axis in cut.cut_axes):
+        shape = (0,) * (len(local) - array.ndim) + array.shape
+        if lacking := [axis for axis in cut.cut_axes if shape[axis] != local[axis]]:
             dense = copy_array(array, queue=request.workspace.queue, wait_for=request.wait_for)
             digest = hashlib.sha256(dense.get().tobytes()).digest()
-            name = f"coefficient {number}, which lacks the first axis"
-            terms[name] = Shared(cut.coords(partition.rank)[lacking:], digest)
+            name = f"coefficient {number}, which is broadcast across a cut"
+            group = tuple(-1 if axis in lacking else each for axis, each in enumerate(coords))
+            terms[name] = Shared(group, digest)
     return terms
 
 
