@@ -4,6 +4,7 @@ import sys
 import warnings
 
 import numpy as np
+import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 from mpi4py import MPI
@@ -225,6 +226,30 @@ def broadcast_coefficients():
         total = clcoop.reduce(u, axis=axis, keepdims=True, partition=parts)
         expected = step(whole, whole.sum(axis, keepdims=True)).get()
         equal(step(u, total, partition=parts), expected[parts.slice])
+
+
+def kinds_of_devices():
+    """Even ranks take the first CPU runtime, and odd ones the last."""
+
+    @clcoop.fuse
+    def follow(x, kept):
+        kept[...] = np.tan(np.exp(x.mean(0) / 3)) ** 3.3
+        return np.sinh(x.mean(0) / 7)
+
+    cpus = [
+        each
+        for p in cl.get_platforms()
+        for each in p.get_devices()
+        if each.type & cl.device_type.CPU
+    ]
+    context = cl.Context([cpus[-(RANK % 2)]]) if cpus else ROWS.queue.context
+    queue = cl.CommandQueue(context)
+    parts = clcoop.Partition((RANKS, 200), queue=queue)
+    whole = np.random.default_rng(0).random(parts.shape, np.float32)
+    kept, expected = cla.zeros(parts.queue, 200, np.float32), np.zeros(200, np.float32)
+    result = follow(whole[parts.slice], kept, partition=parts)
+    same(result, follow.__wrapped__(whole, expected), 1e-4)
+    same(kept, expected, 1e-3)
 
 
 def forgotten_partitions():

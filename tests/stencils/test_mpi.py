@@ -52,6 +52,7 @@ def test_totals_are_those_of_the_whole_grid():
         "filled_arrays",
         "one_axis",
         "broadcast_coefficients",
+        "kinds_of_devices",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

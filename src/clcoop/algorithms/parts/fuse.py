@@ -66,7 +66,7 @@ class FusedCall:
     ) -> tuple[Rounds, Terms]:
         if len({tuple(each is None for each in shapes) for shapes in all_shapes}) > 1:
             raise ValueError("all ranks must pass arrays as the same arguments, and do not")
-        given = tuple(
+        self._given = given = tuple(
             map(functools.partial(_given, self._cut), self._labels, zip(*all_shapes, strict=True))
         )
         if self._cut.cut_axes and not any(each.cuts for each in given):
@@ -147,21 +147,20 @@ class FusedCall:
 
     def _finish(self, rounds: Rounds, allocator: Allocator | None) -> Any:
         """Devices of several kinds may round what follows a total otherwise, so the first rank's
-        results hold for all."""
+        results hold for all, as does what it assigns to an argument without a cut."""
         formula = rounds.last
 
         def last() -> tuple[tuple[Any, dict[int, tuple[cla.Array, Host]]], dict[int, Host]]:
             answer = self._call(formula, self._outs, allocator)
             results = answer if formula.is_tuple else [answer][: len(formula.returned)]
-            changed = [self._args[n] for n in _changed(formula)]
-            for array in [*results, *changed]:
+            changed = {n: self._args[n] for n in _changed(formula)}
+            for array in [*results, *changed.values()]:
                 check_array(array)
-            shared = {
-                n: (results[n], totals.to_host(results[n], self._queue))
-                for n, cuts in enumerate(rounds.cuts)
-                if not cuts
-                if results[n].size <= math.prod(formula.returned[n].shape.lengths)  # not broadcast
-            }
+            arrays = {~n: array for n, array in changed.items() if not self._given[n].cuts}
+            for n, (array, result) in enumerate(zip(results, formula.returned, strict=True)):
+                if not rounds.cuts[n] and array.size <= math.prod(result.shape.lengths):
+                    arrays[n] = array  # which is not broadcast
+            shared = {n: (each, totals.to_host(each, self._queue)) for n, each in arrays.items()}
             return (answer, shared), {n: own for n, (_, own) in shared.items() if is_first}
 
         is_first = self._parts._rank == 0
