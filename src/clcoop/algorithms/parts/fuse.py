@@ -196,7 +196,8 @@ def _given(cut: Decomposition, label: str, shapes: Sequence[Any]) -> Given:
     if not is_alike:
         raise ValueError(
             f"{label} must be each rank's part, or the same on all, and has the shapes"
-            f" {', '.join(map(str, dict.fromkeys(shapes)))}"
+            f" {', '.join(map(str, dict.fromkeys(shapes)))}. A part of fewer axes lines up with the"
+            " grid's last, so pass one for the first axis as x[:, None]"
         )
     return Given(tuple(whole), tuple(cuts))
 
