@@ -221,11 +221,14 @@ def broadcast_coefficients():
     whole = np.arange(12 * 14, dtype=np.float32).reshape(parts.shape)
     u = whole[parts.slice]
     for axis in (0, 1):
-        with pytest.raises(ValueError, match="agree on coefficient 1"):
+        with pytest.warns(RuntimeWarning, match="agree on coefficient 1") as caught:
             step(u, u.sum(axis, keepdims=True), partition=parts)
+        assert caught.pop(RuntimeWarning).filename == __file__
         total = clcoop.reduce(u, axis=axis, keepdims=True, partition=parts)
         expected = step(whole, whole.sum(axis, keepdims=True)).get()
         equal(step(u, total, partition=parts), expected[parts.slice])
+    with pytest.raises(ValueError, match="agree on coefficient 1"):
+        step(u, u.sum(0), partition=parts)
 
 
 def kinds_of_devices():

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -27,14 +28,22 @@ def run_on_parts(
 ) -> Any:
     communicator = partition._communicator
 
-    def propose() -> tuple[Request, tuple[Terms, int]]:
+    def propose() -> tuple[Request, tuple[Terms, Terms, int]]:
         request = checked()
         _check_part(partition, request.job)
-        return request, (_terms(partition, request), _best_depth(partition, request))
+        lacking, single = _shared_arrays(partition, request)
+        terms = {**_terms(partition, request), **lacking}
+        return request, (terms, single, _best_depth(partition, request))
 
     request, notes = communicator.together(_ACTION, propose)
-    check_alike([terms for terms, _ in notes])
-    part = _agreed_part(partition, request, min(depth for _, depth in notes))
+    terms, singles, depths = zip(*notes, strict=True)
+    check_alike(terms)
+    try:
+        check_alike(singles)
+    except ValueError as error:
+        advice = "total with partition=, or give it the part's length if each rank has its own"
+        warnings.warn(f"{error}: {advice}", RuntimeWarning, stacklevel=3)
+    part = _agreed_part(partition, request, min(depths))
     shown = progress if progress is not True else communicator.rank == 0
     with communicator.or_abort(), reporter(shown, name, request.steps) as report:
         result = part.run(report)
@@ -124,13 +133,12 @@ def _terms(partition: Partition, request: Request) -> Terms:
         "fill": job.fills,
         "the numbers among the arguments": job.scalars,
         "sources and probes": points,
-        **_shared_arrays(partition, request),
     }
 
 
-def _shared_arrays(partition: Partition, request: Request) -> Terms:
-    """Those broadcast along a cut axis, such as a total. Ranks along it must have the same."""
-    cut, terms = partition._decomposition, Terms()
+def _shared_arrays(partition: Partition, request: Request) -> tuple[Terms, Terms]:
+    """Those that lack a cut axis, such as a total, and those that have one item along it."""
+    cut, terms = partition._decomposition, (Terms(), Terms())
     coords, local = cut.coords(partition.rank), partition.local_shape
     for number, array in enumerate(request.job.coefficients, 1):
         shape = (0,) * (len(local) - array.ndim) + array.shape
@@ -139,7 +147,7 @@ def _shared_arrays(partition: Partition, request: Request) -> Terms:
             digest = hashlib.sha256(dense.get().tobytes()).digest()
             name = f"coefficient {number}, which is broadcast across a cut"
             group = tuple(-1 if axis in lacking else each for axis, each in enumerate(coords))
-            terms[name] = Shared(group, digest)
+            terms[all(shape[axis] for axis in lacking)][name] = Shared(group, digest)
     return terms
 
 
