@@ -255,6 +255,13 @@ def kinds_of_devices():
     same(kept, expected, 1e-3)
 
 
+def shared_structs():
+    table = np.full(7 * 8, RANK, np.uint8).view(np.dtype([("a", "i1"), ("b", "f4")], align=True))
+    table["a"], table["b"] = 1, 2
+    x, weighted = WHOLE[ROWS.slice], clcoop.fuse(lambda x, t, v: (x * t["b"] * v.x).sum())
+    same(weighted(x, table, np.ones(7, cltypes.float2), partition=ROWS), 2 * WHOLE.sum())
+
+
 def forgotten_partitions():
     heat = clcoop.stencil(lambda u: (u[-1, 0] + u[1, 0]) / 2)
     parts = clcoop.Partition((10 * RANKS, 9))

@@ -53,6 +53,7 @@ def test_totals_are_those_of_the_whole_grid():
         "one_axis",
         "broadcast_coefficients",
         "kinds_of_devices",
+        "shared_structs",
     ]
     result = mpiexec(4, PROGRAMS / "totals.py", *cases)
     assert result.returncode == 0, result.stderr

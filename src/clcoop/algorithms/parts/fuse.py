@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
+from numpy.lib import recfunctions
 
 from clcoop.algorithms.fuse.launches import plan_formula
 from clcoop.algorithms.parts import totals
@@ -94,10 +95,12 @@ class FusedCall:
         coords = self._cut.coords(self._parts._rank)
         for label, arg, each in zip(self._labels, self._args, given, strict=True):
             if isinstance(arg, _ARRAYS) and len(each.cuts) < len(self._cut.cut_axes):
-                items = totals.to_host(arg, self._queue, self._wait_for).tobytes()
+                items = totals.to_host(arg, self._queue, self._wait_for)
+                if items.dtype.names:  # a struct's gaps may hold anything
+                    items = recfunctions.repack_fields(items, recurse=True)
                 group = tuple(coords[axis] for _, axis in each.cuts)
                 name = f"{label}, which is not cut as the grid is"
-                terms[name] = Shared(group, hashlib.sha256(items).digest())
+                terms[name] = Shared(group, hashlib.sha256(items.tobytes()).digest())
         return rounds, terms
 
     def _check_outs(self, rounds: Rounds) -> None:
