@@ -125,6 +125,11 @@ def refusals():
     def fused(function, *args):
         return lambda **options: clcoop.fuse(function)(*args, **options)
 
+    def no_room(nbytes):
+        raise ValueError("no room")
+
+    full = no_room if IS_LAST else None
+
     def called(function, *args, **given):
         return lambda **options: function(*args, **given, **options)
 
@@ -140,6 +145,8 @@ def refusals():
             "weights",
             called(clcoop.histogram, x, weights=np.int64(x) if IS_LAST else None),
         ),
+        (ValueError, "no room", called(clcoop.reduce, x, allocator=full)),
+        (ValueError, "no room", called(clcoop.bincount, np.int32([0]), allocator=full)),
         (ValueError, "not finite", called(clcoop.histogram, flat)),
         (TypeError, "cannot slice", fused(lambda x: x[1:-1].sum(), x)),
         (TypeError, "cannot slice", fused(lambda x: x - x[0], x)),

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.parts.totals import Host, check_part, combined, to_device
+from clcoop.algorithms.parts.totals import Host, check_part, combined, delivered
 from clcoop.dispatch.parts import Parts, Terms
 from clcoop.runtime.memory.pools import Allocator, check_allocator
 
@@ -26,7 +26,8 @@ def summed_bins(
         bins, terms = count()
         return bins.get(), {**terms, "the result's dtype": bins.dtype}
 
-    return to_device(parts._merged(action, parts._agreed(action, own), _sum), queue, allocator)
+    total = parts._merged(action, parts._agreed(action, own), _sum)
+    return delivered(parts, total, queue, allocator)
 
 
 def common_edges(parts: Parts, own_range: Callable[[], tuple[Host, int]]) -> Host:

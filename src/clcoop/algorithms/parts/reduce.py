@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 
-from clcoop.algorithms.parts.totals import Host, check_part, joined, own_part, to_device
+from clcoop.algorithms.parts.totals import Host, check_part, delivered, joined, own_part
 from clcoop.algorithms.scan.program import checked_choices
 from clcoop.dispatch.operands import given_axes, normal_axis, not_an_array
 from clcoop.dispatch.parts import Parts, Terms
@@ -40,7 +40,8 @@ class Reduction:
             total = own_part(self._cut, self._parts._rank, kept, total)
         with np.errstate(over="ignore"):
             total = total.astype(self._dtype, copy=False)
-        return to_device(total if keepdims else total.squeeze(self._axes), self._queue, allocator)
+        total = total if keepdims else total.squeeze(self._axes)
+        return delivered(self._parts, total, self._queue, allocator)
 
     def _begin(
         self, axis: Any, segments: Any, dtype: Any, wait_for: Iterable[cl.Event] | None

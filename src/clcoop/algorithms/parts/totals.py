@@ -52,7 +52,14 @@ def to_host(x: Any, queue: cl.CommandQueue, wait_for: list[cl.Event] | None = No
     return np.asarray(x)
 
 
-def to_device(host: Host, queue: cl.CommandQueue, allocator: Allocator | None) -> cla.Array:
+def delivered(
+    parts: Parts, host: Host, queue: cl.CommandQueue, allocator: Allocator | None
+) -> cla.Array:
+    """On this rank's device. If any has no room for it, all ranks raise."""
+    return parts._together("a total", lambda: (_to_device(host, queue, allocator), None))[0]
+
+
+def _to_device(host: Host, queue: cl.CommandQueue, allocator: Allocator | None) -> cla.Array:
     workspace = workspace_of(queue)
     memory = result_memory(workspace.pool, allocator, host.nbytes) if host.size else None
     array = dense_array(workspace, host.shape, host.dtype, memory, allocator)
