@@ -34,10 +34,10 @@ if way == "exit" and is_bad:
 if way == "arguments":
     mean(u[: 4 if is_bad else None], 0.5, partition=parts)
 if way == "caught":
-    refused(TypeError, "float32", lambda: mean(u.astype(int) if is_bad else u, 1, partition=parts))
+    refused(TypeError, "float32", lambda: mean(u.astype("c8") if is_bad else u, 1, partition=parts))
     refused(ValueError, "steps", lambda: mean(u, 1, steps=1 + is_bad, partition=parts))
     refused(ValueError, "numbers", lambda: mean(u, 0.5 + is_bad, partition=parts))
-    refused(ValueError, "first axis", lambda: mean(u, np.array(0.5 + is_bad), partition=parts))
+    refused(ValueError, "across a cut", lambda: mean(u, np.array(0.5 + is_bad), partition=parts))
     refused(ValueError, "fewer ranks", lambda: mean(u, 0.5, depth=8, partition=parts))
     probe = clcoop.Probe((parts.rank, 0))
     refused(ValueError, "probes", lambda: mean(u, 0.5, probes=probe, partition=parts))
