@@ -22,13 +22,20 @@ _FEWEST_PADDED_COLUMNS = 96  # so that padding takes one part in 32 at most
 def choose(problem: Problem, depth: int | None, steps: int) -> Tiling:
     """The quickest of that depth, or else of any. A long run may be on padded rows."""
     tiling = _choose(problem, depth, steps)
-    is_solid = problem.scheme.rank == 3 and problem.size[2] >= _FEWEST_PADDED_COLUMNS
-    if problem.may_pad and is_solid and not problem.is_aligned and isinstance(tiling, Patches):
+    if isinstance(tiling, Patches) and _is_worth_padding(problem):
         padded = problem._replace(is_padded=True)
         other = fitting(padded, depth) if depth else choose_within(padded, MOST_DEPTH, steps)
         if isinstance(other, Patches) and steps >= _FEWEST_PADDED_PASSES * other.depth:
             return _Padded(other.cost, other.depth, other)
     return tiling
+
+
+def _is_worth_padding(problem: Problem) -> bool:
+    scheme, (length, rows, columns) = problem.scheme, problem.size
+    nbytes = length * rows * (columns + scheme.word_items) * scheme.dtype.itemsize
+    fits = nbytes <= problem.target.device.max_mem_alloc_size
+    is_solid = scheme.rank == 3 and columns >= _FEWEST_PADDED_COLUMNS
+    return problem.may_pad and not problem.is_aligned and is_solid and fits
 
 
 class _Padded(NamedTuple):

@@ -118,15 +118,9 @@ def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patche
         return None
 
     items = groups_per_unit * layout.group_size
-    held, owned = layout.cells * layout.group_size, rows * columns
-    moved = (owned + _HALO_MISSES * (held - owned)) * problem.scheme.bytes_read
-    moved += owned * problem.scheme.bytes_written(schedule.depth)
     operations = _operations(problem, schedule, layout, rings) * layout.group_size
-    moved += _ROW_BYTES * rows * (problem.scheme.inputs + problem.scheme.fields)
-    moved *= _SINGLE_STEP_SLOWNESS if schedule.depth == 1 else 1
-    turn = math.hypot(
-        moved, operations * (1 + _IDLE_ITEMS[layout.shuffles] / items) / policy.operations_per_byte
-    )
+    operations *= 1 + _IDLE_ITEMS[layout.shuffles] / items
+    turn = math.hypot(_bytes(problem, schedule, layout), operations / policy.operations_per_byte)
     turn *= _LONE_GROUP_SLOWNESS if groups_per_unit == 1 else 1
     at_once = groups_per_unit * problem.target.device.max_compute_units
     across = math.prod(layout.tiles(problem, schedule))
@@ -137,6 +131,16 @@ def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patche
     most_registers = min(policy.registers_per_unit // items // 8 * 8, policy.registers)
     tile = (planes, rows, columns)
     return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
+
+
+def _bytes(problem: Problem, schedule: Schedule, layout: PatchShape) -> float:
+    """That a group moves in a turn."""
+    scheme, (rows, columns) = problem.scheme, layout.owned(schedule)
+    held, owned = layout.cells * layout.group_size, rows * columns
+    moved = (owned + _HALO_MISSES * (held - owned)) * scheme.bytes_read
+    moved += owned * scheme.bytes_written(schedule.depth)
+    moved += _ROW_BYTES * rows * (scheme.inputs + scheme.fields)
+    return moved * (_SINGLE_STEP_SLOWNESS if schedule.depth == 1 else 1)
 
 
 def _registers(scheme: Scheme, schedule: Schedule, layout: PatchShape, rings: Rings) -> int:
@@ -156,8 +160,8 @@ def _local_bytes(rings: Rings, layout: PatchShape) -> int:
     """At least the size of `rings` in patches.cl."""
     pad = 2 * max(ring.reach for ring, _ in rings) * layout.columns**layout.shuffles
     cells = [ring.cells.bit_count() * layout.group_size + pad for ring, _ in rings]
-    pairs = zip(rings, cells, strict=True)
-    return sum(ring.slots * count * dtype.itemsize + 32 for (ring, dtype), count in pairs)
+    pairs, gap = zip(rings, cells, strict=True), 32 if layout.shuffles else 16  # by alignment
+    return sum(ring.slots * count * dtype.itemsize + gap for (ring, dtype), count in pairs)
 
 
 def _operations(problem: Problem, schedule: Schedule, layout: PatchShape, rings: Rings) -> float:
