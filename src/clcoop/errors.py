@@ -1,5 +1,8 @@
 """clcoop's exceptions. Wrong arguments raise TypeError or ValueError instead."""
 
+import sys
+import traceback
+import warnings
 from typing import Any
 
 
@@ -43,3 +46,11 @@ class Interrupted(KeyboardInterrupt):
 
 class DeviceError(Error):
     """No device works, the driver refused a command, or a kernel misused a structure."""
+
+
+def warn_caller(message: str) -> None:
+    """A RuntimeWarning at the line that called into clcoop."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    modules = (frame.f_globals.get("__name__", "") for frame in frames)
+    level = next((n for n, name in enumerate(modules, 1) if name.split(".")[0] != "clcoop"), 1)
+    warnings.warn(message, RuntimeWarning, stacklevel=level)

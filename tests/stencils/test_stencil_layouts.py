@@ -76,6 +76,20 @@ def test_a_new_level_may_overwrite_the_oldest(queue, shape):
     np.testing.assert_array_equal(*([each.get() for each in pair] for pair in results))
 
 
+@variety
+def test_a_level_that_a_later_stage_reads_overwrites_nothing(queue):
+    def observed(u, previous, total):
+        new = u[1, 0] - previous
+        return new, u, total + new[1, 0]
+
+    fields = u, previous, total = [noise((8, 16), seed=seed) for seed in range(3)]
+    results = clcoop.stencil(observed, boundary="periodic")(*fields, steps=3, depth=1, queue=queue)
+    for _ in range(3):
+        u, previous = np.roll(u, -1, 0) - previous, u
+        total = total + np.roll(u, -1, 0)
+    np.testing.assert_array_equal([each.get() for each in results], [u, previous, total])
+
+
 @pytest.mark.host
 def test_ctrl_c_in_a_pass_leaves_both_levels_of_one_step(queue, monkeypatch):
     launch = stepper.Stepper.launch

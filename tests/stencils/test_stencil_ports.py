@@ -59,8 +59,9 @@ def test_a_glider_crosses_the_sides(queue, dtype):
 @pytest.mark.host
 def test_fixed_keeps_its_meaning_and_warns(queue):
     start = upload(queue, np.array([8, 0, 0, 0, 0, 0], np.float32))
-    with pytest.warns(RuntimeWarning, match="more cells of a than NumPy's .* two_halves"):
+    with pytest.warns(RuntimeWarning, match="more cells of a than NumPy's .* two_halves") as seen:
         a, _ = clcoop.stencil(two_halves)(start, start, steps=60, depth=2)
+    assert seen[0].filename == __file__
     close(a.get(), np.array([8, 0, 4, 0, 0, 0], np.float32))
 
 
@@ -188,6 +189,18 @@ def test_numpys_numbers_widen_an_image(queue):
     np.testing.assert_array_equal(result, expected.astype(np.uint8), strict=True)
 
 
+@variety
+def test_weights_widen_a_narrow_coefficient_and_no_field(queue):
+    image, weights = np.array([250, 3, 100, 200, 7, 9, 255, 0], np.uint8), np.array([-1, 2, 1])
+    kernel = clcoop.stencil(lambda u, m, w: correlate(m, w), boundary="periodic")
+    result = kernel(np.zeros(8, np.float32), image, weights, queue=queue).get()
+    assert (
+        result.tolist() == scipy.ndimage.correlate(image.astype(int), weights, mode="wrap").tolist()
+    )
+    lose = clcoop.stencil(lambda u, w: (u * w[0] + w[1]) - w[1])
+    assert lose(np.ones(8, np.float32), [1, 2.0**30], queue=queue).get().tolist() == [0] * 8
+
+
 @pytest.mark.host
 def test_new_weights_need_no_new_kernel(queue, builds):
     kernel, u = clcoop.stencil(correlate, boundary="periodic"), upload(queue, np.eye(1, 9, 4)[0])
@@ -201,7 +214,7 @@ def test_new_weights_need_no_new_kernel(queue, builds):
 
 @pytest.mark.host
 def test_weights_that_broadcast_are_not_mistaken_in_silence(queue):
-    kernel = clcoop.stencil(lambda u, w: w[0] * u[-1] + w[1] * u + w[2] * u[1], boundary="edge")
+    kernel = clcoop.stencil(lambda u, w: w[0] * u[-1] + w[1] * u, boundary="edge")
     u, weights = upload(queue, np.array([1, 0, 0], np.float32)), np.array([1, 2, 4], np.float32)
     with pytest.warns(RuntimeWarning, match="offsets from the cell: .* pass it as a list"):
         kernel(u, weights)
@@ -224,11 +237,30 @@ shift = clcoop.stencil(lambda u: u[1, 0])
             ValueError,
             "fill has 256",
         ),
+        (lambda: clcoop.stencil(lambda u: 300)(IMAGE), ValueError, "300 does not fit uint8"),
+        (
+            lambda: shift(
+                IMAGE.astype("u8"), steps=2, sources=clcoop.Source((1, 1), [2**63 + 1, 0])
+            ),
+            ValueError,
+            "pass an array of uint64",
+        ),
+        (lambda: clcoop.stencil(lambda u, w: u * w)(IMAGE, [1]), TypeError, "w is a list"),
+        (
+            lambda: clcoop.stencil(correlate)(IMAGE, [[1], []]),
+            ValueError,
+            "weights must be numbers",
+        ),
+        (
+            lambda: clcoop.stencil(lambda u, k: u[2, 0] * k[1, 0])(IMAGE, IMAGE[1:, :1]),
+            ValueError,
+            "wider than the 5 cells",
+        ),
         (lambda: clcoop.stencil(correlate)(IMAGE, [["a"]]), TypeError, "real numbers"),
         (
             lambda: clcoop.stencil(lambda u, k: u[1, 0] * k[0, 0])(IMAGE, IMAGE[1:]),
             ValueError,
-            "does not broadcast .* more items than the 9 cells",
+            "does not broadcast .* wider than the 3 cells",
         ),
         (
             lambda: clcoop.stencil(correlate)(np.zeros((20,) * 3), np.ones((15,) * 3)),

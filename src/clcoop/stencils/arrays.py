@@ -42,11 +42,15 @@ def grid_of(names: Sequence[str], args: Sequence[Any]) -> tuple[Shape, DType]:
 def check_inputs(names: Sequence[str], args: Sequence[Any], count: int, target: Target) -> None:
     """The first `count` are fields."""
     shape, dtype = args[0].shape, args[0].dtype
-    if count > len(args) or not all(isinstance(arg, cla.Array) for arg in args[:count]):
+    if count > len(args):
         raise TypeError(
             f"the stencil returns {count} fields, so its first {count} arguments must be arrays"
-            f" of shape {shape}"
         )
+    for name, arg in zip(names[:count], args, strict=False):
+        if not isinstance(arg, cla.Array):
+            raise TypeError(
+                f"the stencil returns {count} fields, so {name} must be an array of shape {shape}"
+            )
     arrays = [
         (name, arg) for name, arg in zip(names, args, strict=True) if isinstance(arg, cla.Array)
     ]

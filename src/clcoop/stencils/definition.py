@@ -3,7 +3,6 @@
 import copy
 import functools
 import inspect
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import pyopencl.array as cla
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tracing import follow_trace, traceable
+from clcoop.errors import warn_caller
 from clcoop.expr.tracer.formula import Formula
 from clcoop.expr.tracer.stages import Stage, stages_of
 from clcoop.expr.tracer.tracer import ArrayKind, ConstantKind, Signature, Tracer
@@ -95,7 +95,7 @@ class Definition:
             f" since {getattr(self._function, '__name__', 'the stencil')} reads through earlier"
             ' stages: pass boundary="interior" to update each cell whose own reads are inside'
         )
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warn_caller(message)
 
     def job(
         self,
@@ -114,7 +114,7 @@ class Definition:
             target.has_double,
             self._keywords,
             stencil_rank=len(shape),
-            has_weak_scalars=dtype.kind == "f",
+            field_dtype=dtype,
         )
         with weights.explained(names, ready):
             trace, tape = self._tracer.trace(signature, ready)

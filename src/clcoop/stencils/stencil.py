@@ -1,7 +1,6 @@
 """``stencil``. expr/tracer traces the function, choice.py picks a tiling, and run.py runs it."""
 
 import functools
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, overload
 
@@ -14,6 +13,7 @@ from clcoop.dispatch.operands import check_view, queue_among, upload
 from clcoop.dispatch.parts import checked_partition
 from clcoop.dispatch.tracing import Traced, traceable
 from clcoop.dispatch.workspace import Workspace, workspace_of
+from clcoop.errors import warn_caller
 from clcoop.expr.tracer.refusals import is_tracing, refusal
 from clcoop.runtime.counts import whole_number
 from clcoop.runtime.launch.events import event_list
@@ -32,7 +32,7 @@ from clcoop.stencils.weights import are_weights, weights_of
 
 Function = Callable[..., Any]
 _MOST_STEPS = 2**40
-_ON_HOST = frozenset((list, tuple, np.ndarray))
+_ON_HOST = (list, tuple, np.ndarray)
 
 
 class Stencil(Traced):
@@ -158,12 +158,10 @@ def _job(
 def _warn_if_part(field: object) -> None:
     """Only its shape can tell, since ``whole[partition.slice]`` is a plain NumPy array."""
     if isinstance(field, (cla.Array, np.ndarray)) and field.shape in [*PART_SHAPES.values()]:
-        warnings.warn(
+        warn_caller(
             f"the field has the shape of this rank's part of a Partition, {field.shape}, and is"
             " stepped as a whole grid, without its neighbours: pass that as partition=, or"
-            " partition=False if it is a whole grid",
-            RuntimeWarning,
-            stacklevel=3,
+            " partition=False if it is a whole grid"
         )
 
 
@@ -173,7 +171,7 @@ def _may_be_one_pass(args: Sequence[object], steps: object, depth: object) -> bo
     is_on_device = bool(args) and isinstance(args[0], cla.Array)
     if not (is_short and is_valid and is_on_device) or is_tracing():
         return False
-    return _ON_HOST.isdisjoint(map(type, args)) or not any(are_weights(x, args[0]) for x in args)
+    return not any(isinstance(arg, _ON_HOST) and are_weights(arg, args[0]) for arg in args)
 
 
 _OPTIONS = frozenset(Stencil.__call__.__kwdefaults__ or ())

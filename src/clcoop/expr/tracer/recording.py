@@ -51,14 +51,14 @@ class Recording:
         has_double: bool,
         stencil_rank: int,
         sees_one_item: bool,
-        has_weak_scalars: bool,
+        field_dtype: DType | None,
     ) -> None:
-        """`written` holds the ids of the numbers that stand in the function's source. If it
-        `has_weak_scalars`, NumPy's count as Python's."""
+        """`written` holds the ids of the numbers that stand in the function's source."""
         self.graph, self.tape = Graph(), Tape(args)
         self._labels, self._written, self._has_double = labels, written, has_double
         self.stencil_rank, self.sees_one_item = stencil_rank, sees_one_item
-        self.has_weak_scalars = has_weak_scalars
+        self.field_dtype = field_dtype
+        self._strong: dict[int, Operand] = {}  # what each weakened number was, by its slot
         self.intermediates: list[Intermediate] = []
         self.faults: dict[Result, None] = {}  # these two are sets that keep their order
         self.list_rules: dict[ListRule, None] = {}
@@ -166,6 +166,26 @@ class Recording:
             return real.apply("complex", imag, dtype=dtype)
         return self.graph.add(Step("scalar", dtype, (), self.tape.slot_of(operand)))
 
+    def weakened(self, number: Operand) -> Operand:
+        """One of NumPy's as Python's, if it could otherwise widen a stencil's fields of floats."""
+        if self.field_dtype is None or self.field_dtype.kind != "f":
+            return number
+        weak = self.tape.apply(np.generic.item, number)
+        self._strong[self.tape.slot_of(weak)] = number
+        return weak
+
+    def _restored(self, operands: Sequence[Operand]) -> Sequence[Operand]:
+        """Weakened numbers still widen a coefficient that is narrower than the fields."""
+        if self.field_dtype is None or not self._strong:
+            return operands
+        strong = [
+            self._strong.get(self.tape.slot_of(each), each) if type(each) is Scalar else each
+            for each in operands
+        ]
+        narrow = common_dtype(*operands)
+        is_narrow = not np.can_cast(self.field_dtype, narrow)
+        return strong if is_narrow and np.can_cast(narrow, common_dtype(*strong)) else operands
+
     def is_literal(self, operand: Operand) -> bool:
         """Any other number may differ in the next call, which must not need another kernel."""
         return type(operand) not in (Scalar, bool) and id(operand) in self._written
@@ -187,6 +207,7 @@ class Recording:
         name, shape = ufunc.__name__, self.shape_of(*operands)
         if getattr(np, name, None) is not ufunc or ufunc.signature:
             raise refusal_of(f"the ufunc {name}", name)
+        operands = self._restored(operands)
         given = (*map(_dtype_or_weak_type, operands), *[None] * ufunc.nout)
         wanted = {"signature": (*[None] * ufunc.nin, *[dtype] * ufunc.nout)}
         dtypes = ufunc.resolve_dtypes(given, **({} if dtype is None else wanted))[: ufunc.nin]

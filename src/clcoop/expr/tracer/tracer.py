@@ -17,8 +17,8 @@ from clcoop.expr.tracer.outer_state import OuterState
 from clcoop.expr.tracer.recording import Recording, dtype_of
 from clcoop.expr.tracer.refusals import refusing_type_of_arrays, tracing
 from clcoop.expr.tracer.rules.functions import astype
-from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, settled
-from clcoop.expr.tracer.views import Shaped
+from clcoop.expr.tracer.scalars import NUMBERS, Scalar, Tape, current, settled
+from clcoop.expr.tracer.views import Shaped, Value
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.memory.strides import Shape
@@ -50,7 +50,7 @@ class Signature(NamedTuple):
     out_dtypes: tuple[DType | None, ...] = ()
     stencil_rank: int = 0  # if it is a stencil, the number of offsets in an index
     sees_one_item: bool = True  # as a stencil and the keep of select do
-    has_weak_scalars: bool = False  # so that NumPy's do not widen a stencil's fields of floats
+    field_dtype: DType | None = None  # a stencil's
 
 
 class Trace(NamedTuple):
@@ -112,7 +112,7 @@ def _trace(function: Callable[..., Any], signature: Signature, args: Sequence[ob
         signature.has_double,
         signature.stencil_rank,
         signature.sees_one_item,
-        signature.has_weak_scalars,
+        signature.field_dtype,
     )
     stand_ins, arrays = list[Any](), list[Contents]()
     for position, kind in enumerate(signature.kinds):
@@ -168,6 +168,12 @@ def _result(run: Recording, answer: object, out_dtype: DType | None) -> Result:
                 f"out has dtype {dtypes.describe(out_dtype)}, and the result for it has {own}: cast"
                 " that with astype"
             )
+    if (
+        run.field_dtype is not None
+        and run.field_dtype.kind in "iu"
+        and type(current(operand)) is int
+    ):
+        operand = Value(run.term(operand, run.field_dtype), Shaped())  # which must fit
     if width > 1:
         vector_dtype(wanted, width)
     value, source = astype(run, operand, wanted), None

@@ -95,6 +95,8 @@ def as_items(label: str, numbers: npt.NDArray[Any], dtype: DType) -> npt.NDArray
     """For a field of `dtype`. Floats are rounded, and nothing else may change."""
     if dtype.kind == "f":
         return numbers.astype(dtype)
+    if numbers.dtype.kind == "f" and (abs(numbers) >= np.float64(2**53)).any():
+        raise ValueError(f"{label} is too large to be exact as floats: pass an array of {dtype}")
     with np.errstate(invalid="ignore"):
         items = numbers.astype(dtype)
     if (wrong := numbers[items != numbers]).size:

@@ -150,17 +150,20 @@ class Scheme:
     @functools.cached_property
     def overwritable(self) -> frozenset[int]:
         """The fields that move, and whose old value only the same cell of their source needs. A
-        single step can put that source's new values in their place."""
+        single step can put that source's new values in their place, unless a later stage reads
+        those: another tile might then compute them again."""
         sources = set(self.moves.values())
+        read = {each.array for stage in self.stages for each in stage.reads}
         return frozenset(
             field
             for field, source in self.moves.items()
             if field not in sources and source not in self.moves
+            if self.inputs + source not in read
             if all(
-                stage.field == source and read.offset == CENTRE
+                stage.field == source and offset == CENTRE
                 for stage in self.stages
-                for read in stage.reads
-                if read.array == field
+                for array, offset in stage.reads
+                if array == field
             )
         )
 

@@ -42,8 +42,8 @@ def operand_of(run: Recording, given: object) -> Operand:
         return given.value
     if type(given) is np.ndarray and given.ndim == 0:
         given = given[()]
-    if run.has_weak_scalars and isinstance(given, np.number):
-        return run.tape.apply(np.generic.item, given)
+    if isinstance(given, np.number):
+        return run.weakened(given)
     if isinstance(given, NUMBERS):
         return given
     if issubclass(type(given), (np.ndarray, cla.Array)):
