@@ -41,7 +41,8 @@ _BARRIER_COST = 16
 _MOVE_COST = 4  # for a load or a store
 _POINT_COST = 30
 _START_TURNS = 6  # until the first planes of a tile arrive
-_UNEVENNESS = (0.3, 0.1)
+_DRIFT_PLANES = 6000  # quick tiles drift apart, and then miss the halos that others have fetched
+_UNEVENNESS = (0.3, 0.1)  # in 1D or 2D, and in 3D
 _SINGLE_STEP_SLOWNESS = 1.2  # it has too little on its way from memory to keep that busy
 _ROW_BYTES = 16  # for the part of a cache line at the ends of each row
 _LONE_GROUP_SLOWNESS = 1.06  # no other works while it waits at a barrier
@@ -128,6 +129,7 @@ def estimate(problem: Problem, schedule: Schedule, layout: PatchShape) -> Patche
     planes, turns = best_chunk(
         problem.size[0], warm_up, across, at_once, _UNEVENNESS[problem.scheme.rank == 3]
     )
+    turn *= 1 + planes / _DRIFT_PLANES * layout.shuffles
     most_registers = min(policy.registers_per_unit // items // 8 * 8, policy.registers)
     tile = (planes, rows, columns)
     return Patches(turn * turns * at_once, schedule.depth, tile, layout, most_registers)
