@@ -80,7 +80,7 @@ def test_every_shipped_value_is_one_that_the_search_knows():
     assert list(knobs.FAMILIES) == list(WORKLOADS)
     for name, family in knobs.FAMILIES.items():
         for key, policy in family.items():
-            for knob, values in knobs.knobs_of(name, key == "cpu").items():
+            for knob, values in knobs.knobs_of(name, key.endswith("cpu")).items():
                 assert getattr(policy, knob) in values, (name, key, knob)
 
 

@@ -63,7 +63,10 @@ _KNOBS: dict[str, tuple[Knobs, Knobs]] = {
         {"group_size": (64, 128, 256), "team": (4, 8, 16, 32), "depth": (2, 4, 6)},
     ),
     "stencil": (
-        {"ring_bytes": (2**17, 2**18, 2**19, 2**20), "operations_per_byte": (1.25, 2.5, 5, 10)},
+        {
+            "ring_bytes": (2**17, 2**18, 2**19, 2**20, 2**21),
+            "operations_per_byte": (1.25, 2.5, 5, 10),
+        },
         {
             "depths": ((8, 4, 2), (16, 8, 3), (24, 11, 4)),
             "registers": (64, 96, 128, 255),
