@@ -2,11 +2,11 @@
 
 import hashlib
 import itertools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from clcoop.dispatch.parts import Shared, Terms, check_alike
+from clcoop.errors import warn_caller
 from clcoop.stencils.job import Job, Request
 from clcoop.stencils.mpi import partition_points
 from clcoop.stencils.mpi.boxes import Window
@@ -42,7 +42,7 @@ def run_on_parts(
         check_alike(singles)
     except ValueError as error:
         advice = "total with partition=, or give it the part's length if each rank has its own"
-        warnings.warn(f"{error}: {advice}", RuntimeWarning, stacklevel=3)
+        warn_caller(f"{error}: {advice}")
     part = _agreed_part(partition, request, min(depths))
     shown = progress if progress is not True else communicator.rank == 0
     with communicator.or_abort(), reporter(shown, name, request.steps) as report:

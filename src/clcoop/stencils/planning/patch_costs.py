@@ -65,6 +65,7 @@ def _layouts(problem: Problem, depth: int) -> Iterator[PatchShape]:
     sizes = sorted({min(size, largest) for size in policy.group_sizes[scheme.rank - 1]})
     patches = _SOLID_PATCHES if scheme.rank == 3 else _FLAT_PATCHES
     most_cells = min(policy.patch_cells[scheme.rank - 1], _MOST_PATCH_READS // max(scheme.reads, 1))
+    shuffles = _may_shuffle(problem)
     for size, (rows, columns) in itertools.product(sizes, patches):
         cell_steps = rows * columns * depth
         careful = cell_steps * _careful_code_size(scheme, (1, rows, columns))
@@ -77,7 +78,7 @@ def _layouts(problem: Problem, depth: int) -> Iterator[PatchShape]:
         widths = [each for each in _GROUP_WIDTHS if size % each == 0]
         for width in widths if scheme.rank == 3 else [size]:
             shape = (size // width, width, rows, columns, min(word, columns))
-            yield PatchShape(*shape, turns, has_plain_turns, _may_shuffle(problem))
+            yield PatchShape(*shape, turns, has_plain_turns, shuffles)
 
 
 def _may_shuffle(problem: Problem) -> bool:
