@@ -138,17 +138,18 @@ def _terms(partition: Partition, request: Request) -> Terms:
 
 def _shared_arrays(partition: Partition, request: Request) -> tuple[Terms, Terms]:
     """Those that lack a cut axis, such as a total, and those that have one item along it."""
-    cut, terms = partition._decomposition, (Terms(), Terms())
+    cut, lacking, single = partition._decomposition, Terms(), Terms()
     coords, local = cut.coords(partition.rank), partition.local_shape
     for number, array in enumerate(request.job.coefficients, 1):
         shape = (0,) * (len(local) - array.ndim) + array.shape
-        if lacking := [axis for axis in cut.cut_axes if shape[axis] != local[axis]]:
+        if shared := [axis for axis in cut.cut_axes if shape[axis] != local[axis]]:
             dense = copy_array(array, queue=request.workspace.queue, wait_for=request.wait_for)
             digest = hashlib.sha256(dense.get().tobytes()).digest()
             name = f"coefficient {number}, which is broadcast across a cut"
-            group = tuple(-1 if axis in lacking else each for axis, each in enumerate(coords))
-            terms[all(shape[axis] for axis in lacking)][name] = Shared(group, digest)
-    return terms
+            group = tuple(-1 if axis in shared else each for axis, each in enumerate(coords))
+            terms = single if all(shape[axis] for axis in shared) else lacking
+            terms[name] = Shared(group, digest)
+    return lacking, single
 
 
 def _best_depth(partition: Partition, request: Request) -> int:
