@@ -1,7 +1,9 @@
 """clcoop.drain: growing, pausing and going on."""
 
+import itertools
 import signal
 import threading
+import types
 
 import numpy as np
 import pyopencl as cl
@@ -106,6 +108,23 @@ def test_slices_that_end_within_rounds(queue, drains, short_slices, max_pushes):
     search.verify()
     assert len(within) > 3
     assert within == sorted(within)
+
+
+def test_slices_keep_a_useful_length_on_a_queue_that_is_busy(queue, count_down, monkeypatch):
+    if not probes.target_of(queue).path.has_clock:
+        pytest.skip("only a clock tells the slice's own time from the wait")
+    seconds = types.SimpleNamespace(perf_counter=itertools.count().__next__)
+    monkeypatch.setattr(drain_module, "time", seconds)  # each slice seems to take a second
+    work, ticks = seeded(queue, 10**9), []
+
+    def after_slice(rounds):
+        ticks.append(work._shape.slice_ticks)
+        if len(ticks) == 10:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        count_down(work, progress=after_slice)
+    assert ticks[0] > ticks[-1] > 10**6
 
 
 def test_a_limit_on_rounds(queue, count_down):

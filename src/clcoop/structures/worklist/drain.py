@@ -105,7 +105,10 @@ class _Slices:
     ) -> None:
         self._launch = functools.partial(kernel, queue, None, local_size, *args)
         self._queue, self._work, self._may_grow = queue, work, bound > 0
-        self._ticks = _FIRST_TICKS[kernel._recipe.target.path.has_clock]
+        has_clock = kernel._recipe.target.path.has_clock
+        self._ticks = _FIRST_TICKS[has_clock]
+        # A slice also waits for other work on the device, and fewer cycles would not shorten that.
+        self._fewest_ticks = max(self._ticks // 4 if has_clock else 0, 1)
         shape = work._shape
         shape.most_pushes, shape.push_shift = bound, (bound - 1).bit_length()
         shape.last_round = last_round
@@ -134,7 +137,7 @@ class _Slices:
             work._stage_of_drain = Stage.FINISHED
         elif not state.pause.wanted_room:
             ratio = _SLICE_SECONDS / (time.perf_counter() - began)
-            self._ticks = int(self._ticks * min(max(ratio, 1 / 4), 4)) or 1
+            self._ticks = max(int(self._ticks * min(max(ratio, 1 / 4), 4)), self._fewest_ticks)
         if state.pause.is_stuck and not self._may_grow:
             needed = waiting_items(state) + state.pause.wanted_room
             raise CapacityError(
