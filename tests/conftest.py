@@ -55,6 +55,8 @@ def pytest_configure(config):
         shared_device.emulate(name, config.getoption("--shape"))
     elif shape := config.getoption("--shape"):
         paths.is_cpu = lambda device: shape == "cpu"
+        if shape == "gpu":  # at a width of its own choice, Intel's compiler crashes on a GPU's heap
+            os.environ.setdefault("CL_CONFIG_CPU_VECTORIZER_MODE", "16")
     if config.getoption("--without-ptx"):  # its compiler builds fences that it does not report
         fenced = paths.DevicePath("gpu", ("COOP__ATOMIC64", "COOP__C11"), ("-cl-std=CL3.0",))
         paths.candidates = lambda device: [fenced, paths.PORTABLE]
