@@ -15,13 +15,15 @@ from clcoop.measure.limits import Copier
 from clcoop.runtime.build import compiler
 from clcoop.runtime.device import paths, probes
 from clcoop.runtime.launch import fitting
-from clcoop.selftest.trials import TRIALS, headers
+from clcoop.selftest.trials import TRIALS
+from clcoop.stencils.run import Run
 
 pytestmark = pytest.mark.large
 INFO = cl.kernel_work_group_info
 X = np.random.default_rng(0).integers(0, 1000, 20_011, np.int32)
 # The trials of those that size their groups, each in its own way.
 SIZED = ("list", "heap", "ragged", "hash", "loop", "stencil", "axis", "bins", "sort", "fuse")
+SIZED += ("group", "sparse", "arena", "tile")  # whose groups the trial itself chooses
 
 
 class Driver:
@@ -99,6 +101,16 @@ def test_a_function_is_traced_once_however_often_it_is_planned(gpu, driver):
     assert set(driver.launches) == {32}
 
 
+def test_depth_for_tells_the_depth_that_fits(gpu, driver, monkeypatch):
+    smooth = clcoop.stencil(lambda u: (u[-3, 0] + u[3, 0] + u[0, -3] + u[0, 3]) / 4)
+    field, taken, take = cla.zeros(gpu, (1024, 1024), np.float32), [], Run.take
+    monkeypatch.setattr(Run, "take", lambda *args: taken.append(args[1].depth) or take(*args))
+    driver.most_items = 16
+    told = smooth.depth_for(field, steps=100)
+    smooth(field, steps=100)
+    assert taken == [told]
+
+
 def test_a_users_mistake_is_compiled_once(gpu, driver):
     mistake = clcoop.Op("a + /* too many registers */ registers_exceed(b)", 0)
     with pytest.raises(clcoop.BuildError, match="registers_exceed"):
@@ -143,9 +155,8 @@ def test_a_gpu_of_nvidias_keeps_its_sizes(gpu, driver, monkeypatch):
 
 @pytest.mark.usefixtures("in_gpu_shape")
 @pytest.mark.parametrize("name", SIZED)
-def test_each_primitive_in_small_groups(gpu, driver, monkeypatch, name):
-    driver.most_items, sizes = 48, headers._sizes
-    monkeypatch.setattr(headers, "_sizes", lambda queue: sizes(queue, 32))  # as a user would
+def test_each_primitive_in_small_groups(gpu, driver, name):
+    driver.most_items = 48
     TRIALS[name](gpu)
     assert driver.launches
 

@@ -26,6 +26,7 @@ from clcoop.stencils.mpi.partition_run import run_on_parts
 from clcoop.stencils.pace import Report, reporter
 from clcoop.stencils.planning.boundaries import Boundary, Fill, parse_boundary, parse_fill
 from clcoop.stencils.planning.choice import MOST_DEPTH, built_to_fit, choose
+from clcoop.stencils.planning.tiling import Problem, Tiling
 from clcoop.stencils.points import Points, Probe, Source, listed
 from clcoop.stencils.run import Run
 from clcoop.stencils.weights import are_weights, weights_of
@@ -110,21 +111,31 @@ class Stencil(Traced):
         if partition is not None:
             return run_on_parts(partition, checked, progress, self._name)
         _, job, steps, depth, *_ = request = checked()
-        tiling = None
-        if steps and job.problem.cells:
-            tiling = built_to_fit(job.problem, steps, lambda each: choose(each, depth, steps))
+        tiling = _tiling_for(job.problem, depth, steps)
         with reporter(progress, self._name, steps) as report:
             return Run(request, job).take(tiling, steps, report)
 
     def depth_for(
         self, /, *args: Any, steps: int, queue: cl.CommandQueue | None = None, **named: Any
     ) -> int:
-        """The depth that such a call would choose, without sources, probes or a partition."""
+        """The depth that such a call would choose, without sources, probes or a partition.
+
+        It builds the call's kernels, to learn whether they fit, and raises what the call would.
+        Example: ``heat.depth_for(u, k, steps=100)``.
+        """
         definition, args = self._definition.for_keywords(args, named)
         steps = whole_number("steps", steps, 0, _MOST_STEPS)
         workspace = workspace_of(queue_among(args) if queue is None else queue)
         problem = _job(definition, workspace, args, [], steps, ([], [])).problem
-        return choose(problem, None, steps).depth if steps and problem.cells else 1
+        tiling = _tiling_for(problem, None, steps)
+        return tiling.depth if tiling else 1
+
+
+def _tiling_for(problem: Problem, depth: int | None, steps: int) -> Tiling | None:
+    """None if there is nothing to do."""
+    if not (steps and problem.cells):
+        return None
+    return built_to_fit(problem, steps, lambda each: choose(each, depth, steps))
 
 
 def _job(

@@ -12,13 +12,16 @@ from clcoop.selftest.trials.common import expect, expect_error, numbers, program
 _GROUPS = 512
 
 
-def _sizes(queue: cl.CommandQueue, group: int = 64) -> tuple[int, int]:
-    group = min(group, queue.device.max_work_group_size)
+def _sizes(program: clcoop.Program, group: int = 64) -> tuple[int, int]:
+    """A global and a local size that all of its kernels take."""
+    limit = cl.kernel_work_group_info.WORK_GROUP_SIZE
+    group = min(group, *(kernel.get_work_group_info(limit) for kernel in program.all_kernels()))
     return _GROUPS * group, group
 
 
 def group(queue: cl.CommandQueue) -> None:
-    size, items = _sizes(queue, 52)  # ends on a short wave
+    items = 52  # ends on a short wave
+    size, items = _sizes(program_for(queue, "group", f"#define SIZE {items}\n"), items)
     x, out = numbers(size, 100, np.uint32), zeros(queue, 4 * size, np.uint32)
     program = program_for(queue, "group", f"#define SIZE {items}\n")
     program.collectives(queue, size, items, x, out)
@@ -37,7 +40,8 @@ def group(queue: cl.CommandQueue) -> None:
 
 
 def lists(queue: cl.CommandQueue) -> None:
-    program, sizes = program_for(queue, "list"), _sizes(queue)
+    program = program_for(queue, "list")
+    sizes = _sizes(program)
     counts = numbers(sizes[0], 4)
     expected = np.arange(sizes[0]).repeat(counts)
     pushed, staged, doubled = (clcoop.List(queue, np.int32, n * len(expected)) for n in (1, 1, 2))
@@ -53,8 +57,8 @@ def lists(queue: cl.CommandQueue) -> None:
 
 
 def sparse(queue: cl.CommandQueue) -> None:
-    x, out = numbers(100_003, 3), zeros(queue, 100_003)
-    program_for(queue, "sparse").add_kept(queue, *_sizes(queue), x, x.size, out)
+    program, x, out = program_for(queue, "sparse"), numbers(100_003, 3), zeros(queue, 100_003)
+    program.add_kept(queue, *_sizes(program), x, x.size, out)
     expect("COOP_FOR_SPARSE", out, x)
 
 
@@ -84,7 +88,8 @@ def worklist(queue: cl.CommandQueue) -> None:
 
 
 def arena(queue: cl.CommandQueue) -> None:
-    program, sizes = program_for(queue, "arena"), _sizes(queue)
+    program = program_for(queue, "arena")
+    sizes = _sizes(program)
     lengths, refs = 1 + numbers(sizes[0], 30), zeros(queue, sizes[0], np.uint64)
     nbytes = int((-(-lengths // 4) * 16).sum())
     blocks, sums = clcoop.Arena(queue, nbytes), zeros(queue, sizes[0])
@@ -98,7 +103,8 @@ def arena(queue: cl.CommandQueue) -> None:
 
 
 def heap(queue: cl.CommandQueue) -> None:
-    program, sizes = program_for(queue, "heap"), _sizes(queue)
+    program = program_for(queue, "heap")
+    sizes = _sizes(program)
     refs, sums = zeros(queue, sizes[0], np.uint64), zeros(queue, sizes[0])
     blocks, lengths = clcoop.Heap(queue, 2**26), 1 + numbers(sizes[0], 100)
     lengths[:8] = 20_000  # these take runs of pages
@@ -122,17 +128,19 @@ def counted_up(lengths: Items) -> Items:
 
 
 def ragged(queue: cl.CommandQueue) -> None:
-    sizes = _sizes(queue)
+    program = program_for(queue, "ragged")
+    sizes = _sizes(program)
     lengths = numbers(sizes[0], 8) ** 2
     rows = clcoop.Ragged(queue, np.int32, sizes[0], int(lengths.sum()))
-    program_for(queue, "ragged").count_up(queue, *sizes, lengths, rows)
+    program.count_up(queue, *sizes, lengths, rows)
     offsets, values = rows.get()
     expect("offsets", offsets, [0, *lengths.cumsum()])
     expect("values", values, counted_up(lengths))
 
 
 def tables(queue: cl.CommandQueue) -> None:
-    program, sizes = program_for(queue, "hash"), _sizes(queue)
+    program = program_for(queue, "hash")
+    sizes = _sizes(program)
     keys = numbers(sizes[0], sizes[0] // 3)
     distinct, counts = np.unique(keys, return_counts=True)
     points = clcoop.HashSet(queue, cltypes.float3, distinct.size, numbered=True)
@@ -152,9 +160,9 @@ def tables(queue: cl.CommandQueue) -> None:
 
 
 def tile(queue: cl.CommandQueue) -> None:
-    image, (_, items) = numbers(70 * 201, 1000).reshape(70, 201), _sizes(queue)
-    out = zeros(queue, image.size)
-    program_for(queue, "tile").slope(queue, (7 * items, 9), (items, 1), image, 201, 70, out)
+    program, image = program_for(queue, "tile"), numbers(70 * 201, 1000).reshape(70, 201)
+    out, (_, items) = zeros(queue, image.size), _sizes(program)
+    program.slope(queue, (7 * items, 9), (items, 1), image, 201, 70, out)
     expect("a tile's halo", out, (np.roll(image, -1, axis=1) - np.roll(image, 1, axis=0)).ravel())
 
 
@@ -163,7 +171,7 @@ def ring(queue: cl.CommandQueue) -> None:
     expected = [1]
     for cells in needs[1:]:
         expected.append(sum(expected[cell] for cell in cells))
-    code = clcoop.plan_ring(needs, batch=8).code("board")
-    paths, (_, items) = zeros(queue, 256), _sizes(queue, 8)
-    program_for(queue, "ring", code).count_paths(queue, items, items, paths)
+    program = program_for(queue, "ring", clcoop.plan_ring(needs, batch=8).code("board"))
+    paths, (_, items) = zeros(queue, 256), _sizes(program, 8)
+    program.count_paths(queue, items, items, paths)
     expect("paths on a board", paths, expected)
