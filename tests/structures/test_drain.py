@@ -1,5 +1,6 @@
 """clcoop.drain: growing, pausing and going on."""
 
+import contextlib
 import itertools
 import signal
 import threading
@@ -219,6 +220,22 @@ def test_a_large_bound_takes_no_room_for_all_items_at_once(queue, count_down):
     work = seeded(queue, *[2] * 300)
     assert count_down(work, max_pushes=2**20)
     assert (count_down.runs.get()[0], work.capacity <= 2**26) == (900, True)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("slices", range(1, 8))
+def test_a_large_bound_takes_little_room_on_resuming_in_larger_groups(queue, drains, slices):
+    work, runs, counter = seeded(queue, 1), zeros(queue, 1), itertools.count(1)
+    work.reserve(5000)
+
+    def run(local_size, **options):
+        args = work, 3000, 0, runs, 0
+        clcoop.drain(drains.count_down, queue, None, local_size, *args, max_pushes=2**17, **options)
+
+    with contextlib.suppress(ZeroDivisionError):
+        run(64, progress=lambda _: 1 / (slices - next(counter)))
+    run(256, resume=True)
+    assert (runs.get()[0], work.capacity <= 2**27) == (3001, True)
 
 
 def test_without_a_bound_it_overflows(queue, count_down):

@@ -47,6 +47,13 @@ COOP__INLINE ulong coop__runs_within(coop__grid grid, ulong room) {
     return COOP__BOUNDED ? room >> grid.shape.push_shift : ULONG_MAX;
 }
 
+// The fewest runs with which a pass over `items` has a credit.
+COOP__INLINE ulong coop__fewest_runs(coop__grid grid, ulong items) {
+    uint waves = coop__grid_waves(grid);
+    return (items > waves ? COOP_MAX_LANES : 1ul)
+           << coop__log2_above((uint)min(items, (ulong)waves));
+}
+
 // Each wave's share of `runs` in a pass over `items`, or 0 if that is not one for each lane that
 // has an item.
 COOP__INLINE uint coop__credit_for(coop__grid grid, ulong items, ulong runs) {
@@ -131,7 +138,7 @@ COOP__INLINE ulong coop__plan_items(coop__grid grid, ulong runs) {
         end = first + (runs ? 1u << (31 - clz((uint)min(runs, (ulong)coop__grid_waves(grid)))) : 1);
     uint credit = coop__credit_for(grid, end - first, runs);
     if (credit == 0)
-        return is_new ? 1 : 2 * (end - first + coop__grid_waves(grid) * COOP_MAX_LANES);
+        return coop__fewest_runs(grid, end - first);
     place->first = first;
     place->end = end;
     group->credit = credit;
