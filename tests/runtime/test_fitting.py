@@ -91,6 +91,8 @@ def test_a_scan_in_place_takes_groups_that_fit_and_runs_once(gpu, driver, most, 
 def test_smaller_groups_sum_floats_as_well(gpu, driver):
     driver.most_items, tenths = 16, np.full(2**26, 0.1, np.float32)
     assert clcoop.reduce(tenths, queue=gpu).get() == pytest.approx(2**26 * 0.1, rel=3e-6)
+    running = clcoop.scan(tenths, queue=gpu).get()[::1001]
+    np.testing.assert_allclose(running, np.arange(1, 2**26 + 1, 1001) * 0.1, 1.2e-5)
 
 
 def test_a_function_is_traced_once_however_often_it_is_planned(gpu, driver):

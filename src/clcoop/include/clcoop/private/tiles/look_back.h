@@ -48,6 +48,8 @@ typedef struct {
 // Floats that are added one after another lose digits as their sum grows. So their prefixes start
 // again in each section of 2^bits tiles, and the sections' totals are added up apart.
 #define HAS_SECTIONS (OP(_COMMUTES) &&!OP(_IS_EXACT))
+// There are at most 2^this sections. Small groups have small tiles, and so more of them to add up.
+#define SECTION_COUNT_BITS (!LOOKS_AS_GROUP || GROUP_SIZE > 64 ? 7 : GROUP_SIZE > 32 ? 8 : 10)
 
 #if HAS_SECTIONS
 
@@ -108,8 +110,8 @@ COOP__INLINE PASS(_finding)
     bool has_prefix = !PASS(_restarts)(job, own); // else its total will do
     records.words = PASS(_part_at)(records, origin, PART_TOTAL);
     own -= origin;
-    // There are at most 128 sections.
-    uint bits = max(FEWEST_SECTION_BITS, 64 - 7 - (int)clz(tile_count(job->size) - 1));
+    uint bits =
+        max(FEWEST_SECTION_BITS, 64 - SECTION_COUNT_BITS - (int)clz(tile_count(job->size) - 1));
     uint first = HAS_SECTIONS ? (uint)own >> bits << bits : 0;
     tile_records section = {PASS(_part_at)(records, first, PART_TOTAL), records.stamp};
     PASS(_finding) found = {OP(_identity)(), NO_TILE};
