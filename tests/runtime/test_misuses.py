@@ -36,11 +36,19 @@ def test_a_misuse_does_not_build(queue, no_warnings, case):
     [
         ("list", "COOP_LIST(int2, s)", "coop_push(s, (x, x + 1));"),
         ("hash", "COOP_MAP(int2, int, s)", "coop_map_insert(s, (x, x + 1), 1);"),
+        ("list", "COOP_LIST(int2, s)", "coop_push(s,\n(x, x + 1));"),
+        ("list", "COOP_LIST(int2, s)", "coop_push(s, (get_global_id(0), x));"),
     ],
 )
 def test_a_vector_without_its_type_does_not_build(queue, no_warnings, parts):
-    with pytest.raises(clcoop.BuildError, match=r"^line 4: .*\(int2\)\(a, b\)"):
+    with pytest.raises(clcoop.BuildError, match=r"^line [45]: .*\(int2\)\(a, b\)"):
         clcoop.build(queue, misuses.source_of(*parts), options=["-w"])
+
+
+def test_an_unused_value_beside_a_push_is_the_users_own(queue):
+    source = misuses.source_of("list", "COOP_LIST(int, s)", "x == 1; coop_push(s, x);")
+    with pytest.warns(cl.CompilerWarning, match="result unused\n"):
+        clcoop.build(queue, source)
 
 
 def test_the_users_own_pointers_only_get_a_warning(queue, new_list):

@@ -20,6 +20,7 @@ _UNDECLARED = {
 _REF_AS_POINTER = r"(integer to pointer|pointer to integer) conversion"
 _TAKES_OR_GIVES_A_REF = r"coop_(malloc|free|deref|arena_alloc)"
 _DROPPED = r"comma operator has no effect|result unused"
+FOR_DROPPED_VALUE = "a comma drops a value here. Write a vector as (int2)(a, b)"
 _TAKES_A_VALUE = r"coop_(\w*push|list_set|leader_write|set_|map_)"
 
 # The first pattern that matches the compiler's text gives the message.
@@ -72,10 +73,6 @@ _REWORDINGS_BY_LINE = {
     (r"expected '\)'|too many arguments provided", _TAKES_A_VALUE): r"\g<0>: the call takes one"
     " value, so look for a stray comma. Put a struct's literal in parentheses, and write a vector"
     " as (int2)(a, b)",
-    (
-        _DROPPED,
-        _TAKES_A_VALUE,
-    ): r"\g<0>: a comma drops a value here. Write a vector as (int2)(a, b)",
     ("not assignable", "coop_map_find"): r"\g<0>: change a value through coop_map_at",
     ("not assignable", "coop_list_get"): r"\g<0>: change an item through coop_list_at",
     ("expected expression", r"= *coop_push"): "coop_push has no value; coop_reserve gives an index",
@@ -114,10 +111,16 @@ def reword(text: str, user_line: str, user_source: str) -> str:
     return text
 
 
+def drops_a_value(text: str, macros: str) -> bool:
+    """Whether a message is of a comma within a key or a value. It arose within `macros`."""
+    is_unused = re.search(rf"{_DROPPED}|ignoring return value .* (const|pure) attribute", text)
+    return bool(is_unused and re.search(_TAKES_A_VALUE, macros))
+
+
 def is_misuse(text: str, user_line: str, in_header: bool) -> bool:
     """Whether a message of `STRICTNESS` is about clcoop's calls, and not the user's own code."""
     if re.search(_DROPPED, text):
-        return re.search(_TAKES_A_VALUE, user_line) is not None
+        return False  # unless it drops a value
     if re.search(_MISMATCH, text):
         return in_header or re.search(r"'.*\bcoop_(?!ref\b)", text) is not None
     if re.search(_REF_AS_POINTER, text):

@@ -22,12 +22,14 @@ class Diagnostic:
     text: str
     column: int
     origins: list[Origin] = field(default_factory=list)  # its own, then those of its notes
+    macros: str = ""  # text that names those within which it arose
 
     def is_error(self, source: SplicedSource) -> bool:
         """Not if only the prelude made it one, and it concerns the user's own code."""
         in_header = any(origin.elsewhere.startswith("clcoop/") for origin in self.origins)
         return self.level == "error" and (
             not advice.STRICTNESS.search(self.text)
+            or advice.drops_a_value(self.text, self.macros)
             or advice.is_misuse(self.text, self._code(source), in_header)
         )
 
@@ -43,6 +45,8 @@ class Diagnostic:
     def render(self, source: SplicedSource) -> str:
         code = self._code(source)
         text = advice.reword(self.text, code, "\n".join(source.user_lines))
+        if advice.drops_a_value(self.text, self.macros):
+            text += f": {advice.FOR_DROPPED_VALUE}"
         places = [origin.elsewhere for origin in self.origins]
         define = next((place for place in places if place.startswith("defines")), "")
         if place := define or (places[0] if places else ""):
@@ -75,8 +79,11 @@ def parse(log: str, source: SplicedSource) -> list[Diagnostic]:
             origins[-1] = _PASTED  # its number counts the compiler's own lines, not the source's
         if match["level"] != "note":
             found.append(Diagnostic(match["level"], text, int(match["column"]), origins))
+            if len(origins) > 1:  # PoCL has no notes, and gives the outermost macro's line
+                found[-1].macros = found[-1]._code(source)
         elif found and found[-1].origins:
             found[-1].origins.extend(origins)
+            found[-1].macros += text * text.startswith("expanded from")
     return found
 
 
