@@ -48,8 +48,8 @@ typedef struct {
 // Floats that are added one after another lose digits as their sum grows. So their prefixes start
 // again in each section of 2^bits tiles, and the sections' totals are added up apart.
 #define HAS_SECTIONS (OP(_COMMUTES) &&!OP(_IS_EXACT))
-// There are at most 2^this sections. Small groups have small tiles, and so more of them to add up.
-#define SECTION_COUNT_BITS (!LOOKS_AS_GROUP || GROUP_SIZE > 64 ? 7 : GROUP_SIZE > 32 ? 8 : 10)
+// There are at most 2^this sections. A GPU's small groups have small tiles, and so more to add up.
+#define SECTION_COUNT_BITS (GROUP_SIZE == 1 || GROUP_SIZE > 64 ? 7 : GROUP_SIZE > 32 ? 8 : 10)
 
 #if HAS_SECTIONS
 
