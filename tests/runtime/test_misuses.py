@@ -37,7 +37,11 @@ def test_a_misuse_does_not_build(queue, no_warnings, case):
         ("list", "COOP_LIST(int2, s)", "coop_push(s, (x, x + 1));"),
         ("hash", "COOP_MAP(int2, int, s)", "coop_map_insert(s, (x, x + 1), 1);"),
         ("list", "COOP_LIST(int2, s)", "coop_push(s,\n(x, x + 1));"),
-        ("list", "COOP_LIST(int2, s)", "coop_push(s, (get_global_id(0), x));"),
+        (
+            "list",
+            "COOP_LIST(int2, s)",
+            "__attribute__((const)) int f(int); coop_push(s, (f(x), x));",
+        ),
     ],
 )
 def test_a_vector_without_its_type_does_not_build(queue, no_warnings, parts):
