@@ -20,10 +20,12 @@ def _sizes(program: clcoop.Program, group: int = 64) -> tuple[int, int]:
 
 
 def group(queue: cl.CommandQueue) -> None:
-    items = 52  # ends on a short wave
-    size, items = _sizes(program_for(queue, "group", f"#define SIZE {items}\n"), items)
+    wanted = 52  # ends on a short wave
+    program = program_for(queue, "group", f"#define SIZE {wanted}\n")
+    size, items = _sizes(program, wanted)
+    if items < wanted:
+        program = program_for(queue, "group", f"#define SIZE {items}\n")
     x, out = numbers(size, 100, np.uint32), zeros(queue, 4 * size, np.uint32)
-    program = program_for(queue, "group", f"#define SIZE {items}\n")
     program.collectives(queue, size, items, x, out)
     rows, results = x.reshape(_GROUPS, items), out.get().reshape(_GROUPS, items, 4)
     expect("scan", results[..., 0], rows.cumsum(axis=1))
