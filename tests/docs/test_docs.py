@@ -6,6 +6,8 @@ import inspect
 import re
 
 import numpy as np
+import pyopencl as cl
+import pyopencl.array as cla
 import pytest
 from helpers import ROOT
 from manual import C_NAME, c_names, pages_in, pages_with_snippets, run_snippets
@@ -15,13 +17,31 @@ import clcoop
 pytestmark = [pytest.mark.host, pytest.mark.large, pytest.mark.variety]
 PAGES = pages_in(ROOT)
 REFERENCE = (ROOT / "docs/reference.md").read_text()
+# Classes whose instances come from clcoop: their constructors are not public.
+MADE_BY_CLCOOP = {"ArenaMark", "Fused", "Kernel", "Program", "Stencil"}
+MADE_BY_CLCOOP |= {"HeapStatistics", "LoopResult", "Roofline"}
 
 
-def docstrings_of(name):
-    """Those with examples that can be run, of a public name and its methods."""
-    names = {"np": np, "clcoop": clcoop}
-    found = doctest.DocTestFinder().find(getattr(clcoop, name), name, globs=names)
-    return [each for each in found if each.examples]
+def documented(name):
+    """A public name and its methods and properties, inherited ones too, by their full names."""
+    thing = getattr(clcoop, name)
+    found = {name: thing}
+    for base in getattr(thing, "__mro__", ()):
+        for member, value in vars(base).items() if base.__module__.startswith("clcoop") else ():
+            is_public = not member.startswith("_") or member in ("__call__", "__len__")
+            if is_public and (inspect.isfunction(value) or isinstance(value, property)):
+                found.setdefault(f"{name}.{member}", value)
+    return found
+
+
+def with_examples():
+    """Each docstring that has examples, once, under the first name that leads to it."""
+    names = {}
+    for name in clcoop.__all__:
+        for full_name, thing in documented(name).items():
+            if ">>>" in (thing.__doc__ or ""):
+                names.setdefault(thing, full_name)
+    return [pytest.param(name, thing.__doc__, id=name) for thing, name in names.items()]
 
 
 @pytest.mark.parametrize("page", pages_with_snippets(ROOT))
@@ -29,12 +49,44 @@ def test_snippets_run(page, queue, tmp_path):
     run_snippets(page, queue, tmp_path)
 
 
-@pytest.mark.parametrize("name", [name for name in clcoop.__all__ if docstrings_of(name)])
-def test_docstring_examples_run(name):
-    for docstring in docstrings_of(name):
-        report = []
-        outcome = doctest.DocTestRunner(verbose=False).run(docstring, out=report.append)
-        assert not outcome.failed, "".join(report)
+@pytest.mark.parametrize(("name", "docstring"), with_examples())
+def test_docstring_examples_run(name, docstring, queue):
+    names = {"np": np, "cl": cl, "cla": cla, "clcoop": clcoop, "queue": queue}
+    examples, report = doctest.DocTestParser().get_doctest(docstring, names, name, None, 0), []
+    outcome = doctest.DocTestRunner(verbose=False).run(examples, out=report.append)
+    assert not outcome.failed, "".join(report)
+
+
+def faults_of(name, thing):
+    """What a docstring lacks."""
+    if not thing.__doc__:
+        return [f"{name} has no docstring"]
+    if isinstance(thing, property):
+        return []
+    sections = dict(re.findall(r"^(\w+):\n((?: .*\n|\n)*)", inspect.getdoc(thing) + "\n", re.M))
+    faults, parameters = [], []
+    if not inspect.isclass(thing) or not (
+        name in MADE_BY_CLCOOP or issubclass(thing, BaseException)
+    ):
+        for each in inspect.signature(thing).parameters.values():
+            stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+            parameters += [stars + each.name] * (each.name != "self")
+        if re.findall(r"^    ([*\w]+):", sections.get("Args", ""), re.M) != parameters:
+            faults.append(f"{name}: Args must be {parameters}")
+    if not inspect.isclass(thing):
+        returns = inspect.signature(thing).return_annotation not in (None, "None")
+        if returns != ("Returns" in sections):
+            faults.append(f"{name} must have {'a' if returns else 'no'} Returns")
+    if ">>>" not in sections.get("Example", ""):
+        faults.append(f"{name} has no Example")
+    return faults
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("name", clcoop.__all__)
+def test_docstrings_are_complete(name):
+    faults = [fault for each in documented(name).items() for fault in faults_of(*each)]
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.quick
