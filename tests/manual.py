@@ -22,10 +22,11 @@ def pages_in(root):
 
 
 def pages_with_snippets(root):
+    """python.md has only signatures, and the docstrings' examples, which run as doctests."""
     return [
         pytest.param(page, id=page.name, marks=NEEDS.get(page.name, ()))
         for page in pages_in(root)
-        if snippets(page)
+        if snippets(page) and page.name != "python.md"
     ]
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import doctest
 import inspect
 import re
+import runpy
 
 import numpy as np
 import pyopencl as cl
@@ -17,6 +18,9 @@ import clcoop
 pytestmark = [pytest.mark.host, pytest.mark.large, pytest.mark.variety]
 PAGES = pages_in(ROOT)
 REFERENCE = (ROOT / "docs/reference.md").read_text()
+PYTHON_REFERENCE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+REFERENCES = ("reference.md", "python.md")
+SECTIONS = "Args|Attributes|Returns|Raises|Example"
 # Classes whose instances come from clcoop: their constructors are not public.
 MADE_BY_CLCOOP = {"ArenaMark", "Fused", "Kernel", "Program", "Stencil"}
 MADE_BY_CLCOOP |= {"HeapStatistics", "LoopResult", "Roofline"}
@@ -57,17 +61,23 @@ def test_docstring_examples_run(name, docstring, queue):
     assert not outcome.failed, "".join(report)
 
 
+def is_called_by_users(name, thing):
+    is_exception = inspect.isclass(thing) and issubclass(thing, BaseException)
+    return name not in MADE_BY_CLCOOP and not is_exception
+
+
 def faults_of(name, thing):
     """What a docstring lacks."""
     if not thing.__doc__:
         return [f"{name} has no docstring"]
     if isinstance(thing, property):
         return []
-    sections = dict(re.findall(r"^(\w+):\n((?: .*\n|\n)*)", inspect.getdoc(thing) + "\n", re.M))
-    faults, parameters = [], []
-    if not inspect.isclass(thing) or not (
-        name in MADE_BY_CLCOOP or issubclass(thing, BaseException)
-    ):
+    text = inspect.getdoc(thing) + "\n"
+    found = list(re.finditer(rf"^({SECTIONS}):\n((?: .*\n|\n)*)", text, re.M))
+    sections, faults, parameters = dict(each.groups() for each in found), [], []
+    if found and "".join(each[0] for each in found) != text[found[0].start() :]:
+        faults.append(f"{name} has text between or after its sections, which the reference drops")
+    if is_called_by_users(name, thing):
         for each in inspect.signature(thing).parameters.values():
             stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
             parameters += [stars + each.name] * (each.name != "self")
@@ -98,38 +108,54 @@ def test_links(page):
         assert anchor in ["", *slugs]
 
 
-def signature_of(function, without=("self",)):
+@pytest.mark.quick
+def test_the_python_reference_is_up_to_date():
+    is_current = runpy.run_path(str(ROOT / "docs/generate.py"))["page"]() == PYTHON_REFERENCE
+    assert is_current, "docs/python.md is stale: run `python docs/generate.py`"
+
+
+def signature_of(function):
     whole = inspect.signature(function)
     kept = [each.replace(annotation=each.empty) for each in whole.parameters.values()]
-    kept = [each for each in kept if each.name not in without]
+    kept = [each for each in kept if each.name != "self"]
     text = str(whole.replace(parameters=kept, return_annotation=whole.empty))
     return re.sub(r"<class 'numpy\.(\w+)'>", r"np.\1", text)
+
+
+def attributes_of(thing):
+    """Every public member of a class that is no method."""
+    members = set(dir(thing)) - set(dir(BaseException))
+    if dataclasses.is_dataclass(thing):
+        members |= {field.name for field in dataclasses.fields(thing)}
+    if issubclass(thing, BaseException) and "__init__" in vars(thing):
+        members |= set(inspect.signature(thing).parameters) - {"message"}
+    methods = {each for each in members if inspect.isfunction(getattr(thing, each, None))}
+    return {each for each in members - methods if not each.startswith("_")}
 
 
 @pytest.mark.quick
 @pytest.mark.parametrize("name", clcoop.__all__)
 def test_the_reference_has_each_python_name_as_it_is(name):
-    thing = getattr(clcoop, name)
-    arguments, row = re.search(rf"^\| \[`{name}(\(.*\))?`\](.*)", REFERENCE, re.MULTILINE).groups()
-    if arguments or not inspect.isclass(thing):
-        assert arguments == signature_of(thing)
-    if not inspect.isclass(thing) or issubclass(thing, BaseException):
-        return
-    members = {each for each in dir(thing) if not each.startswith("_")}
-    if dataclasses.is_dataclass(thing):
-        members |= {field.name for field in dataclasses.fields(thing)}
-    assert set(re.findall(r"`\.(\w+)", row)) == members
-    for member, given in re.findall(r"`\.(\w+)(\(.*?\))`", row):
-        method = getattr(thing, member)
-        assert given in (signature_of(method), signature_of(method, ("self", "queue", "wait_for")))
-    if "__call__" in vars(thing):
-        assert signature_of(thing.__call__) in row
+    """Reads the page as a user does, so that what the generator leaves out is noticed."""
+    entries = re.findall(
+        r"^###+ `(?:class )?([\w.]+)`\n([\s\S]*?)(?=^##|\Z)", PYTHON_REFERENCE, re.M
+    )
+    entries = {full_name: text for full_name, text in entries if full_name.split(".")[0] == name}
+    things = {key: each for key, each in documented(name).items() if not isinstance(each, property)}
+    assert entries.keys() == things.keys()
+    for full_name, thing in things.items():
+        shown = re.findall(r"^```python\n(.*?)^```", entries[full_name], re.M | re.DOTALL)
+        expected = [full_name + signature_of(thing)] if is_called_by_users(full_name, thing) else []
+        assert [" ".join(each.split()) for each in shown] == expected
+    if inspect.isclass(things[name]):
+        listed = re.search(r"\*\*Attributes\*\*\n\n((?:.+\n)+)|\Z", entries[name])[1] or ""
+        assert set(re.findall(r"^- `(\w+)`", listed, re.M)) == attributes_of(things[name])
 
 
 @pytest.mark.quick
 def test_the_reference_has_each_c_name_and_the_manual_explains_it():
     names = c_names()
     assert set(re.findall(f"`({C_NAME})`", REFERENCE)) == names
-    manual = "".join(page.read_text() for page in PAGES if page.name != "reference.md")
+    manual = "".join(page.read_text() for page in PAGES if page.name not in REFERENCES)
     short_forms = r"(64|_[13]D|_[YZ])$"  # which the pages give as endings
     assert [name for name in names if re.sub(short_forms, "", name) not in manual] == []
