@@ -1,7 +1,7 @@
 """What an algorithm does for arguments of some kinds: its results, its scratch and its launches.
 
 A planner checks the arguments and fills a plan in, once, or again if a kernel does not fit. call.py
-then runs the plan for each call whose arguments are of the same kinds. docs/development.md has an
+then runs the plan for each call whose arguments are of the same kinds. docs/extending.md has an
 example.
 """
 
