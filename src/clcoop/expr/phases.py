@@ -29,12 +29,30 @@ _STRICT = """#pragma clang diagnostic push
 
 
 class Phase:
-    """One step of a `Loop`: OpenCL C statements that run once for each ``long i`` below its size.
+    """One step of a `Loop`: OpenCL C statements that run once for each index.
 
-    They can read the loop's state, and use its `args`. All of one phase's writes are visible to
-    the next. `reduce` gives an operator, which must commute, for some names of the state.
-    In `body` such a name starts as the identity and takes the item's contribution; afterwards the
-    state holds the total. `then` is code that follows, and may assign to the state.
+    A phase sees all writes of the phase before it.
+
+    Args:
+        body: Statements that run once for each `long i` below the phase's size, in no fixed order.
+            They can use the loop's `args`, and read its state.
+        reduce: Maps names of the state to operators: `"add"`, `"mul"`, `"min"`, `"max"`, or an
+            `Op` that commutes. In `body`, such a name starts as the operator's identity, and you
+            assign this index's contribution to it. After the body, the state holds the total.
+        then: Statements that run after the body and its reductions. They can read and assign the
+            state, and read the scalars of `args`.
+
+    Raises:
+        TypeError: The code is not a `str`, `reduce` is not a dict, or an operator is neither a
+            `str` nor an `Op`.
+        ValueError: The code is blank, holds a barrier or calls OpenCL's own id functions, or
+            `reduce` has an invalid name or an unknown operator.
+
+    Example:
+        >>> add_up = clcoop.Phase("total = x[i];", reduce={"total": "add"}, then="total /= 3;")
+        >>> values = {"state": {"total": 0}, "args": {"x": np.array([2, 7, 3])}}
+        >>> clcoop.Loop(queue, [add_up]).run(3, max_iterations=1, **values).state
+        {'total': np.int64(4)}
     """
 
     __slots__ = ("_body", "_reduce", "_then")

@@ -23,7 +23,22 @@ _FEW_LAUNCHES = 4  # what a call that checks its arguments may cost
 
 @dataclass(frozen=True)
 class Roofline:
-    """What `roofline` found. ``print`` it for the conclusion in words."""
+    """What `roofline` measured. `print` it to get the figures and the conclusion in words.
+
+    Attributes:
+        seconds: The time of one call.
+        nbytes: The bytes that one call reads and writes.
+        copy_bandwidth: The bytes that the device reads and writes in a second of copying.
+        launch_seconds: The time of an empty kernel, among others that are launched back to back.
+        nbytes_is_guessed: Whether `nbytes` simply counts each array once, because it was not given
+            and the kernel is not a fused function.
+
+    Example:
+        >>> x = cla.to_device(queue, np.ones(1000, np.float32))
+        >>> result = clcoop.roofline(clcoop.fuse(lambda x: 2 * x), x)
+        >>> result.bound  # so little work takes less time than a launch
+        'launch'
+    """
 
     seconds: float  # of one call
     nbytes: int  # that it reads and writes
@@ -33,21 +48,26 @@ class Roofline:
 
     @property
     def bandwidth(self) -> float:
+        """The bytes a second that the kernel reached: `nbytes / seconds`."""
         return self.nbytes / self.seconds
 
     @property
     def limit_seconds(self) -> float:
-        """The time of a copy of as many bytes, or of a launch if that is longer."""
+        """The device's limit: the time to copy as many bytes, or of a launch if that is longer."""
         return max(self.nbytes / self.copy_bandwidth, self.launch_seconds)
 
     @property
     def share(self) -> float:
-        """Of that limit. At 1 there is nothing left to gain."""
+        """How near the kernel is to the limit: `limit_seconds / seconds`.
+
+        At 1 there is nothing left to gain. It can pass 1 if the data fits a cache, or if the
+        kernel mostly reads or works in place.
+        """
         return self.limit_seconds / self.seconds
 
     @property
     def bound(self) -> Literal["memory", "launch"]:
-        """Which of the two sets the limit."""
+        """What sets the limit: `"memory"` for the bandwidth, or `"launch"` for a launch's cost."""
         return "launch" if self.limit_seconds == self.launch_seconds else "memory"
 
     def __str__(self) -> str:
@@ -94,13 +114,39 @@ def roofline(
     nbytes: int | None = None,
     queue: cl.CommandQueue | None = None,
 ) -> Roofline:
-    """Time ``kernel(*args)`` against the device's measured copy bandwidth and launch cost.
+    """Time a kernel, and compare it with the device's memory bandwidth and cost of a launch.
 
-    `kernel` is one from `build` or PyOpenCL, a fused function, or any function that enqueues work.
-    It runs many times, so it must be safe to repeat. `out`, if given, is passed on to it. `nbytes`
-    is what one call must read and write. By default it is what a fused function loads and stores,
-    and otherwise counts once each Array that is given or returned. `queue` is the one that the work
-    goes to, if the arguments and results do not show that. A fused function is run on it.
+    This calls `kernel(*args)` many times and waits for the device. The kernel must be safe to
+    repeat, and what it changes stays changed.
+
+    Args:
+        kernel: A kernel from `build` or PyOpenCL, a fused function, a stencil, or any function
+            that enqueues work.
+        *args: All that a call of `kernel` takes. For a kernel from `build` or PyOpenCL, they
+            begin with the queue and the global and local sizes.
+        out: If given, it is passed on to `kernel` as `out=`.
+        nbytes: The bytes that one call must read and write. For a fused function, the default is
+            what it loads and stores for each argument and result. For anything else, each array
+            that is given or returned counts once, lists do not count, and the result says so.
+        queue: The queue that the work goes to, if no argument or result shows it. A fused
+            function is run on this queue.
+
+    Returns:
+        A `Roofline`.
+
+    Raises:
+        TypeError: `kernel` is not callable, or an argument is a NumPy array, whose upload would
+            be timed too.
+        ValueError: The queue or the number of bytes cannot be told from the arguments, or the
+            kernel runs on another queue than `queue`.
+        CapacityError: A structure among `args` overflowed during the repeated calls. Any other
+            failure of such a structure is raised too.
+
+    Example:
+        >>> x = cla.to_device(queue, np.ones(1000, np.float32))
+        >>> result = clcoop.roofline(clcoop.fuse(lambda x: 2 * x), x)
+        >>> result.nbytes  # 4,000 read and 4,000 written
+        8000
     """
     if not callable(kernel):
         raise TypeError(f"roofline takes a kernel or a function, not {type(kernel).__name__}")

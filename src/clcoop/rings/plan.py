@@ -18,8 +18,26 @@ _CONSTANT_BYTES = 2**16  # that every device has
 
 
 class RingPlan:
-    """What `plan_ring` returns. To use an order of your own, make one: it is replayed, and refused
-    if any read could miss its block."""
+    """A checked schedule of dependent blocks for `ring.h`, as `plan_ring` returns it.
+
+    Make one yourself to use an order of your own. Every plan is replayed slot by slot, by a
+    checker that is separate from the planner.
+
+    Args:
+        needs: `needs[b]` lists the blocks that block `b` reads, as for `plan_ring`.
+        order: Each block once, in the order in which they are issued.
+        counts: The number of blocks in each step.
+        slots: The size of the ring.
+
+    Raises:
+        TypeError: An argument is not made of integers.
+        ValueError: `order` or `counts` does not cover the blocks, a step has more blocks than
+            there are slots, or a read could miss its block. The message names the first such read.
+
+    Example:
+        >>> clcoop.RingPlan([[], [0], [0], [1, 2]], order=[0, 2, 1, 3], counts=[1, 2, 1], slots=3)
+        <clcoop.RingPlan of 4 blocks in 3 steps and 3 slots>
+    """
 
     def __init__(
         self, needs: Needs, order: npt.ArrayLike, counts: npt.ArrayLike, slots: int
@@ -35,7 +53,7 @@ class RingPlan:
 
     @property
     def order(self) -> tuple[int, ...]:
-        """The blocks as they are issued. ``order[p]`` lives in slot ``p % slots``."""
+        """The blocks in the order of issue. The result of `order[p]` lives in slot `p % slots`."""
         return self._order
 
     @property
@@ -45,14 +63,33 @@ class RingPlan:
 
     @property
     def slots(self) -> int:
+        """The size of the ring, in slots that each hold the result of one block."""
         return self._slots
 
     def code(self, name: str, *, constant: bool = True) -> str:
-        """Source that defines the ring `name` for ring.h, in OpenCL C and in SYCL alike.
+        """Generate the source to put before a kernel that runs the plan, in OpenCL C or SYCL.
 
-        Without `constant` it leaves out the table, and a kernel takes ``table()`` as `name`.
-        Raises ValueError if `name` is no identifier, or if constant memory cannot hold the table.
-        Example: ``Path("board.h").write_text(plan.code("board"))``.
+        The source includes `ring.h`. It defines the table `name` and the constants `name_slots`,
+        `name_steps`, `name_blocks` and `name_batch`.
+
+        Args:
+            name: The name by which the macros of `ring.h` refer to this plan.
+            constant: Whether the source holds the table, in constant memory. With `False`, give
+                the kernel and each helper a parameter `global const uint *name`, and pass this
+                plan's `table()` for it.
+
+        Returns:
+            The source, as a string.
+
+        Raises:
+            ValueError: `name` is not a C identifier that begins with a letter, or `constant` is
+                true and the table is larger than the 64 KiB of constant memory that devices
+                promise.
+
+        Example:
+            >>> plan = clcoop.plan_ring([[], [0], [0], [1, 2]], batch=2)
+            >>> plan.code("diamond").splitlines()[0]
+            '#include <clcoop/ring.h>'
         """
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
             raise ValueError(f"name must be an identifier of C, not {name!r}")
@@ -73,7 +110,16 @@ class RingPlan:
         return "\n".join(lines) + "\n"
 
     def table(self) -> npt.NDArray[np.uint32]:
-        """For a kernel's ``global const uint *``, or a SYCL buffer. Its layout is private."""
+        """Give the plan's table as an array, for a kernel built with `code(name, constant=False)`.
+
+        Returns:
+            A 1D NumPy array of uint32, for a `global const uint *` parameter or a SYCL buffer.
+            Its layout is private.
+
+        Example:
+            >>> clcoop.plan_ring([[], [0], [0], [1, 2]], batch=2).table().dtype
+            dtype('uint32')
+        """
         in_order = [self._needs[block] for block in self._order]
         parts = (
             np.cumsum([0, *self._counts]),
@@ -84,7 +130,15 @@ class RingPlan:
         return np.concatenate(parts).astype(np.uint32)
 
     def picture(self) -> str:
-        """An SVG drawing of what each slot does in each step."""
+        """Draw what each slot does in each step. A notebook shows a plan as this picture.
+
+        Returns:
+            The text of an SVG file. For a large plan it shows evenly spaced steps and slots.
+
+        Example:
+            >>> clcoop.plan_ring([[], [0], [0], [1, 2]], batch=2).picture()[:4]
+            '<svg'
+        """
         readers, reads = (self._positions()[blocks] for blocks in edges_of(self._needs))
         return picture_of(np.array(self._counts, np.int64), self._slots, readers, reads)
 

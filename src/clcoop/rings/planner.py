@@ -110,10 +110,34 @@ class _Search:
 
 
 def plan_ring(needs: Needs, *, batch: int, slots: int | None = None) -> RingPlan:
-    """Plan steps of at most `batch` blocks, where ``needs[b]`` lists the blocks that `b` reads.
+    """Schedule blocks of work that read one another's results, for a ring buffer in local memory.
 
-    It seeks few steps, and then few slots. With `slots`, it seeks the fewest steps in that many, or
-    raises CapacityError with a number that is enough.
+    The plan puts the blocks into steps that one work-group runs in turn, and gives each result a
+    slot of the ring. No block is in a step with a block that it reads, and no slot is overwritten
+    until the step after its last reader's. Planning runs on the host and needs no device.
+
+    Args:
+        needs: `needs[b]` lists the blocks that block `b` reads. Blocks are numbered from 0, and
+            there may be up to 2^22. A dict with an entry for every block will do too.
+        batch: The most blocks in one step.
+        slots: The size of the ring. With it, the planner seeks the fewest steps in that many
+            slots. Without it, the planner seeks few steps and then few slots: it accepts 9% more
+            steps for half of the slots.
+
+    Returns:
+        A `RingPlan`, whose `code` goes before the source of your kernel.
+
+    Raises:
+        TypeError: `needs` is not a list of lists of integers, or `batch` or `slots` is no integer.
+        ValueError: `needs` has a cycle, whose blocks the message names, or reads a block that
+            does not exist; or a number is out of range.
+        CapacityError: No plan was found within `slots`. Its `needed` is a number of slots that is
+            enough, though a plan with fewer may exist.
+
+    Example:
+        >>> plan = clcoop.plan_ring([[], [0], [0], [1, 2]], batch=2)  # a diamond
+        >>> plan.counts, plan.slots
+        ((1, 2, 1), 3)
     """
     batch = whole_number("batch", batch, 1, MOST_SLOTS)
     slots = None if slots is None else whole_number("slots", slots, 1, MOST_SLOTS)

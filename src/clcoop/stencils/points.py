@@ -70,10 +70,29 @@ class _Points:
 
 
 class Source(_Points):
-    """Adds ``values[step]`` to a field's cells at `points`, after each step of a stencil.
+    """A source term: values that a stencil adds to chosen cells of a field after each step.
 
-    `points` is one cell or a list of them. `values` has a row for each step, with a number for each
-    point, or one for all. `field` is the name or the position of a parameter.
+    Pass it to a stencil's call as `sources=`. That call checks it against the grid and the number
+    of steps. One call takes at most 2^24 points, in all its sources and probes together.
+
+    Args:
+        points: The indices of one cell, or a list of cells, as from `np.argwhere`. Negative
+            indices count from the end. A cell may be listed more than once.
+        values: What to add, with a row for each step of the call. Its shape is `(steps,)` to add
+            the same number at all points, or `(steps, number of points)`. For a field of integers
+            or bools, each value must fit the dtype exactly.
+        field: The name or the position of the field among the function's parameters.
+
+    Raises:
+        TypeError: `points` are not integers, or are a tuple of arrays as from `np.nonzero`;
+            `values` are not real numbers; or `field` is neither a name nor a position.
+        ValueError: `points` has more than two axes.
+
+    Example:
+        >>> shift = clcoop.stencil(lambda u: u[-1], boundary="constant")
+        >>> feed = clcoop.Source(0, [1, 2, 3])  # into cell 0, one value a step
+        >>> shift(np.zeros(4, np.float32), steps=3, sources=feed).get().tolist()
+        [3.0, 2.0, 1.0, 0.0]
     """
 
     def __init__(self, points: npt.ArrayLike, values: Any, *, field: int | str = 0) -> None:
@@ -92,20 +111,70 @@ class Source(_Points):
 
 
 class Probe(_Points):
-    """Records a field's cells at `points`, after each step of a stencil and its sources."""
+    """A receiver: it records chosen cells of a field after each step of a stencil.
+
+    Pass it to a stencil's call as `probes=`. That call checks it against the grid. In each step,
+    a probe records after the sources have added their values.
+
+    Args:
+        points: The indices of one cell, or a list of cells, as from `np.argwhere`. Negative
+            indices count from the end.
+        field: The name or the position of the field among the function's parameters.
+
+    Raises:
+        TypeError: `points` are not integers, or are a tuple of arrays as from `np.nonzero`; or
+            `field` is neither a name nor a position.
+        ValueError: `points` has more than two axes.
+
+    Example:
+        >>> shift = clcoop.stencil(lambda u: u[-1], boundary="constant")
+        >>> last = clcoop.Probe(-1)
+        >>> result = shift(np.float32([1, 2, 3, 4]), steps=3, probes=last)
+        >>> last.get().tolist()
+        [3.0, 2.0, 1.0]
+    """
 
     def __init__(self, points: npt.ArrayLike, *, field: int | str = 0) -> None:
         super().__init__(points, field)
         self._record: cla.Array | None = None
 
     def array(self) -> cla.Array:
-        """The latest call's record, on the device: a row for each step, of a number a point."""
+        """Give the record of the latest call as an array on the device, without waiting.
+
+        Returns:
+            An `Array` of the field's dtype. Its shape is `(steps, number of points)` for a list
+            of cells, and `(steps,)` for one cell.
+
+        Raises:
+            ValueError: The probe has not yet been passed to a stencil.
+
+        Example:
+            >>> shift = clcoop.stencil(lambda u: u[-1], boundary="constant")
+            >>> ends = clcoop.Probe([0, -1])
+            >>> result = shift(np.float32([1, 2, 3, 4]), steps=3, probes=ends)
+            >>> ends.array().shape
+            (3, 2)
+        """
         if self._record is None:
             raise ValueError("the probe has recorded nothing: pass it to a stencil in probes=")
         return self._record
 
     def get(self) -> npt.NDArray[Any]:
-        """The same as a NumPy array."""
+        """Wait for the latest call, and copy its record to the host.
+
+        Returns:
+            A NumPy array with a row for each step, in the shape that `array` gives.
+
+        Raises:
+            ValueError: The probe has not yet been passed to a stencil.
+
+        Example:
+            >>> shift = clcoop.stencil(lambda u: u[-1], boundary="constant")
+            >>> ends = clcoop.Probe([0, -1])
+            >>> result = shift(np.float32([1, 2, 3, 4]), steps=3, probes=ends)
+            >>> ends.get().tolist()
+            [[0.0, 3.0], [0.0, 2.0], [0.0, 1.0]]
+        """
         record: npt.NDArray[Any] = self.array().get()
         return record
 

@@ -37,7 +37,19 @@ _ON_HOST = (list, tuple, np.ndarray)
 
 
 class Stencil(Traced):
-    """What `stencil` returns. ``__wrapped__`` is the function as it was written."""
+    """A function that `stencil` has turned into kernels. Call it to take time steps on a grid.
+
+    A stencil can be pickled if it, or the function that it wraps, is defined at the top level of
+    a module.
+
+    Attributes:
+        __wrapped__: The function as it was written.
+
+    Example:
+        >>> smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
+        >>> isinstance(smooth, clcoop.Stencil)
+        True
+    """
 
     def __init__(self, function: Function, *, boundary: Boundary = "fixed", fill: Fill = 0) -> None:
         if not callable(function):
@@ -62,14 +74,55 @@ class Stencil(Traced):
         wait_for: Iterable[cl.Event] | None = None,
         **named: Any,
     ) -> Any:
-        """Return the fields after `steps` steps, and leave the arguments alone.
+        """Take `steps` time steps and return the new fields. The arguments are not changed.
 
-        `depth` is the number of steps in each trip through memory, by default the quickest.
-        `progress` is True for a bar, or a function of the steps done and their total.
-        Ctrl-C raises `Interrupted`, which holds the fields so far.
-        With a `partition`, all ranks make the call, each with its own part of the arrays.
-        Without one, a field that is shaped like a part gets a RuntimeWarning, unless it is False.
-        Other keywords go to the function, as in ``heat(u, rate=0.1, steps=100)``.
+        A short call enqueues its work and returns. A call waits for the device as it goes if it
+        has `progress` or `partition`, or needs more than 64 passes through memory or a few tenths
+        of a second. Do not hold such a call back with a user event that the same thread is to
+        complete.
+
+        Args:
+            *args: The function's arguments: first the fields, then any coefficients, numbers and
+                weights. An array may be any view of a `pyopencl.array.Array`, or a NumPy array,
+                which is uploaded at each call.
+            steps: The number of time steps, from 0 to 2^40.
+            sources: A `Source` or a list of them, which add to chosen cells after each step.
+            probes: A `Probe` or a list of them, which record chosen cells after each step.
+            depth: The number of steps in each pass through memory, from 1 to 32. By default
+                clcoop takes the depth that it estimates to be quickest.
+            progress: `True` shows a bar on standard error. A function is called from time to time
+                as `progress(done, total)`, with numbers of steps.
+            partition: The `Partition` of a grid that is split over MPI ranks. All ranks then make
+                the call, each with its own part of the arrays. Without it, a field that has the
+                shape of such a part gives a `RuntimeWarning`. `False` says that the field is a
+                whole grid, and prevents the warning.
+            out: The `Array` to hold the result, or a tuple with one for each field. It may overlap
+                the fields, but not a coefficient.
+            queue: The queue to run on. By default it is that of the first array that has one, or
+                else the partition's queue or `default_queue()`.
+            allocator: Supplies the result's memory, in place of clcoop's pool.
+            wait_for: Events to wait for, beside those of the arguments.
+            **named: Arguments of the function by name, as in `heat(u, rate=0.1, steps=100)`. A
+                parameter with the name of one of the options above must be passed by position.
+
+        Returns:
+            The new field as an `Array` in C order, or a tuple of them if the function returns a
+            tuple. With `out`, these are the arrays of `out`.
+
+        Raises:
+            TypeError: An argument has the wrong type or dtype, or the function does something
+                that a stencil cannot, such as returning floats for a field of integers.
+            ValueError: Shapes do not agree, `out` overlaps a coefficient, a source or a probe does
+                not fit the call, `depth` does not fit the device, or a limit is exceeded.
+            Interrupted: Ctrl-C or `progress` stopped the run. It holds the fields so far.
+
+        Example:
+            >>> smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
+            >>> u = cla.to_device(queue, np.float32([8, 0, 0, 0]))
+            >>> smooth(u, steps=2).get().tolist()
+            [8.0, 4.0, 2.0, 0.0]
+            >>> u.get().tolist()
+            [8.0, 0.0, 0.0, 0.0]
         """
         definition = self._definition
         if named:
@@ -118,10 +171,28 @@ class Stencil(Traced):
     def depth_for(
         self, /, *args: Any, steps: int, queue: cl.CommandQueue | None = None, **named: Any
     ) -> int:
-        """The depth that such a call would choose, without sources, probes or a partition.
+        """Find how many steps a call would take in each pass through memory.
 
-        It builds the call's kernels, to learn whether they fit, and raises what the call would.
-        Example: ``heat.depth_for(u, k, steps=100)``.
+        The answer holds for a call without sources, probes or a partition. This method builds
+        that call's kernels, to learn whether they fit the device, and takes no step.
+
+        Args:
+            *args: The function's arguments, as for a call.
+            steps: The number of time steps that the call would take.
+            queue: The queue that the call would run on, with the same default.
+            **named: Arguments of the function by name, as for a call.
+
+        Returns:
+            The depth, from 1 to 32. It depends on the device.
+
+        Raises:
+            TypeError: The call would raise it.
+            ValueError: The call would raise it.
+
+        Example:
+            >>> smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
+            >>> 1 <= smooth.depth_for(np.float32([8, 0, 0, 0]), steps=2) <= 2
+            True
         """
         definition, args = self._definition.for_keywords(args, named)
         steps = whole_number("steps", steps, 0, _MOST_STEPS)
@@ -197,18 +268,37 @@ def stencil(*, boundary: Boundary = "fixed", fill: Fill = 0) -> Callable[[Functi
 def stencil(
     function: Function | None = None, /, *, boundary: Boundary = "fixed", fill: Fill = 0
 ) -> Stencil | Callable[[Function], Stencil]:
-    """Turn a function that takes one step on a grid into kernels that take several at once.
+    """Turn a function that takes one time step on a grid into a `Stencil`, which takes many.
 
-    ``u[-1, 0]`` is a neighbour of each cell. The function returns the new values of its first
-    arguments, the fields. Later arguments are coefficient arrays, numbers or arrays of weights.
+    The kernels use temporal blocking: they take several steps in each pass through memory. Use
+    `stencil` as a decorator, with or without options. Nothing is built until the first call.
 
-    `boundary` is "interior", which updates the cells that NumPy's slices would, or "fixed",
-    "periodic", "constant", "edge", "reflect" or "symmetric", or a tuple with one, or a pair, for
-    each axis. `fill` lies beyond a constant side: one number, or one for each field. Anything else
-    is a TypeError or a ValueError.
+    In the function, `u[-1, 0]` is the neighbour at that offset from each cell, and a bare `u` is
+    the cell itself. The function returns the new values of its first parameters, the fields, in
+    their order. Later parameters are coefficient arrays, numbers or weights.
 
-        smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
-        smooth(np.array([8.0, 0, 0, 0]), steps=2).get()  # 8, 4, 2, 0
+    Args:
+        function: The function that takes one step. Leave it out to get a decorator.
+        boundary: What happens at the sides of the grid: `"interior"`, which updates the cells that
+            NumPy's slices would, `"fixed"`, `"periodic"`, `"constant"`, `"edge"`, `"reflect"` or
+            `"symmetric"`. A tuple has an entry for each axis, and an entry may be a pair of names
+            for the low and the high side.
+        fill: The value beyond a `"constant"` side: one number, or one for each field.
+
+    Returns:
+        A `Stencil`, or a decorator that makes one if `function` is left out.
+
+    Raises:
+        TypeError: `function` is not callable, or `boundary` or `fill` has the wrong form.
+        ValueError: A boundary's name is unknown, an axis is periodic on only one side, or `fill`
+            is not zero although no side is `"constant"`.
+
+    Example:
+        >>> @clcoop.stencil(boundary="interior")
+        ... def smooth(u):
+        ...     return (u[-1] + u[1]) / 2
+        >>> smooth(np.float32([8, 0, 0, 0]), steps=2).get().tolist()
+        [8.0, 4.0, 2.0, 0.0]
     """
     if function is not None:
         return Stencil(function, boundary=boundary, fill=fill)

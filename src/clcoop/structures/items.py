@@ -31,15 +31,28 @@ class Container(Storage):
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The dtype of its items, or of a hash table's keys."""
         return self._dtype
 
     @property
     def capacity(self) -> int:
-        """How many items fit: in one round of a worklist, or in all ragged rows together."""
+        """How many items fit: in one round of a `Worklist`, or in all rows of a `Ragged`."""
         return self._capacity
 
     def clear(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
-        """Empty it and forget any failure, without waiting."""
+        """Remove all items and forget any failure, without waiting. The capacity stays.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=4)
+            >>> numbers.extend([1, 2])
+            >>> numbers.clear()
+            >>> len(numbers), numbers.capacity
+            (0, 4)
+        """
         queue = self._prepare(queue, wait_for)
         with ENQUEUE_LOCK:
             self._reset(queue)
@@ -48,11 +61,28 @@ class Container(Storage):
     def reserve(
         self, capacity: SupportsIndex, *, queue: Queue = None, wait_for: Waits = None
     ) -> None:
-        """Raise its capacity to `capacity`, and keep its contents. A smaller one changes nothing.
+        """Grow the structure to a larger capacity, and keep its contents.
 
-        A List and a Ragged do not wait, and keep any failure. Raises ValueError for a capacity
-        beyond the device's limit, and DeviceError if memory runs out. It then stays as it was.
-        Example: ``particles.reserve(2 * particles.capacity)``.
+        The contents are copied to new memory. A `List`, a `Ragged` and a hash table do not wait
+        for that. If they have overflowed they stay failed, since the lost items do not come back.
+        A `Worklist` that has to grow first waits, and raises any failure as `check` does.
+
+        Args:
+            capacity: The new capacity. If it is no larger than the present one, nothing changes.
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Raises:
+            TypeError: `capacity` is not an integer.
+            ValueError: `capacity` is negative, or beyond the limit of the device.
+            DeviceError: Memory has run out. The structure then stays as it was.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=2)
+            >>> numbers.extend([1, 2])
+            >>> numbers.reserve(100)
+            >>> numbers.capacity, numbers.get().tolist()
+            (100, [1, 2])
         """
         count = checked_capacity(capacity, self._limit, self._dtype)
         queue = self._prepare(queue, wait_for)
@@ -98,7 +128,25 @@ class ItemSequence(Container):
     """Its items lie side by side. A worklist's are those that wait for their round."""
 
     def get(self, *, queue: Queue = None, wait_for: Waits = None) -> npt.NDArray[Any]:
-        """Check it, and copy its items to a NumPy array: of a worklist, those that wait."""
+        """Wait, and copy the items to the host.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A new NumPy array of the items. A `Worklist` gives those that wait for their round.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+            ValueError: `drain` has paused a `Worklist` halfway through a round.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=4)
+            >>> numbers.extend([3, 1])
+            >>> numbers.get()
+            array([3, 1], dtype=int32)
+        """
         queue = self._prepare(queue, wait_for)
 
         def download(held: HeldItems) -> tuple[npt.NDArray[Any], list[cl.Event]]:
@@ -115,11 +163,30 @@ class ItemSequence(Container):
     def extend(
         self, items: npt.ArrayLike | cla.Array, *, queue: Queue = None, wait_for: Waits = None
     ) -> None:
-        """Check it, and append `items` in order: a 1D array of its dtype, or Python numbers. A
-        worklist has them in its next round.
+        """Wait, and then add items at the end, in order. A `Worklist` has them in its next round.
 
-        If they do not fit, raises CapacityError and leaves it as it was. It waits, which
-        `clcoop.append` does not.
+        To add items to a `List` without waiting, use `clcoop.append`.
+
+        Args:
+            items: A 1D NumPy array or contiguous device array of the structure's dtype, or a
+                sequence of Python numbers.
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Raises:
+            CapacityError: The items do not fit. The structure then stays as it was.
+            TypeError: The array has another dtype, or is masked.
+            ValueError: `items` is not 1D, is a device array that is strided or in another context,
+                or has numbers that the dtype cannot hold. Or `drain` has paused a `Worklist`
+                halfway through a round.
+            Error: An earlier failure of the structure or of `items`, as `check` raises it.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=4)
+            >>> numbers.extend([7])
+            >>> numbers.extend(np.arange(3, dtype=np.int32))
+            >>> numbers.get().tolist()
+            [7, 0, 1, 2]
         """
         queue = self._prepare(queue, wait_for)
         source = _device_items(queue, self._dtype, items)

@@ -81,12 +81,33 @@ class Storage(Structure):
 
     @property
     def queue(self) -> cl.CommandQueue:
-        """Where reads and clears are enqueued unless they are given another queue."""
+        """The queue that its methods use unless they are given another."""
         return self._queue
 
     def check(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
-        """Wait for its launches, and raise if one has failed: CapacityError for lack of room,
-        SyncTimeout if a grid could not synchronise, and DeviceError for misuse."""
+        """Wait for the work on this structure, and raise any failure that happened on the device.
+
+        A `Grid`, a `Heap` and an `Arena` raise a failure once and then work again, except that a
+        heap or an arena that has been corrupted goes on raising. Every other structure raises its
+        failure at each read until `clear()`.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Raises:
+            CapacityError: The structure ran out of room, or so did one that its kernel read.
+            SyncTimeout: A sync across work-groups could not complete.
+            DeviceError: A kernel misused the structure, or read data that had failed.
+
+        Example:
+            >>> numbers = clcoop.append(clcoop.List(queue, np.int32, capacity=2), [1, 2, 3])
+            >>> try:
+            ...     numbers.check()
+            ... except clcoop.CapacityError as error:
+            ...     print(error.needed)
+            3
+        """
         self._check(self._prepare(queue, wait_for))
 
     def _finish(self, launch: Launch, after: cl.Event) -> cl.Event:

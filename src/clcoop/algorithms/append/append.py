@@ -28,15 +28,30 @@ def append(
     queue: cl.CommandQueue | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> List:
-    """Add `items` in order to the end of the List `out`, and return that. It does not wait.
+    """Add items to the end of a `List`, in order, without waiting.
 
-    `items` is a List, which may be `out`, any 1D view of its dtype, or Python numbers. A list of
-    rows takes rows of its shape. Anything else raises TypeError or ValueError. If the items do not
-    fit, or have failed, `out` fails: reading it raises CapacityError or their error.
+    Unlike `List.extend`, it takes strided views and other lists, and defers an overflow.
 
-    >>> numbers = clcoop.List(clcoop.default_queue(), np.int32, 10)
-    >>> clcoop.append(clcoop.append(numbers, [1, 2]), numbers).get().tolist()
-    [1, 2, 1, 2]
+    Args:
+        out: The list to add to.
+        items: A 1D NumPy array or device view of the list's dtype, a `List`, which may be `out`
+            itself, or a sequence of Python numbers. A list of rows takes rows of its own shape.
+        queue: The queue to use. By default, that of `out`.
+        wait_for: Further events to wait for.
+
+    Returns:
+        `out`.
+
+    Raises:
+        TypeError: `out` is not a `List`, or `items` has another dtype.
+        ValueError: `items` has the wrong shape, or numbers that the dtype cannot hold.
+        CapacityError: The items do not fit. This is deferred: reading `out` raises it, as it does
+            any failure of `items`.
+
+    Example:
+        >>> numbers = clcoop.append(clcoop.List(queue, np.int32, capacity=10), [1, 2])
+        >>> clcoop.append(numbers, numbers).get().tolist()
+        [1, 2, 1, 2]
     """
     if not isinstance(out, List):
         raise TypeError(f"out must be a clcoop.List, not {type(out).__name__}")

@@ -24,10 +24,33 @@ _MOST_PHASES = 64
 
 
 class Loop:
-    """Repeats `phases`, each a `Phase` or just its body, without a visit to the host for each.
+    """An iteration, such as a solver's, whose convergence test runs on the device.
 
-    `until` is an OpenCL C expression in the state, tested after each iteration. `preamble` is code
-    that goes ahead of the phases, such as functions. `timeout` is that of the loop's `Grid`.
+    It repeats its phases until a condition holds, without a round trip to the host for each
+    iteration. It runs them as one persistent kernel or as batches of launches. The code is built
+    at the first `run` with each set of types, and on a GPU again for sums of millions of items.
+
+    Args:
+        queue: The queue that it runs on.
+        phases: A list of 1 to 64 steps. Each is a `Phase`, or a `str` that stands for `Phase(str)`.
+        until: An OpenCL C expression in the state and the scalars of `args`. It is tested after
+            each iteration, and stops the loop if it is true. Without it, a run goes to its limit.
+        preamble: OpenCL C that goes ahead of the phases, such as functions.
+        timeout: The seconds by which a work-group may be late in a persistent phase before `run`
+            raises `SyncTimeout`. The default is that of a `Grid`.
+
+    Raises:
+        TypeError: `phases` is not a list, code is not a `str`, or `timeout` is not a number.
+        ValueError: There are no phases or too many, code is blank or is refused by `Phase`, or
+            `timeout` is not positive and finite.
+
+    Example:
+        >>> halve = clcoop.Phase("x[i] /= 2; largest = x[i];", reduce={"largest": "max"})
+        >>> loop = clcoop.Loop(queue, [halve], until="largest < 10")
+        >>> x = cla.to_device(queue, np.array([64, 40], np.int32))
+        >>> result = loop.run(2, max_iterations=100, state={"largest": np.int32(0)}, args={"x": x})
+        >>> result.iterations, x.get().tolist()
+        (3, [8, 5])
     """
 
     def __init__(
@@ -66,12 +89,42 @@ class Loop:
         callback: Callable[[LoopResult], object] | None = None,
         wait_for: Iterable[cl.Event] | None = None,
     ) -> LoopResult:
-        """Iterate until the condition holds or the state is not finite, or `max_iterations` times.
+        """Iterate until the condition holds, the state is not finite, or the limit is reached.
 
-        Each phase runs for ``i`` below `size`, or below its own entry if that is a list. `state`
-        gives the first values of the scalars that change, and `args` the arrays and constants.
-        `mode` is "persistent" (one kernel), "launches" (one for each phase) or "auto"; the results
-        are the same. `callback` is called between batches, about every 50 ms.
+        It waits for the device, in batches of iterations that grow until one takes about 50 ms.
+        Ctrl-C works between batches, but may leave the arrays partway through an iteration.
+
+        Args:
+            size: Each phase runs for every `i` below this integer. A list gives one for each phase.
+            max_iterations: The most iterations to run.
+            state: The names and first values of the scalars that change. They are Python numbers,
+                NumPy scalars or vectors from `pyopencl.cltypes`, of 1,024 bytes at most in all.
+            args: The names and values of arrays and constants. A device array must be contiguous
+                in C order. A NumPy array is uploaded once, and is read-only.
+            mode: `"persistent"` runs one kernel with a sync after each phase, `"launches"` makes
+                a launch for each phase, and `"auto"` chooses by timing. The results are the same.
+            callback: A function that is called between batches, with a `LoopResult` whose `reason`
+                is `None`. It may read the arrays, or raise an exception to stop the run.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A `LoopResult`, with the final state and the reason why the loop ended.
+
+        Raises:
+            TypeError: A value has a type that a loop does not take, such as float16 or a `List`.
+            ValueError: An array is strided or too short, a name is invalid or in both `state` and
+                `args`, a reduced name is not in `state`, or a size or `mode` is out of range.
+            BuildError: The code does not build.
+            SyncTimeout: A work-group was `timeout` seconds late in a persistent phase.
+            Error: The deferred error of an array in `args`.
+
+        Example:
+            >>> loop = clcoop.Loop(queue, ["x[i] *= factor;"])
+            >>> x = cla.to_device(queue, np.array([1, 3], np.int32))
+            >>> loop.run(x.size, max_iterations=4, args={"x": x, "factor": 2}).reason
+            'limit'
+            >>> x.get().tolist()
+            [16, 48]
         """
         limit = checked_count("max_iterations", max_iterations, 0)
         if not isinstance(mode, str) or mode not in _MODES:

@@ -23,7 +23,22 @@ _REASONS: tuple[Reason | None, ...] = (None, "condition", "not finite")  # as in
 
 @dataclass(frozen=True, kw_only=True)
 class LoopResult:
-    """Where a run of a `Loop` stands."""
+    """The outcome of `Loop.run`, or the progress so far that its `callback` is given.
+
+    Attributes:
+        iterations: How many iterations have run, including the one that stopped the loop.
+        reason: Why the loop ended. It is `"not finite"` if a float of the state is NaN or
+            infinite, else `"condition"` if `until` is true, else `"limit"` after `max_iterations`.
+            In a callback it is `None`.
+        state: The state's names and values, as NumPy scalars.
+        mode: How the latest batch ran: `"persistent"` or `"launches"`.
+
+    Example:
+        >>> loop = clcoop.Loop(queue, [clcoop.Phase(";", then="n *= 2;")], until="n > 100")
+        >>> result = loop.run(1, max_iterations=50, state={"n": 1})
+        >>> result.iterations, result.reason, result.state
+        (7, 'condition', {'n': np.int64(128)})
+    """
 
     iterations: int  # the one that stopped the loop included
     reason: Reason | None  # why it ended; None in a callback

@@ -45,10 +45,36 @@ _MISUSES = {  # by their bits' numbers
 
 
 class Ragged(Undoable):
-    """A growing list for each of `rows` rows, through a ``COOP_RAGGED(T, name)`` parameter.
+    """A ragged array, or list of lists, that a kernel fills in one pass. It is read as CSR.
 
-    Pushes add up over launches, in order. The rows may have any lengths that together stay within
-    `capacity`. If they do not, or a kernel misuses them, every read raises until `clear`.
+    A kernel takes it as the parameter `COOP_RAGGED(T, name)`, from `<clcoop/ragged.h>`. Within a
+    launch, only one work-item may push to each row. Pushes add up over launches, and each row
+    keeps their order. If they exceed `capacity`, or a kernel misuses the rows, every read raises
+    until `clear()`.
+
+    Args:
+        queue: The queue that its methods use by default.
+        dtype: The items' dtype, as for a `List`.
+        rows: The number of rows, below 2^31. It cannot change later.
+        capacity: How many items fit in all rows together, however they are spread. It is below
+            2^32 - 4,096. The items take one buffer, with memory for up to three times as many.
+        allocator: Supplies its memory, and that of the arrays and lists that it gives.
+
+    Raises:
+        TypeError: It cannot hold `dtype`, or `rows` or `capacity` is not an integer.
+        ValueError: `rows` or `capacity` is out of range, or they need too large a buffer.
+        DeviceError: The device has no room for it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''#include <clcoop/ragged.h>
+        ...     kernel void count(COOP_RAGGED(int, out)) {
+        ...         for (int r = get_global_id(0), k = 0; k < r; k++) coop_ragged_push(out, r, k);
+        ...     }''')
+        >>> rows = clcoop.Ragged(queue, np.int32, rows=4, capacity=10)
+        >>> event = program.count(queue, 4, None, rows)
+        >>> offsets, values = rows.get()
+        >>> offsets.tolist(), values.tolist()
+        ([0, 0, 1, 3, 6], [0, 0, 1, 0, 1, 2])
     """
 
     _kind = kinds.RAGGED
@@ -79,13 +105,32 @@ class Ragged(Undoable):
 
     @property
     def rows(self) -> int:
+        """The number of rows."""
         return self._layout.rows
 
     def arrays(self, *, queue: Queue = None, wait_for: Waits = None) -> tuple[cla.Array, cla.Array]:
-        """Check the rows, and return them as two new device arrays, `offsets` and `values`.
+        """Wait, and return the rows in CSR form, as two new device arrays.
 
-        Row `r` is ``values[offsets[r]:offsets[r + 1]]``, as in a CSR matrix. Offsets are int64.
-        `values` holds memory for the whole capacity.
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            `offsets, values`, where row `r` is `values[offsets[r]:offsets[r + 1]]`. There are
+            `rows + 1` offsets, of int64. Both arrays come from clcoop's pool unless the `Ragged`
+            has an allocator, and `values` holds memory for the whole capacity.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> program = clcoop.build(queue, '''#include <clcoop/ragged.h>
+            ...     kernel void fill(COOP_RAGGED(int, out)) { coop_ragged_push(out, 1, 7); }''')
+            >>> rows = clcoop.Ragged(queue, np.int32, rows=3, capacity=10)
+            >>> event = program.fill(queue, 1, None, rows)
+            >>> offsets, values = rows.arrays()
+            >>> offsets.get().tolist(), values.get().tolist()
+            ([0, 0, 1, 1], [7])
         """
         queue = self._prepare(queue, wait_for)
         offsets, values, status = self._read(queue, self._capacity)
@@ -95,13 +140,32 @@ class Ragged(Undoable):
         )
 
     def lists(self, *, queue: Queue = None, wait_for: Waits = None) -> tuple[List, List]:
-        """The same as `arrays`, as two new Lists, without waiting.
+        """Return the rows in CSR form as two new `List`s, without waiting.
 
-        If the rows have failed, so have both lists, and all that is computed from them. A kernel
-        then finds every offset 0. Raises DeviceError if memory runs out. For example::
+        If the rows have failed, so have both lists, and all that clcoop computes from them. A
+        kernel that reads such lists finds every offset 0.
 
-            offsets, values = rows.lists()
-            totals = clcoop.reduce(values, segments=offsets)
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            `offsets, values`, with the items that `arrays` would give.
+
+        Raises:
+            DeviceError: Memory has run out.
+            Error: Any failure of the rows. This is deferred until a list or a result is read.
+
+        Example:
+            >>> program = clcoop.build(queue, '''#include <clcoop/ragged.h>
+            ...     kernel void fill(COOP_RAGGED(int, out)) {
+            ...         for (int k = 0; k < 5; k++) coop_ragged_push(out, k % 2, k);
+            ...     }''')
+            >>> rows = clcoop.Ragged(queue, np.int32, rows=2, capacity=10)
+            >>> event = program.fill(queue, 1, None, rows)
+            >>> offsets, values = rows.lists()
+            >>> clcoop.reduce(values, segments=offsets).get().tolist()  # 0 + 2 + 4, and 1 + 3
+            [6, 4]
         """
         offsets, values = self._call(plan_lists, self._prepare(queue, wait_for), ())
         return offsets, values
@@ -109,7 +173,26 @@ class Ragged(Undoable):
     def get(
         self, *, queue: Queue = None, wait_for: Waits = None
     ) -> tuple[npt.NDArray[np.int64], npt.NDArray[Any]]:
-        """The same as `arrays`, in NumPy."""
+        """Wait, and copy the rows to the host in CSR form.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            `offsets, values` as NumPy arrays, with the items that `arrays` would give.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> program = clcoop.build(queue, '''#include <clcoop/ragged.h>
+            ...     kernel void fill(COOP_RAGGED(int, out)) { coop_ragged_push(out, 1, 7); }''')
+            >>> rows = clcoop.Ragged(queue, np.int32, rows=3, capacity=10)
+            >>> event = program.fill(queue, 1, None, rows)
+            >>> rows.get()
+            (array([0, 0, 1, 1]), array([7], dtype=int32))
+        """
         offsets, values = self.arrays(queue=queue, wait_for=wait_for)
         return offsets.get(), values.get()
 

@@ -36,7 +36,19 @@ _INLINE_TO_HERE = "#pragma clang attribute pop"
 
 
 def get_include() -> str:
-    """The folder that holds ``clcoop/list.h`` and the rest, for hosts that build for themselves."""
+    """Give the folder of clcoop's headers, for the include path of a compiler.
+
+    `build` finds the headers by itself. You need the folder to build kernels with PyOpenCL alone,
+    or to compile a host program in C or SYCL.
+
+    Returns:
+        The path of the folder that holds `clcoop/list.h` and the other headers.
+
+    Example:
+        >>> from pathlib import Path
+        >>> Path(clcoop.get_include(), "clcoop", "list.h").is_file()
+        True
+    """
     return str(_INCLUDE_FOLDER)
 
 

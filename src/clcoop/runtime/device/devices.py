@@ -13,10 +13,22 @@ from clcoop.runtime.device.listing import all_devices
 
 
 def default_queue() -> cl.CommandQueue:
-    """An in-order queue on the best device that works, the same one at each call.
+    """Give a command queue on the best OpenCL device that works.
 
-    ``PYOPENCL_CTX`` chooses the device instead, as in PyOpenCL. Raises DeviceError, saying what
-    to install, if there is none.
+    It prefers a GPU, then Intel's CPU runtime, then PoCL, and takes Mesa's llvmpipe last. The
+    environment variable `PYOPENCL_CTX` chooses the device instead, as in PyOpenCL.
+
+    Returns:
+        An in-order `pyopencl.CommandQueue`, the same one at each call.
+
+    Raises:
+        DeviceError: No device works, and the message says what to install; or `PYOPENCL_CTX`
+            matches no device.
+
+    Example:
+        >>> queue = clcoop.default_queue()
+        >>> queue is clcoop.default_queue()
+        True
     """
     return queue_on(default_device())
 

@@ -27,7 +27,17 @@ _GROUP_SIZE_ERRORS = (cl.status_code.INVALID_WORK_GROUP_SIZE, cl.status_code.OUT
 
 
 class Kernel:
-    """A kernel of a program from `build`. Threads may share it."""
+    """A kernel of a `Program`. Call it to launch it, with every argument checked.
+
+    It is called as a PyOpenCL kernel is, but takes arrays, plain numbers and clcoop's structures.
+    There is no `g_times_l`, and no `set_scalar_arg_dtypes`, since scalars are converted for you.
+    Threads may share a kernel.
+
+    Example:
+        >>> program = clcoop.build(queue, "kernel void add(global int *x, int n) { *x += n; }")
+        >>> program.add
+        <clcoop.Kernel add(global int *x, int n)>
+    """
 
     def __init__(self, bare: BareKernel, recipe: Recipe, types: TypeChecker) -> None:
         self._bare, self._name, kernel = bare, bare.name, bare.kernel
@@ -75,15 +85,44 @@ class Kernel:
         global_offset: Size | None = None,
         wait_for: Iterable[cl.Event] | None = None,
     ) -> cl.Event:
-        """Check the arguments, enqueue the kernel once, and return its event.
+        """Check the arguments and enqueue the kernel once, without waiting for the device.
 
-        It runs after `wait_for` and the events of every array and structure among `args`, and later
-        uses of those wait for it. If it takes a Grid or a Worklist, `global_size` must be None.
-        A List among `args` may be the `global_size`, which gives a work-item for each item that it
-        has room for. `global_offset` is added to each work-item's global id.
+        The kernel runs after `wait_for` and after earlier work on each array and structure among
+        `args`. Later work on those waits for the kernel.
 
-        Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError
-        if the driver refuses it. Example: ``program.scale(queue, x.shape, None, x, 2.0)``.
+        Args:
+            queue: A queue of the context and the device that the program was built for.
+            global_size: The number of work-items, as an integer or a tuple of up to three. It must
+                be a multiple of `local_size`, and a size of 0 does nothing. A `List` that is among
+                `args` gives a work-item for each item that it has room for. It must be `None` if
+                the kernel takes a `Grid` or a `Worklist`.
+            local_size: The size of a work-group, as an integer or a tuple, or `None` to have it
+                chosen.
+            *args: One argument for each parameter as you wrote it: an `Array` for a `global` or
+                `constant` pointer, a number for a scalar, a `List` for a `COOP_LIST`, and so on.
+            global_offset: An integer or a tuple that is added to `get_global_id`. It does not move
+                the indices of clcoop's loops. A kernel with a `Grid` or a `Worklist` takes none.
+            wait_for: Events to wait for, beside those of the arguments.
+
+        Returns:
+            The kernel's `pyopencl.Event`. If a view had to be copied and copied back, it is the
+            event of that last copy.
+
+        Raises:
+            TypeError: The number of arguments, or the type or dtype of one, does not suit the
+                kernel.
+            ValueError: The sizes do not suit the kernel or the device, a number does not fit its
+                parameter, a view is strided or overlaps another in a way that cannot work, or an
+                argument belongs to another context.
+            DeviceError: The driver refused the launch. A failure within the kernel, such as a
+                full list, is deferred until that structure is read or checked.
+
+        Example:
+            >>> program = clcoop.build(queue, "kernel void add(global int *x, int n) { *x += n; }")
+            >>> x = cla.to_device(queue, np.int32([40]))
+            >>> event = program.add(queue, 1, None, x, 2)
+            >>> x.get().tolist()
+            [42]
         """
         if unread.dropped:
             unread.report_dropped()
@@ -150,14 +189,26 @@ class Kernel:
 
     @property
     def function_name(self) -> str:
-        """Its name in the source."""
+        """The kernel's name in the source."""
         return self._name
 
     def get_work_group_info(self, param: int, device: cl.Device | None = None) -> Any:
-        """What PyOpenCL's kernels give for `param`, a ``pyopencl.kernel_work_group_info``.
+        """Ask the driver about the kernel, as with PyOpenCL's method of this name.
 
-        `device` is by default the program's. Raises ``pyopencl.Error`` for a query that the driver
-        refuses. Example: ``kernel.get_work_group_info(info.WORK_GROUP_SIZE, queue.device)``.
+        Args:
+            param: What to ask for: a member of `pyopencl.kernel_work_group_info`.
+            device: The device to ask about, by default the one that the program was built for.
+
+        Returns:
+            The driver's answer, such as the largest size of a work-group.
+
+        Raises:
+            pyopencl.Error: The driver refuses the query.
+
+        Example:
+            >>> program = clcoop.build(queue, "kernel void add(global int *x, int n) { *x += n; }")
+            >>> program.add.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE) >= 1
+            True
         """
         kernel: Any = self._bare.kernel
         return kernel.get_work_group_info(param, device or self._recipe.target.device)

@@ -32,17 +32,45 @@ _UNCHECKED = (
 
 @contextlib.contextmanager
 def bind(kernel: cl.Kernel, queue: cl.CommandQueue, *args: object) -> Iterator[list[Any]]:
-    """Let a plain ``pyopencl.Kernel`` take clcoop's structures, for one launch on `queue`.
+    """Pass clcoop's structures to a plain `pyopencl.Kernel`, for one launch.
 
-    `args` are the kernel's, with one for each structure. The ``with`` statement gives them as
-    PyOpenCL needs them, with the others unchanged. Launch the kernel within it, and use the
-    structures only afterwards. Nothing here waits for the device.
+    Use it in a `with` statement. Launch the kernel once within the statement, on `queue`, and use
+    the structures only afterwards. `bind` has the queue wait for the structures' earlier work.
+    When the statement ends, it enqueues the short kernels that bring them up to date. The host
+    waits for neither.
 
-    Raises TypeError or ValueError for arguments that do not suit the kernel, and DeviceError if a
-    structure was used within the statement. For example::
+    The first `bind` builds the program's source once more, to check the structures' places and
+    item types. If the driver has no source for it, only the number of arguments is checked, with
+    a `RuntimeWarning`. Intel's runtime has the source only if you keep the `pyopencl.Program`,
+    and build it with `cache_dir=False`.
 
-        with clcoop.bind(kernel, queue, x_buffer, hits) as args:
-            kernel(queue, (n,), None, *args)
+    Args:
+        kernel: A kernel that PyOpenCL has built, with `get_include()` on the include path.
+        queue: The queue that the kernel will be launched on.
+        *args: The kernel's arguments, with one for each structure.
+
+    Returns:
+        A context manager. It gives the list of arguments as PyOpenCL needs them: several for each
+        structure, and the others unchanged.
+
+    Raises:
+        TypeError: `kernel` is not a `pyopencl.Kernel`, or the arguments do not suit it.
+        ValueError: The queue or a structure belongs to another context, or a structure's capacity
+            is above 2^32 - 2.
+        DeviceError: A structure was read, bound again or emptied within the statement.
+
+    Example:
+        >>> import warnings
+        >>> source = '''#include <clcoop/list.h>
+        ... kernel void ids(COOP_LIST(int, out)) { coop_push(out, get_global_id(0)); }'''
+        >>> options = ["-I", clcoop.get_include()]
+        >>> with warnings.catch_warnings(action="ignore"):  # PyOpenCL warns of any compiler log
+        ...     program = cl.Program(queue.context, source).build(options, cache_dir=False)
+        >>> ids, out = program.ids, clcoop.List(queue, np.int32, capacity=3)
+        >>> with clcoop.bind(ids, queue, out) as args:
+        ...     event = ids(queue, (3,), None, *args)
+        >>> sorted(out.get().tolist())
+        [0, 1, 2]
     """
     if not isinstance(kernel, cl.Kernel):
         advice = ", which takes structures as they are" if isinstance(kernel, Kernel) else ""

@@ -21,7 +21,16 @@ from clcoop.runtime.launch.sub_groups import for_any_launch
 
 
 class Program:
-    """What `build` returns. Each kernel is an attribute."""
+    """A compiled OpenCL program, as `build` returns it.
+
+    Each kernel is an attribute with the name that it has in the source, and is a `Kernel`. Any
+    other name raises an `AttributeError` that lists the kernels.
+
+    Example:
+        >>> program = clcoop.build(queue, "kernel void add(global int *x, int n) { *x += n; }")
+        >>> program.add.function_name
+        'add'
+    """
 
     def __init__(self, recipe: Recipe, on_warnings: str = "") -> None:
         program, complaints = compile_recipe(recipe)
@@ -35,9 +44,15 @@ class Program:
             vars(self)[name] = Kernel(bare, own, types)
 
     def all_kernels(self) -> list[Kernel]:
-        """Its kernels, which are the very objects that its attributes give.
+        """List the program's kernels.
 
-        Example: ``{kernel.function_name: kernel for kernel in program.all_kernels()}``.
+        Returns:
+            A list of the same `Kernel` objects that the program's attributes give.
+
+        Example:
+            >>> program = clcoop.build(queue, "kernel void add(global int *x, int n) { *x += n; }")
+            >>> [kernel.function_name for kernel in program.all_kernels()]
+            ['add']
         """
         return list(vars(self).values())
 
@@ -57,16 +72,39 @@ def build(
     options: str | Iterable[Folder] = (),
     include_dirs: Folder | Iterable[Folder] = (),
 ) -> Program:
-    """Build OpenCL C for the queue's device, with clcoop's headers on their fastest working path.
+    """Compile OpenCL C for the queue's device, with clcoop's headers available to it.
 
-    `defines` become macros: numbers as exact literals, dtypes as type names and strings as code.
-    `options` are the compiler's, as for PyOpenCL's ``build``, and ``PYOPENCL_BUILD_OPTIONS`` adds
-    to them. `include_dirs` are the folders of your own headers, which are read now.
+    Each `#include <clcoop/...>` is spliced into the source, on the device's fastest working path.
+    The compiler's warnings arrive as `pyopencl.CompilerWarning`, with your own line numbers.
 
-    Returns a `Program`. Raises BuildError at the first error, and ValueError for options that the
-    compiler refuses. Warnings are passed on as ``pyopencl.CompilerWarning``.
+    Args:
+        queue: A queue on the device to build for.
+        source: The OpenCL C source.
+        defines: Macros to define, by name. An `int`, a `bool` or a NumPy integer becomes an exact
+            literal that `#if` can read. A `float` becomes an exact `double` literal, and an
+            `np.float32` a `float` literal. A dtype that OpenCL C has becomes the name of that
+            type. A `str` is one line of code, and is used as it stands.
+        options: The compiler's options, as a list or one string, as in PyOpenCL. Those in the
+            environment variable `PYOPENCL_BUILD_OPTIONS` are added.
+        include_dirs: The folder or folders of your own headers, which are read at each call.
 
-    Example: ``build(queue, source, options=["-cl-mad-enable"], include_dirs=["kernels"]).step``.
+    Returns:
+        A `Program`, whose attributes are its kernels.
+
+    Raises:
+        BuildError: The source does not compile, or has a warning under `-Werror`.
+        TypeError: An argument, or a value in `defines`, has the wrong type.
+        ValueError: The compiler refuses an option, a name or a value in `defines` is not valid,
+            or a folder of `include_dirs` does not exist.
+        DeviceError: The device does not work, or its driver failed.
+
+    Example:
+        >>> source = "kernel void fill(global T *x) { x[get_global_id(0)] = VALUE; }"
+        >>> program = clcoop.build(queue, source, defines={"T": np.int32, "VALUE": 7})
+        >>> x = cla.empty(queue, 3, np.int32)
+        >>> event = program.fill(queue, x.shape, None, x)
+        >>> x.get().tolist()
+        [7, 7, 7]
     """
     check_queue(queue)
     if not isinstance(source, str):

@@ -28,18 +28,38 @@ PART_SHAPES: dict[int, Shape] = {}
 
 
 class Partition(Parts):
-    """Cuts a grid of `shape` into one part for each rank of `comm`, by default ``MPI.COMM_WORLD``.
+    """A domain decomposition: it cuts a grid into one part for each MPI rank.
 
-    Every rank makes it, and passes it as ``partition=`` with its own part of each array. `dims` has
-    the number of ranks along each axis, where 0 leaves the choice to clcoop. Without it, only the
-    first axis is cut. `lengths` has those of the parts along the first axis or, with `dims`, a list
-    or None for each axis. By default they are as even as they can be. Without a `queue`, the ranks
-    of a node take its best devices in turn.
+    All ranks of `comm` make the partition together, and pass it as `partition=` to stencils and
+    totals, each with its own part of the arrays. Once a partition of several ranks has been made,
+    an exception that any rank leaves uncaught ends the whole job.
 
-    Every rank raises TypeError or ValueError if the arguments of any are bad, or differ. From then
-    on, an exception that any rank leaves uncaught ends the whole job.
-    Example: ``heat(start[parts.slice], partition=parts)``, after
-    ``parts = Partition(start.shape, dims=(0, 0))``.
+    Args:
+        shape: The shape of the whole grid, with 1 to 3 axes.
+        comm: An mpi4py communicator, by default `MPI.COMM_WORLD`.
+        dims: The number of ranks along each axis. The product must be the number of all ranks.
+            For an entry of 0, clcoop chooses so that the cuts have the least area. Without `dims`,
+            only the first axis is cut.
+        lengths: The length of each rank's part along the first axis. With `dims`, it has an entry
+            for each axis, as in `[(10, 30), None]`, where `None` is an even cut. By default the
+            lengths along an axis differ by one at most.
+        queue: This rank's queue. By default, the ranks on one node take in turn its devices that
+            have the same name as the device of `default_queue()`, unless `PYOPENCL_CTX` names one.
+
+    Raises:
+        ImportError: mpi4py or an MPI library is missing.
+        TypeError: An argument has the wrong type.
+        ValueError: `dims` or `lengths` does not fit the shape or the number of ranks, or the
+            ranks' arguments differ. If one rank's `shape`, `dims`, `lengths` or `queue` is wrong,
+            every rank raises.
+
+    Example:
+        >>> parts = clcoop.Partition(4)  # here with one rank
+        >>> smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")
+        >>> start = np.float32([8, 0, 0, 0])
+        >>> own = smooth(start[parts.slice], steps=2, partition=parts)
+        >>> parts.gather(own).tolist()
+        [8.0, 4.0, 2.0, 0.0]
     """
 
     def __init__(
@@ -80,46 +100,73 @@ class Partition(Parts):
 
     @property
     def shape(self) -> Shape:
-        """Of the whole grid."""
+        """The shape of the whole grid."""
         return self._decomposition.shape
 
     @property
     def local_shape(self) -> Shape:
-        """Of this rank's part."""
+        """The shape of this rank's part."""
         return self._decomposition.local_shape(self._rank)
 
     @property
     def dims(self) -> Shape:
-        """The number of ranks along each axis. They are numbered in C order."""
+        """The number of ranks along each axis. Ranks are numbered in C order."""
         return self._decomposition.dims
 
     @property
     def lengths(self) -> Any:
-        """Of the parts along the first axis or, if `dims` was given, a tuple for each axis."""
+        """The lengths of all parts along the first axis or, with `dims`, a tuple for each axis."""
         lengths = self._decomposition.lengths
         return lengths if self._has_dims else lengths[0]
 
     @property
     def slice(self) -> Any:
-        """``whole[partition.slice]`` is this rank's part. With `dims` it has one for each axis."""
+        """The index of this rank's part, as in `whole[partition.slice]`.
+
+        It is one slice of the first axis or, with `dims`, a tuple with a slice for each axis.
+        """
         slices = self._decomposition.slices(self._rank)
         return slices if self._has_dims else slices[0]
 
     @property
     def rank(self) -> int:
+        """The rank of this process in `comm`."""
         return self._rank
 
     @property
     def comm(self) -> Any:
+        """The mpi4py communicator whose ranks share the grid."""
         return self._comm
 
     @property
     def queue(self) -> cl.CommandQueue:
-        """On this rank's device."""
+        """The queue on this rank's device."""
         return self._queue
 
     def scatter(self, whole: npt.ArrayLike | cla.Array | None, *, root: int = 0) -> cla.Array:
-        """Give each rank its part of the array that `root` has, on its device."""
+        """Send each rank its part of an array that one rank holds.
+
+        All ranks make this call together, and it waits for the transfer.
+
+        Args:
+            whole: On `root`, a NumPy array or an `Array` with the shape of the whole grid. The
+                other ranks pass `None`.
+            root: The rank that holds the array.
+
+        Returns:
+            This rank's part, as an `Array` on the partition's queue.
+
+        Raises:
+            TypeError: `whole` is not one array of numbers. Every rank raises.
+            ValueError: `whole` has another shape, `root` is not a rank, or the ranks name
+                different roots. Every rank raises.
+
+        Example:
+            >>> parts = clcoop.Partition(4)  # here with one rank
+            >>> whole = np.int32([1, 2, 3, 4]) if parts.rank == 0 else None
+            >>> parts.scatter(whole).get().tolist()
+            [1, 2, 3, 4]
+        """
 
         def checked() -> tuple[list[npt.NDArray[Any]] | None, Terms]:
             if self._checked_root(root) != self.rank:
@@ -132,7 +179,27 @@ class Partition(Parts):
             return cla.to_device(self._queue, self._communicator.comm.scatter(parts, root))
 
     def gather(self, part: npt.ArrayLike | cla.Array, *, root: int = 0) -> npt.NDArray[Any] | None:
-        """The whole array as a NumPy array on `root`, and None on the other ranks."""
+        """Put the parts of all ranks together as one NumPy array on one rank.
+
+        All ranks make this call together, and it waits for the device and for the transfer.
+
+        Args:
+            part: This rank's part, as an `Array` or a NumPy array of `local_shape`.
+            root: The rank that gets the whole array.
+
+        Returns:
+            The whole array on `root`, and `None` on the other ranks.
+
+        Raises:
+            TypeError: A rank's `part` is not one array of numbers. Every rank raises.
+            ValueError: A rank's `part` has another shape, `root` is not a rank, or the ranks
+                differ in the dtype or in `root`. Every rank raises.
+
+        Example:
+            >>> parts = clcoop.Partition(4)  # here with one rank
+            >>> parts.gather(np.full(parts.local_shape, parts.rank)).tolist()
+            [0, 0, 0, 0]
+        """
 
         def checked() -> tuple[npt.NDArray[Any], Terms]:
             own = _on_host("part", part, self.local_shape)

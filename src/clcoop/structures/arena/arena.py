@@ -30,7 +30,16 @@ def _with_reserve(device: cl.Device, grains: int) -> int:
 
 
 class ArenaMark:
-    """What `Arena.mark` gives, for `Arena.rewind`."""
+    """How much of an `Arena` was in use at one time. `Arena.mark` gives it, for `Arena.rewind`.
+
+    It holds until the arena is reset, or is rewound to an earlier mark.
+
+    Example:
+        >>> arena = clcoop.Arena(queue, 1024)
+        >>> mark = arena.mark()
+        >>> for step in range(3):
+        ...     arena.rewind(mark)  # frees the blocks of the step before
+    """
 
     def __init__(self, depth: int, memory: Memory) -> None:
         self._depth = depth  # its place among the arena's marks
@@ -38,11 +47,33 @@ class ArenaMark:
 
 
 class Arena(BlockStorage):
-    """Memory that kernels take blocks from, through a ``COOP_ARENA(name)`` parameter.
+    """A bump allocator for kernels: it hands out blocks in turn, and the host frees them together.
 
-    Blocks follow one another, over launches too, and each takes a multiple of 16 bytes. The host
-    gives them back together, by `rewind` or `reset`. `check` raises each failure once, such as an
-    allocation that gave COOP_NULL, and leaves live blocks as they are.
+    A kernel takes it as the parameter `COOP_ARENA(name)`, from `<clcoop/arena.h>`. Blocks follow
+    one another over any number of launches, until `rewind` or `reset` frees them. If there is no
+    room, an allocation gives `COOP_NULL`, which the kernel must test for. `check()` raises such a
+    failure once, and earlier blocks stay as they are.
+
+    Args:
+        queue: The queue that its methods use by default.
+        nbytes: The bytes for blocks, which are rounded up to a multiple of 16, as each block is.
+            They must be below 32 GiB and the device's `max_mem_alloc_size`.
+        allocator: Supplies its memory, as one buffer.
+
+    Raises:
+        TypeError: `nbytes` is not an integer.
+        ValueError: `nbytes` is out of range.
+        DeviceError: The device has no room for it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''
+        ...     #include <clcoop/arena.h>
+        ...     kernel void take(COOP_ARENA(arena)) { coop_arena_alloc(arena, 32, 16); }''')
+        >>> arena = clcoop.Arena(queue, 1024)
+        >>> event = program.take(queue, 10, None, arena)
+        >>> arena.check()
+        >>> arena.used
+        320
     """
 
     _kind = kinds.ARENA
@@ -66,16 +97,39 @@ class Arena(BlockStorage):
 
     @property
     def used(self) -> int:
-        """Wait, and return the bytes that blocks take, with the gaps that align them."""
+        """The bytes that blocks take, with the gaps that align them.
+
+        It waits, but raises no kernel's failure.
+        """
         return int(self._read(self._queue, LAYOUT.arena_head, _HEAD.offset).used * _GRAIN)
 
     @property
     def high_water(self) -> int:
-        """Wait, and return the most bytes that were in use since the last reset."""
+        """The most bytes in use since the last reset. It waits, but raises no kernel's failure."""
         return int(self._number_at(self._queue, LAYOUT.ulong, _STATE.high_water.offset) * _GRAIN)
 
     def mark(self, *, queue: Queue = None, wait_for: Waits = None) -> ArenaMark:
-        """Remember how much is in use after the launches so far, without waiting."""
+        """Remember how much is in use after the launches so far, without waiting.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            An `ArenaMark`, to pass to `rewind`.
+
+        Example:
+            >>> program = clcoop.build(queue, '''
+            ...     #include <clcoop/arena.h>
+            ...     kernel void take(COOP_ARENA(arena)) { coop_arena_alloc(arena, 32, 16); }''')
+            >>> arena = clcoop.Arena(queue, 1024)
+            >>> event = program.take(queue, 2, None, arena)
+            >>> mark = arena.mark()
+            >>> event = program.take(queue, 10, None, arena)
+            >>> arena.rewind(mark)
+            >>> arena.used  # the first launch's two blocks
+            64
+        """
         queue = self._prepare(queue, wait_for)
         with ENQUEUE_LOCK:
             buffers, number = self._mark_buffers, len(self._marks) // _MARKS_IN_A_BUFFER
@@ -87,7 +141,31 @@ class Arena(BlockStorage):
         return mark
 
     def rewind(self, mark: ArenaMark, *, queue: Queue = None, wait_for: Waits = None) -> None:
-        """Give back all blocks since `mark`, without waiting. Later marks no longer hold."""
+        """Free all blocks that were taken since `mark`, without waiting.
+
+        The mark can be used again, but marks that were made after it cannot.
+
+        Args:
+            mark: What this arena's `mark()` returned.
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Raises:
+            TypeError: `mark` is not an `ArenaMark`.
+            ValueError: The mark is another arena's, or the arena has since been reset or rewound to
+                an earlier mark.
+
+        Example:
+            >>> program = clcoop.build(queue, '''
+            ...     #include <clcoop/arena.h>
+            ...     kernel void take(COOP_ARENA(arena)) { coop_arena_alloc(arena, 32, 16); }''')
+            >>> arena = clcoop.Arena(queue, 1024)
+            >>> mark = arena.mark()
+            >>> event = program.take(queue, 10, None, arena)
+            >>> arena.rewind(mark)
+            >>> arena.used, arena.high_water
+            (0, 320)
+        """
         if not isinstance(mark, ArenaMark):
             raise TypeError(f"mark must be what mark() returned, not {type(mark).__name__}")
         queue = self._prepare(queue, wait_for)

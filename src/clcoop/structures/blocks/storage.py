@@ -89,7 +89,7 @@ class BlockStorage(Storage):
 
     @property
     def nbytes(self) -> int:
-        """How many bytes the blocks can take together."""
+        """The bytes for blocks: rounded down to whole pages in a heap, and up to 16 in an arena."""
         return self._nbytes
 
     def view(
@@ -101,9 +101,39 @@ class BlockStorage(Storage):
         queue: Queue = None,
         wait_for: Waits = None,
     ) -> cla.Array:
-        """Check for failures, and return the start of a block as an Array, without a copy.
+        """Wait, raise any failure, and return a block as a device array, without a copy.
 
-        The array must not be used once the block has been given back.
+        The view begins at the block's start. In a `Heap` it may cover the block's rounded size,
+        or in debug mode the size that was asked for. An `Arena` does not know where a block ends,
+        so there the view may run on into the next block, but must end within the used part.
+        Do not use a view once its block has been freed, rewound or reset.
+
+        Args:
+            ref: The block's `coop_ref`, as an integer.
+            shape: The array's shape, or its length.
+            dtype: The array's dtype.
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A `pyopencl.array.Array` that shares the block's memory.
+
+        Raises:
+            TypeError: `ref` or a length is not an integer, or OpenCL C has no such `dtype`.
+            ValueError: `ref` is not a live block, a length is negative, or the view is too long.
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> program = clcoop.build(queue, '''
+            ...     #include <clcoop/heap.h>
+            ...     kernel void make(COOP_HEAP(heap), global coop_ref *ref) {
+            ...         global int2 *pair = coop_deref(heap, *ref = coop_malloc(heap, 8));
+            ...         if (pair) *pair = (int2)(3, 4);
+            ...     }''')
+            >>> heap, ref = clcoop.Heap(queue, 2**20), cla.empty(queue, 1, np.uint64)
+            >>> event = program.make(queue, 1, None, heap, ref)
+            >>> heap.view(ref.get()[0], 2, np.int32).get().tolist()
+            [3, 4]
         """
         queue, item = self._prepare(queue, wait_for), item_dtype("view", dtype)
         axes = shape if isinstance(shape, Iterable) else [shape]
@@ -129,7 +159,22 @@ class BlockStorage(Storage):
         )
 
     def reset(self, *, queue: Queue = None, wait_for: Waits = None) -> None:
-        """Give back every block and forget any failure, without waiting."""
+        """Free every block and forget any failure, without waiting. An arena forgets its marks.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Example:
+            >>> program = clcoop.build(queue, '''
+            ...     #include <clcoop/arena.h>
+            ...     kernel void take(COOP_ARENA(arena)) { coop_arena_alloc(arena, 32, 16); }''')
+            >>> arena = clcoop.Arena(queue, 1024)
+            >>> event = program.take(queue, 10, None, arena)
+            >>> arena.reset()
+            >>> arena.used
+            0
+        """
         self._reset(self._prepare(queue, wait_for))
 
     # ---- For each kind to supply

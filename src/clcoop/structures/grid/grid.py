@@ -11,13 +11,39 @@ from clcoop.structures.grid.storage import DEFAULT_TIMEOUT, GridStorage
 
 
 class Grid(GridStorage):
-    """Lets a kernel's work-groups wait for one another, through a ``COOP_GRID(name)`` parameter.
+    """A global barrier: it lets the work-groups of one launch wait for one another.
 
-    Launch the kernel with ``global_size=None``, and `check` the grid before you use the results.
-    As many groups take part as run together, up to `max_groups`. A sync that cannot complete
-    gives up after `timeout` seconds or more. On a GPU that may have a display's watchdog, it does
-    so within a second unless you give a `timeout`. Launches after a failed one do nothing; once
-    `check` has raised, the grid works again.
+    A kernel takes it as the parameter `COOP_GRID(name)`, from `<clcoop/grid.h>`, and is launched
+    with `global_size=None`. Only the groups that the device runs at the same time take part.
+    Call `check()` before you use the results. After a launch has failed, later ones do nothing
+    until `check()` has raised the failure.
+
+    Launches with one grid run in turn. Give each thread its own grid, or one thread may get
+    another's failure. The first grid on a device takes a few seconds to test that device.
+
+    Args:
+        queue: The queue that its methods use by default. The grid is for that queue's device.
+        timeout: The seconds that one sync waits, at least, before it gives up. On a GPU that may
+            have a display's watchdog, the default is instead under a second.
+        max_groups: The most work-groups that may take part. A sync is quicker among fewer.
+        allocator: Supplies its memory: 9 KiB, and at most 7 KiB for each of `max_groups`.
+
+    Raises:
+        TypeError: `timeout` is not a number, or `max_groups` is not an integer.
+        ValueError: `timeout` is not positive and finite, or `max_groups` is below 1.
+
+    Example:
+        >>> program = clcoop.build(queue, '''#include <clcoop/grid.h>
+        ...     kernel void mirror(COOP_GRID(grid), global int *x, global int *y) {
+        ...         if (!coop_grid_join(grid)) return;
+        ...         COOP_FOR(grid, i, 4) x[i] = i * i;
+        ...         coop_grid_sync(grid);
+        ...         COOP_FOR(grid, i, 4) y[i] = x[3 - i]; }''')
+        >>> grid, (x, y) = clcoop.Grid(queue), (cla.empty(queue, 4, np.int32) for _ in "xy")
+        >>> event = program.mirror(queue, None, None, grid, x, y)
+        >>> grid.check()
+        >>> y.get().tolist()
+        [9, 4, 1, 0]
     """
 
     def __init__(

@@ -157,14 +157,14 @@ class GridStorage(Storage):
 
     @property
     def max_groups(self) -> int:
-        """No launch has more groups than this, whatever their size."""
+        """The most work-groups that any launch can have, whatever their size. Size arrays by it."""
         return self._most_groups
 
     @property
     def groups(self) -> int:
-        """Wait, raise any failure, and return how many groups took part in the latest launch.
+        """How many work-groups took part in the latest launch. It waits, and raises any failure.
 
-        Before the first, it is how many of the usual size the device can run together.
+        Before the first launch, it is how many groups of the usual size can run together.
         """
         self._check(self._queue)
         return self._groups

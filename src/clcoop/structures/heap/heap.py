@@ -31,13 +31,37 @@ _ROOM_FOR_ALL_CLASSES = 2**16  # in a heap of this size or more, they hold less 
 
 
 class Heap(BlockStorage):
-    """Memory that kernels allocate and free, through a ``COOP_HEAP(name)`` parameter.
+    """Dynamic memory allocation on the device: `malloc` and `free` for kernels.
 
-    `nbytes` is rounded down to whole pages, and bookkeeping takes about 2% more. With `debug`,
-    each block takes at least 32 bytes more, `check` finds writes past its end and `coop_deref` of
-    a freed block, and `leaks` works.
-    `check` raises each failure once, such as an allocation that gave COOP_NULL, and leaves live
-    blocks as they are.
+    A kernel takes it as the parameter `COOP_HEAP(name)`, from `<clcoop/heap.h>`. If there is no
+    room, `coop_malloc` gives `COOP_NULL`, which the kernel must test for. `check()` raises such a
+    failure once. Live blocks stay as they are, and the heap goes on working.
+
+    Args:
+        queue: The queue that its methods use by default.
+        nbytes: The bytes for blocks, which are rounded down to whole pages. A heap has from 1 KiB
+            to just under 32 GiB, within 96% of the device's `max_mem_alloc_size`. Its bookkeeping
+            adds 255 KB, and a share that falls from about 10% at 1 MB to 2% from 256 MiB on.
+        debug: Detect writes past a block's end and `coop_deref` of a freed block, and let `leaks`
+            work. Each block then takes 32 to 128 bytes more. Kernels need no new build.
+        allocator: Supplies its memory, as one buffer.
+
+    Raises:
+        TypeError: `nbytes` is not an integer.
+        ValueError: `nbytes` is out of range.
+        DeviceError: The device has no room for it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''#include <clcoop/heap.h>
+        ...     kernel void keep_one(COOP_HEAP(heap)) {
+        ...         coop_ref block = coop_malloc(heap, 100);
+        ...         if (get_global_id(0) > 0) coop_free(heap, block);
+        ...     }''')
+        >>> heap = clcoop.Heap(queue, 2**20)
+        >>> event = program.keep_one(queue, 10, None, heap)
+        >>> heap.check()
+        >>> heap.used  # 100, rounded up
+        112
     """
 
     _kind = kinds.HEAP
@@ -71,19 +95,58 @@ class Heap(BlockStorage):
 
     @property
     def used(self) -> int:
-        """Wait, and return the bytes that live blocks take, as they were rounded up."""
+        """The bytes in live blocks, as rounded up. It waits, but raises no kernel's failure."""
         return self.statistics().used
 
     def statistics(self, *, queue: Queue = None, wait_for: Waits = None) -> HeapStatistics:
-        """Wait, and return use and fragmentation by size. `print` shows them as a table."""
+        """Wait, and report the heap's use and fragmentation. It raises no kernel's failure.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A `HeapStatistics`, which `print` shows as a table.
+
+        Raises:
+            DeviceError: A launch on the heap was interrupted, or it is still within `clcoop.bind`.
+
+        Example:
+            >>> statistics = clcoop.Heap(queue, 2**20).statistics()
+            >>> statistics.used, statistics.free
+            (0, 1048576)
+        """
         both = LAYOUT.uint * LAYOUT.MOST_PAGES * 2
         record = self._read(self._prepare(queue, wait_for), both, _STATE.owners.offset)
         owners, live_slots = np.asarray(record)
         return summarise(self._layout, owners.reshape(_OWNER_ROWS, -1).T.ravel(), live_slots)
 
     def leaks(self, *, queue: Queue = None, wait_for: Waits = None) -> npt.NDArray[Any]:
-        """Wait, and return a record for each live block: its `ref`, the `nbytes` asked for, and the
-        `kernel` and `work_item` that asked. It needs debug mode."""
+        """Wait, and list the blocks that are still live, to find memory leaks.
+
+        It needs a heap that was made with `debug=True`, and raises no kernel's failure.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A NumPy record for each live block. It has the block's `ref`, the `nbytes` that were
+            asked for, the `work_item` that asked, by its global id with dimension 0 fastest, and
+            the name of the `kernel`. An overwritten label gives -1 and `"?"` for the last two.
+
+        Raises:
+            ValueError: The heap is not in debug mode.
+
+        Example:
+            >>> program = clcoop.build(queue, '''
+            ...     #include <clcoop/heap.h>
+            ...     kernel void take(COOP_HEAP(heap)) { coop_malloc(heap, 100); }''')
+            >>> heap = clcoop.Heap(queue, 2**20, debug=True)
+            >>> event = program.take(queue, 1, None, heap)
+            >>> heap.leaks()[["nbytes", "work_item", "kernel"]].tolist()
+            [(100, 0, 'take')]
+        """
         if self._debugger is None:
             raise ValueError("leaks() needs a heap that was made with debug=True")
         queue = self._prepare(queue, wait_for)

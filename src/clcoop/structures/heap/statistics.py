@@ -16,11 +16,24 @@ _SIZE = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class HeapStatistics:
-    """What `Heap.statistics` gives. All figures but `blocks` and `fragmentation` are bytes.
+    """A heap's use and fragmentation, from `Heap.statistics`. `print` shows it as a table.
 
-    `sizes` has a record for each size that live blocks were rounded up to: that `size`, how many
-    `blocks` have it, what they have `used`, what the pages that they lie in have `held`, and the
-    unused share of those as `fragmentation`.
+    Attributes:
+        used: The bytes in live blocks, as rounded up.
+        free: The bytes in free pages, which blocks of any size can use.
+        largest_free: The bytes in the longest stretch of adjacent free pages.
+        sizes: A NumPy record for each size that live blocks were rounded up to. Its fields are
+            that `size`, the number of such `blocks`, the bytes that they have `used`, the bytes
+            that their pages have `held`, and `fragmentation`, the unused share of those pages.
+
+    Example:
+        >>> program = clcoop.build(queue, '''
+        ...     #include <clcoop/heap.h>
+        ...     kernel void take(COOP_HEAP(heap)) { coop_malloc(heap, 100); }''')
+        >>> heap = clcoop.Heap(queue, 2**20)
+        >>> event = program.take(queue, 10, None, heap)
+        >>> heap.statistics().sizes[["size", "blocks", "used"]].tolist()
+        [(112, 10, 1120)]
     """
 
     used: int  # by live blocks

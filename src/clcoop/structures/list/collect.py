@@ -26,13 +26,46 @@ def collect(
     global_offset: Size | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cl.Event:
-    """Launch `kernel` and wait. If a List, Ragged or table overflows, undo that, grow it, repeat.
+    """Launch a kernel, and if its output overflows, grow the output and launch it again.
 
-    The arguments are a launch's. Only what the kernel does to those structures is undone, so it
-    must otherwise be safe to repeat. Returns the last launch's event. If the results cannot fit,
-    raises CapacityError and leaves the structures as they were.
+    It waits for each launch. If a `List`, a `Ragged` or a hash table has overflowed, it undoes
+    the launch's pushes, pops and changes in place, grows what overflowed, and repeats the launch.
+    Nothing else is undone, so the kernel must not change an array that it also reads.
 
-    Example: ``clcoop.collect(program.hits, queue, x.shape, None, x, out)``.
+    If the program's source might use `coop_list_at`, each list that the kernel can write is copied
+    before each launch, so that changes in place can be undone.
+
+    Args:
+        kernel: A kernel from `clcoop.build`.
+        queue: The queue to launch on.
+        global_size: As for a plain launch.
+        local_size: As for a plain launch.
+        *args: The kernel's arguments.
+        global_offset: As for a plain launch.
+        wait_for: Further events to wait for.
+
+    Returns:
+        The event of the last launch, which has completed.
+
+    Raises:
+        TypeError: `kernel` is not from `clcoop.build`, or takes a `Heap` or an `Arena`. Wrong
+            arguments raise `TypeError` or `ValueError`, as in a plain launch.
+        CapacityError: The items cannot fit on the device, each of eight launches pushed more than
+            the one before, or a `Worklist` overflowed. The structures then keep their earlier
+            items.
+        DeviceError: A repeat pushed fewer items, which shows that the kernel is not safe to repeat.
+        Error: Any other failure of those structures, or one from before the call.
+
+    Example:
+        >>> program = clcoop.build(queue, '''
+        ...     #include <clcoop/list.h>
+        ...     kernel void odd(COOP_LIST(int, out)) {
+        ...         if (get_global_id(0) % 2) coop_push(out, get_global_id(0));
+        ...     }''')
+        >>> out = clcoop.List(queue, np.int32, capacity=10)
+        >>> event = clcoop.collect(program.odd, queue, 1000, None, out)
+        >>> len(out)
+        500
     """
     if not isinstance(kernel, Kernel):
         found = type(kernel).__name__

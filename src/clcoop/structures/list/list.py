@@ -32,11 +32,39 @@ from clcoop.structures.storage import Queue, Undo, Waits
 
 
 class List(ItemSequence, Undoable):
-    """A list on the device that kernels append to, through a ``COOP_LIST(T, name)`` parameter.
+    """A list on the device that kernels append to: an output whose length is not known in advance.
 
-    Pushes add up over launches, in no fixed order. If they exceed `capacity`, or a kernel misuses
-    the list, every read raises until `clear`. It takes up to twice `capacity` items of memory,
-    from `allocator` if one is given.
+    A kernel takes it as the parameter `COOP_LIST(T, name)`, from `<clcoop/list.h>`. Pushes add up
+    over launches, and those of one launch have no fixed order. The length stays on the device, so
+    later kernels and clcoop's array calls can use the list without a wait. If the pushes exceed
+    `capacity`, or a kernel misuses the list, every read raises until `clear()`.
+
+    `np.asarray(list)` does what `get()` does. A list cannot be copied or pickled. Threads may
+    share one, except during a `collect` or a `reserve`.
+
+    Args:
+        queue: The queue that its methods use by default.
+        dtype: The items' dtype: a number type, a vector from `pyopencl.cltypes` or a struct.
+        capacity: How many items fit. They must fit the device's largest buffer, and be fewer than
+            2^32 on a path without 64-bit atomics. Once a kernel can write the list, it takes
+            memory for twice its capacity, and about 26 KiB besides.
+        allocator: Supplies its memory. It must give buffers, not shared virtual memory.
+
+    Raises:
+        TypeError: A list cannot hold `dtype`, or `capacity` is not an integer.
+        ValueError: `capacity` is negative, or beyond the limit of the device.
+        DeviceError: The device has no room for it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''
+        ...     #include <clcoop/list.h>
+        ...     kernel void odd(COOP_LIST(int, out)) {
+        ...         if (get_global_id(0) % 2) coop_push(out, get_global_id(0));
+        ...     }''')
+        >>> out = clcoop.List(queue, np.int32, capacity=10)
+        >>> event = program.odd(queue, 8, None, out)
+        >>> sorted(out.get().tolist())
+        [1, 3, 5, 7]
     """
 
     _kind = kinds.LIST
@@ -68,7 +96,7 @@ class List(ItemSequence, Undoable):
 
     @property
     def capacity(self) -> int:
-        """How many items fit. `reserve` and `collect` raise it."""
+        """How many items fit. `reserve` and `collect` increase it."""
         return self._storage.capacity
 
     @functools.cached_property
@@ -76,7 +104,20 @@ class List(ItemSequence, Undoable):
         return setup_for(self._queue, self._dtype).limit
 
     def __len__(self) -> int:
-        """Wait for the list, raise any failure, and return the number of items."""
+        """Wait for the list, and count its items.
+
+        Returns:
+            The number of items.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=10)
+            >>> numbers.extend([4, 5, 6])
+            >>> len(numbers)
+            3
+        """
         return self._check(self._queue)
 
     def __array__(
@@ -87,9 +128,26 @@ class List(ItemSequence, Undoable):
         return np.asarray(self.get(), dtype)
 
     def array(self, *, queue: Queue = None, wait_for: Waits = None) -> cla.Array:
-        """Check the list, and return its items on the device.
+        """Wait for the list, and return its items as a device array, without a copy.
 
-        The array is a view: copy it if it must outlast a `clear`, a pop or a change in place.
+        The array is a view. Copy it if it must outlast a `clear`, a pop or a change in place. It
+        does not follow the list's growth.
+
+        Args:
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A `pyopencl.array.Array` that is as long as the list. A list of rows gives further axes.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> numbers = clcoop.List(queue, np.int32, capacity=10)
+            >>> numbers.extend([4, 5, 6])
+            >>> numbers.array()[1:].get().tolist()
+            [5, 6]
         """
         queue, storage = self._prepare(queue, wait_for), self._storage
         shape, dtype = (self._check(queue), *storage.dtype.shape), storage.dtype.base

@@ -44,18 +44,57 @@ def drain(
     resume: bool = False,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> bool:
-    """Run a kernel's drain to its end, and grow its Worklist so that no item is lost or run twice.
+    """Run a worklist's kernel until no item is left, and grow the `Worklist` as it needs.
 
-    The arguments are a launch's. The kernel is launched several times, for about 50 ms each. One
-    run of the drain's body may push `max_pushes` items; with None there is no bound, and the
-    worklist does not grow. `progress` is called after each slice with the rounds begun so far.
+    The kernel runs in slices of about 50 ms, and the call waits for them. A slice stops before a
+    push could fail, so no item is lost or run twice. Between slices the worklist grows, `progress`
+    is called, and Ctrl-C can pause the work. The kernel is therefore launched at least twice: put
+    what must happen only once within `if (!coop_worklist_is_resumed(name))`.
 
-    Returns True if the drain has ended, and False if it has paused after `max_rounds` more rounds.
-    Ctrl-C and an exception from `progress` pause it too. A call with `resume` then goes on.
+    The first call builds the kernel a second time. It also adds 4 MiB to the worklist's memory, or
+    256 KiB on a CPU.
 
-    Raises TypeError or ValueError for arguments that do not suit, CapacityError if the worklist
-    cannot grow enough, and whatever its `check` would.
-    Example: ``clcoop.drain(program.search, queue, None, None, frontier, starts, heads, levels)``.
+    Args:
+        kernel: A kernel from `clcoop.build`, with a `COOP_WORKLIST` parameter and one `COOP_DRAIN`
+            or `COOP_DRAIN_NESTED`.
+        queue: The queue to launch on.
+        global_size: It must be `None`, since the worklist chooses it.
+        local_size: As for a plain launch.
+        *args: The kernel's arguments.
+        max_pushes: The most items that one run of the loop's body pushes: for one item, or in
+            `COOP_DRAIN_NESTED` for one inner index. With `None` there is no bound, and the
+            worklist does not grow.
+        max_rounds: Pause after this many more rounds.
+        progress: A function that is called after each slice, with the number of rounds begun.
+            If it raises an exception, the drain pauses.
+        resume: Go on with a drain that has paused, or else begin one. If Ctrl-C came just as the
+            last drain ended, the call returns at once. A worklist that has paused refuses every
+            other launch with a `ValueError`, until `clear()`.
+        wait_for: Further events to wait for.
+
+    Returns:
+        `True` if the drain has ended, and `False` if it has paused after `max_rounds` rounds.
+
+    Raises:
+        TypeError: `kernel` is not from `clcoop.build` or has no worklist, or an argument has the
+            wrong type.
+        ValueError: The worklist has paused and `resume` is false, or an argument is out of range.
+        CapacityError: The worklist cannot grow enough. The drain has then paused.
+        DeviceError: The body pushed more than `max_pushes` items, or the kernel is not safe to
+            launch again. Extra pushes in helper functions are noticed only if they overflow.
+        Error: Any other failure of the worklist, as its `check` raises it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''#include <clcoop/worklist.h>
+        ...     kernel void split(COOP_WORKLIST(int, work)) {
+        ...         if (!coop_grid_join(work)) return;
+        ...         COOP_DRAIN(work, int n)
+        ...             for (int k = 0; k < 2 && n > 0; k++) coop_worklist_push(work, n - 1);
+        ...     }''')
+        >>> work = clcoop.Worklist(queue, np.int32, capacity=1)
+        >>> work.extend([12])
+        >>> clcoop.drain(program.split, queue, None, None, work, max_pushes=2), work.rounds
+        (True, 13)
     """
     work = _worklist_among(kernel, args)
     if not resume and work._stage_of_drain is Stage.PAUSED:

@@ -32,12 +32,40 @@ class Stage(enum.Enum):
 
 
 class Worklist(GridStorage, ItemSequence):
-    """Items that push the next round's items, through a ``COOP_WORKLIST(T, name)`` parameter.
+    """A work queue on the device, whose items can add more items, as in a breadth-first search.
 
-    It is its kernel's grid too: see `Grid` for `timeout` and `max_groups`. Seed it with `extend`,
-    launch with ``global_size=None``, and `check` it before you use the results. If one round
-    pushes more than `capacity` items, or a sync fails, every read raises until `clear`.
-    `drain` launches a kernel so that the worklist grows instead.
+    A kernel takes it as the parameter `COOP_WORKLIST(T, name)`, from `<clcoop/worklist.h>`, and
+    runs the items in rounds. The worklist is also that kernel's `Grid`. Seed it with `extend`,
+    launch with `global_size=None`, and call `check()` before you use the results.
+
+    If one round pushes more than `capacity` items, or a sync fails, every read raises until
+    `clear()`. `clcoop.drain` runs a kernel so that the worklist grows instead. Use a worklist from
+    one thread at a time.
+
+    Args:
+        queue: The queue that its methods use by default. The worklist is for that queue's device.
+        dtype: The items' dtype, as for a `List`.
+        capacity: How many items one round can have. It takes one buffer for twice as many.
+        timeout: The seconds that one sync waits before it gives up, as for a `Grid`.
+        max_groups: The most work-groups that may take part, as for a `Grid`.
+        allocator: Supplies its memory.
+
+    Raises:
+        TypeError: A worklist cannot hold `dtype`, or another argument has the wrong type.
+        ValueError: `capacity`, `timeout` or `max_groups` is out of range.
+        DeviceError: The device has no room for it.
+
+    Example:
+        >>> program = clcoop.build(queue, '''#include <clcoop/worklist.h>
+        ...     kernel void halve(COOP_WORKLIST(int, work)) {
+        ...         if (!coop_grid_join(work)) return;
+        ...         COOP_DRAIN(work, int n) { if (n > 1) coop_worklist_push(work, n / 2); }
+        ...     }''')
+        >>> work = clcoop.Worklist(queue, np.int32, capacity=10)
+        >>> work.extend([8, 3])
+        >>> event = program.halve(queue, None, None, work)
+        >>> work.rounds  # for 8, 4, 2 and 1
+        4
     """
 
     _kind = kinds.WORKLIST
@@ -70,11 +98,28 @@ class Worklist(GridStorage, ItemSequence):
 
     @property
     def rounds(self) -> int:
-        """Wait, raise any failure, and return how many rounds the latest run has begun."""
+        """How many rounds have begun since it was last seeded from empty.
+
+        It waits, and raises any failure.
+        """
         return int(self._check(self._queue).progress.last_rounds)
 
     def __len__(self) -> int:
-        """Wait, raise any failure, and return how many items wait for their round."""
+        """Wait for the worklist, and count the items that wait for their round.
+
+        Returns:
+            The number of those items.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+            ValueError: `drain` has paused halfway through a round.
+
+        Example:
+            >>> work = clcoop.Worklist(queue, np.int32, capacity=10)
+            >>> work.extend([8, 3])
+            >>> len(work)
+            2
+        """
         return waiting_items(self._between_rounds(self._queue))
 
     def _between_rounds(self, queue: cl.CommandQueue) -> Any:
