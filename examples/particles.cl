@@ -1,36 +1,38 @@
-// Particles in the unit square that push their neighbours away. Item i of each list is particle i.
+// Soft spheres of diameter 1 in a channel. A particle is its position, and then its velocity.
 #include <clcoop/list.h>
-#include <clcoop/ragged.h>
 
-// It tries all pairs. neighbours.py shows how cells make that quick for many points.
-kernel void find_neighbours(COOP_LIST(const float2, positions), float radius,
-                            COOP_RAGGED(int, neighbours)) {
-    COOP_FOR_LIST (positions, i) {
-        float2 own = coop_list_get(positions, i);
-        for (int other = 0; other < coop_list_size(positions); other++)
-            if (other != i && distance(own, coop_list_get(positions, other)) < radius)
-                coop_ragged_push(neighbours, i, other);
-    }
+// The push on a sphere from one that lies `away` behind it, or from anything `reach` away.
+static float2 repulsion(float2 away, float reach) {
+    float squared = dot(away, away);
+    bool touches = 0 < squared && squared < reach * reach;
+    return touches ? STIFFNESS * (reach * rsqrt(squared) - 1) * away : 0;
 }
 
-kernel void accelerate(COOP_LIST(const float2, positions), float radius,
-                       COOP_LIST(const long, offsets), COOP_LIST(const int, neighbours),
-                       COOP_LIST(float2, velocities)) {
-    COOP_FOR_LIST (positions, i) {
-        float2 own = coop_list_get(positions, i), force = 0;
-        for (long at = coop_list_get(offsets, i); at < coop_list_get(offsets, i + 1); at++) {
-            float2 away = own - coop_list_get(positions, coop_list_get(neighbours, at));
-            force += away * (1 - length(away) / radius);
-        }
-        coop_list_at(velocities, i) = (coop_list_get(velocities, i) + force / 8) / 2;
+// `binned` is in the order of the cells, which are numbered column by column. So the three cells
+// of a column that a sphere can reach into are one range of it.
+static float2 neighbours_force(COOP_LIST(const float4, binned), global const long *starts,
+                               int2 cells, float2 place) {
+    int2 own = clamp(convert_int2(place), (int2)0, cells - 1);
+    int2 low = max(own - 1, 0), high = min(own + 1, cells - 1);
+    float2 force = 0;
+    for (int column = low.x; column <= high.x; column++) {
+        int end = starts[column * cells.y + high.y + 1];
+        for (int other = starts[column * cells.y + low.y]; other < end; other++)
+            force += repulsion(place - coop_list_get(binned, other).lo, 1);
     }
+    return force;
 }
 
-kernel void move(COOP_LIST(const float2, velocities), COOP_LIST(float2, positions),
-                 COOP_LIST(int, lives)) {
-    COOP_FOR_LIST (positions, i) {
-        float2 moved = coop_list_get(positions, i) + coop_list_get(velocities, i);
-        coop_list_at(positions, i) = clamp(moved, 0.0f, 1.0f);
-        coop_list_at(lives, i) -= 1;
+// Each sphere adds its forces up in a fixed order, so every run gives the same bits.
+kernel void advance(COOP_LIST(const float4, binned), global const long *starts, int2 cells,
+                    COOP_LIST(float4, particles)) {
+    COOP_FOR_LIST (binned, i) {
+        float2 place = coop_list_get(binned, i).lo, velocity = coop_list_get(binned, i).hi;
+        float2 force = neighbours_force(COOP_LIST_ARG(binned), starts, cells, place);
+        force += repulsion(place - cells.y / 2.0f, cells.y / 8.0f);         // the pillar
+        force.y += STIFFNESS * (clamp(place.y, 0.5f, cells.y - 0.5f) - place.y); // the walls
+        force += DRAG * ((float2)(1, 0) - velocity);                        // the stream
+        velocity += TIME_STEP * force;
+        coop_list_at(particles, i) = (float4)(place + TIME_STEP * velocity, velocity);
     }
 }

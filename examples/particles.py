@@ -1,94 +1,80 @@
-"""Particles are born, push each other apart and die, with no wait on the host in a step.
+"""Soft spheres stream through a channel and round a pillar, with no wait on the host in a step.
 
-They live in three Lists, and their neighbours in a Ragged. NumPy then repeats the run.
+They enter on the left and leave on the right. SciPy then checks one more step.
 """
 
 import argparse
+import functools
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import matrices
 import numpy as np
-import numpy.typing as npt
-import pyopencl as cl
-import pyopencl.array as cla
-from pyopencl import cltypes
+from pyopencl.cltypes import float4
+from rich.progress import track
 
 import clcoop
 
-RADIUS = 0.05
-LONGEST_LIFE = 20  # in steps
-Births = tuple[npt.NDArray[Any], ...]  # lives, positions and velocities, with a row for each step
+DENSITY, STIFFNESS, DRAG, TIME_STEP = np.float32([0.8, 50, 0.5, 0.05])
+SOURCE = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
 
 
-class Particles:
-    def __init__(self, queue: cl.CommandQueue, capacity: int) -> None:
-        self.queue = queue
-        self.lists = tuple(
-            clcoop.List(queue, dtype, capacity)
-            for dtype in (np.int32, cltypes.float2, cltypes.float2)
-        )
-        pairs = int(np.pi * RADIUS**2 * capacity**2) + capacity  # in an even crowd
-        self.neighbours = clcoop.Ragged(queue, np.int32, rows=capacity, capacity=pairs)
-        source = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
-        self.program = clcoop.build(queue, source)
-
-    def step(self, newborn: list[cla.Array]) -> None:
-        """If anything overflows, the lists fail, and their next read says what was needed."""
-        queue, program, (lives, positions, velocities) = self.queue, self.program, self.lists
-        for own, new in zip(self.lists, newborn, strict=True):
-            clcoop.append(own, new)
-        self.neighbours.clear()
-        program.find_neighbours(queue, positions, None, positions, RADIUS, self.neighbours)
-        offsets, others = self.neighbours.lists()
-        program.accelerate(queue, positions, None, positions, RADIUS, offsets, others, velocities)
-        program.move(queue, positions, None, velocities, positions, lives)
-        clcoop.select(self.lists, "x0 > 0", out=self.lists)
+@functools.cache
+def program() -> clcoop.Program:
+    constants = {"STIFFNESS": STIFFNESS, "DRAG": DRAG, "TIME_STEP": TIME_STEP}
+    return clcoop.build(clcoop.default_queue(), SOURCE, defines=constants)
 
 
-def on_device(births: Births) -> npt.NDArray[np.float32]:
-    """The positions of those that are left."""
-    queue, (steps, count) = clcoop.default_queue(), births[0].shape
-    particles = Particles(queue, count * LONGEST_LIFE)
-    arrays = [
-        cla.to_device(queue, each.view(own.dtype).reshape(steps, count))
-        for own, each in zip(particles.lists, births, strict=True)
-    ]
-    for step in range(steps):
-        particles.step([each[step] for each in arrays])
-    return particles.lists[1].get().view(np.float32).reshape(-1, 2)
+@clcoop.fuse
+def cell_of(particle: Any, length: int, width: int) -> Any:
+    column = np.clip(particle.x.astype(np.int32), 0, length - 1)
+    return column * width + np.clip(particle.y.astype(np.int32), 0, width - 1)
 
 
-def with_numpy(births: Births) -> npt.NDArray[np.float32]:
-    state = [each[0, :0] for each in births]
-    for newborn in zip(*births, strict=True):
-        lives, positions, velocities = map(np.concatenate, zip(state, newborn, strict=True))
-        away = positions[:, None] - positions
-        strength = np.maximum(1 - np.linalg.norm(away, axis=2, keepdims=True) / RADIUS, 0)
-        velocities = (velocities + (away * strength).sum(axis=1) / 8) / 2
-        positions, lives = np.clip(positions + velocities, 0, 1), lives - 1
-        state = [each[lives > 0] for each in (lives, positions, velocities)]
-    return state[1]
+def simulate(start: np.ndarray, inflow: np.ndarray, width: int, steps: Iterable[int]) -> np.ndarray:
+    """Rows of x, y and the velocity. Each step takes the next of `inflow`'s batches."""
+    queue, length = clcoop.default_queue(), 3 * width
+    particles = clcoop.List(queue, float4, capacity=len(start) + 8 * width + len(start) // 8)
+    clcoop.append(particles, start.view(float4)[:, 0])
+    batches = [clcoop.asarray(each.view(float4)[:, 0]) for each in inflow]
+    for step in steps:
+        clcoop.append(particles, batches[step % len(batches)])
+        starts, order = clcoop.group_by(cell_of(particles, length, width), size=length * width)
+        binned = clcoop.take(particles, order)
+        program().advance(queue, binned, None, binned, starts, (length, width), particles)
+        clcoop.select(particles, "x.x < end", args={"end": np.float32(length)}, out=particles)
+    return particles.get().view(np.float32).reshape(-1, 4)  # any failure on the way is raised here
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--births", type=int, default=100, help="in each step")
-    parser.add_argument("--steps", type=int, default=50)
-    options = parser.parse_args()
-    if not (1 <= options.births <= 500 and 1 <= options.steps <= 10_000):
-        parser.error("--births must be from 1 to 500, and --steps from 1 to 10,000")
-    random, shape = np.random.default_rng(0), (options.steps, options.births)
-    births = (
-        random.integers(1, LONGEST_LIFE + 1, shape, np.int32),
-        random.random((*shape, 2), np.float32),
-        (random.random((*shape, 2), np.float32) - 0.5) * RADIUS,
-    )
-    found, expected = on_device(births), with_numpy(births)
-    print(f"{len(found)} particles are left after {options.steps} steps")
-    if found.shape != expected.shape or not np.allclose(found, expected, atol=1e-4):
-        raise SystemExit("NumPy disagrees")
-    print("NumPy agrees")
+def step_with_scipy(particles: np.ndarray, batch: np.ndarray, width: int) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    def repulsion(away: np.ndarray, reach: float) -> Any:
+        distance = np.maximum(np.hypot(*away.T), 1e-30)[:, None]
+        return STIFFNESS * np.maximum(reach / distance - 1, 0) * away
+
+    particles = np.concatenate([particles, batch])
+    column, row = np.clip(particles[:, :2].astype(int), 0, [3 * width - 1, width - 1]).T
+    place, velocity = np.hsplit(particles[np.argsort(column * width + row, kind="stable")], 2)
+    one, other = KDTree(place, balanced_tree=False).query_pairs(1, output_type="ndarray").T
+    force = repulsion(place - width / 2, width / 8) + DRAG * (np.float32([1, 0]) - velocity)
+    force[:, 1] += STIFFNESS * (np.clip(place[:, 1], 0.5, width - 0.5) - place[:, 1])
+    for axis, pushes in enumerate(repulsion(place[one] - place[other], 1).T):
+        force[:, axis] += np.bincount(one, pushes, len(place))
+        force[:, axis] -= np.bincount(other, pushes, len(place))
+    velocity = velocity + TIME_STEP * force
+    particles = np.hstack([place + TIME_STEP * velocity, velocity])
+    return particles[particles[:, 0] < 3 * width]
 
 
-if __name__ == "__main__":
-    main()
+def channel(count: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """About `count` spheres, batches that keep up their density, and the channel's width."""
+    random, width = np.random.default_rng(0), round((count / DENSITY / 3) ** 0.5)
+    start = random.random((count, 4), np.float32) * np.float32([3 * width, width, 0, 0])
+    start = start[np.hypot(*(start[:, :2] - width / 2).T) > width / 8]
+    inflow = random.random((20, int(DENSITY * width * TIME_STEP), 4), np.float32)
+    inflow *= np.float32([TIME_STEP, width, 0, 0])
+    start[:, 2] = inflow[..., 2] = 1
+    return start, inflow, width

@@ -17,19 +17,10 @@
 #define COOP__KIND_OF_float COOP__FLOAT_KIND
 #define COOP__KIND_OF_double COOP__FLOAT_KIND
 
-#define COOP__DEFINE_ADD_BY_HALVES(name, space)                                                    \
-    COOP__INLINE void name(volatile space void *coop__target, ulong coop__value) {                 \
-        volatile space uint *coop__halves = (volatile space uint *)coop__target;                   \
-        uint coop__low = (uint)coop__value;                                                        \
-        uint coop__earlier = atomic_add(coop__halves + COOP__LOW_HALF, coop__low);                 \
-        uint coop__high = (uint)(coop__value >> 32) + (coop__earlier + coop__low < coop__low);     \
-        if (coop__high)                                                                            \
-            atomic_add(coop__halves + 1 - COOP__LOW_HALF, coop__high);                             \
-    }
-
 #define coop__add_global_int atomic_add
 #define coop__add_global_uint atomic_add
-#define coop__add_global_long coop__add_global_ulong
+#define coop__add_global_long coop_atomic_add_long
+#define coop__add_global_ulong(total, value) coop_atomic_add_long((global long *)(total), value)
 #define coop__add_global_float coop_atomic_add_float
 #define coop__add_global_double coop_atomic_add_double
 #define coop__add_local_int atomic_add
@@ -37,11 +28,6 @@
 #define coop__add_local_long coop__add_local_ulong
 
 COOP__DEFINE_ADD_BY_HALVES(coop__add_local_ulong, local)
-#if COOP_HAS_ATOMIC64
-#define coop__add_global_ulong(target, value) coop_atomic_add64((global ulong *)(target), value)
-#else
-COOP__DEFINE_ADD_BY_HALVES(coop__add_global_ulong, global)
-#endif
 
 #if COOP__NVIDIA // whose own loop is many times quicker in a crowd than one of compare-and-swap
 COOP__INLINE void coop__add_local_float(local float *target, float value) {

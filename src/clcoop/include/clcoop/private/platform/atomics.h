@@ -243,3 +243,27 @@ static inline uint coop__own_stripe(uint stripe_count) {
     uint rotation = ((group & ~stripe_mask) * 2654435769u) >> 24;
     return (group + rotation) & stripe_mask;
 }
+
+// Defines a 64-bit sum from 32-bit atomics. It is right once all adders are done.
+#define COOP__DEFINE_ADD_BY_HALVES(name, space)                                                    \
+    COOP__INLINE void name(volatile space void *coop__target, ulong coop__value) {                 \
+        volatile space uint *coop__halves = (volatile space uint *)coop__target;                   \
+        uint coop__low = (uint)coop__value;                                                        \
+        uint coop__earlier = atomic_add(coop__halves + COOP__LOW_HALF, coop__low);                 \
+        uint coop__high = (uint)(coop__value >> 32) + (coop__earlier + coop__low < coop__low);     \
+        if (coop__high)                                                                            \
+            atomic_add(coop__halves + 1 - COOP__LOW_HALF, coop__high);                             \
+    }
+
+#if !COOP_HAS_ATOMIC64
+COOP__DEFINE_ADD_BY_HALVES(coop__add_global_halves, global)
+#endif
+
+// A 64-bit sum that every device has. Read the total in a later launch.
+COOP__INLINE void coop_atomic_add_long(volatile global long *total, long value) {
+#if COOP_HAS_ATOMIC64
+    coop_atomic_add64((global ulong *)total, value);
+#else
+    coop__add_global_halves(total, value);
+#endif
+}

@@ -1,0 +1,70 @@
+// Labels the regions of bright pixels that share sides, by union-find, and measures them.
+// A span is a row's bright pixels between two dark ones. Its first pixel does the work for it.
+#include <clcoop/list.h>
+
+#define DARK UINT_MAX
+
+typedef struct {
+    long area, row_sum, column_sum;
+} moments;
+
+// A bright pixel's parent is an earlier pixel of its region, or itself.
+kernel void find_spans(global const float *image, global const float *threshold, uint width,
+                       uint size, global uint *parents) {
+    uint first = get_global_id(0);
+    if (first >= size) return;
+    if (!(image[first] > *threshold))
+        parents[first] = DARK;
+    else if (first % width == 0 || !(image[first - 1] > *threshold))
+        for (uint at = first, end = first - first % width + width; at < end && image[at] > *threshold; at++)
+            parents[at] = first;
+}
+
+static uint root_of(global uint *parents, uint pixel) {
+    for (uint parent; (parent = coop_atomic_load(&parents[pixel])) != pixel;)
+        pixel = parent;
+    return pixel;
+}
+
+// If another work-item has just given the later root a parent, that one is joined next.
+kernel void join_spans(global uint *parents, uint width, uint size) {
+    uint one = get_global_id(0) + width, other = one - width;
+    if (one >= size || parents[one] == DARK || parents[other] == DARK)
+        return;
+    if (one % width && parents[one - 1] != DARK && parents[other - 1] != DARK)
+        return; // the pixel to the left joins these two spans
+    while ((one = root_of(parents, one)) != (other = root_of(parents, other))) {
+        uint later = max(one, other);
+        other = min(one, other);
+        one = atomic_min(&parents[later], other);
+    }
+}
+
+static uint place_among(global const long *roots, uint count, uint root) {
+    uint low = 0;
+    for (uint high = count; high - low > 1;) {
+        uint middle = (low + high) / 2;
+        if (roots[middle] <= root) low = middle; else high = middle;
+    }
+    return low;
+}
+
+kernel void measure(global const float *image, global uint *parents, uint width, uint size,
+                    global const long *roots, uint count, global int *labels,
+                    global moments *sums, global float *peaks) {
+    uint first = get_global_id(0), column = first % width;
+    if (first >= size) return;
+    if (parents[first] == DARK) { labels[first] = 0; return; }
+    if (column && parents[first - 1] != DARK) return;
+    uint region = place_among(roots, count, root_of(parents, first));
+    long length = 0;
+    float peak = -INFINITY;
+    for (; column + length < width && parents[first + length] != DARK; length++) {
+        labels[first + length] = region + 1;
+        peak = max(peak, image[first + length]);
+    }
+    coop_atomic_add_long(&sums[region].area, length);
+    coop_atomic_add_long(&sums[region].row_sum, length * (first / width));
+    coop_atomic_add_long(&sums[region].column_sum, length * column + length * (length - 1) / 2);
+    coop_atomic_max_float(&peaks[region], peak);
+}
