@@ -5,6 +5,7 @@ They enter on the left and leave on the right. SciPy then checks one more step.
 
 import argparse
 import functools
+import sys
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -78,3 +79,38 @@ def channel(count: int) -> tuple[np.ndarray, np.ndarray, int]:
     inflow *= np.float32([TIME_STEP, width, 0, 0])
     start[:, 2] = inflow[..., 2] = 1
     return start, inflow, width
+
+
+def draw(particles: np.ndarray, width: int, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((10, 3.3), layout="constrained")
+    axes = figure.add_subplot(aspect=1, xlim=(0, 3 * width), ylim=(0, width), xticks=[], yticks=[])
+    x, y, *velocity = particles.T
+    dots = axes.scatter(x, y, (200 / width) ** 2, np.hypot(*velocity), linewidths=0, vmin=0, vmax=2)
+    figure.colorbar(dots, label="Speed", shrink=0.9)
+    figure.savefig(file, dpi=90)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=10_000, help="how many spheres, at the start")
+    parser.add_argument("--steps", type=int, default=2000, help="how many steps to take")
+    parser.add_argument("--picture", type=Path, default=Path("particles.png"), help="to save")
+    options = parser.parse_args()
+    if not (2000 <= options.count <= 10**8 and options.steps >= 0):
+        parser.error("--count must be from 2,000 to 10^8, and --steps at least 0")
+
+    start, inflow, width = channel(options.count)
+    steps = track(range(options.steps), "Simulating", disable=not sys.stderr.isatty())
+    particles = simulate(start, inflow, width, steps)
+    print(f"{len(particles):,} spheres, with checksum {zlib.crc32(particles.tobytes()):08x}")
+    ours, expected = simulate(particles, inflow, width, [0]), step_with_scipy(particles, inflow[0], width)
+    if ours.shape != expected.shape or not np.allclose(ours, expected, atol=1e-3):
+        raise SystemExit("SciPy disagrees")
+    print("SciPy agrees")
+    draw(particles, width, options.picture)
+
+
+if __name__ == "__main__":
+    matrices.run(main)

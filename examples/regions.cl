@@ -4,10 +4,6 @@
 
 #define DARK UINT_MAX
 
-typedef struct {
-    long area, row_sum, column_sum;
-} moments;
-
 // A bright pixel's parent is an earlier pixel of its region, or itself.
 kernel void find_spans(global const float *image, global const float *threshold, uint width,
                        uint size, global uint *parents) {
@@ -40,31 +36,32 @@ kernel void join_spans(global uint *parents, uint width, uint size) {
     }
 }
 
-static uint place_among(global const long *roots, uint count, uint root) {
+static uint place_among(COOP_LIST(const long, roots), uint root) {
     uint low = 0;
-    for (uint high = count; high - low > 1;) {
+    for (uint high = coop_list_size(roots); high - low > 1;) {
         uint middle = (low + high) / 2;
-        if (roots[middle] <= root) low = middle; else high = middle;
+        if (coop_list_get(roots, middle) <= root) low = middle; else high = middle;
     }
     return low;
 }
 
+// Each region has three sums: of its pixels, of their rows and of their columns.
 kernel void measure(global const float *image, global uint *parents, uint width, uint size,
-                    global const long *roots, uint count, global int *labels,
-                    global moments *sums, global float *peaks) {
+                    COOP_LIST(const long, roots), global int *labels,
+                    global long *sums, global float *peaks) {
     uint first = get_global_id(0), column = first % width;
     if (first >= size) return;
     if (parents[first] == DARK) { labels[first] = 0; return; }
     if (column && parents[first - 1] != DARK) return;
-    uint region = place_among(roots, count, root_of(parents, first));
+    uint region = place_among(COOP_LIST_ARG(roots), root_of(parents, first));
     long length = 0;
     float peak = -INFINITY;
     for (; column + length < width && parents[first + length] != DARK; length++) {
         labels[first + length] = region + 1;
         peak = max(peak, image[first + length]);
     }
-    coop_atomic_add_long(&sums[region].area, length);
-    coop_atomic_add_long(&sums[region].row_sum, length * (first / width));
-    coop_atomic_add_long(&sums[region].column_sum, length * column + length * (length - 1) / 2);
+    coop_atomic_add_long(&sums[3 * region], length);
+    coop_atomic_add_long(&sums[3 * region + 1], length * (first / width));
+    coop_atomic_add_long(&sums[3 * region + 2], length * column + length * (length - 1) / 2);
     coop_atomic_max_float(&peaks[region], peak);
 }

@@ -23,7 +23,7 @@ from clcoop.algorithms.take.take import take
 from clcoop.algorithms.unique.unique import unique
 from clcoop.containers.hash.tables import HashMap, HashSet
 from clcoop.containers.ragged.ragged import Ragged
-from clcoop.dispatch.creation import asarray, empty, zeros
+from clcoop.dispatch.creation import asarray, empty, full, zeros
 from clcoop.errors import BuildError, CapacityError, DeviceError, Error, Interrupted, SyncTimeout
 from clcoop.expr.operators import Op
 from clcoop.expr.phases import Phase

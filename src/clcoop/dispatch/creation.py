@@ -28,3 +28,9 @@ def asarray(x, *, queue=None):
     out = empty(x.shape, x.dtype, queue=queue)
     cl.enqueue_copy(out.queue, out.base_data, x)
     return out
+
+def full(shape, value, dtype, *, queue=None):
+    out = empty(shape, dtype, queue=queue)
+    if out.nbytes:
+        commands.enqueue(out.queue, [out.events], cl.enqueue_fill_buffer, out.base_data, out.dtype.type(value), 0, out.nbytes)
+    return out
