@@ -12,17 +12,28 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+# docs/index.md has a table of the pages in the same order.
 nav:
   - Start:
       - Overview: index.md
       - tutorial.md
+      - programs.md
       - adopting.md
-  - Append: [lists.md, algorithms.md, appending.md]
-  - Sort, count and look up: [sorting.md, counting.md, hashing.md]
-  - Synchronise: [grids.md, worklists.md, loops.md, synchronising.md]
-  - Allocate: [heaps.md, arenas.md, ragged.md]
-  - Bandwidth: [fuse.md, tiles.md, roofline.md, habits.md]
-  - Dependent blocks: [rings.md, stencils.md, mpi.md]
-  - Kernels and hosts: [kernels.md, groups.md, c-host.md]
-  - Hardware: [devices.md, faults.md, tuning.md, performance.md]
-  - Look up: [reference.md, development.md]
+      - arrays.md
+      - Equivalents: equivalents.md
+  - Tasks:
+      - Whole arrays: [algorithms.md, sorting.md, counting.md, fuse.md, stencils.md, mpi.md]
+      - Your own kernels:
+          - kernels.md
+          - lists.md
+          - appending.md
+          - ragged.md
+          - hashing.md
+          - heaps.md
+          - arenas.md
+          - groups.md
+          - c-host.md
+      - Synchronising: [synchronising.md, grids.md, worklists.md, loops.md]
+      - Speed: [roofline.md, habits.md, tiles.md, rings.md, tuning.md]
+  - Reference: [python.md, reference.md, devices.md, faults.md, performance.md]
+  - Internals: [development.md, extending.md, internals.md]

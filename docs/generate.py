@@ -28,7 +28,17 @@ The examples assume these names:
 import numpy as np, pyopencl as cl, pyopencl.array as cla, clcoop
 
 queue = clcoop.default_queue()
-```"""
+```
+
+The names follow these conventions:
+
+- A class that is shown without a signature is made by clcoop. You do not call its constructor.
+- Array results are instances of a private subclass of PyOpenCL's `Array`.
+- `get` returns NumPy arrays, and `array` or `arrays` returns arrays on the device.
+- `clear` empties a container of items, and `reset` empties an allocator.
+- A `capacity` counts items, and `nbytes` counts bytes.
+- Methods that wait for a structure or change it take `queue=None` and `wait_for=None`.
+- `clcoop.__version__` is the version, as a `str`."""
 # Each topic's title, and its names in the order of the page.
 TOPICS = {
     "Filtering, prefix sums and reductions": "select scan reduce argmin argmax Op",
