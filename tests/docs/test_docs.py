@@ -159,3 +159,11 @@ def test_the_reference_has_each_c_name_and_the_manual_explains_it():
     manual = "".join(page.read_text() for page in PAGES if page.name not in REFERENCES)
     short_forms = r"(64|_[13]D|_[YZ])$"  # which the pages give as endings
     assert [name for name in names if re.sub(short_forms, "", name) not in manual] == []
+
+
+@pytest.mark.quick
+def test_the_first_page_lists_every_other_in_the_order_of_the_site():
+    listed = re.findall(r"^\| \[.*?\]\(([\w-]+\.md)\)", (ROOT / "docs/index.md").read_text(), re.M)
+    navigation = (ROOT / "mkdocs.yml").read_text().partition("\nnav:")[2]
+    assert ["index.md", *listed] == re.findall(r"[\w-]+\.md", navigation)
+    assert {"index.md", *listed} == {page.name for page in (ROOT / "docs").glob("*.md")}
