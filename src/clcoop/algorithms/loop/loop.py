@@ -102,7 +102,7 @@ class Loop:
             args: The names and values of arrays and constants. A device array must be contiguous
                 in C order. A NumPy array is uploaded once, and is read-only.
             mode: `"persistent"` runs one kernel with a sync after each phase, `"launches"` makes
-                a launch for each phase, and `"auto"` chooses by timing. The results are the same.
+                a launch for each phase, and `"auto"` chooses by timing. All give the same bits.
             callback: A function that is called between batches, with a `LoopResult` whose `reason`
                 is `None`. It may read the arrays, or raise an exception to stop the run.
             wait_for: Further events to wait for.

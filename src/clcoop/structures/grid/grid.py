@@ -26,7 +26,8 @@ class Grid(GridStorage):
         timeout: The seconds that one sync waits, at least, before it gives up. On a GPU that may
             have a display's watchdog, the default is instead under a second.
         max_groups: The most work-groups that may take part. A sync is quicker among fewer.
-        allocator: Supplies its memory: 9 KiB, and at most 7 KiB for each of `max_groups`.
+        allocator: Supplies its memory: 9 KiB, and at most 7 KiB for each of `max_groups`. That
+            comes to 2.3 MiB on an H100.
 
     Raises:
         TypeError: `timeout` is not a number, or `max_groups` is not an integer.

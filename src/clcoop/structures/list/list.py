@@ -138,7 +138,8 @@ class List(ItemSequence, Undoable):
             wait_for: Further events to wait for.
 
         Returns:
-            A `pyopencl.array.Array` that is as long as the list. A list of rows gives further axes.
+            A `pyopencl.array.Array` that is as long as the list. If each item is a row of an
+            array, as when `take` has gathered rows by a list of indices, it has further axes.
 
         Raises:
             Error: Any failure on the device, as `check` raises it.

@@ -44,7 +44,7 @@ def drain(
     resume: bool = False,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> bool:
-    """Run a worklist's kernel until no item is left, and grow the `Worklist` as it needs.
+    """Run a worklist's kernel until no item is left, and grow the `Worklist` as needed.
 
     The kernel runs in slices of about 50 ms, and the call waits for them. A slice stops before a
     push could fail, so no item is lost or run twice. Between slices the worklist grows, `progress`
@@ -62,8 +62,8 @@ def drain(
         local_size: As for a plain launch.
         *args: The kernel's arguments.
         max_pushes: The most items that one run of the loop's body pushes: for one item, or in
-            `COOP_DRAIN_NESTED` for one inner index. With `None` there is no bound, and the
-            worklist does not grow.
+            `COOP_DRAIN_NESTED` for one inner index. It is from 1 to 2^24. With `None` there is no
+            bound, and the worklist does not grow.
         max_rounds: Pause after this many more rounds.
         progress: A function that is called after each slice, with the number of rounds begun.
             If it raises an exception, the drain pauses.

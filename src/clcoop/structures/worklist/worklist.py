@@ -45,7 +45,7 @@ class Worklist(GridStorage, ItemSequence):
     Args:
         queue: The queue that its methods use by default. The worklist is for that queue's device.
         dtype: The items' dtype, as for a `List`.
-        capacity: How many items one round can have. It takes one buffer for twice as many.
+        capacity: How many items one round can have. Its one buffer has room for twice as many.
         timeout: The seconds that one sync waits before it gives up, as for a `Grid`.
         max_groups: The most work-groups that may take part, as for a `Grid`.
         allocator: Supplies its memory.
