@@ -114,7 +114,8 @@ class Stencil(Traced):
                 that a stencil cannot, such as returning floats for a field of integers.
             ValueError: Shapes do not agree, `out` overlaps a coefficient, a source or a probe does
                 not fit the call, `depth` does not fit the device, or a limit is exceeded.
-            Interrupted: Ctrl-C or `progress` stopped the run. It holds the fields so far.
+            Interrupted: Ctrl-C or `progress` stopped the run. It holds the fields so far. With a
+                `partition` of several ranks, the whole job ends instead.
 
         Example:
             >>> smooth = clcoop.stencil(lambda u: (u[-1] + u[1]) / 2, boundary="interior")

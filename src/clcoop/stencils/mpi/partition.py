@@ -49,9 +49,9 @@ class Partition(Parts):
     Raises:
         ImportError: mpi4py or an MPI library is missing.
         TypeError: An argument has the wrong type.
-        ValueError: `dims` or `lengths` does not fit the shape or the number of ranks, or the
-            ranks' arguments differ. If one rank's `shape`, `dims`, `lengths` or `queue` is wrong,
-            every rank raises.
+        ValueError: `shape` does not have 1 to 3 axes or is too small for the ranks, `dims` or
+            `lengths` does not fit the shape or the number of ranks, or the ranks' arguments differ.
+            If one rank's `shape`, `dims`, `lengths` or `queue` is wrong, every rank raises.
 
     Example:
         >>> parts = clcoop.Partition(4)  # here with one rank
@@ -157,7 +157,7 @@ class Partition(Parts):
             This rank's part, as an `Array` on the partition's queue.
 
         Raises:
-            TypeError: `whole` is not one array of numbers. Every rank raises.
+            TypeError: `whole` is not one array, or holds Python objects. Every rank raises.
             ValueError: `whole` has another shape, `root` is not a rank, or the ranks name
                 different roots. Every rank raises.
 
@@ -191,7 +191,7 @@ class Partition(Parts):
             The whole array on `root`, and `None` on the other ranks.
 
         Raises:
-            TypeError: A rank's `part` is not one array of numbers. Every rank raises.
+            TypeError: A rank's `part` is not one array, or holds Python objects. Every rank raises.
             ValueError: A rank's `part` has another shape, `root` is not a rank, or the ranks
                 differ in the dtype or in `root`. Every rank raises.
 
