@@ -6,6 +6,7 @@ theme:
   name: readthedocs
   highlightjs: false # which would load scripts from elsewhere
 extra_css: [site.css]
+exclude_docs: generate.py
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -35,5 +36,10 @@ nav:
           - c-host.md
       - Synchronising: [synchronising.md, grids.md, worklists.md, loops.md]
       - Speed: [roofline.md, habits.md, tiles.md, rings.md, tuning.md]
-  - Reference: [python.md, reference.md, devices.md, faults.md, performance.md]
+  - Reference:
+      - Python reference: python.md
+      - reference.md
+      - devices.md
+      - faults.md
+      - performance.md
   - Internals: [development.md, extending.md, internals.md]
