@@ -18,12 +18,31 @@ NAMES = ("add", "mul", "min", "max")
 
 
 class Op:
-    """An operator for `scan` and `reduce`, as an OpenCL C expression in ``a`` and ``b``.
+    """A custom associative operator for `scan`, `reduce`, `scatter_reduce` and `HashMap.insert`.
 
-    It must be associative, but need not commute: ``a`` comes before ``b``. Both have the type
-    ``T``. `identity` must leave any value unchanged from either side. It is a number, a tuple or
-    NumPy value with one for each lane or field, or a str of code. `preamble` is code that goes
-    ahead of the expression, such as functions on ``T``.
+    clcoop cannot check that the operator is associative or that the identity is one. If either is
+    not so, the results depend on the device. An `Op` sees no indices, and keeps the items' dtype
+    unless the call asks for another.
+
+    Args:
+        expression: An OpenCL C expression in `a` and `b`, which have the type `T`. It must be
+            associative. It need not be commutative, since `a` always comes before `b`. A struct is
+            also known by any name under which it is registered with PyOpenCL.
+        identity: The value that leaves every other unchanged, from either side. It is a number,
+            which stands for each lane and field, a tuple or NumPy value with one number for each,
+            or a string of code.
+        preamble: Code that goes ahead of the expression, such as functions on `T`. It may declare
+            the items' struct as `pyopencl.tools.match_dtype_to_c_struct` writes it, and that name
+            then means `T`.
+
+    Raises:
+        TypeError: The code is not a string, or `identity` has an unsuitable type.
+        ValueError: The code is blank, or uses `//` as Python's division.
+
+    Example:
+        >>> last_nonzero = clcoop.Op("b != 0 ? b : a", 0)
+        >>> clcoop.scan(np.int32([4, 0, 0, 7, 0]), last_nonzero).get().tolist()
+        [4, 4, 4, 7, 7]
     """
 
     __slots__ = ("_expression", "_identity", "_key", "_preamble")

@@ -31,7 +31,17 @@ _ON_DEVICE = cla.Array, List
 
 
 class Fused(Traced, Wrapper):
-    """What `fuse` returns. ``__wrapped__`` is the function as it was written."""
+    """A function that runs on the device as fused kernels. `fuse` returns one.
+
+    Its `__wrapped__` is the function as it was written, which still runs on NumPy arrays. It can be
+    pickled if it, or the function that it wraps, is at the top level of a module.
+
+    Example:
+        >>> axpy = clcoop.fuse(lambda a, x, y: a * x + y)
+        >>> x = np.float32([1, 2])
+        >>> axpy(2, x, x).get().tolist(), axpy.__wrapped__(2, x, x).tolist()
+        ([3.0, 6.0], [3.0, 6.0])
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
@@ -62,16 +72,44 @@ class Fused(Traced, Wrapper):
         wait_for: Iterable[cl.Event] | None = None,
         **named: Any,
     ) -> Any:
-        """Enqueue the function on arrays and scalars, and return its results without waiting.
+        """Run the function on the device, and return its results without waiting.
 
-        `out` is an Array or a List, or one or None for each result. It may be the very same view as
-        an input. Other keywords go to the function. Raises TypeError for what cannot be traced,
-        ValueError for shapes that do not broadcast, and IndexError as NumPy does; an array's index
-        that is out of range raises DeviceError when a result is read.
-        Example: ``update(x, y, rate=0.5, out=x)``.
+        Args:
+            *args: The function's arguments. Arrays may be any views of bools, integers, floats,
+                complex numbers, vectors or structs, and their shapes broadcast. A NumPy array is
+                uploaded at each call, and a `List` stands for an array of its items. A number
+                becomes a kernel argument, and a Python number takes the width of the array beside
+                it. `None` reaches the function as it is. For a member of an enum, pass its value.
+            out: A device array or a `List`, or a tuple with one of those or `None` for each result.
+                A result is broadcast to it, and cast within its kind. It may be the very same view
+                as an input that the function does not assign to.
+            queue: The queue to use. By default, that of the first argument that has one, or else
+                `default_queue()`.
+            allocator: Supplies the result's memory, in place of clcoop's memory pool.
+            wait_for: Further events to wait for.
+            **named: The function's arguments by name. `partition=` with a `Partition` runs the call
+                over MPI: every rank makes it with its own parts of the arrays and waits, and
+                reductions cover the whole grid. Any other value of `partition` goes to the
+                function's own parameter of that name. If it has none, `None` is ignored.
 
-        With a `Partition` as ``partition=``, all its ranks make the call and wait, each with its
-        part of the arrays, and totals are those of the whole grid.
+        Returns:
+            A device array, or a tuple if the function returns one. A result that is as long as a
+            `List` is a `List` too.
+
+        Raises:
+            TypeError: The function does something that cannot be traced. The message says what to
+                write instead.
+            ValueError: The shapes do not broadcast, or an output overlaps an argument in a way that
+                cannot give NumPy's result.
+            IndexError: A constant index is out of range.
+            DeviceError: An index from an array is out of range, or the length of a list does not
+                match. This is deferred: reading a result raises it.
+
+        Example:
+            >>> step = clcoop.fuse(lambda x, slope, rate: x - rate * slope)
+            >>> x = cla.to_device(queue, np.float32([4, 6]))
+            >>> step(x, np.float32([2, 4]), rate=0.5, out=x).get().tolist()
+            [3.0, 4.0]
         """
         if named and "partition" in named:
             if isinstance(parts := named["partition"], Parts):
@@ -99,13 +137,28 @@ def fuse(function: Callable[..., Any]) -> Fused: ...
 @overload
 def fuse() -> Callable[[Callable[..., Any]], Fused]: ...
 def fuse(function: Any = None) -> Any:
-    """Turn a function of arrays and scalars, written as for NumPy, into as few kernels as will do.
+    """Compile a NumPy-style function into as few kernels as possible (kernel fusion).
 
-    It may use operators, ufuncs, ``np.where``, totals along axes, slices, gathers and assignment in
-    place, and may return several arrays. Values, types and shapes follow NumPy's.
+    The function takes arrays and scalars, and may return several arrays. It may use operators,
+    ufuncs, `np.where`, reductions along axes, slices, gathers and assignment in place. The values,
+    dtypes and shapes follow NumPy's. Nothing is traced or built until the first call.
 
-    Returns a `Fused` or, without a function, the decorator. Raises TypeError for anything else.
-    Example: ``fuse(lambda x: x / x.sum(-1, keepdims=True))(a)``.
+    Args:
+        function: A function or a method. It may be left out, so `@clcoop.fuse()` is the same as
+            `@clcoop.fuse`.
+
+    Returns:
+        A `Fused`, or the decorator if there is no `function`.
+
+    Raises:
+        TypeError: `function` is not callable.
+
+    Example:
+        >>> @clcoop.fuse
+        ... def normalise(x):
+        ...     return x / x.sum(axis=-1, keepdims=True)
+        >>> normalise(np.float32([[1, 3], [2, 2]])).get().round(2).tolist()
+        [[0.25, 0.75], [0.5, 0.5]]
     """
     if function is None:
         return fuse

@@ -35,18 +35,37 @@ def bincount(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cla.Array:
-    """How often each integer from 0 on occurs in the 1D `x`, as by ``np.bincount``.
+    """Count how often each non-negative integer occurs, as `np.bincount` does.
 
-    With `weights`, which has one for each item, it sums those instead. The result has `size` bins.
-    Without that it waits for the greatest item, and has one more, or `minlength`.
-    With a `partition`, all its ranks make the call and wait, and each gets the bins of all items.
+    If it is given a `size` and no `partition`, it does not wait.
 
-    Returns an Array of int64, or with weights of float64; on a device without that, of float32.
-    Raises TypeError or ValueError for bad arguments. An item that has no bin raises DeviceError,
-    with its index, when the result is read.
+    Args:
+        x: The keys: a 1D array, a `List` or a sequence of integers of any width.
+        weights: A real number for each key. Each bin then holds the sum of its weights.
+        minlength: The least number of bins.
+        size: The number of bins, up to 2^31. Without it, the call first waits for the greatest key,
+            and makes one bin more than that, or `minlength` bins.
+        partition: A `Partition`, to count over MPI. Every rank makes the call with its own part,
+            waits, and gets the bins of all parts.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.bincount(np.array([2, 0, 2]), size=4).get().tolist()
-    [1, 0, 2, 0]
+    Returns:
+        A device array of int64 counts, or of float64 sums with `weights`. On a device without
+        float64, the sums are float32.
+
+    Raises:
+        TypeError: The keys are not integers, or the weights are not real numbers.
+        ValueError: `x` is not 1D, `weights` has another length, or `size` is out of range or less
+            than `minlength`.
+        DeviceError: A key is negative or not below `size`. This is deferred: reading the result
+            raises it, with the index of the first such key.
+
+    Example:
+        >>> clcoop.bincount(np.int32([2, 0, 2]), size=4).get().tolist()
+        [1, 0, 2, 0]
     """
     if partition is not None:
         own_queue = checked_partition(partition)._queue_for(queue, x, weights)
@@ -77,15 +96,34 @@ def group_by(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> tuple[cla.Array, cla.Array | List]:
-    """Group the indices of the 1D `keys`, which are integers from 0 below `size`, without waiting.
+    """Group indices by their integer keys, into CSR offsets and an order, without waiting.
 
-    Returns `offsets` and `order`, as int64. The indices of key ``k`` are
-    ``order[offsets[k]:offsets[k + 1]]``, and they rise. `order` is a List if `keys` is one. Its
-    errors are those of `bincount`.
+    It gives what a counting sort would. It can build cell lists for particles, or turn the row
+    indices of a COO matrix into CSR form.
 
-    >>> offsets, order = clcoop.group_by(np.array([2, 0, 2]), size=3)
-    >>> offsets.get().tolist(), order.get().tolist()
-    ([0, 1, 1, 3], [1, 0, 2])
+    Args:
+        keys: A 1D array, a `List` or a sequence of integers, from 0 to `size - 1`.
+        size: The number of groups, up to 2^31.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        `offsets` and `order`, both int64. The indices of key `k` are
+        `order[offsets[k]:offsets[k + 1]]`, in ascending order. Both are device arrays, except that
+        `order` is a `List` if `keys` is one.
+
+    Raises:
+        TypeError: The keys are not integers.
+        ValueError: `keys` is not 1D, or `size` is out of range.
+        DeviceError: A key is negative or not below `size`. This is deferred: reading a result
+            raises it, with the index of the first such key.
+
+    Example:
+        >>> offsets, order = clcoop.group_by(np.int32([2, 0, 2]), size=3)
+        >>> offsets.get().tolist(), order.get().tolist()
+        ([0, 1, 1, 3], [1, 0, 2])
     """
     options, given = (given_size("size", size),), (given_keys("keys", keys),)
     offsets, order = call(_plan_groups, options, ("keys",), given, queue, allocator, wait_for)

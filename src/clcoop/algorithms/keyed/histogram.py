@@ -58,19 +58,44 @@ def histogram(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> tuple[cla.Array, cla.Array]:
-    """How many items of `x` lie in each interval, exactly as by ``np.histogram``.
+    """Count how many items lie in each interval, as `np.histogram` does.
 
-    `bins` is the edges, or a number of even intervals across `range`. Without that it waits for the
-    least and greatest item. Each interval includes its lower edge, and the last also its upper.
-    Other items, and NaN, are left out. With `weights`, in the shape of `x`, it sums those instead.
-    With a `partition`, all its ranks make the call and wait, and each gets the bins of all items.
+    Each interval includes its lower edge, and the last one includes its upper edge too. Items
+    outside the edges, and NaN, are left out. The counts equal NumPy's, also for items on an edge or
+    next to one. Only across a subnormal range can NumPy disagree with its own edges, and clcoop
+    then follows the edges.
 
-    Returns two Arrays: the counts, as int64 or in the dtype of the weights, and the edges. Raises
-    TypeError or ValueError for bad arguments.
+    The edges are computed on the host. So the call waits if it needs the least and greatest item,
+    or if `bins` or `range` is on the device.
 
-    >>> counts, edges = clcoop.histogram(np.array([0, 1, 4, 9]), 2, (0, 4))
-    >>> counts.get().tolist(), edges.get().tolist()
-    ([2, 1], [0.0, 2.0, 4.0])
+    Args:
+        x: An array or a `List` of real numbers.
+        bins: The number of equal intervals across `range`, up to 2^28, or the edges themselves.
+            Names of estimators, such as `"auto"`, are not accepted.
+        range: The lowest and highest edge, if `bins` is a number. By default, they are the least
+            and greatest item.
+        weights: Numbers with the shape of `x`. Each bin then holds the sum of its weights.
+        partition: A `Partition`, to count over MPI. Every rank makes the call with its own part,
+            waits, and gets the bins of all parts.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        Two device arrays: the counts and the edges. The counts are int64, or with `weights` have
+        the dtype of those.
+
+    Raises:
+        TypeError: `x` does not hold real numbers, `bins` is a string, or `range` is not two real
+            numbers.
+        ValueError: The number of bins is out of range, the edges decrease or hold a NaN, the range
+            is not finite, or `weights` has another shape.
+
+    Example:
+        >>> counts, edges = clcoop.histogram(np.float32([0, 1, 4, 9]), 2, (0, 4))
+        >>> counts.get().tolist(), edges.get().tolist()
+        ([2, 1], [0.0, 2.0, 4.0])
     """
     if partition is not None:
         queue = checked_partition(partition)._queue_for(queue, x, weights, bins)

@@ -35,18 +35,43 @@ def scatter_reduce(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cla.Array:
-    """Combine each of `values` into the place that its index names, as ``ufunc.at`` does.
+    """Combine values by their indices (scatter-add, or reduce by key), as `np.add.at` does.
 
-    `values` has an item or a row for each of `indices`, or is one number for all. `op` is "add",
-    "mul", "min", "max" or an `Op`, which gets each place's values in their order. They go onto
-    `out`, in its dtype, or else into `size` identities, in the dtype of `reduce`. With neither, it
-    waits for the greatest index. If `repeatable`, floats have the same bits at each run.
+    The indices may repeat, and need not be sorted. If it is given `size` or `out`, it does not
+    wait. Otherwise it first waits for the greatest index.
 
-    Returns `out` if given, else an Array. Raises TypeError or ValueError for bad arguments. An
-    index that is negative or too large raises DeviceError, with its place, when the result is read.
+    Args:
+        indices: Integers of any width, as an array of any shape, a `List` or a sequence. Unlike
+            NumPy, it takes no negative index, no mask and no tuple of indices.
+        values: An item or a row for each index, or one number for all. With `out` they are
+            broadcast, except that a `List` of indices does not take a single row.
+        op: `"add"`, `"mul"`, `"min"`, `"max"` or an `Op`. An `Op` gets the values of each index in
+            their order, so it need not be commutative.
+        size: The length of the result, up to 2^31. The result starts as that many identities, and
+            has the dtype that `reduce` gives, so sums of integers have 64 bits.
+        out: Any view of a device array. The values are converted to its dtype, and combined with
+            what it already holds.
+        repeatable: If true, floating-point results are deterministic: they have the same bits in
+            each run on one device, path and tuning. That is slower on a GPU.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.scatter_reduce(np.array([2, 0, 2]), np.array([5, 6, 7]), size=3).get().tolist()
-    [6, 0, 12]
+    Returns:
+        `out` if it is given, and otherwise a new device array.
+
+    Raises:
+        TypeError: `indices` does not hold integers, `op` does not suit the dtype, or the conversion
+            to the dtype of `out` would drop fractions.
+        ValueError: The shapes do not match, or `size` is out of range or not the length of `out`.
+        DeviceError: An index is negative or too large. This is deferred: reading the result raises
+            it, with the position of the first such index.
+
+    Example:
+        >>> indices, values = np.int32([2, 0, 2]), np.int32([5, 6, 7])
+        >>> clcoop.scatter_reduce(indices, values, size=3).get().tolist()
+        [6, 0, 12]
     """
     if isinstance(indices, tuple) or (keys := given_keys("indices", indices)).dtype.kind == "b":
         raise TypeError(

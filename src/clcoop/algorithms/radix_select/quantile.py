@@ -41,15 +41,38 @@ def quantile(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> cla.Array:
-    """The quantiles `q` of real numbers, along `axis` or of all, as by ``np.quantile``'s default.
+    """Compute the median, percentiles or other quantiles, as `np.quantile` does, without waiting.
 
-    `q` is a number or an array of them on the host, from 0 to 1. It does not wait.
+    It interpolates linearly, which is NumPy's default method. Any NaN among the items gives NaN.
 
-    Returns an Array with the axes of `q`, and then the other axes of `x`. Any NaN gives NaN. Raises
-    ValueError for a `q` out of range or no items; for an empty List, DeviceError when it is read.
+    A quantile's position is computed in float64, even for a float32 `q`, and the step between two
+    integers cannot overflow. The results differ from NumPy's where NumPy rounds or overflows in
+    those.
 
-    >>> clcoop.quantile(np.array([7, 1, 2, 4], np.float32), 0.5).get().item()
-    3.0
+    Args:
+        x: An array or a `List` of integers or floats.
+        q: A number from 0 to 1, or an array of up to 65,536 such numbers on the host. The median is
+            0.5.
+        axis: An axis or a tuple of axes. By default, all the items are taken together.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        A device array with the axes of `q`, followed by the remaining axes of `x`. It has the dtype
+        that NumPy gives. On a device without float64, floats keep their own dtype in place of that
+        one.
+
+    Raises:
+        TypeError: `x` holds neither integers nor floats, or `q` is on the device. Integers are also
+            refused if the result needs float64 and the device lacks it.
+        ValueError: `q` or `axis` is out of range, or there are no items.
+        DeviceError: A list is empty. This is deferred: reading the result raises it.
+
+    Example:
+        >>> clcoop.quantile(np.float32([7, 1, 2, 4]), [0, 0.5]).get().tolist()
+        [1.0, 3.0]
     """
     dtypes.refuse_masked("q", q)
     fractions = np.asarray(None if isinstance(q, (cla.Array, List)) else q)

@@ -30,18 +30,34 @@ def top_k(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> tuple[cla.Array, cla.Array]:
-    """The `k` largest items along `axis`, or else the smallest, and their indices.
+    """Find the `k` largest or smallest items and their indices, without waiting.
 
-    They are the first `k` of the stable `sort`, so among equal items the earliest come first. It
-    does not wait.
+    They are the first `k` items of a stable `sort`. So they come in order, and among equal items
+    the earliest come first.
 
-    Returns two Arrays with `k` in place of the axis: the items, and int64 indices. Raises
-    ValueError if `k` is out of range or, for a List that is too short, DeviceError when a result is
-    read.
+    Args:
+        x: An array or a `List`.
+        k: How many items to find, from 0 to the length of the axis.
+        axis: The axis to search along. With `None`, all the items are searched in C order.
+        largest: If false, it finds the smallest items.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> items, indices = clcoop.top_k(np.array([4, 9, 1, 9]), 3)
-    >>> items.get().tolist(), indices.get().tolist()
-    ([9, 9, 4], [1, 3, 0])
+    Returns:
+        Two device arrays: the items, and their int64 indices. They have the shape of `x` with `k`
+        as the length of the axis, or are flat with `axis=None`.
+
+    Raises:
+        TypeError: The items cannot be sorted, or `k` is not an integer.
+        ValueError: `k` or `axis` is out of range.
+        DeviceError: A list has fewer than `k` items. This is deferred: reading a result raises it.
+
+    Example:
+        >>> items, indices = clcoop.top_k(np.int32([4, 9, 1, 9]), 3)
+        >>> items.get().tolist(), indices.get().tolist()
+        ([9, 9, 4], [1, 3, 0])
     """
     options = whole_number("k", k, 0), given_axis(axis), bool(largest)
     results: tuple[cla.Array, cla.Array] = call(

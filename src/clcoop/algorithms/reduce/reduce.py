@@ -36,21 +36,52 @@ def reduce(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """Combine the items of `x` in C order: all, or those along one `axis` or several.
+    """Compute a sum, product, minimum, maximum or custom reduction, along axes or by segments.
 
-    `op` is "add", "mul", "min", "max" or an `Op`. Items are converted to `dtype` first. As in
-    NumPy, that is 64 bits wide by default for sums and products of integers. With `keepdims`, the
-    axes stay, with one item each. With `segments`, which are CSR offsets along the axis, each
-    segment has a total, and an empty one has the identity. It does not wait.
+    It does not wait, unless it is given a `partition`. As in NumPy, integers wrap around, and
+    `"min"` and `"max"` propagate NaN.
 
-    With a `partition`, all its ranks make the call, and wait. Each passes its part, and gets the
-    total of all parts, with the same bits. A result that keeps a cut axis is a part too.
+    Args:
+        x: An array or a `List`.
+        op: `"add"`, `"mul"`, `"min"`, `"max"` or an `Op`.
+        axis: An axis or a tuple of axes, whose items are taken together in C order. By default, all
+            the items are reduced.
+        keepdims: If true, each reduced axis stays in the result, with length 1.
+        segments: CSR offsets for a segmented reduction, which gives one total for each segment.
+            They are integers that begin with 0, never decrease, and end with the number of items.
+            If `x` has several dimensions, they divide `axis`. An empty segment gives the identity,
+            also for `"min"` and `"max"`.
+        dtype: The dtype that the items are converted to first. By default, as in NumPy, `"add"` and
+            `"mul"` widen integers and bools to 64 bits, also in each lane of a vector. Otherwise
+            the items keep their dtype.
+        partition: A `Partition`, to reduce over MPI. Every rank makes the call with its own part,
+            waits, and gets the total of all parts with the same bits. A result that keeps an axis
+            that is split among the ranks is itself a part.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    Returns an Array, or a List if `segments` is one. Raises TypeError or ValueError for bad
-    arguments; bad segments on the device raise DeviceError when the result is read.
+    Returns:
+        A device array with the shape that NumPy would give, which is `()` for the total of all
+        items. It is in Fortran order if `x` is a device array in that order. If `segments` is a
+        `List`, the result is one too.
 
-    >>> clcoop.reduce(np.array([3, 1, 2, 9]), segments=[0, 3, 3, 4]).get().tolist()
-    [6, 0, 9]
+    Raises:
+        TypeError: `op` does not suit the dtype, or the items cannot be converted to `dtype`.
+        ValueError: `axis` is out of range, there are no items for `"min"` or `"max"`, or the host
+            can tell that `segments` is invalid.
+        DeviceError: The device finds `segments` invalid, or a list is empty for `"min"` or `"max"`.
+            This is deferred: reading the result raises it.
+
+    Example:
+        >>> x = np.int32([3, 1, 2, 9])
+        >>> clcoop.reduce(x).get().item()
+        15
+        >>> clcoop.reduce(x.reshape(2, 2), "max", axis=0).get().tolist()
+        [3, 9]
+        >>> clcoop.reduce(x, segments=[0, 3, 3, 4]).get().tolist()
+        [6, 0, 9]
     """
     if partition is not None:
         return Reduction(reduce, checked_partition(partition), x, op, queue).run(
@@ -74,13 +105,39 @@ def argmax(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The int64 index of the first greatest item, or of the first NaN, as by ``np.argmax``.
+    """Find the index of the maximum, as `np.argmax` does, without waiting.
 
-    The arguments, the result's shape and the errors are those of `reduce` with "max". With
-    `segments`, the indices are into `x`, and an empty segment gives -1.
+    If several items are equally extreme, it finds the first. If there is a NaN, it finds the first
+    NaN.
 
-    >>> clcoop.argmax(np.array([3, 5, 5, 9]), segments=[0, 3, 3, 4]).get().tolist()
-    [1, -1, 3]
+    Args:
+        x: An array or a `List` of real numbers or bools.
+        axis: The axis to search along. By default, the index counts all the items in C order.
+        keepdims: If true, each reduced axis stays in the result, with length 1.
+        segments: CSR offsets, as for `reduce`, to search each segment. The indices then count from
+            the start of the axis, not from that of each segment. An empty segment gives -1.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        The int64 indices, as a device array with the shape that `reduce` gives, or as a `List` if
+        `segments` is one.
+
+    Raises:
+        TypeError: `x` holds neither real numbers nor bools.
+        ValueError: `axis` is out of range, there are no items, or the host can tell that `segments`
+            is invalid.
+        DeviceError: A list is empty, or the device finds `segments` invalid. This is deferred:
+            reading the result raises it.
+
+    Example:
+        >>> x = np.int32([3, 5, 5, 2])
+        >>> clcoop.argmax(x).get().item()
+        1
+        >>> clcoop.argmax(x, segments=[0, 3, 3, 4]).get().tolist()
+        [1, -1, 3]
     """
     options, given = (True, given_axis(axis), bool(keepdims)), (x, given_segments(segments, x))
     return call(_plan_extreme, options, _LABELS, given, queue, allocator, wait_for)
@@ -96,12 +153,36 @@ def argmin(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The int64 index of the first least item, or of the first NaN, as by ``np.argmin``.
+    """Find the index of the minimum, as `np.argmin` does, without waiting.
 
-    The arguments, result and errors are those of `argmax`.
+    If several items are equally extreme, it finds the first. If there is a NaN, it finds the first
+    NaN.
 
-    >>> clcoop.argmin(np.array([[3, 1], [0, 9]]), axis=1).get().tolist()
-    [1, 0]
+    Args:
+        x: An array or a `List` of real numbers or bools.
+        axis: The axis to search along. By default, the index counts all the items in C order.
+        keepdims: If true, each reduced axis stays in the result, with length 1.
+        segments: CSR offsets, as for `reduce`, to search each segment. The indices then count from
+            the start of the axis, not from that of each segment. An empty segment gives -1.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        The int64 indices, as a device array with the shape that `reduce` gives, or as a `List` if
+        `segments` is one.
+
+    Raises:
+        TypeError: `x` holds neither real numbers nor bools.
+        ValueError: `axis` is out of range, there are no items, or the host can tell that `segments`
+            is invalid.
+        DeviceError: A list is empty, or the device finds `segments` invalid. This is deferred:
+            reading the result raises it.
+
+    Example:
+        >>> clcoop.argmin(np.int32([[3, 1], [0, 9]]), axis=1).get().tolist()
+        [1, 0]
     """
     options, given = (False, given_axis(axis), bool(keepdims)), (x, given_segments(segments, x))
     return call(_plan_extreme, options, _LABELS, given, queue, allocator, wait_for)

@@ -31,15 +31,29 @@ def runs(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> List:
-    """The offsets of the runs of equal neighbours in `keys`, for ``segments=``, without waiting.
+    """Find the runs of equal neighbours, as for run-length encoding, without waiting.
 
-    With several dimensions, it compares rows along the first. Items are equal as for `unique`.
+    The result can be passed as `segments=` to `reduce`, `scan` or `sort`.
 
-    Returns a List of int64: each run's first index, and then the length of `keys`. Raises TypeError
-    or ValueError for bad arguments.
+    Args:
+        keys: An array or a `List`, of any dtype that `sort` takes. Items are equal as for `unique`.
+            With several dimensions, whole rows along the first are compared.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.runs(np.array([7, 7, 2, 7])).get().tolist()
-    [0, 2, 3, 4]
+    Returns:
+        A `List` of int64 CSR offsets: the index at which each run begins, and then the length of
+        `keys`. It has room for a run at every item.
+
+    Raises:
+        TypeError: The keys cannot be compared.
+        ValueError: `keys` has no dimensions, or its rows are empty.
+
+    Example:
+        >>> clcoop.runs(np.int32([7, 7, 2, 7])).get().tolist()
+        [0, 2, 3, 4]
     """
     offsets: List = call(_plan, (), ("keys",), (keys,), queue, allocator, wait_for)
     return offsets

@@ -38,19 +38,49 @@ def scan(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The running totals of `x`, along `axis` or else in C order, as a rule without waiting.
+    """Compute prefix sums (cumulative sums), or the running totals of another operator.
 
-    `op` is "add", "mul", "min", "max" or an `Op`. If `exclusive`, each total leaves out its own
-    item, and the first is the identity. With `segments`, which are CSR offsets along the axis, each
-    segment starts again. Items are converted to `dtype` first, which by default is that of `out`,
-    or else NumPy's choice. `out` may be `x`, but may not otherwise overlap it.
+    By default it is an inclusive scan, like `np.cumsum`. It does not wait, except that a segmented
+    scan in place waits to check its offsets, so that bad ones cannot cost `x` its items.
 
-    Returns `out` if given, else a List for a List, and for an array an Array, which is 1D without
-    an `axis`. Raises TypeError or ValueError for bad arguments; bad segments on the device raise
-    DeviceError when the result is read.
+    Args:
+        x: An array or a `List`.
+        op: `"add"`, `"mul"`, `"min"`, `"max"` or an `Op`.
+        exclusive: If true, each total leaves out its own item, so the first is the identity.
+        axis: The axis to scan along. By default, all the items are scanned in C order.
+        segments: CSR offsets for a segmented scan, which starts again in each segment. They are
+            integers that begin with 0, never decrease, and end with the number of items. If `x` has
+            several dimensions, they divide `axis`.
+        dtype: The dtype that the items are converted to first. The default is that of `out`, or
+            else as for `reduce`.
+        out: Where to write the result: any view with the shape of `x`, or without an `axis` a flat
+            one. If `x` is a `List`, it may be a `List` too. It may be `x` itself, but may not
+            otherwise overlap it.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.scan(np.array([3, 1, 2, 9]), segments=[0, 3, 4]).get().tolist()
-    [3, 4, 6, 9]
+    Returns:
+        `out` if it is given, a `List` for a `List`, and otherwise a device array. Without an `axis`
+        that array is 1D. With one it has the shape of `x`, and is in Fortran order if `x` is a
+        device array in that order.
+
+    Raises:
+        TypeError: `op` does not suit the dtype, or `out` has an unsuitable dtype.
+        ValueError: `axis` is out of range, `out` has the wrong shape or overlaps `x` in part, or
+            the host can tell that `segments` is invalid.
+        DeviceError: The device finds `segments` invalid, or `out` shorter than the list `x`. This
+            is deferred: reading the result raises it.
+
+    Example:
+        >>> x = np.int32([3, 1, 2, 9])
+        >>> clcoop.scan(x).get().tolist()
+        [3, 4, 6, 15]
+        >>> clcoop.scan(x, exclusive=True).get().tolist()
+        [0, 3, 4, 6]
+        >>> clcoop.scan(x, segments=[0, 3, 4]).get().tolist()
+        [3, 4, 6, 9]
     """
     if out is not None:
         outs.check_out_type(out)

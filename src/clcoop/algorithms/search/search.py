@@ -32,16 +32,33 @@ def searchsorted(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """For each of `values`, how many items of `x` are below it, as by ``np.searchsorted``.
+    """Find where values belong in a sorted array, by binary search, as `np.searchsorted` does.
 
-    `x` is 1D, and in the rising order of `sort`, which is not checked. With `side` "right", equal
-    items count too. Real numbers may differ in dtype, and other items may not. It does not wait.
+    It does not wait.
 
-    Returns int64 indices in the shape of `values`: a List if that is one, else an Array. Raises
-    TypeError or ValueError for bad arguments.
+    Args:
+        x: A 1D array or a `List`, in the ascending order of `sort`. The order is not checked.
+        values: The values to look for: an array, a `List` or Python numbers. Real numbers may
+            differ from `x` in dtype, and are compared exactly. Other values must have the dtype of
+            `x`.
+        side: With `"left"`, it counts the items below each value (the lower bound). With `"right"`,
+            it counts the equal items too (the upper bound).
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.searchsorted(np.array([1, 3, 3, 7]), [3, 8], side="right").get().tolist()
-    [3, 4]
+    Returns:
+        The int64 indices, as a `List` if `values` is one, and otherwise as a device array with the
+        shape of `values`.
+
+    Raises:
+        TypeError: The dtypes of `x` and `values` cannot be compared.
+        ValueError: `x` is not 1D, or `side` is neither `"left"` nor `"right"`.
+
+    Example:
+        >>> clcoop.searchsorted(np.int32([1, 3, 3, 7]), [3, 8], side="right").get().tolist()
+        [3, 4]
     """
     if not isinstance(side, str) or side not in _LIMITS:
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")

@@ -33,24 +33,56 @@ def select(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """A List of the items of `x`, in C order, that `keep` holds for. It does not wait.
+    """Filter an array: keep the items that pass a test (stream compaction, or `copy_if`).
 
-    `keep` is a mask, an OpenCL C expression in the item ``x``, its index ``i`` and the names in
-    `args`, or a function as for `fuse`, which is called as ``keep(x, **args)``. Unless `ordered`,
-    the items come in any order, sooner. With `indices`, the list holds their int64 indices instead.
-    It has room for all of `x`, or all that a buffer holds, unless `out` is given: that list's items
-    are then replaced, and it may be `x`.
+    It gives the items of `x[mask]` in C order, and does not wait. The result is a `List`, so its
+    length stays on the device. It can also keep whole rows, and filter several arrays by one test.
 
-    With ``axis=0`` it keeps rows, which an expression indexes, as in ``x[2] > 0``. A tuple `x`
-    gives a tuple of Lists whose items agree in order, and `out` is then a tuple too. An expression
-    sees its members' items as ``x0``, ``x1`` and so on, and a function takes an argument for each.
+    Args:
+        x: An array or a `List`, or a tuple of them with any dtypes. Arrays in a tuple must have
+            equal shapes, or with `axis=0` equally many rows. Lists must be equally long, and an
+            array beside them at least as long.
+        keep: The test, in one of three forms. A mask holds bools or integers, has the shape of `x`
+            or is flat, and keeps an item where it is nonzero. A mask that is a `List` must be as
+            long as `x`. A string is an OpenCL C expression in the item `x`, its index `long i` and
+            the names in `args`. A Python function is traced as by `fuse` and called as
+            `keep(x, **args)`. For a tuple, an expression sees the items as `x0`, `x1` and so on,
+            and a function takes one argument for each member.
+        axis: With 0, it keeps or drops whole rows. A mask then has one entry for each row, and an
+            expression indexes the row, as in `x[2] > 0`.
+        args: A dict of the other names that the expression or function uses, with their values. New
+            values need no new build.
+        ordered: If false, the items come in any order, which is faster on a GPU. The results for a
+            tuple still agree with each other.
+        indices: If true, the result is one `List` of the int64 indices of the kept items or rows,
+            as from `np.flatnonzero`.
+        out: A `List` whose items are replaced, or a tuple of them for a tuple `x`. It may be `x`
+            itself. Without it, the result has room for all of `x`, or for as much as the device's
+            largest buffer holds.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    Raises TypeError or ValueError for arguments that do not suit each other. Reading a result
-    raises CapacityError if `out` was too small, and DeviceError if Lists' lengths were unequal.
+    Returns:
+        A `List` of the kept items, or a tuple of them for a tuple `x`. It is `out`, if that is
+        given.
 
-    >>> ages, places = np.array([1, 9, 2]), np.array([[0, 1], [2, 3], [4, 5]])
-    >>> [each.get().tolist() for each in clcoop.select((ages, places), "x0 < 5", axis=0)]
-    [[1, 2], [[0, 1], [4, 5]]]
+    Raises:
+        TypeError: An argument has the wrong type or dtype, or the function cannot be traced.
+        ValueError: The shapes do not match, or the expression has a mistake such as `0 < x < 5`.
+        BuildError: The expression does not compile.
+        CapacityError: `out` is too small. This is deferred: reading the result raises it, with the
+            count in `needed`. If one list of a tuple is too small, all of them fail.
+        DeviceError: The lengths of lists do not match, or the expression indexes outside an array.
+            This is deferred too, and all the results fail, even if they are `x`.
+
+    Example:
+        >>> x = np.int32([2, 7, 1, 8])
+        >>> clcoop.select(x, "x > limit", args={"limit": 2}).get().tolist()
+        [7, 8]
+        >>> clcoop.select(x, lambda x: x % 2 == 0, indices=True).get().tolist()
+        [0, 3]
     """
     names, values = ((), ()) if args is None else _names_and_values(keep, args)
     test: Any = keep

@@ -44,19 +44,44 @@ def sort(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The items of `x` in order along `axis`, or with None all of them. As a rule it does not wait.
+    """Sort an array, each of its rows or each of its segments, with a stable radix sort.
 
-    Equal items keep their order, also if `descending`. NaN is the largest value, the two zeros are
-    equal, and structs and vectors go by their fields in turn. With `segments`, which are CSR
-    offsets into a 1D `x`, each segment is sorted by itself. `out` may be `x`, but may not otherwise
-    overlap it.
+    The order is that of NumPy's stable sort. NaN is the largest value, the two zeros are equal, and
+    structs and vectors are compared field by field.
 
-    Returns `out` if given, else an Array for an array and a List for a List. Raises TypeError or
-    ValueError for bad arguments; bad segments on the device raise DeviceError when the result is
-    read.
+    It does not wait, with one exception. A sort in place by `segments` waits to check the offsets,
+    and raises at once, if they are on the device or `x` is a `List`.
 
-    >>> clcoop.sort(np.array([3, 1, 2, 9, 8]), segments=[0, 3, 5]).get().tolist()
-    [1, 2, 3, 8, 9]
+    Args:
+        x: An array or a `List`.
+        axis: The axis to sort along. With `None`, all the items are sorted into a flat result.
+        descending: If true, the largest items come first. Equal items still keep their order.
+        segments: CSR offsets into a 1D `x`, for a segmented sort. They are integers that begin with
+            0, never decrease, and end with the number of items. Each segment is sorted by itself,
+            and may be empty.
+        out: Where to write the result: a view with its shape and dtype, or a `List` if `x` is one.
+            It may be `x` itself, but may not otherwise overlap it.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        `out` if it is given, a `List` for a `List`, and otherwise a device array.
+
+    Raises:
+        TypeError: The dtype cannot be sorted, or `out` has another one.
+        ValueError: `axis` is out of range, `out` has the wrong shape or overlaps `x` in part, or
+            the host can tell that `segments` is invalid.
+        DeviceError: The device finds `segments` invalid, or `out` shorter than the list `x`. This
+            is deferred: reading the result raises it.
+
+    Example:
+        >>> x = np.int32([3, 1, 2, 9, 8])
+        >>> clcoop.sort(x, descending=True).get().tolist()
+        [9, 8, 3, 2, 1]
+        >>> clcoop.sort(x, segments=[0, 2, 5]).get().tolist()
+        [1, 3, 2, 8, 9]
     """
     if out is not None:
         check_out_type(out)
@@ -79,14 +104,33 @@ def argsort(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The indices along `axis` that put `x` in the order of `sort`. It does not wait.
+    """Find the indices that sort an array, as a stable `np.argsort` does, without waiting.
 
-    With `segments`, they are indices into `x`. `dtype` is any integer type that holds them all.
+    Args:
+        x: An array or a `List`. Its items are compared as by `sort`.
+        axis: The axis to sort along. With `None`, all the items are sorted, and the result is flat.
+        descending: If true, the largest items come first. Equal items still keep their order.
+        segments: CSR offsets into a 1D `x`, as for `sort`. The indices then count from the start of
+            `x`, not from that of each segment.
+        dtype: The dtype of the indices: any integer type that can hold them all.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    Returns an Array for an array and a List for a List. Its errors are those of `sort`.
+    Returns:
+        The indices, as a `List` for a `List`, and otherwise as a device array.
 
-    >>> clcoop.argsort(np.array([5, 7, 5]), descending=True).get().tolist()
-    [1, 0, 2]
+    Raises:
+        TypeError: The items cannot be sorted, or `dtype` is not an integer type.
+        ValueError: `dtype` is too narrow, `axis` is out of range, or the host can tell that
+            `segments` is invalid.
+        DeviceError: The device finds `segments` invalid. This is deferred: reading the result
+            raises it.
+
+    Example:
+        >>> clcoop.argsort(np.int32([5, 7, 5]), descending=True).get().tolist()
+        [1, 0, 2]
     """
     options, given = (given_axis(axis), bool(descending), dtype), (x, given_segments(segments, x))
     return call(_plan_argsort, options, _LABELS[:2], given, queue, allocator, wait_for)
@@ -101,16 +145,34 @@ def sort_by_key(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> tuple[Any, ...]:
-    """Sort the 1D `keys` as `sort` does, and move each one's row of all `values` with it.
+    """Sort keys, and reorder any number of arrays with them (a key-value sort), without waiting.
 
-    Rows may have any dtype and shape. It does not wait.
+    Args:
+        keys: A 1D array or a `List`. The sort is stable, and compares keys as `sort` does.
+        *values: Arrays or lists with an item or a row for each key. The rows may have any dtype and
+            shape. If `keys` is a `List`, an array may be longer, and the rest is ignored.
+        descending: If true, the largest keys come first. Equal keys still keep their order.
+        segments: CSR offsets into `keys`, as for `sort`. Each segment is sorted by itself.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    Returns a tuple of the keys and each of the values: Lists if `keys` is one, else Arrays. Unequal
-    lengths raise ValueError or, where one is a List's, DeviceError when a result is read.
+    Returns:
+        A tuple of the sorted keys and each of the reordered `values`. They are lists if `keys` is a
+        `List`, and otherwise device arrays.
 
-    >>> cells, masses = clcoop.sort_by_key(np.array([2, 0, 1]), np.float32([0.5, 1.5, 2.5]))
-    >>> masses.get().tolist()
-    [1.5, 2.5, 0.5]
+    Raises:
+        TypeError: The keys cannot be sorted.
+        ValueError: `keys` is not 1D, the arrays differ in length, or the host can tell that
+            `segments` is invalid.
+        DeviceError: The length of a list does not match, or the device finds `segments` invalid.
+            This is deferred: reading a result raises it.
+
+    Example:
+        >>> cells, masses = clcoop.sort_by_key(np.int32([2, 0, 1]), np.float32([0.5, 1.5, 2.5]))
+        >>> cells.get().tolist(), masses.get().tolist()
+        ([0, 1, 2], [1.5, 2.5, 0.5])
     """
     given, labels = (keys, given_segments(segments, keys), *values), _pair_labels(len(values))
     results: tuple[Any, ...] = call(

@@ -40,17 +40,38 @@ def take(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The items of `x` at `indices`, along `axis` or else in C order, as by ``np.take``.
+    """Gather the items or rows at the given indices, as `np.take` does.
 
-    Negative indices count from the end. `x` may be a tuple of arrays that are equally long along
-    the axis, and `out` is then a tuple too. `out` may overlap `x`. As a rule it does not wait.
+    It does not wait, unless `out` overlaps an input. It then waits to check the indices, and raises
+    at once, so that a bad one cannot cost the input its items.
 
-    Returns `out` if given, else an Array, or a List if `indices` is one; for a tuple, a tuple of
-    those. An index out of range raises IndexError if it is on the host and `x` is no List, and
-    otherwise DeviceError when the result is read.
+    Args:
+        x: An array or a `List`, or a tuple of them that are equally long along the axis.
+        indices: Integers, as an array, a `List`, a sequence or one number. Negative ones count from
+            the end.
+        axis: The axis that the indices refer to. By default, they count all the items in C order.
+        out: A device array with the result's shape and dtype, or a tuple of them for a tuple `x`.
+            It may overlap `x`, so arrays can be permuted in place.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
 
-    >>> clcoop.take(np.array([[1, 2], [3, 4]]), [1, 0, 1], axis=0).get().tolist()
-    [[3, 4], [1, 2], [3, 4]]
+    Returns:
+        `out` if it is given, a `List` if `indices` is one, and otherwise a device array. For a
+        tuple `x`, it is a tuple of those.
+
+    Raises:
+        TypeError: `indices` does not hold integers, or `out` has the wrong type or dtype.
+        ValueError: `axis` is out of range, `out` has the wrong shape, or the arrays of a tuple
+            differ in length.
+        IndexError: An index on the host is out of range, and `x` is not a `List`.
+        DeviceError: Any other index is out of range, or the length of a list does not match. This
+            is deferred: reading the result raises it.
+
+    Example:
+        >>> clcoop.take(np.int32([[1, 2], [3, 4]]), [1, 0, -1], axis=0).get().tolist()
+        [[3, 4], [1, 2], [3, 4]]
     """
     is_tuple, axis = isinstance(x, tuple), given_axis(axis)
     arrays: tuple[Any, ...] = x if isinstance(x, tuple) else (x,)

@@ -35,17 +35,38 @@ def unique(
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
 ) -> Any:
-    """The distinct items of `x` in order, or with an `axis` its distinct rows, as by ``np.unique``.
+    """Remove duplicates: find the distinct items or rows in sorted order, as `np.unique` does.
 
-    Returns a List of them. With any of the three options it returns a tuple, which goes on with
-    those that were asked for, as int64: a List of each one's first index in `x`; for each item of
-    `x`, its index among them; and a List of how often each occurs. It does not wait, except along a
-    later axis than the first, where the items are an Array. Raises TypeError or ValueError for bad
-    arguments.
+    As in NumPy, all NaNs count as one item, but a row or a struct that holds a NaN equals no other.
+    It does not wait, unless `axis` is a later axis than the first.
 
-    >>> items, counts = clcoop.unique(np.array([4, 1, 4]), return_counts=True)
-    >>> items.get().tolist(), counts.get().tolist()
-    ([1, 4], [1, 2])
+    Args:
+        x: An array or a `List`, of any dtype that `sort` takes.
+        return_index: If true, it also returns a `List` of each distinct item's first index in `x`.
+        return_inverse: If true, it also returns, for each item of `x`, its index among the distinct
+            items. That result is a `List` if `x` is one, and otherwise a device array.
+        return_counts: If true, it also returns a `List` of how often each distinct item occurs.
+        axis: The axis whose slices are compared, such as 0 for distinct rows. By default, single
+            items are compared.
+        queue: The queue to use. By default, that of the first argument that has one, or else
+            `default_queue()`.
+        allocator: Supplies the result's memory, in place of clcoop's memory pool.
+        wait_for: Further events to wait for.
+
+    Returns:
+        A `List` of the distinct items, since the data decides their number. Along a later axis than
+        the first, it is a device array. With any of the three options, the result is a tuple that
+        goes on with the int64 results that were asked for, in the order above.
+
+    Raises:
+        TypeError: The items cannot be sorted.
+        ValueError: `axis` is out of range, the rows are empty, or `x` is a list of rows and `axis`
+            is not 0.
+
+    Example:
+        >>> items, counts = clcoop.unique(np.int32([4, 1, 4]), return_counts=True)
+        >>> items.get().tolist(), counts.get().tolist()
+        ([1, 4], [1, 2])
     """
     axis = given_axis(axis)
     options = axis, bool(return_index), bool(return_inverse), bool(return_counts)

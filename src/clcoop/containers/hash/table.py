@@ -39,19 +39,53 @@ class HashTable(TableStorage):
         allocator: Allocator | None = None,
         wait_for: Waits = None,
     ) -> Any:
-        """Whether each of `keys` is there, without waiting.
+        """Test whether each key is in the table, as `np.isin` does, without waiting.
 
-        `keys` is any view or a List of its dtype, or Python numbers. Anything else raises
-        TypeError or ValueError. Returns bools: a List for a List, else an Array of their shape. If
-        the table has failed, reading them raises. Example: ``seen.contains(ids).get()``.
+        Args:
+            keys: An array or a `List` with exactly the keys' dtype, or Python numbers, with a tuple
+                for each vector or struct.
+            queue: The queue to use. By default, the structure's own.
+            allocator: Supplies the result's memory. By default, the table's allocator or else
+                clcoop's memory pool does.
+            wait_for: Further events to wait for.
+
+        Returns:
+            A bool for each key. The result is a `List` if `keys` is one, and otherwise a device
+            array with the shape of `keys`. If the table has failed, reading it raises.
+
+        Raises:
+            TypeError: `keys` has another dtype than the table's.
+            ValueError: A Python number does not fit the keys' dtype.
+
+        Example:
+            >>> seen = clcoop.HashSet(queue, np.int32, capacity=10)
+            >>> seen.insert([7, -1])
+            >>> seen.contains([7, 8]).get().tolist()
+            [True, False]
         """
         return self._look_up(Action.CONTAINS, keys, None, queue, allocator, wait_for)
 
     def erase(self, keys: Items, *, queue: Queue = None, wait_for: Waits = None) -> None:
-        """Remove those of `keys` that are there, without waiting.
+        """Remove keys from the table, without waiting.
 
-        `keys` is as for `contains`. A numbered set raises TypeError. If `keys` has failed, so has
-        the table. Example: ``seen.erase([3, 4])``.
+        Missing keys are ignored. If `keys` has failed, the table fails too.
+
+        Args:
+            keys: An array or a `List` with exactly the keys' dtype, or Python numbers, with a tuple
+                for each vector or struct.
+            queue: The queue to use. By default, the structure's own.
+            wait_for: Further events to wait for.
+
+        Raises:
+            TypeError: The table is a numbered set, or `keys` has another dtype.
+            ValueError: A Python number does not fit the keys' dtype.
+
+        Example:
+            >>> seen = clcoop.HashSet(queue, np.int32, capacity=10)
+            >>> seen.insert([3, 7])
+            >>> seen.erase([3, 4])
+            >>> seen.get().tolist()
+            [7]
         """
         if self._own.layout.is_numbered:
             raise TypeError("a numbered HashSet cannot erase, since its numbers would have gaps")

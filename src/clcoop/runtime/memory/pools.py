@@ -36,7 +36,16 @@ def _all_pools() -> list["Pool"]:
 
 
 def free_held() -> None:
-    """Give the device back the memory that clcoop keeps idle for later results."""
+    """Release the idle device memory that clcoop's memory pools keep for later results.
+
+    Results that you still hold are not affected. clcoop does this by itself when one of its calls
+    finds the device full, so you need it only to make room for other code.
+
+    Example:
+        >>> totals = clcoop.scan(np.ones(1000, np.int32))
+        >>> del totals  # its memory returns to the pool
+        >>> clcoop.free_held()
+    """
     for pool in _all_pools():
         pool.blank_states, pool.next_totals = {}, {}
         pool.take_back()

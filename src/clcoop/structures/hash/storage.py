@@ -86,17 +86,30 @@ class TableStorage(Undoable):
         self._own = self._new_memories(queue, layout)
 
     def __len__(self) -> int:
-        """Wait for the table, raise any failure, and return the number of keys."""
+        """Wait for the table, and count its keys.
+
+        Returns:
+            The number of distinct keys.
+
+        Raises:
+            Error: Any failure on the device, as `check` raises it.
+
+        Example:
+            >>> seen = clcoop.HashSet(queue, np.int32, capacity=10)
+            >>> seen.insert([4, 1, 4])
+            >>> len(seen)
+            2
+        """
         return self._check(self._queue)
 
     @property
     def capacity(self) -> int:
-        """How many distinct keys fit. `reserve` and `collect` raise it."""
+        """How many distinct keys fit. `reserve` and `collect` increase it."""
         return self._own.layout.capacity
 
     @property
     def nbytes(self) -> int:
-        """Of its memory on the device."""
+        """The size of its memory on the device, in bytes."""
         return self._own.layout.table_bytes + self._own.layout.state_bytes
 
     @property
