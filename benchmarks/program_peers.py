@@ -14,7 +14,9 @@ from report import example
 
 @functools.cache
 def kernel(name: str) -> Any:
-    constants = {name: getattr(example("particles"), name) for name in ("STIFFNESS", "DRAG", "TIME_STEP")}
+    constants = {
+        name: getattr(example("particles"), name) for name in ("STIFFNESS", "DRAG", "TIME_STEP")
+    }
     options = tuple(f"-D{name}={float(value)}f" for name, value in constants.items())
     source = Path(__file__).with_suffix(".cu").read_text(encoding="utf-8")
     return cp.RawModule(code=source, options=options).get_function(name)
@@ -59,7 +61,11 @@ def downsample(cloud: Any, size: float, least: int) -> Any:
     launch("find_voxels", points, len(points), np.float32(size), keys)
     keys, owners = cp.unique(keys, return_inverse=True)
     count = len(keys)
-    sums, centroids, stays = cp.zeros((count, 4)), cp.empty((count, 3), np.float32), cp.empty(count, bool)
+    sums, centroids, stays = (
+        cp.zeros((count, 4)),
+        cp.empty((count, 3), np.float32),
+        cp.empty(count, bool),
+    )
     launch("add_points", points, len(points), owners, sums)
     launch("finish_voxels", keys, count, sums, least, centroids, stays)
     return centroids[stays].get()

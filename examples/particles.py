@@ -42,8 +42,8 @@ def simulate(start: np.ndarray, inflow: np.ndarray, width: int, steps: Iterable[
     batches = [clcoop.asarray(each.view(float4)[:, 0]) for each in inflow]
     for step in steps:
         clcoop.append(particles, batches[step % len(batches)])
-        starts, order = clcoop.group_by(cell_of(particles, length, width), size=length * width)
-        binned = clcoop.take(particles, order)
+        cells = cell_of(particles, length, width)
+        starts, binned = clcoop.group_by(cells, particles, size=length * width)
         program().advance(queue, binned, None, binned, starts, (length, width), particles)
         clcoop.select(particles, "x.x < end", args={"end": np.float32(length)}, out=particles)
     return particles.get().view(np.float32).reshape(-1, 4)  # any failure on the way is raised here
@@ -105,7 +105,10 @@ def main() -> None:
     steps = track(range(options.steps), "Simulating", disable=not sys.stderr.isatty())
     particles = simulate(start, inflow, width, steps)
     print(f"{len(particles):,} spheres, with checksum {zlib.crc32(particles.tobytes()):08x}")
-    ours, expected = simulate(particles, inflow, width, [0]), step_with_scipy(particles, inflow[0], width)
+    ours, expected = (
+        simulate(particles, inflow, width, [0]),
+        step_with_scipy(particles, inflow[0], width),
+    )
     if ours.shape != expected.shape or not np.allclose(ours, expected, atol=1e-3):
         raise SystemExit("SciPy disagrees")
     print("SciPy agrees")

@@ -43,7 +43,9 @@ def measure(pixels: np.ndarray, sigma: float, share: float, k: int) -> tuple[np.
     size, width = pixels.size, pixels.shape[1]
     smooth = gaussian(sigma, 0, 1)(gaussian(sigma, 1, 0)(image))
     parents, labels = clcoop.empty(size, np.uint32), clcoop.empty(pixels.shape, np.int32)
-    program().find_spans(queue, size, None, smooth, clcoop.quantile(smooth, share), width, size, parents)
+    program().find_spans(
+        queue, size, None, smooth, clcoop.quantile(smooth, share), width, size, parents
+    )
     program().join_spans(queue, size, None, parents, width, size)
     roots = clcoop.select(parents, "x == i", indices=True)
     count = len(roots)  # the one wait before the result
@@ -120,7 +122,9 @@ def main() -> None:
         table, labels, smooth = measure(image, options.sigma, options.quantile, options.k)
         expected = measure_with_scipy(image, smooth.get(), options.quantile, options.k)
         error = abs(smooth.get() - ndimage.gaussian_filter(image, options.sigma)).max()
-        if error > 1e-5 * abs(image).max() or not all(map(np.array_equal, (table, labels.get()), expected)):
+        if error > 1e-5 * abs(image).max() or not all(
+            map(np.array_equal, (table, labels.get()), expected)
+        ):
             raise SystemExit("SciPy disagrees")
         rows += [(file or "stars", *(f"{each:.10g}" for each in row)) for row in table]
     csv.writer(sys.stdout, lineterminator="\n").writerows(rows)

@@ -1,11 +1,9 @@
 """Reduces point clouds to one centroid for each voxel, and drops voxels with few neighbours."""
 
-import argparse
 import functools
 from pathlib import Path
 from typing import Any
 
-import matrices
 import numpy as np
 
 import clcoop
@@ -26,16 +24,23 @@ def key_of(points: Any, size: float) -> Any:
 
 def downsample(cloud: np.ndarray, size: float, least: int) -> np.ndarray:
     queue, points = clcoop.default_queue(), clcoop.asarray(cloud)
-    keys, owners, counts = clcoop.unique(key_of(points, size), return_inverse=True, return_counts=True)
+    keys, owners, counts = clcoop.unique(
+        key_of(points, size), return_inverse=True, return_counts=True
+    )
     keys = keys.array()
     count = len(keys)
-    centroids, stays = clcoop.scatter_reduce(owners, points, size=count), clcoop.empty(count, np.uint8)
+    centroids, stays = (
+        clcoop.scatter_reduce(owners, points, size=count),
+        clcoop.empty(count, np.uint8),
+    )
     program().finish(queue, count, None, keys, count, counts.array(), least, centroids, stays)
     return clcoop.select(centroids, stays, axis=0).get()
 
 
 def downsample_with_numpy(points: np.ndarray, size: float, least: int) -> np.ndarray:
-    keys, owners, counts = np.unique(key_of.__wrapped__(points, size), return_inverse=True, return_counts=True)
+    keys, owners, counts = np.unique(
+        key_of.__wrapped__(points, size), return_inverse=True, return_counts=True
+    )
     centroids = np.stack([np.bincount(owners, each) / counts for each in points.T], axis=1)
     columns = [keys + (x << 42) + (y << 21) for x in (-1, 0, 1) for y in (-1, 0, 1)]
     found = sum(keys.searchsorted(each + 2) - keys.searchsorted(each - 1) for each in columns)

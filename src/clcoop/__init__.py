@@ -85,13 +85,16 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "asarray",
     "bincount",
     "bind",
     "build",
     "collect",
     "default_queue",
     "drain",
+    "empty",
     "free_held",
+    "full",
     "fuse",
     "get_include",
     "group_by",
@@ -111,6 +114,7 @@ __all__ = [
     "take",
     "top_k",
     "unique",
+    "zeros",
 ]
 
 # The OpenCL loader looks for runtimes once, on its first use, so this cannot wait.

@@ -152,7 +152,7 @@ def _run(
     values += plan.blank_values
     errors = None
     if may_fail or plan.lists_read or plan.faults_place:
-        errors = deferred.errors_of(plan, workspace, values, held)
+        errors = deferred.errors_of(plan, workspace, values, held, may_fail)
     for place, compute in plan.computed:
         values[place] = compute(scalars, values)
     for place, nbytes, _ in plan.new_arrays:
@@ -174,7 +174,7 @@ def _run(
         if launches:
             last = enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
         if plan.lists_written:
-            lists.end(plan, pool, values)
+            lists.end(plan, values)
 
     for place, nbytes, attributes in plan.new_arrays:
         events = [last] if launches else []

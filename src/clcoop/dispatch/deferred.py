@@ -15,14 +15,14 @@ from clcoop.dispatch.programs import build_entry
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.build.cache import cached
 from clcoop.runtime.device.paths import Target
-from clcoop.runtime.launch import commands
-from clcoop.runtime.launch.prepared import PreparedLaunch, SizedLaunch, Slot
+from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory.allocation import allocation_of, error_states_of, note_written
 from clcoop.runtime.memory.error_state import STATE_BYTES, ErrorState, settle
 from clcoop.runtime.memory.results import note_made, try_to_watch
 from clcoop.runtime.memory.strides import MOST_ITEMS
 
 _RULE = struct.Struct("=2Qq?7x")  # as in deferred.cl
+_PAIRS = 6  # of an input and an output, that one launch takes
 _NO_LENGTH = -1
 _MANY_STATES = 64  # in one buffer, which is then rid of those that have turned out clean
 
@@ -45,56 +45,75 @@ class Errors:
         self.unwatched = [out for out in outs if plan.checks_at_once or not self._try_to_watch(out)]
         self.state: ErrorState | None = None  # the arrays'
         self._is_shared = len(inherited) == 1 and not plan.lists_read and plan.faults_place is None
-        if outs or plan.new_arrays or plan.faults_place is not None:
-            self.state = inherited[0] if self._is_shared else ErrorState(workspace.pool)
+        if self._is_shared and (outs or plan.new_arrays):
+            self.state = inherited[0]
+        elif plan.faults_place is not None and not plan.zeroes_faults:
+            self.state = ErrorState(workspace.pool, *workspace.zeroed.take(STATE_BYTES))
+        elif outs or plan.new_arrays or plan.faults_place is not None:
+            self.state = ErrorState(workspace.pool)
 
     def _try_to_watch(self, out: Any) -> bool:
         references = sum(each is out.base_data for each in (*self._values, *self._held))
         return try_to_watch(out, references)
 
     def add_launches(self, event_lists: list[list[cl.Event]]) -> list[SizedLaunch]:
-        """The plan's, and one for each input and output. The caller holds ENQUEUE_LOCK."""
+        """The plan's, and those that pass errors on. The caller holds ENQUEUE_LOCK."""
         plan, values, workspace = self._plan, self._values, self._workspace
-        launches = plan.launches[: plan.inherits_after]
-        later = plan.launches[len(launches) :]
-        targets: list[tuple[Any, ListOutput | None]] = [
-            (values[each.place + START], each) for each in plan.lists_written if each.inherits
-        ]
-        for place in plan.lists_extended:
-            targets.append((values[place + START], None))
-        is_dirty = False
-        if self.state is not None and not self._is_shared:
-            memory, is_dirty = self.state.memory, plan.faults_place is None
-            targets.insert(0, (memory, None))
+        has_state = self.state is not None and not self._is_shared
+        if self.state is not None and has_state:
             event_lists.append(self.state.events)
-            self._held += [memory] * (not workspace.in_order)
+            self._held += [self.state.memory] * (not workspace.in_order)
+            values.append(self.state.memory)
             if plan.faults_place is not None:
-                values[plan.faults_place] = memory
-                if not plan.zeroes_faults:
-                    commands.zero(workspace.queue, self.state.events, memory, 0, STATE_BYTES)
-        sources = [(values[each.place + START], *each) for each in plan.lists_read]
-        for state in self._inherited if targets else ():
-            sources.append((state.memory, -1, 0, MOST_ITEMS))
+                values[plan.faults_place] = self.state.memory
+        has_targets = has_state or plan.lists_written or plan.lists_extended
+        inherited = self._inherited if has_targets else []
+        for state in inherited:
+            values.append(state.memory)
             event_lists.append(list(state.events))  # a copy, since others need not wait for this
             if state.queue is not workspace.queue or not workspace.in_order:
                 self._held.append(state.memory)
-        found = [(values[plan.faults_place], -1, 0, MOST_ITEMS)] if plan.faults_place else []
-        for target, output in targets:
-            for source, place, fewest, most in sources + (found if output else []):
-                capacity = output.capacity if output and output.length_of == place else _NO_LENGTH
-                launch = _pass_on(workspace.target, len(values))
-                values += (source, target, _RULE.pack(fewest, most, capacity, is_dirty))
-                launches.append((launch, (1,), (1,)))
-                is_dirty = False
-        return launches + later
+        if (key := (has_state, len(inherited))) not in plan.failing_launches:
+            plan.failing_launches[key] = _with_passing(plan, workspace.target, *key)
+        return plan.failing_launches[key]
+
+
+def _with_passing(plan: Plan, target: Target, has_state: bool, inherited: int) -> list[SizedLaunch]:
+    """After the plan's values come the memory of the call's own state, and of so many others."""
+    outputs: list[tuple[int, ListOutput | None]] = [(plan.places, None)] * has_state
+    outputs += [(each.place + START, each) for each in plan.lists_written if each.inherits]
+    outputs += [(place + START, None) for place in plan.lists_extended]
+    inputs = [(each.place + START, each.fewest, each.most) for each in plan.lists_read]
+    inputs += [(plan.places + has_state + each, 0, MOST_ITEMS) for each in range(inherited)]
+    found = [(plan.faults_place, 0, MOST_ITEMS)] if plan.faults_place else []
+    rules: list[bytes] = []
+    slots: list[Slot] = []
+    is_dirty = has_state and plan.faults_place is None
+    for place, output in outputs:
+        for source, fewest, most in inputs + (found if output else []):
+            capacity = _NO_LENGTH
+            if output and output.length_of is not None and output.length_of + START == source:
+                capacity = output.capacity
+            rules.append(_RULE.pack(fewest, most, capacity, is_dirty))
+            slots += Slot(source), Slot(place)
+            is_dirty = False
+    passing: list[SizedLaunch] = []
+    for first in range(0, len(rules), _PAIRS):
+        packed = b"".join(rules[first:][:_PAIRS]).ljust(_PAIRS * _RULE.size, b"\0")
+        pairs = [*slots[2 * first :], *[None] * 2 * _PAIRS][: 2 * _PAIRS]
+        passing.append((PreparedLaunch(_pass_on(target), [packed, *pairs]), (1,), (1,)))
+    before = plan.launches[: plan.inherits_after]
+    return before + passing + plan.launches[len(before) :]
 
 
 def errors_of(
-    plan: Plan, workspace: Workspace, values: list[Any], held: list[Any]
+    plan: Plan, workspace: Workspace, values: list[Any], held: list[Any], may_fail: bool
 ) -> Errors | None:
-    """None if nothing that the call reads can have failed."""
-    arrays = [values[place + OBJECT] for place in sorted(plan.arrays_read)]
-    inherited = list(dict.fromkeys(state for each in arrays for state in error_states_of(each)))
+    """None if nothing that the call reads can have failed. Its arrays can only if it `may_fail`."""
+    inherited: list[ErrorState] = []
+    if may_fail:
+        arrays = [values[place + OBJECT] for place in sorted(plan.arrays_read)]
+        inherited += dict.fromkeys(state for each in arrays for state in error_states_of(each))
     while inherited and plan.checks_at_once:
         inherited.pop(0).check()
     if inherited or plan.lists_read or plan.faults_place is not None:
@@ -118,6 +137,5 @@ def hand_over(plan: Plan, errors: Errors | None, values: list[Any]) -> None:
 
 
 @cached
-def _pass_on(target: Target, first_place: int) -> PreparedLaunch:
-    kernels = build_entry(target, Path(__file__).with_suffix(".cl"), {})
-    return PreparedLaunch(kernels["pass_on"], [Slot(first_place + each) for each in range(3)])
+def _pass_on(target: Target) -> BareKernel:
+    return build_entry(target, Path(__file__).with_suffix(".cl"), {})["pass_on"]

@@ -36,7 +36,8 @@ def new_counted(plan: Plan, length: Slot, most: int, dtype: DType, row: Shape = 
 
 def set_length(plan: Plan, out: Operand, length: Slot) -> None:
     """Give a list the `length` that earlier launches have found."""
-    arguments = length, out.length, plan.refill(out), state_bytes(plan.target.device) // 8
+    blank = plan.refill(out)
+    arguments = length, out.length, blank, state_bytes(plan.target.device) // 8 if blank else 0
     plan.launch(_kernels(plan.target)["set_length"], 1, 1, *arguments)
 
 
@@ -44,7 +45,7 @@ def set_state(plan: Plan, out: Operand, state: Slot, *, is_read: bool = False) -
     """Give a list the length and the errors in `state`, and no others. See `Plan.refill`."""
     target, blank = plan.target, plan.refill(out, is_read=is_read, inherits=False)
     group_size = group_size_for(target, look_up(LIST_POLICIES, target.device).finish_group)
-    arguments = state, out.size, out.length, blank, state_bytes(target.device) // 8
+    arguments = state, out.size, out.length, blank, state_bytes(target.device) // 8 if blank else 0
     plan.launch(_kernels(target)["set_state"], 1, group_size, *arguments)
 
 

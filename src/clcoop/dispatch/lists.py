@@ -8,7 +8,7 @@ from clcoop.dispatch.operands import OBJECT, START
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.workspace import Workspace
 from clcoop.runtime.launch import commands, unread
-from clcoop.runtime.memory.pools import Allocator, Pool
+from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import list_of, storage_of
 from clcoop.structures.list.storage import ListStorage
 from clcoop.structures.sized_buffer import SizedBuffer
@@ -43,8 +43,8 @@ def begin(
             buffer = ListStorage(queue, dtype, capacity, state_bytes, allocator, pool)
             values[place + OBJECT] = list_of(buffer, workspace.context)
             event_lists.append(buffer.events)
-            buffer.blank = pool.blank_states.pop(state_bytes, None)
-            buffer.blank_is_ready = buffer.blank is not None
+            buffer.blank, *buffer.events[:] = workspace.zeroed.take(state_bytes)
+            buffer.blank_is_ready = True
         else:
             buffer = storage_of(values[place + OBJECT])
             unread.note_launch(values[place + OBJECT], _ALGORITHM)
@@ -61,11 +61,7 @@ def begin(
             values[blank] = buffer.blank
 
 
-def end(plan: Plan, pool: Pool, values: list[Any]) -> None:
-    for place, _, _, state_bytes, is_new, blank, _, _ in plan.lists_written:
-        buffer = storage_of(values[place + OBJECT])
-        buffer.is_abandoned = False
-        if blank is not None and is_new and pool.in_order:  # so the next new list needs no fill
-            pool.blank_states[state_bytes], buffer.blank = buffer.blank, None
-        else:
-            buffer.blank_is_ready = blank is not None
+def end(plan: Plan, values: list[Any]) -> None:
+    for each in plan.lists_written:
+        buffer = storage_of(values[each.place + OBJECT])
+        buffer.is_abandoned, buffer.blank_is_ready = False, each.blank_place is not None

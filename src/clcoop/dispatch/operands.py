@@ -17,9 +17,8 @@ from clcoop.runtime.counts import as_integer
 from clcoop.runtime.device.devices import default_queue
 from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.prepared import Slot
-from clcoop.runtime.memory import strides
+from clcoop.runtime.memory import strides, transfers
 from clcoop.runtime.memory.allocation import allocation_of
-from clcoop.runtime.memory.pools import read_only
 from clcoop.runtime.memory.results import result_array
 from clcoop.runtime.memory.strides import MOST_ITEMS, Form, Kind, Shape, kind_of
 from clcoop.runtime.pyopencl_compat import array_attributes
@@ -195,8 +194,8 @@ def upload(label: str, given: npt.NDArray[Any], workspace: Workspace) -> cla.Arr
     dtype = given.dtype if given.dtype.isnative else given.dtype.newbyteorder("=")
     check_dtype(label, dtype, workspace.target.has_double)
     check_fits(label, given.size, dtype, workspace.largest_buffer)
-    packed = np.ascontiguousarray(given, dtype).view(np.ndarray).reshape(-1).view(np.uint8)
-    return dense_array(workspace, given.shape, dtype, read_only(workspace.context, packed))
+    packed = transfers.bytes_of(np.ascontiguousarray(given, dtype))
+    return dense_array(workspace, given.shape, dtype, transfers.uploaded(workspace.target, packed))
 
 
 def dense_array(

@@ -50,6 +50,7 @@ class Plan:
     def __init__(self, target: Target, arguments: int) -> None:
         self.target, self.places = target, arguments * PLACES
         self.launches: list[SizedLaunch] = []
+        self.failing_launches: dict[Hashable, list[SizedLaunch]] = {}  # with deferred.py's
         self.arrays_read: set[int] = set()  # all these numbers are places among a call's values
         self.lists_read: list[ListInput] = []
         self.arrays_written: list[int] = []
@@ -126,10 +127,10 @@ class Plan:
         """The launches replace the items of this list, and find `out.length` zeroed.
 
         It ends with the length of the list `length_of`. Without one, they set its length, and zero
-        the state that this returns. If it `is_read` by them, it moves to new memory first.
+        any state that this returns. If it `is_read` by them, it moves to new memory first.
         Unless it `inherits` the inputs' errors, they set its errors too.
         """
-        blank = self._take(1) if length_of is None else None
+        blank = self._take(1) if length_of is None and out.array is not None else None
         state_bytes = setup_of(self.target, out.dtype.itemsize).state_bytes
         sizes = (out.dtype, out.size, state_bytes)
         length = length_of.place if length_of else None

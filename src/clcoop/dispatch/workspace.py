@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pyopencl as cl
 
+from clcoop.dispatch.zeroed import ZeroedStates
 from clcoop.runtime.device import forks
 from clcoop.runtime.device.probes import portable_is_forced, target_of
 from clcoop.runtime.launch import commands
@@ -49,6 +50,7 @@ class Workspace:
         self.queue, self.context, self.in_order = self.pool.queue, queue.context, self.pool.in_order
         self.target = target_of(queue)
         self.largest_buffer = queue.device.max_mem_alloc_size
+        self.zeroed = ZeroedStates(self.pool, self.target)
         # Stamped words are kept apart, since any other could pass for one.
         self.records, self.totals = KeptScratch(self.pool), KeptScratch(self.pool)
 

@@ -19,6 +19,7 @@ from clcoop.structures.items import host_items
 from clcoop.structures.list.list import List
 
 _ENTRY = Path(__file__).with_suffix(".cl")
+_FEW_WORDS = 4096  # one group copies these in less time than a second launch takes
 
 
 def append(
@@ -77,7 +78,8 @@ def _plan(plan: Plan, is_itself: bool, out: Operand, items: Operand) -> None:
     words = as_words(x, x.kind.form.alignment, x.dtype.itemsize)
     lengths = items.length, x.shape[0], out.length, out.size
     arguments = *lengths, words, out.memory, out.dtype.itemsize // words.dtype.itemsize
-    kernels = launch_for_each(
-        plan, _ENTRY, "copy_to_end", words.size, arguments, {"x": words.side}, {}
-    )
-    plan.launch(kernels["add_to_length"], 1, 1, *lengths)
+    name = "append_in_one_group" if words.size <= _FEW_WORDS else "copy_to_end"
+    size = words.size if name == "copy_to_end" else 1
+    kernels = launch_for_each(plan, _ENTRY, name, size, arguments, {"x": words.side}, {})
+    if name == "copy_to_end":
+        plan.launch(kernels["add_to_length"], 1, 1, *lengths)

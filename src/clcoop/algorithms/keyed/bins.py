@@ -87,15 +87,13 @@ def fits_bins(target: Target, filling: Filling, repeats: bool) -> bool:
     return has_atomics and not (repeats and total.kind == "f")
 
 
-def fill_bins(plan: Plan, filling: Filling, out: Operand, in_order: Operand | None = None) -> None:
-    """`out` has the totals in C order. `in_order` may have the same keys, sorted, to count."""
+def fill_bins(plan: Plan, filling: Filling, out: Operand) -> None:
+    """`out` has the totals in C order."""
     policy, keys = _policy(plan.target), filling.keys
-    if in_order:
-        filling = filling._replace(keys=keys._replace(keys=in_order))
     if policy.group_size == 1:
         filled = _fill_copies(plan, policy, filling, out)
     else:
-        filled = _fill_windows(plan, policy, filling, out, bool(in_order))
+        filled = _fill_windows(plan, policy, filling, out)
     find_bad_key(plan, keys)
     if filled.totals is not out:
         gate = plan.all_faults() if filling.combination.is_onto else None
@@ -105,11 +103,6 @@ def fill_bins(plan: Plan, filling: Filling, out: Operand, in_order: Operand | No
         plan.launch(filled.kernels["write_totals"], groups, filled.group_size, *arguments)
     if filled.carries:
         plan.launch(filled.kernels["add_carries"], 1, 1, *filled.carries, out)
-
-
-def prefers_order(target: Target, keys: KeyList) -> bool:
-    """Whether sorted keys are quicker to count."""
-    return keys.bins > group_slots(target, Filling(keys))[0]
 
 
 def _policy(target: Target) -> BinPolicy:
@@ -165,22 +158,18 @@ def group_slots(target: Target, filling: Filling, taken_bytes: int = 0) -> tuple
     return room // (bits + has_hot_bins * (bits // 8 + 8)), bits
 
 
-def _fill_windows(
-    plan: Plan, policy: BinPolicy, filling: Filling, out: Operand, is_ordered: bool
-) -> _Filled:
+def _fill_windows(plan: Plan, policy: BinPolicy, filling: Filling, out: Operand) -> _Filled:
     """The launches of gpu.cl."""
     target, size = plan.target, filling.keys.most * filling.width
     slots, bits = group_slots(target, filling)
     windows = -(-filling.totals // slots) or 1
-    is_ordered &= windows > 1
-    if is_ordered or windows > policy.most_windows or size < windows * slots:
-        may_sort = (
-            windows > policy.most_windows and size >= policy.fewest_sorted and filling.width == 1
-        )
-        if may_sort or is_ordered:
-            slots = power_below(slots)
-        if may_sort and not is_ordered:
-            filling, is_ordered = _by_window(plan, filling, slots), True
+    is_ordered = (
+        windows > policy.most_windows and size >= policy.fewest_sorted and filling.width == 1
+    )
+    if is_ordered:
+        slots = power_below(slots)
+        filling = _by_window(plan, filling, slots)
+    if windows > policy.most_windows or size < windows * slots:
         windows = 1
     sides = filling.keys.keys, *filter(None, [filling.values])
     widest = max(each.dtype.itemsize for each in sides)

@@ -9,11 +9,13 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.keyed import operands
 from clcoop.algorithms.keyed.bins import Filling, fill_bins
-from clcoop.algorithms.keyed.groups import find_groups
+from clcoop.algorithms.keyed.groups import find_groups, group_values
+from clcoop.algorithms.keyed.job import KeyList
 from clcoop.algorithms.keyed.operands import Keys, given_keys, given_size
 from clcoop.algorithms.parts.bins import summed_bins
 from clcoop.algorithms.parts.totals import check_part
 from clcoop.algorithms.sort.keys import INDEX
+from clcoop.algorithms.sort.ordering import read_values
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import ArrayInput, Operand
@@ -90,19 +92,20 @@ def bincount(
 
 def group_by(
     keys: Keys,
-    *,
+    *values: ArrayInput | List,
     size: int,
     queue: cl.CommandQueue | None = None,
     allocator: Allocator | None = None,
     wait_for: Iterable[cl.Event] | None = None,
-) -> tuple[cla.Array, cla.Array | List]:
-    """Group indices by their integer keys, into CSR offsets and an order, without waiting.
+) -> tuple[Any, ...]:
+    """Group indices or values by their integer keys, with CSR offsets, without waiting.
 
     It gives what a counting sort would. It can build cell lists for particles, or turn the row
     indices of a COO matrix into CSR form.
 
     Args:
         keys: A 1D array, a `List` or a sequence of integers, from 0 to `size - 1`.
+        *values: Arrays or lists with an item or a row for each key, as for `sort_by_key`.
         size: The number of groups, up to 2^31.
         queue: The queue to use. By default, that of the first argument that has one, or else
             `default_queue()`.
@@ -112,22 +115,29 @@ def group_by(
     Returns:
         `offsets` and `order`, both int64. The indices of key `k` are
         `order[offsets[k]:offsets[k + 1]]`, in ascending order. Both are device arrays, except that
-        `order` is a `List` if `keys` is one.
+        `order` is a `List` if `keys` is one. With `values`, each of them comes in that order, in
+        place of `order` itself.
 
     Raises:
         TypeError: The keys are not integers.
-        ValueError: `keys` is not 1D, or `size` is out of range.
+        ValueError: `keys` is not 1D, `size` is out of range, or `values` have too few rows.
         DeviceError: A key is negative or not below `size`. This is deferred: reading a result
-            raises it, with the index of the first such key.
+            raises it, with the index of the first such key. So is a `List` of another length.
 
     Example:
         >>> offsets, order = clcoop.group_by(np.int32([2, 0, 2]), size=3)
         >>> offsets.get().tolist(), order.get().tolist()
         ([0, 1, 1, 3], [1, 0, 2])
+        >>> offsets, masses = clcoop.group_by([2, 0, 2], np.float32([5, 6, 7]), size=3)
+        >>> masses.get().tolist()
+        [6.0, 5.0, 7.0]
     """
-    options, given = (given_size("size", size),), (given_keys("keys", keys),)
-    offsets, order = call(_plan_groups, options, ("keys",), given, queue, allocator, wait_for)
-    return offsets, order
+    options, given = (given_size("size", size),), (given_keys("keys", keys), *values)
+    labels = "keys", *(f"values[{number}]" for number in range(len(values)))
+    results: tuple[Any, ...] = call(
+        _plan_groups, options, labels, given, queue, allocator, wait_for
+    )
+    return results
 
 
 def _plan_counts(plan: Plan, size: int, given: Argument, given_weights: Argument) -> Operand:
@@ -146,9 +156,18 @@ def _plan_counts(plan: Plan, size: int, given: Argument, given_weights: Argument
     return sums
 
 
-def _plan_groups(plan: Plan, size: int, given: Argument) -> tuple[Operand, Operand]:
+def _plan_groups(
+    plan: Plan, size: int, given: Argument, *all_given: Argument
+) -> tuple[Operand, ...]:
     x = operands.integer_keys(given, "keys", 1)
-    keys = operands.key_list(plan, x, size)
-    offsets, order = plan.new_array((size + 1,), INDEX), new_like(plan, x, INDEX)
-    find_groups(plan, keys, offsets, order)
-    return offsets, order
+    offsets = plan.new_array((size + 1,), INDEX)
+    if not all_given:
+        find_groups(
+            plan, operands.key_list(plan, x, size), offsets, order := new_like(plan, x, INDEX)
+        )
+        return offsets, order
+    columns, most = read_values(plan, x, all_given)
+    outs = [new_like(plan, x, each.dtype, each.shape[1:]) for each in columns]
+    keys = KeyList(x, x.length, most, size, plan.faults())
+    group_values(plan, keys, offsets, list(zip(columns, outs, strict=True)))
+    return offsets, *outs

@@ -1,26 +1,52 @@
 """Adds a stable sort by key to a plan, and what it allows: any operator, in one fixed order."""
 
-from clcoop.algorithms.keyed.bins import Filling, fill_bins, prefers_order
+from collections.abc import Sequence
+from pathlib import Path
+
+from clcoop.algorithms.keyed.bins import Filling
 from clcoop.algorithms.keyed.job import KeyList, as_words
 from clcoop.algorithms.scan.columns import columns_of
-from clcoop.algorithms.scan.program import Combination, whole_program
 from clcoop.algorithms.segmented.launches import combine_segments
 from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import INDEX, index_dtype, keys_of
+from clcoop.algorithms.sort.ordering import rows_as_words
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.segments import Segments
-from clcoop.dispatch.tiling import ordered_passes
+from clcoop.dispatch.tiling import launch_for_each
+
+_ENTRY = Path(__file__).with_name("offsets.cl")
+_BLOCK_BINS = 16
+_SEARCH_KEYS = 256  # a search costs about as much as reading so many
 
 
 def find_groups(plan: Plan, given: KeyList, offsets: Operand, order: Operand) -> None:
     """Both are new memory."""
     keys = as_words(plan, given)
-    in_order = keys.new_keys(plan).keys if prefers_order(plan.target, keys) else None
-    _sorter(plan, keys).argsort(keys.keys, order, in_order)
+    in_order = keys.new_keys(plan).keys
+    _sorter(plan, in_order, keys).argsort(keys.keys, order, in_order)
     _find_offsets(plan, keys, in_order, offsets)
+
+
+def group_values(
+    plan: Plan, given: KeyList, offsets: Operand, columns: Sequence[tuple[Operand, Operand]]
+) -> None:
+    """Each of `columns` is a row for each key, and new memory for them in the keys' order."""
+    keys = as_words(plan, given)
+    if len(columns) == 1 and all(words := list(map(rows_as_words, columns[0]))):
+        in_order = keys.new_keys(plan).keys
+        _sorter(plan, in_order, keys).sort(
+            Columns(keys.keys, words[0]), Columns(in_order, words[1])
+        )
+        _find_offsets(plan, keys, in_order, offsets)
+        return
+    order = plan.scratch_array((keys.most,), index_dtype(keys.most))
+    find_groups(plan, keys, offsets, order)
+    for values, grouped in columns:
+        picks = Picks(order, keys.most, keys.length, keys.most)
+        gather(plan, values, picks, grouped, len(values.shape) - 1)
 
 
 def combine_groups(plan: Plan, filling: Filling, out: Operand) -> None:
@@ -34,15 +60,7 @@ def combine_groups(plan: Plan, filling: Filling, out: Operand) -> None:
         totals = plan.scratch_array((keys.bins,), out.dtype)
     offsets = plan.scratch_array((keys.bins + 1,), INDEX)
     grouped = plan.scratch_array((keys.most, *row), values.dtype)
-    if not row and values.dtype.itemsize in (1, 2, 4, 8):
-        in_order = keys.new_keys(plan).keys
-        _sorter(plan, keys).sort(Columns(keys.keys, values), Columns(in_order, grouped))
-        _find_offsets(plan, keys, in_order, offsets)
-    else:
-        find_groups(
-            plan, keys, offsets, order := plan.scratch_array((keys.most,), index_dtype(keys.most))
-        )
-        gather(plan, values, Picks(order, keys.most, keys.length, keys.most), grouped, len(row))
+    group_values(plan, keys, offsets, [(values, grouped)])
     length = plan.all_faults() if given.errors else given.length
     segments = Segments(keys.most, length, keys.most, offsets)
     combine_segments(plan, filling.combination, columns_of(grouped, [0], totals), segments)
@@ -50,15 +68,16 @@ def combine_groups(plan: Plan, filling: Filling, out: Operand) -> None:
         copy_items(plan, totals, out)
 
 
-def _sorter(plan: Plan, keys: KeyList) -> WordSorter:
+def _sorter(plan: Plan, in_order: Operand, keys: KeyList) -> WordSorter:
+    """It takes the keys as unsigned, so that negative ones come last."""
     segments = Segments(keys.most, keys.length, keys.most)
-    return WordSorter(plan, keys_of(plan.target, keys.keys), segments, False)
+    return WordSorter(plan, keys_of(plan.target, in_order), segments, False)
 
 
-def _find_offsets(plan: Plan, keys: KeyList, in_order: Operand | None, offsets: Operand) -> None:
-    counts = offsets.restrided(INDEX, (keys.bins,), offsets.kind.strides)
-    fill_bins(plan, Filling(keys), counts, in_order)
-    # The last item is unset, and counts for none of the offsets.
-    starts = Combination("add", INDEX, INDEX, is_scan=True, is_exclusive=True, is_in_place=True)
-    tiled = whole_program(plan.target, starts, offsets.side, offsets.side)
-    ordered_passes(plan, tiled, offsets.size, offsets, None, offsets.size, offsets)
+def _find_offsets(plan: Plan, keys: KeyList, in_order: Operand, offsets: Operand) -> None:
+    block_bins = 1 if keys.bins * _SEARCH_KEYS <= keys.most else _BLOCK_BINS
+    work = max(keys.most, keys.bins)
+    arguments = *keys.arguments, in_order.memory, block_bins, offsets.memory
+    launch_for_each(
+        plan, _ENTRY, "find_offsets", work, arguments, {"keys": keys.keys.side}, keys.settings
+    )

@@ -31,14 +31,14 @@ typedef struct {
     mask_view mask;
     global coop__length *out_state; // an empty list's, when the launch begins
     ulong capacity;
-    global ulong *blank_state; // to be zeroed, for the next time that the list is emptied
+    global ulong *blank_state; // to be zeroed for the list's next restart; a new list has none
     keep_args args;
     FOR_EACH_MOVE(MEMBER_FIELD)
 } keep_job;
 
 COOP__INLINE void blank_next_state(const keep_job *job) {
 #if STATE_WORDS
-    if (get_group_id(0) == 0)
+    if (get_group_id(0) == 0 && job->blank_state)
         for (uint word = get_local_id(0); word < STATE_WORDS; word += GROUP_SIZE)
             job->blank_state[word] = 0;
 #endif

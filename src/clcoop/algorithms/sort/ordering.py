@@ -1,15 +1,18 @@
 """Adds a sort of any items to a plan. Views have the axis to sort along as their last."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import Keys, first_bytes, index_dtype, keys_of
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
+from clcoop.dispatch.lengths import require_length
 from clcoop.dispatch.operands import Operand
-from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Segments
 from clcoop.dispatch.tiling import launch_for_each
+from clcoop.expr.c_types import check_dtype
 from clcoop.runtime.dtypes import unsigned
 
 
@@ -75,3 +78,35 @@ def _order_by_fields(
         arguments = *shared, field, shift, int(number == 0)
         launch_for_each(plan, entry, "extract_part", x.size, arguments, views, {}, code)
         sorter.sort(columns, columns)
+
+
+def read_values(plan: Plan, keys: Operand, given: Sequence[Argument]) -> tuple[list[Operand], int]:
+    """Has the plan read the keys, and values with a row for each. Returns those, and how many rows
+    all have room for."""
+    columns = [
+        _checked_values(plan, keys, as_operand(each, f"values[{number}]"))
+        for number, each in enumerate(given)
+    ]
+    most = min(each.shape[0] for each in (keys, *columns))
+    plan.read(keys, most=most if keys.is_list else keys.size)
+    for each in columns:
+        if each.is_list:
+            require_length(plan, each, keys.length, keys.size)
+    return columns, most
+
+
+def _checked_values(plan: Plan, keys: Operand, given: Operand) -> Operand:
+    values = plan.read(given).expanded()
+    check_dtype(values.label, values.dtype, has_double=True)  # they are only moved
+    if not values.shape:
+        raise ValueError(f"{values.label} must have a row for each key, but has no dimensions")
+    rows = values.shape[0]
+    if not keys.is_list and (rows < keys.size or (rows > keys.size and not values.is_list)):
+        raise ValueError(f"{values.label} has {rows} rows, and there are {keys.size} keys")
+    return values
+
+
+def rows_as_words(values: Operand) -> Operand | None:
+    """If each row is one."""
+    rows = values.as_rows(len(values.shape) - 1)
+    return rows if rows and rows.dtype.itemsize in (1, 2, 4, 8) else None

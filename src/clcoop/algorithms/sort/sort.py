@@ -11,11 +11,17 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import keys_of
-from clcoop.algorithms.sort.ordering import find_order, new_order, sort_items
+from clcoop.algorithms.sort.ordering import (
+    find_order,
+    new_order,
+    read_values,
+    rows_as_words,
+    sort_items,
+)
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, gather
 from clcoop.dispatch.call import call
-from clcoop.dispatch.lengths import new_like, require_length
+from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import ArrayInput, Operand, along, given_axis
 from clcoop.dispatch.outs import check_out, check_out_type, is_in_place, refuse_overlap
 from clcoop.dispatch.plan import Argument, Plan, as_operand
@@ -28,7 +34,6 @@ from clcoop.dispatch.segments import (
     given_segments,
     rows_of,
 )
-from clcoop.expr.c_types import check_dtype
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
@@ -264,22 +269,14 @@ def _plan_pairs(
             f"keys must have one dimension, not shape {x.shape}: to order by several, make them a"
             " struct's fields"
         )
-    columns = [
-        _checked_values(plan, x, as_operand(each, f"values[{n}]"))
-        for n, each in enumerate(all_given)
-    ]
-    most = min(each.shape[0] for each in (x, *columns))
-    plan.read(x, most=most if x.is_list else x.size)
+    columns, most = read_values(plan, x, all_given)
     keys, segments = keys_of(plan.target, x), _segments_of(plan, x, None, offsets, most)
-    for each in columns:
-        if each.is_list:
-            require_length(plan, each, x.length, x.size)
     out, *outs = (new_like(plan, x, each.dtype, each.shape[1:]) for each in (x, *columns))
     if not columns:
         sort_items(plan, x, keys, segments, descending, out)
-    elif keys.are_words and len(columns) == 1 and (words := _as_words(columns[0])):
+    elif keys.are_words and len(columns) == 1 and (words := rows_as_words(columns[0])):
         WordSorter(plan, keys, segments, descending).sort(
-            Columns(x, words), Columns(out, _as_words(outs[0]))
+            Columns(x, words), Columns(out, rows_as_words(outs[0]))
         )
     else:
         order = new_order(plan, x, segments)
@@ -289,20 +286,3 @@ def _plan_pairs(
                 plan, each, Picks(order, most, segments.length, most), result, len(each.shape) - 1
             )
     return out, *outs
-
-
-def _checked_values(plan: Plan, keys: Operand, given: Operand) -> Operand:
-    values = plan.read(given).expanded()
-    check_dtype(values.label, values.dtype, has_double=True)  # they are only moved
-    if not values.shape:
-        raise ValueError(f"{values.label} must have a row for each key, but has no dimensions")
-    rows = values.shape[0]
-    if not keys.is_list and (rows < keys.size or (rows > keys.size and not values.is_list)):
-        raise ValueError(f"{values.label} has {rows} rows, and there are {keys.size} keys")
-    return values
-
-
-def _as_words(values: Operand) -> Operand | None:
-    """If each row is one."""
-    rows = values.as_rows(len(values.shape) - 1)
-    return rows if rows and rows.dtype.itemsize in (1, 2, 4, 8) else None

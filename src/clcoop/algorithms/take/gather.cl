@@ -48,6 +48,7 @@ SCALAR_KERNEL check_indices(INDEX_PARAMETERS) {
 // item it takes a part, `skipped` bytes in.
 SCALAR_KERNEL gather(INDEX_PARAMETERS, VIEW_PARAMETERS(x), VIEW_PARAMETERS(out), ulong outers,
                      ulong inners, ulong skipped) {
+    inners = FEW_INNERS ? FEW_INNERS : inners;
     x_offset += skipped;
     out_offset += skipped;
     const x_view items = VIEW_OF(x);
@@ -56,13 +57,13 @@ SCALAR_KERNEL gather(INDEX_PARAMETERS, VIEW_PARAMETERS(x), VIEW_PARAMETERS(out),
     ulong choices = size_of(choice_length, most_choices), picks = size_of(pick_length, most_picks);
     bool is_bad = false;
     FOR_EACH_INDEX (word, outers * picks * inners) {
-        ulong row = HAS_INNERS ? word / inners : word, inner = HAS_INNERS ? word % inners : 0;
+        ulong row = word / inners, inner = word % inners;
         ulong outer = HAS_OUTERS ? row / picks : 0, pick = row - outer * picks;
         ulong choice = HAS_INDICES ? choice_of(&picked, IS_ALONG_ROWS ? row : pick, choices) : pick;
         is_bad |= choice >= choices;
         if (choice < choices)
             *out_at(&results, word) =
-                *x_at(&items, (outer * most_choices + choice) * (HAS_INNERS ? inners : 1) + inner);
+                *x_at(&items, (outer * most_choices + choice) * inners + inner);
     }
     if (is_bad)
         report_bad_index(choice_length, most_choices, errors);

@@ -14,6 +14,7 @@ from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.strides import WORD_BYTES
 
 _ENTRY = Path(__file__).with_suffix(".cl")
+_FEW_WORDS = 4  # rows of so many have kernels of their own, which need not divide
 _WORDS = {**{nbytes: unsigned(nbytes) for nbytes in (1, 2, 4, 8)}, WORD_BYTES: cltypes.uint4}
 
 
@@ -66,7 +67,7 @@ def gather(plan: Plan, x: Operand, picks: Picks, out: Operand, row_rank: int = 0
             picks,
             arguments,
             *sides,
-            inners > 1,
+            inners,
         )
 
 
@@ -91,7 +92,7 @@ def as_words(x: Operand, word_bytes: int, nbytes: int) -> Operand:
 def check_indices(plan: Plan, picks: Picks) -> Picks:
     """The same picks, of which later launches find none if one is out of range."""
     unused = dense_side(unsigned(1))
-    _launch(plan, "check_indices", picks.size, picks, (), unused, unused, False)
+    _launch(plan, "check_indices", picks.size, picks, (), unused, unused, 1)
     return picks._replace(length=picks.errors, errors=None)
 
 
@@ -103,14 +104,14 @@ def _launch(
     more: tuple[object, ...],
     x: Side,
     out: Side,
-    has_inners: bool,
+    inners: int,
 ) -> None:
     indices = picks.indices.side if picks.indices else dense_side(unsigned(1))
     settings = {
         "HAS_INDICES": picks.indices is not None,
         "INDICES_ARE_SIGNED": indices.dtype.kind == "i",
         "HAS_OUTERS": picks.outers > 1,
-        "HAS_INNERS": has_inners,
+        "FEW_INNERS": inners if inners <= _FEW_WORDS else 0,
         "IS_ALONG_ROWS": picks.is_along_rows and picks.outers > 1,
     }
     views = {"x": x, "indices": indices, "out": out}

@@ -30,6 +30,14 @@ def default_queue() -> cl.CommandQueue:
         >>> queue is clcoop.default_queue()
         True
     """
+    if forks.is_forked:
+        return queue_on(default_device())
+    return _chosen_queue(os.environ.get("PYOPENCL_CTX"), probes.portable_is_forced())
+
+
+@functools.cache
+def _chosen_queue(choice: str | None, is_portable: bool) -> cl.CommandQueue:
+    """The arguments are what the choice depends on. Making it takes longer than a launch."""
     return queue_on(default_device())
 
 

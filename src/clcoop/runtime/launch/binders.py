@@ -14,14 +14,14 @@ from clcoop.runtime import dtypes
 from clcoop.runtime.build.type_check import TypeChecker
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import DType, scalar_packer
-from clcoop.runtime.launch import unread
+from clcoop.runtime.launch import kinds, unread
 from clcoop.runtime.launch.kinds import StructureKind
 from clcoop.runtime.launch.signature import Parameter, Passing
 from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value
 from clcoop.runtime.launch.views import view_memory
 from clcoop.runtime.memory.allocation import allocation_of
-from clcoop.runtime.memory.pools import read_only
+from clcoop.runtime.memory.transfers import uploaded
 
 
 class Binder:
@@ -122,7 +122,7 @@ class PointerBinder(Binder):
                 " pointer const",
             )
         self._accept_array(array)
-        return read_only(self._target.context, array if array.flags.forc else array.copy())
+        return uploaded(self._target, array if array.flags.forc else array.copy())
 
 
 class OpaqueBinder(Binder):
@@ -175,7 +175,9 @@ class StructureBinder(Binder):
         parameter, argument = self._parameter, self.checked(argument)
         launch.values[self._places] = argument._bind(launch, parameter.writable)
         launch.event_lists.append(argument._events)
-        if self._launch_name not in (argument._unread or ()):
+        # What goes wrong with a list that is only read also fails the structures that are written.
+        is_reported = not parameter.writable and launch.written and argument._kind is kinds.LIST
+        if not is_reported and self._launch_name not in (argument._unread or ()):
             unread.note_launch(argument, self._launch_name)
         if parameter.writable and argument not in launch.written:
             launch.written.append(argument)

@@ -37,9 +37,16 @@ def enqueue(
 
 def zero(queue: cl.CommandQueue, events: Events, memory: Memory, offset: int, size: int) -> None:
     """Both numbers are multiples of 4."""
+    fill(queue, events, memory, offset, size, np.uint32(0))
+
+
+def fill(
+    queue: cl.CommandQueue, events: Events, memory: Memory, offset: int, size: int, pattern: Any
+) -> None:
+    """Both numbers are multiples of the pattern's size, which is a power of two."""
     for start in range(offset, offset + size, _LONGEST_FILL):
         length = min(_LONGEST_FILL, offset + size - start)
-        enqueue(queue, [events], cl.enqueue_fill_buffer, memory, np.uint32(0), start, length)
+        enqueue(queue, [events], cl.enqueue_fill_buffer, memory, pattern, start, length)
 
 
 def set_count(

@@ -12,7 +12,7 @@ from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
 from clcoop.runtime.launch.commands import download
 from clcoop.runtime.launch.events import side_queue
 from clcoop.runtime.launch.layouts import LAYOUT
-from clcoop.runtime.memory.pools import Pool
+from clcoop.runtime.memory.pools import Memory, Pool
 
 STATE_BYTES = sizeof(LAYOUT.length)
 FAULTS_OFFSET: int = LAYOUT.length.error.offset + LAYOUT.error_state.faults.offset
@@ -90,10 +90,11 @@ class ErrorState:
 
     __slots__ = ("epoch", "events", "is_clean", "memory", "queue")
 
-    def __init__(self, pool: Pool) -> None:
-        """Its memory is dirty. Whoever uses that out of the pool's order must hold on to it."""
-        self.queue, self.memory = pool.queue, pool.take(STATE_BYTES)
-        self.events: list[cl.Event] = []
+    def __init__(self, pool: Pool, memory: Memory = None, *events: cl.Event) -> None:
+        """Its memory is the pool's, and dirty unless given. Whoever uses that out of the pool's
+        order must hold on to it."""
+        self.queue, self.memory = pool.queue, memory or pool.take(STATE_BYTES)
+        self.events = list(events)
         self.is_clean = False  # known to be
         self.epoch: Epoch | None = None  # of the grid whose launch it follows
 

@@ -47,7 +47,7 @@ def free_held() -> None:
         >>> clcoop.free_held()
     """
     for pool in _all_pools():
-        pool.blank_states, pool.next_totals = {}, {}
+        pool.zeroed, pool.next_totals = {}, {}
         pool.take_back()
     keep_until([], None)  # lets go of blocks whose work has ended
     for pool in _all_pools():
@@ -103,7 +103,7 @@ class Pool:
                 self.context, workarounds.buffer_flags(self.context)
             )
             self.blocks = pyopencl.tools.MemoryPool(allocator, _SIZE_BITS)
-        self.blank_states: dict[int, Memory] = {}  # by size: zeroed by a launch for the next list
+        self.zeroed: dict[int, list[Memory]] = {}  # by size: ahead of their use as states
         self.next_totals: dict[int, Memory] = {}  # by size: taken ahead for the next 0D result
         self.set_aside: deque[tuple[Memory, object]] = deque()  # mapped blocks, with their holders
         self._most_idle = queue.device.global_mem_size // _IDLE_SHARE

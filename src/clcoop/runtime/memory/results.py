@@ -13,6 +13,7 @@ import pyopencl.array as cla
 from clcoop.runtime.device import forks
 from clcoop.runtime.launch.events import keep_until
 from clcoop.runtime.memory import allocation as records
+from clcoop.runtime.memory import transfers
 from clcoop.runtime.memory.allocation import Allocation, allocation_of, note_written
 from clcoop.runtime.memory.error_state import ErrorState
 from clcoop.runtime.memory.pools import Allocator, Memory, Pool, allocate, allocate_once
@@ -127,6 +128,13 @@ class ResultArray(FillableArray):
 
     def get(self, *args: Any, **options: Any) -> Any:
         self._check()
+        queue = None if args or options else self.queue
+        if queue and transfers.is_staged(queue, self.nbytes) and self.flags.c_contiguous:
+            host = np.empty(self.shape, self.dtype)
+            transfers.read(
+                queue, self.events, self.base_data, self.offset, transfers.bytes_of(host)
+            )
+            return host
         return super().get(*args, **options)
 
     def get_async(self, *args: Any, **options: Any) -> Any:

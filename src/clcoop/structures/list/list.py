@@ -14,6 +14,7 @@ from clcoop.runtime.launch import commands, kinds
 from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
+from clcoop.runtime.memory import transfers
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_array
 from clcoop.runtime.memory.strides import dense_strides
@@ -161,6 +162,17 @@ class List(ItemSequence, Undoable):
     def _check(self, queue: cl.CommandQueue) -> int:
         self._unread = None
         return self._storage.length(queue)
+
+    def _get(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
+        """A copy in chunks takes no lock, so it counts only if no other thread changed the list."""
+        own = self._storage
+        if transfers.is_staged(queue, own.capacity * self._dtype.itemsize):
+            changes, length, memory = own.changes, self._check(queue), own.items
+            items = np.empty(length, self._dtype)
+            transfers.read(queue, self._events, memory, 0, transfers.bytes_of(items))
+            if changes == own.changes:
+                return items
+        return super()._get(queue)
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         self._storage.restart(queue)

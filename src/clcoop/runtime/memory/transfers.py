@@ -1,0 +1,131 @@
+"""Large copies between NumPy's memory and that of a GPU.
+
+A driver moves pageable memory through pinned memory of its own, on one thread, at a fraction of the
+speed of the bus. Here several threads take chunks in turn, each through its own pinned buffer.
+"""
+
+import contextlib
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+
+from clcoop.runtime.device.paths import Target
+from clcoop.runtime.launch.events import side_queue
+from clcoop.runtime.memory.pools import Memory, allocate, read_only
+
+Bytes = npt.NDArray[np.uint8]
+
+CHUNK_BYTES = 2**22
+_THREADS = min(8, os.cpu_count() or 1)
+_FEWEST_CHUNKS = 2
+_helpers = ThreadPoolExecutor(_THREADS, "clcoop")  # it starts no thread until it is needed
+
+
+def is_staged(queue: cl.CommandQueue, nbytes: int) -> bool:
+    """Whether a copy is quicker in chunks."""
+    return nbytes >= _FEWEST_CHUNKS * CHUNK_BYTES and _has_own_memory(queue.device)
+
+
+def bytes_of(host: npt.NDArray[Any]) -> Bytes:
+    """A view of a contiguous array, in the order of its memory."""
+    return host.view(np.ndarray).reshape(-1, order="A").view(np.uint8)
+
+
+def uploaded(target: Target, host: npt.NDArray[Any]) -> Memory:
+    """A new buffer for kernels to read, or None for no items. It waits for no queue of a user's."""
+    queue = side_queue(target.context, target.device)
+    if not is_staged(queue, host.nbytes):
+        return read_only(target.context, host)
+
+    def filled(nbytes: int) -> Memory:
+        memory = cl.Buffer(target.context, cl.mem_flags.READ_ONLY, nbytes)
+        write(queue, memory, bytes_of(host))
+        return memory
+
+    return allocate(target.context, filled, host.nbytes)
+
+
+def write(queue: cl.CommandQueue, memory: Memory, host: Bytes) -> None:
+    """Copy to the start of `memory`, and wait for that."""
+
+    def write_chunk(pinned: Bytes, start: int) -> None:
+        pinned[:] = host[start : start + len(pinned)]
+        cl.enqueue_copy(queue, memory, pinned, dst_offset=start, is_blocking=False).wait()
+
+    if is_staged(queue, len(host)):
+        _in_chunks(queue, len(host), write_chunk)
+    else:
+        cl.enqueue_copy(queue, memory, host)
+
+
+def read(
+    queue: cl.CommandQueue, events: Sequence[cl.Event], memory: Memory, offset: int, host: Bytes
+) -> None:
+    """Fill `host` after those events."""
+
+    def read_chunk(pinned: Bytes, start: int) -> None:
+        cl.enqueue_copy(queue, pinned, memory, src_offset=offset + start, is_blocking=False).wait()
+        host[start : start + len(pinned)] = pinned
+
+    for event in list(events):
+        event.wait()
+    _in_chunks(queue, len(host), read_chunk)
+
+
+def _in_chunks(queue: cl.CommandQueue, nbytes: int, move: Callable[[Bytes, int], None]) -> None:
+    starts, idle = deque(range(0, nbytes, CHUNK_BYTES)), _idle_buffers(queue.context)
+
+    def take_chunks() -> None:
+        """After an exception, its buffer may still be in use, and so is not handed back."""
+        pinned = _pop(idle)
+        while (start := _pop(starts)) is not None:
+            pinned = _pinned_buffer(queue) if pinned is None else pinned
+            move(pinned[: nbytes - start], start)
+        idle.extend([] if pinned is None else [pinned])
+
+    shares: list[Future[None]] = []
+    try:
+        with contextlib.suppress(RuntimeError):  # no thread can start while Python is exiting
+            for _ in range(min(_THREADS, len(starts)) - 1):
+                shares.append(_helpers.submit(take_chunks))
+        take_chunks()
+    finally:
+        starts.clear()
+        shares = [each for each in shares if not each.cancel()]
+        wait(shares)
+    for share in shares:
+        share.result()
+
+
+def _pop(items: deque[Any]) -> Any:
+    try:
+        return items.popleft()
+    except IndexError:
+        return None
+
+
+@functools.cache
+def _has_own_memory(device: cl.Device) -> bool:
+    return not device.host_unified_memory
+
+
+@functools.lru_cache(maxsize=4)
+def _idle_buffers(context: cl.Context) -> deque[Bytes]:
+    return deque()
+
+
+def _pinned_buffer(queue: cl.CommandQueue) -> Any:
+    """OpenCL does not promise that such a buffer is pinned, but the vendors' manuals do."""
+    buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, CHUNK_BYTES)
+    own_queue, flags = (
+        side_queue(queue.context, queue.device),
+        cl.map_flags.READ | cl.map_flags.WRITE,
+    )
+    return cl.enqueue_map_buffer(own_queue, buffer, flags, 0, (CHUNK_BYTES,), np.uint8)[0]
