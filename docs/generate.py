@@ -96,9 +96,10 @@ def entries(parsed: Docstring, kind: str) -> list[tuple[str, str]]:
 
 
 def listing(title: str, items: list[tuple[str, str]]) -> Iterator[str]:
+    """Each item is one paragraph, since on the site a second one would swallow the next item."""
     if items:
         yield f"**{title}**"
-        yield "\n".join(f"- `{name}`: " + text.replace("\n", "\n    ") for name, text in items)
+        yield "\n".join(f"- `{name}`: " + re.sub(r"\n+", "\n    ", text) for name, text in items)
 
 
 def description(name: str, thing: Any) -> Iterator[str]:
