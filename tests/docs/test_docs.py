@@ -149,7 +149,8 @@ def test_the_reference_has_each_python_name_as_it_is(name):
         assert [" ".join(each.split()) for each in shown] == expected
     if inspect.isclass(things[name]):
         listed = re.search(r"\*\*Attributes\*\*\n\n((?:.+\n)+)|\Z", entries[name])[1] or ""
-        assert set(re.findall(r"^- `(\w+)`", listed, re.M)) == attributes_of(things[name])
+        listed = set(re.findall(r"^- `(\w+)`", listed, re.M))
+        assert listed - {"__wrapped__"} == attributes_of(things[name])  # only instances have that
 
 
 @pytest.mark.quick
