@@ -62,7 +62,7 @@ extern "C" __global__ void find_voxels(const float3 *points, int count, float si
         return;
     float3 point = points[i];
     long long x = floorf(point.x / size), y = floorf(point.y / size), z = floorf(point.z / size);
-    keys[i] = (x + (1 << 20)) << 42 | (y + (1 << 20)) << 21 | (z + (1 << 20));
+    keys[i] = (x + 1) << 42 | (y + 1) << 21 | (z + 1);
 }
 
 extern "C" __global__ void add_points(const float3 *points, int count, const long long *voxels,

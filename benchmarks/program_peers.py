@@ -52,7 +52,9 @@ def measure(pixels: Any, sigma: float, share: float, k: int) -> Any:
     launch("measure", image, image.size, labels, image.shape[1], sums, peaks)
     regions = cp.argsort(-peaks)[:k]
     area, rows, columns = sums.take(regions, axis=0).get().T
-    return np.c_[regions.get() + 1, area, rows / area, columns / area, peaks.take(regions).get()]
+    return np.array(
+        [regions.get() + 1, area, rows / area, columns / area, peaks.take(regions).get()]
+    ).T
 
 
 def downsample(cloud: Any, size: float, least: int) -> Any:
@@ -61,11 +63,8 @@ def downsample(cloud: Any, size: float, least: int) -> Any:
     launch("find_voxels", points, len(points), np.float32(size), keys)
     keys, owners = cp.unique(keys, return_inverse=True)
     count = len(keys)
-    sums, centroids, stays = (
-        cp.zeros((count, 4)),
-        cp.empty((count, 3), np.float32),
-        cp.empty(count, bool),
-    )
+    sums = cp.zeros((count, 4))
+    centroids, stays = cp.empty((count, 3), np.float32), cp.empty(count, bool)
     launch("add_points", points, len(points), owners, sums)
     launch("finish_voxels", keys, count, sums, least, centroids, stays)
     return centroids[stays].get()

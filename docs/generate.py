@@ -41,6 +41,7 @@ The names follow these conventions:
 - `clcoop.__version__` is the version, as a `str`."""
 # Each topic's title, and its names in the order of the page.
 TOPICS = {
+    "Making arrays": "asarray empty zeros full",
     "Filtering, prefix sums and reductions": "select scan reduce argmin argmax Op",
     "Sorting, searching and gathering": (
         "sort argsort sort_by_key top_k quantile searchsorted unique take"

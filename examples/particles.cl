@@ -29,9 +29,9 @@ kernel void advance(COOP_LIST(const float4, binned), global const long *starts, 
     COOP_FOR_LIST (binned, i) {
         float2 place = coop_list_get(binned, i).lo, velocity = coop_list_get(binned, i).hi;
         float2 force = neighbours_force(COOP_LIST_ARG(binned), starts, cells, place);
-        force += repulsion(place - cells.y / 2.0f, cells.y / 8.0f);         // the pillar
+        force += repulsion(place - cells.y / 2.0f, cells.y / 8.0f);              // the pillar
         force.y += STIFFNESS * (clamp(place.y, 0.5f, cells.y - 0.5f) - place.y); // the walls
-        force += DRAG * ((float2)(1, 0) - velocity);                        // the stream
+        force += DRAG * ((float2)(1, 0) - velocity);                             // the stream
         velocity += TIME_STEP * force;
         coop_list_at(particles, i) = (float4)(place + TIME_STEP * velocity, velocity);
     }

@@ -11,21 +11,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import matrices
 import numpy as np
 from pyopencl.cltypes import float4
 from rich.progress import track
 
 import clcoop
 
-DENSITY, STIFFNESS, DRAG, TIME_STEP = np.float32([0.8, 50, 0.5, 0.05])
+DENSITY, STIFFNESS, DRAG, TIME_STEP = 0.8, 50.0, 0.5, 0.05
 SOURCE = Path(__file__).with_suffix(".cl").read_text(encoding="utf-8")
 
 
 @functools.cache
 def program() -> clcoop.Program:
     constants = {"STIFFNESS": STIFFNESS, "DRAG": DRAG, "TIME_STEP": TIME_STEP}
-    return clcoop.build(clcoop.default_queue(), SOURCE, defines=constants)
+    defines = {name: np.float32(value) for name, value in constants.items()}
+    return clcoop.build(clcoop.default_queue(), SOURCE, defines=defines)
 
 
 @clcoop.fuse
@@ -46,10 +46,10 @@ def simulate(start: np.ndarray, inflow: np.ndarray, width: int, steps: Iterable[
         starts, binned = clcoop.group_by(cells, particles, size=length * width)
         program().advance(queue, binned, None, binned, starts, (length, width), particles)
         clcoop.select(particles, "x.x < end", args={"end": np.float32(length)}, out=particles)
-    return particles.get().view(np.float32).reshape(-1, 4)  # any failure on the way is raised here
+    return particles.get().view(np.float32).reshape(-1, 4)  # this raises any failure on the way
 
 
-def step_with_scipy(particles: np.ndarray, batch: np.ndarray, width: int) -> np.ndarray:
+def step_with_scipy(particles: np.ndarray, batch: np.ndarray, width: int) -> Any:
     from scipy.spatial import KDTree
 
     def repulsion(away: np.ndarray, reach: float) -> Any:
@@ -60,7 +60,7 @@ def step_with_scipy(particles: np.ndarray, batch: np.ndarray, width: int) -> np.
     column, row = np.clip(particles[:, :2].astype(int), 0, [3 * width - 1, width - 1]).T
     place, velocity = np.hsplit(particles[np.argsort(column * width + row, kind="stable")], 2)
     one, other = KDTree(place, balanced_tree=False).query_pairs(1, output_type="ndarray").T
-    force = repulsion(place - width / 2, width / 8) + DRAG * (np.float32([1, 0]) - velocity)
+    force = repulsion(place - width / 2, width / 8) + DRAG * (np.array([1, 0], "f4") - velocity)
     force[:, 1] += STIFFNESS * (np.clip(place[:, 1], 0.5, width - 0.5) - place[:, 1])
     for axis, pushes in enumerate(repulsion(place[one] - place[other], 1).T):
         force[:, axis] += np.bincount(one, pushes, len(place))
@@ -73,10 +73,10 @@ def step_with_scipy(particles: np.ndarray, batch: np.ndarray, width: int) -> np.
 def channel(count: int) -> tuple[np.ndarray, np.ndarray, int]:
     """About `count` spheres, batches that keep up their density, and the channel's width."""
     random, width = np.random.default_rng(0), round((count / DENSITY / 3) ** 0.5)
-    start = random.random((count, 4), np.float32) * np.float32([3 * width, width, 0, 0])
+    start = random.random((count, 4), np.float32) * np.array([3 * width, width, 0, 0], "f4")
     start = start[np.hypot(*(start[:, :2] - width / 2).T) > width / 8]
     inflow = random.random((20, int(DENSITY * width * TIME_STEP), 4), np.float32)
-    inflow *= np.float32([TIME_STEP, width, 0, 0])
+    inflow *= [TIME_STEP, width, 0, 0]
     start[:, 2] = inflow[..., 2] = 1
     return start, inflow, width
 
@@ -86,8 +86,8 @@ def draw(particles: np.ndarray, width: int, file: Path) -> None:
 
     figure = Figure((10, 3.3), layout="constrained")
     axes = figure.add_subplot(aspect=1, xlim=(0, 3 * width), ylim=(0, width), xticks=[], yticks=[])
-    x, y, *velocity = particles.T
-    dots = axes.scatter(x, y, (200 / width) ** 2, np.hypot(*velocity), linewidths=0, vmin=0, vmax=2)
+    speed = np.hypot(*particles.T[2:])
+    dots = axes.scatter(*particles.T[:2], s=(200 / width) ** 2, c=speed, lw=0, vmin=0, vmax=2)
     figure.colorbar(dots, label="Speed", shrink=0.9)
     figure.savefig(file, dpi=90)
 
@@ -102,13 +102,11 @@ def main() -> None:
         parser.error("--count must be from 2,000 to 10^8, and --steps at least 0")
 
     start, inflow, width = channel(options.count)
-    steps = track(range(options.steps), "Simulating", disable=not sys.stderr.isatty())
+    steps = track(range(options.steps), "Simulating", disable=not sys.stdout.isatty())
     particles = simulate(start, inflow, width, steps)
     print(f"{len(particles):,} spheres, with checksum {zlib.crc32(particles.tobytes()):08x}")
-    ours, expected = (
-        simulate(particles, inflow, width, [0]),
-        step_with_scipy(particles, inflow[0], width),
-    )
+    ours = simulate(particles, inflow, width, [0])
+    expected = step_with_scipy(particles, inflow[0], width)
     if ours.shape != expected.shape or not np.allclose(ours, expected, atol=1e-3):
         raise SystemExit("SciPy disagrees")
     print("SciPy agrees")
@@ -116,4 +114,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    matrices.run(main)
+    try:
+        main()
+    except (clcoop.Error, ValueError, OSError) as error:
+        sys.exit(str(error))

@@ -1,18 +1,18 @@
 // Labels the regions of bright pixels that share sides, by union-find, and measures them.
 // A span is a row's bright pixels between two dark ones. Its first pixel does the work for it.
-#include <clcoop/list.h>
+#include <clcoop/platform.h>
 
 #define DARK UINT_MAX
 
 // A bright pixel's parent is an earlier pixel of its region, or itself.
 kernel void find_spans(global const float *image, global const float *threshold, uint width,
-                       uint size, global uint *parents) {
+                       global uint *parents) {
     uint first = get_global_id(0);
-    if (first >= size) return;
     if (!(image[first] > *threshold))
         parents[first] = DARK;
     else if (first % width == 0 || !(image[first - 1] > *threshold))
-        for (uint at = first, end = first - first % width + width; at < end && image[at] > *threshold; at++)
+        for (uint at = first, end = first - first % width + width;
+             at < end && image[at] > *threshold; at++)
             parents[at] = first;
 }
 
@@ -23,9 +23,9 @@ static uint root_of(global uint *parents, uint pixel) {
 }
 
 // If another work-item has just given the later root a parent, that one is joined next.
-kernel void join_spans(global uint *parents, uint width, uint size) {
+kernel void join_spans(global uint *parents, uint width) {
     uint one = get_global_id(0) + width, other = one - width;
-    if (one >= size || parents[one] == DARK || parents[other] == DARK)
+    if (one >= get_global_size(0) || parents[one] == DARK || parents[other] == DARK)
         return;
     if (one % width && parents[one - 1] != DARK && parents[other - 1] != DARK)
         return; // the pixel to the left joins these two spans
@@ -36,24 +36,30 @@ kernel void join_spans(global uint *parents, uint width, uint size) {
     }
 }
 
-static uint place_among(COOP_LIST(const long, roots), uint root) {
+static uint place_among(global const long *roots, uint count, uint root) {
     uint low = 0;
-    for (uint high = coop_list_size(roots); high - low > 1;) {
+    for (uint high = count; high - low > 1;) {
         uint middle = (low + high) / 2;
-        if (coop_list_get(roots, middle) <= root) low = middle; else high = middle;
+        if (roots[middle] <= root)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }
 
 // Each region has three sums: of its pixels, of their rows and of their columns.
-kernel void measure(global const float *image, global uint *parents, uint width, uint size,
-                    COOP_LIST(const long, roots), global int *labels,
-                    global long *sums, global float *peaks) {
+kernel void measure(global const float *image, global uint *parents, uint width,
+                    global const long *roots, uint count, global int *labels, global long *sums,
+                    global float *peaks) {
     uint first = get_global_id(0), column = first % width;
-    if (first >= size) return;
-    if (parents[first] == DARK) { labels[first] = 0; return; }
-    if (column && parents[first - 1] != DARK) return;
-    uint region = place_among(COOP_LIST_ARG(roots), root_of(parents, first));
+    if (parents[first] == DARK) {
+        labels[first] = 0;
+        return;
+    }
+    if (column && parents[first - 1] != DARK)
+        return;
+    uint region = place_among(roots, count, root_of(parents, first));
     long length = 0;
     float peak = -INFINITY;
     for (; column + length < width && parents[first + length] != DARK; length++) {

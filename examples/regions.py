@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import matrices
 import numpy as np
+from rich.console import Console
 from rich.progress import track
 
 import clcoop
@@ -38,23 +38,22 @@ def gaussian(sigma: float, down: int, right: int) -> clcoop.Stencil:
 
 
 def measure(pixels: np.ndarray, sigma: float, share: float, k: int) -> tuple[np.ndarray, Any, Any]:
-    """Rows of label, area, centroid and peak; and on the device, the labels and what was cut."""
+    """Rows of label, area, centroid and peak; and on the device, labels and the smooth image."""
     queue, image = clcoop.default_queue(), clcoop.asarray(pixels)
     size, width = pixels.size, pixels.shape[1]
     smooth = gaussian(sigma, 0, 1)(gaussian(sigma, 1, 0)(image))
+    threshold = clcoop.quantile(smooth, share)
     parents, labels = clcoop.empty(size, np.uint32), clcoop.empty(pixels.shape, np.int32)
-    program().find_spans(
-        queue, size, None, smooth, clcoop.quantile(smooth, share), width, size, parents
-    )
-    program().join_spans(queue, size, None, parents, width, size)
-    roots = clcoop.select(parents, "x == i", indices=True)
-    count = len(roots)  # the one wait before the result
+    program().find_spans(queue, size, None, smooth, threshold, width, parents)
+    program().join_spans(queue, size, None, parents, width)
+    roots = clcoop.select(parents, "x == i", indices=True).array()  # this waits, for their count
+    count = len(roots)
     sums, peaks = clcoop.zeros((count, 3), np.int64), clcoop.full(count, -np.inf, np.float32)
-    program().measure(queue, size, None, image, parents, width, size, roots, labels, sums, peaks)
+    program().measure(queue, size, None, image, parents, width, roots, count, labels, sums, peaks)
     brightest, regions = clcoop.top_k(peaks, min(k, count))
     area, rows, columns = clcoop.take(sums, regions, axis=0).get().T
-    table = np.c_[regions.get() + 1, area, rows / area, columns / area, brightest.get()]
-    return table, labels, smooth
+    table = regions.get() + 1, area, rows / area, columns / area, brightest.get()
+    return np.array(table).T, labels, smooth
 
 
 def measure_with_scipy(image: np.ndarray, smooth: np.ndarray, share: float, k: int) -> Any:
@@ -67,15 +66,15 @@ def measure_with_scipy(image: np.ndarray, smooth: np.ndarray, share: float, k: i
     regions = np.argsort(-peaks, kind="stable")[:k]
     weights = None, *np.divmod(places, image.shape[1])
     area, rows, columns = (np.bincount(owners, each)[regions] for each in weights)
-    return np.c_[regions + 1, area, rows / area, columns / area, peaks[regions]], labels
+    return np.array([regions + 1, area, rows / area, columns / area, peaks[regions]]).T, labels
 
 
-def stars(side: int) -> np.ndarray:
+def stars(side: int) -> Any:
     from scipy import ndimage
 
     random = np.random.default_rng(0)
     points = (random.random((side, side)) < 0.002) * random.lognormal(8, 0.6, (side, side))
-    return np.float32(ndimage.gaussian_filter(points, 2.5) + random.poisson(30, points.shape))
+    return (ndimage.gaussian_filter(points, 2.5) + random.poisson(30, points.shape)).astype("f4")
 
 
 def read_image(file: Path) -> np.ndarray:
@@ -99,7 +98,8 @@ def draw(image: np.ndarray, labels: np.ndarray, table: np.ndarray, file: Path) -
     left.imshow(image, cmap="gray", vmax=np.quantile(image, 0.999))
     left.scatter(table[:, 3], table[:, 2], 250, facecolors="none", edgecolors="orange")
     right.imshow(np.ma.array(labels % 10, mask=labels == 0), cmap="tab10", interpolation="nearest")
-    left.set_title(f"The {len(table)} brightest"), right.set_title(f"{labels.max():,} regions")
+    left.set_title(f"The {len(table)} brightest")
+    right.set_title(f"{labels.max():,} regions")
     figure.savefig(file, dpi=80)
 
 
@@ -116,20 +116,24 @@ def main() -> None:
     if not (0 < options.sigma <= 4 and 0 <= options.quantile <= 1 and options.k >= 0):
         parser.error("--sigma must be above 0 and at most 4, --quantile from 0 to 1, and -k from 0")
 
-    rows = [("file", "label", "area", "row", "column", "peak")]
-    for file in track(options.files or [None], "Measuring", disable=not sys.stdout.isatty()):
+    rows, bar = [["file", "label", "area", "row", "column", "peak"]], Console(stderr=True)
+    for file in track(
+        options.files or [None], "Measuring", console=bar, disable=not bar.is_terminal
+    ):
         image = read_image(file) if file else stars(320)
         table, labels, smooth = measure(image, options.sigma, options.quantile, options.k)
         expected = measure_with_scipy(image, smooth.get(), options.quantile, options.k)
         error = abs(smooth.get() - ndimage.gaussian_filter(image, options.sigma)).max()
-        if error > 1e-5 * abs(image).max() or not all(
-            map(np.array_equal, (table, labels.get()), expected)
-        ):
+        is_same = all(map(np.array_equal, (table, labels.get()), expected))
+        if error > 1e-5 * abs(image).max() or not is_same:
             raise SystemExit("SciPy disagrees")
-        rows += [(file or "stars", *(f"{each:.10g}" for each in row)) for row in table]
+        rows += [[str(file or "stars"), *(f"{each:.10g}" for each in row)] for row in table]
     csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
     draw(image, labels.get(), table, options.picture)
 
 
 if __name__ == "__main__":
-    matrices.run(main)
+    try:
+        main()
+    except (clcoop.Error, ValueError, OSError) as error:
+        sys.exit(str(error))

@@ -1,10 +1,17 @@
-"""Reduces point clouds to one centroid for each voxel, and drops voxels with few neighbours."""
+"""Reduces point clouds to one centroid for each voxel, and drops voxels with few neighbours.
 
+A cloud is a .npy, .csv or text file of numbers, whose first three columns are x, y and z.
+"""
+
+import argparse
 import functools
+import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.progress import track
 
 import clcoop
 
@@ -18,29 +25,26 @@ def program() -> clcoop.Program:
 
 @clcoop.fuse
 def key_of(points: Any, size: float) -> Any:
-    x, y, z = (np.floor(each / size).astype(np.int64) + 2**20 for each in points.T)
+    x, y, z = (np.floor(each / size).astype(np.int64) + 1 for each in points.T)
     return x << 42 | y << 21 | z
 
 
-def downsample(cloud: np.ndarray, size: float, least: int) -> np.ndarray:
+def downsample(cloud: np.ndarray, size: float, least: int) -> Any:
+    """The cloud's coordinates are float32, from 0 to 2^20 times `size`."""
     queue, points = clcoop.default_queue(), clcoop.asarray(cloud)
     keys, owners, counts = clcoop.unique(
         key_of(points, size), return_inverse=True, return_counts=True
     )
-    keys = keys.array()
-    count = len(keys)
-    centroids, stays = (
-        clcoop.scatter_reduce(owners, points, size=count),
-        clcoop.empty(count, np.uint8),
-    )
-    program().finish(queue, count, None, keys, count, counts.array(), least, centroids, stays)
+    keys = keys.array()  # this waits, for their count
+    centroids = clcoop.scatter_reduce(owners, points, size=len(keys))
+    stays = clcoop.empty(len(keys), np.uint8)
+    program().finish(queue, len(keys), None, keys, counts.array(), least, centroids, stays)
     return clcoop.select(centroids, stays, axis=0).get()
 
 
-def downsample_with_numpy(points: np.ndarray, size: float, least: int) -> np.ndarray:
-    keys, owners, counts = np.unique(
-        key_of.__wrapped__(points, size), return_inverse=True, return_counts=True
-    )
+def downsample_with_numpy(points: np.ndarray, size: float, least: int) -> Any:
+    keys = key_of.__wrapped__(points, size)
+    keys, owners, counts = np.unique(keys, return_inverse=True, return_counts=True)
     centroids = np.stack([np.bincount(owners, each) / counts for each in points.T], axis=1)
     columns = [keys + (x << 42) + (y << 21) for x in (-1, 0, 1) for y in (-1, 0, 1)]
     found = sum(keys.searchsorted(each + 2) - keys.searchsorted(each - 1) for each in columns)
@@ -54,3 +58,70 @@ def terrain(count: int) -> np.ndarray:
     z = 10 + 4 * np.sin(x / 7) * np.cos(y / 9) + random.normal(0, 0.05, count)
     z[::100] = random.random(len(z[::100])) * 40
     return np.stack([x, y, z], axis=1).astype(np.float32)
+
+
+def read_cloud(file: Path) -> np.ndarray:
+    kind = file.suffix.lower()
+    try:
+        with warnings.catch_warnings(action="error"):  # such as that there are no rows
+            if kind == ".npy":
+                rows = np.load(file).astype(float)
+            else:
+                rows = np.loadtxt(
+                    file, delimiter="," if kind == ".csv" else None, ndmin=2, encoding="utf-8-sig"
+                )
+    except (OSError, ValueError, TypeError, EOFError, Warning) as error:
+        raise ValueError(f"cannot read {file}: {error}") from None
+    if rows.ndim != 2 or not len(rows) or rows.shape[1] < 3 or not np.isfinite(rows[:, :3]).all():
+        raise ValueError(f"{file} must have rows that begin with three finite numbers")
+    return np.asarray(rows[:, :3])
+
+
+def draw(cloud: np.ndarray, centroids: np.ndarray, file: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((10, 4.5), layout="constrained")
+    panels = figure.subplots(1, 2, subplot_kw={"projection": "3d"}, sharex=True, sharey=True)
+    for axes, points, name in zip(panels, (cloud, centroids), ("points", "centroids"), strict=True):
+        shown = points[:: len(points) // 50_000 + 1].T
+        axes.scatter(*shown, c=shown[2], s=2, lw=0)
+        axes.set(title=f"{len(points):,} {name}", zlim=panels[0].get_zlim())
+    figure.savefig(file, dpi=80)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "files", type=Path, nargs="*", help="of one scene; by default, made-up hills"
+    )
+    parser.add_argument("--size", type=float, default=1, help="the side of a voxel")
+    parser.add_argument(
+        "--least", type=int, default=4, help="of 26 neighbours, for a voxel to stay"
+    )
+    parser.add_argument("--out", type=Path, help="a .npy file for the centroids")
+    parser.add_argument("--picture", type=Path, default=Path("voxels.png"), help="to save")
+    options = parser.parse_args()
+    if not (1e-20 < options.size < 1e20 and 0 <= options.least <= 26):
+        parser.error("--size must be from 1e-20 to 1e20, and --least from 0 to 26")
+
+    files = track(options.files or [None], "Reading", disable=not sys.stdout.isatty())
+    cloud = np.concatenate([read_cloud(file) if file else terrain(10**5) for file in files])
+    corner = np.floor(cloud.min(0) / options.size) * options.size  # float32 is too coarse for a map
+    points = np.maximum(cloud - corner, 0)
+    if not points.max() < 2**20 * options.size:
+        raise ValueError("the cloud spans more than 2^20 voxels: give a larger --size")
+    job = points.astype(np.float32), options.size, options.least
+    ours, expected = downsample(*job), downsample_with_numpy(*job)
+    if ours.shape != expected.shape or not np.allclose(ours, expected, 1e-5, 0):
+        raise SystemExit("NumPy disagrees")
+    print(f"{len(cloud):,} points give {len(ours):,} centroids, and NumPy agrees")
+    if options.out:
+        np.save(options.out, ours + corner)
+    draw(cloud, ours + corner, options.picture)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (clcoop.Error, ValueError, OSError) as error:
+        sys.exit(str(error))

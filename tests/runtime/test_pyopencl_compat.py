@@ -44,7 +44,9 @@ def test_the_setters_take_flat_tuples(queue):
 def test_an_array_is_its_attributes(queue):
     usual = cla.Array(queue, (2, 3), np.int32, order="F")
     attributes = pyopencl_compat.array_attributes(queue.context, (2, 3), usual.dtype, (4, 8))
-    assert attributes | {"queue": queue, "base_data": usual.base_data} == vars(usual)
+    assert (attributes["_flags"].f_contiguous, attributes["_flags"].c_contiguous) == (True, False)
+    own = {"queue": queue, "base_data": usual.base_data, "_flags": usual.flags}
+    assert attributes | own == vars(usual)
 
 
 def test_zeros_like_is_noticed(queue):

@@ -104,7 +104,7 @@ def empty(
     if dtype is None:
         raise TypeError("dtype must be given, such as np.float32")
     lengths = shape if isinstance(shape, (tuple, list)) else (shape,)
-    checked = tuple(whole_number("a length in shape", each, 0) for each in lengths)
+    checked = tuple([whole_number("a length in shape", each, 0) for each in lengths])
     return _new_array("the array", checked, np.dtype(dtype), queue)
 
 

@@ -3,6 +3,7 @@
 Each is here because the public way loses information, or costs more than a launch.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -48,6 +49,7 @@ def setters_of(kernel: Any) -> Setters:
     return Setters(kernel._set_arg_multi, kernel._set_arg_buf_multi)
 
 
+@functools.lru_cache(maxsize=256)
 def array_attributes(
     context: cl.Context, shape: tuple[int, ...], dtype: DType, strides: tuple[int, ...]
 ) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def array_attributes(
         _size=math.prod(shape),
         _context=context,
     )
-    return vars(model)
+    return vars(model) | {"_flags": model.flags}
 
 
 class FillableArray(cla.Array):

@@ -162,9 +162,8 @@ def _plan_groups(
     x = operands.integer_keys(given, "keys", 1)
     offsets = plan.new_array((size + 1,), INDEX)
     if not all_given:
-        find_groups(
-            plan, operands.key_list(plan, x, size), offsets, order := new_like(plan, x, INDEX)
-        )
+        keys, order = operands.key_list(plan, x, size), new_like(plan, x, INDEX)
+        find_groups(plan, keys, offsets, order)
         return offsets, order
     columns, most = read_values(plan, x, all_given)
     outs = [new_like(plan, x, each.dtype, each.shape[1:]) for each in columns]

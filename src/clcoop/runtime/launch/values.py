@@ -32,19 +32,15 @@ def pack_value(parameter: Parameter, types: TypeChecker, value: object) -> bytes
     if not isinstance(value, tuple | list) or len(value) != wanted.width:
         advice = f"pass a {dtypes.spell(wanted)} or a tuple of {wanted.width} numbers"
         raise parameter.refuse(type(value).__name__, advice)
-    packed = b"".join(_pack_number(parameter, wanted.scalar, lane) for lane in value)
+    packed = b"".join([_pack_number(parameter, wanted.scalar, lane) for lane in value])
     return packed.ljust(wanted.stored_width * wanted.scalar.itemsize, b"\0")
 
 
 def _pack_number(parameter: Parameter, dtype: DType, value: object) -> bytes:
     if isinstance(value, np.bool_):
         value = bool(value)
-    if isinstance(value, cla.Array):
-        raise parameter.refuse("an Array", "pass a number, as from get(), or take a global pointer")
-    if dtype.kind == "f" and not isinstance(value, numbers.Real):
-        raise parameter.refuse(type(value).__name__, "pass a number")
-    if dtype.kind != "f" and not isinstance(value, numbers.Integral):
-        raise parameter.refuse(type(value).__name__, "pass an integer")
+    if not isinstance(value, int):  # the checks of abstract classes are slow
+        _check_number(parameter, dtype, value)
     try:
         return scalar_packer(dtype)(value)
     except (struct.error, OverflowError):
@@ -52,3 +48,12 @@ def _pack_number(parameter: Parameter, dtype: DType, value: object) -> bytes:
             f"{parameter.label} is `{parameter.declaration}`, and {value} does not fit {dtype}"
         )
         raise ValueError(message) from None
+
+
+def _check_number(parameter: Parameter, dtype: DType, value: object) -> None:
+    if isinstance(value, cla.Array):
+        raise parameter.refuse("an Array", "pass a number, as from get(), or take a global pointer")
+    if dtype.kind == "f" and not isinstance(value, numbers.Real):
+        raise parameter.refuse(type(value).__name__, "pass a number")
+    if dtype.kind != "f" and not isinstance(value, numbers.Integral):
+        raise parameter.refuse(type(value).__name__, "pass an integer")

@@ -124,8 +124,6 @@ def _idle_buffers(context: cl.Context) -> deque[Bytes]:
 def _pinned_buffer(queue: cl.CommandQueue) -> Any:
     """OpenCL does not promise that such a buffer is pinned, but the vendors' manuals do."""
     buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, CHUNK_BYTES)
-    own_queue, flags = (
-        side_queue(queue.context, queue.device),
-        cl.map_flags.READ | cl.map_flags.WRITE,
-    )
-    return cl.enqueue_map_buffer(own_queue, buffer, flags, 0, (CHUNK_BYTES,), np.uint8)[0]
+    own_queue = side_queue(queue.context, queue.device)
+    flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    return cl.enqueue_map_buffer(own_queue, buffer, flags, 0, (CHUNK_BYTES,), np.dtype("u1"))[0]

@@ -73,7 +73,7 @@ class ListStorage(SizedBuffer):
 
     def bind(self, launch: Launch, writable: bool) -> tuple[object, ...]:
         striping = self._striping
-        if striping is None or striping.ndrange is not launch.ndrange:
+        if striping is None or striping.ndrange != launch.ndrange:
             setup = striping.setup if striping else setup_for(self.queue, self.dtype)
             striping = self._striping = setup.striping(launch.ndrange, self.capacity)
         state = self.state_to_read()

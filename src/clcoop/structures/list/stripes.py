@@ -1,5 +1,6 @@
 """Builds the kernel that follows each launch on a list, and shapes the list's stripes."""
 
+import functools
 import math
 from ctypes import sizeof
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class ListSetup:
         self._policy = policy
         self._item_bytes = item_bytes
         self._most_groups = policy.finish_groups_per_unit * device.max_compute_units
+        self.striping = functools.lru_cache(self._striping)
 
     def prepare(self) -> None:
         """Build the finish kernel, which a list that no user's kernel writes can do without."""
@@ -51,7 +53,7 @@ class ListSetup:
                 self._target, "list", *self._constants, group=group, word=self._word
             )
 
-    def striping(self, ndrange: NDRange, capacity: int) -> Striping:
+    def _striping(self, ndrange: NDRange, capacity: int) -> Striping:
         # A group pushes to one stripe, so more stripes than groups would leave room unused.
         stripes = min(self._policy.stripes, power_below(max(ndrange.groups, 1)))
         room = capacity // stripes
