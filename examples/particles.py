@@ -86,8 +86,8 @@ def draw(particles: np.ndarray, width: int, file: Path) -> None:
 
     figure = Figure((10, 3.3), layout="constrained")
     axes = figure.add_subplot(aspect=1, xlim=(0, 3 * width), ylim=(0, width), xticks=[], yticks=[])
-    speed = np.hypot(*particles.T[2:])
-    dots = axes.scatter(*particles.T[:2], s=(200 / width) ** 2, c=speed, lw=0, vmin=0, vmax=2)
+    x, y, speed = particles[:, 0], particles[:, 1], np.hypot(*particles.T[2:])
+    dots = axes.scatter(x, y, (200 / width) ** 2, speed, lw=0, vmin=0, vmax=2)
     figure.colorbar(dots, label="Speed", shrink=0.9)
     figure.savefig(file, dpi=90)
 

@@ -19,9 +19,11 @@ static bool has_neighbours(global const long *keys, int count, long key, int lea
     return found >= least;
 }
 
-kernel void finish(global const long *keys, global const long *counts, int least,
+kernel void finish(global const long *keys, int count, global const long *counts, int least,
                    global float *sums, global uchar *stays) {
-    int i = get_global_id(0), count = get_global_size(0);
+    int i = get_global_id(0);
+    if (i >= count)
+        return;
     vstore3(vload3(i, sums) / counts[i], i, sums);
     stays[i] = has_neighbours(keys, count, keys[i], least);
 }

@@ -36,9 +36,10 @@ def downsample(cloud: np.ndarray, size: float, least: int) -> Any:
         key_of(points, size), return_inverse=True, return_counts=True
     )
     keys = keys.array()  # this waits, for their count
-    centroids = clcoop.scatter_reduce(owners, points, size=len(keys))
-    stays = clcoop.empty(len(keys), np.uint8)
-    program().finish(queue, len(keys), None, keys, counts.array(), least, centroids, stays)
+    count, work_items = len(keys), len(keys) + -len(keys) % 256  # a prime allows no groups
+    centroids = clcoop.scatter_reduce(owners, points, size=count)
+    stays = clcoop.empty(count, np.uint8)
+    program().finish(queue, work_items, None, keys, count, counts.array(), least, centroids, stays)
     return clcoop.select(centroids, stays, axis=0).get()
 
 
