@@ -40,7 +40,7 @@ def simulate_with_scipy(start: Any, inflow: Any, width: int, steps: range) -> An
 
 
 def particle_job(size: int, steps: int, crowding: int = 1) -> Job:
-    """Rounding errors grow from step to step, so one step is checked in full, and the mean of all."""
+    """Rounding errors grow with each step, so one is checked in full, and the last by its means."""
     start, inflow, width = particles.channel(size)
     start[:, 0] /= crowding
     first = simulate_with_scipy(start, inflow, width, range(1))

@@ -82,10 +82,11 @@ def draw(cloud: np.ndarray, centroids: np.ndarray, file: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((10, 4.5), layout="constrained")
-    panels = figure.subplots(1, 2, subplot_kw={"projection": "3d"}, sharex=True, sharey=True)
+    panels = figure.subplots(1, 2, subplot_kw={"projection": "3d"})
+    low, high = np.quantile(cloud[:, 2], [0.01, 0.99])
     for axes, points, name in zip(panels, (cloud, centroids), ("points", "centroids"), strict=True):
         shown = points[:: len(points) // 50_000 + 1].T
-        axes.scatter(*shown, c=shown[2], s=2, lw=0)
+        axes.scatter(*shown, c=shown[2], s=2, lw=0, vmin=low, vmax=high)
         axes.set(title=f"{len(points):,} {name}", zlim=panels[0].get_zlim())
     figure.savefig(file, dpi=80)
 

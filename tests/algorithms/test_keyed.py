@@ -74,6 +74,38 @@ def test_sums_and_groups(queue, guarded):
     same(order, keys.argsort(kind="stable"))
 
 
+@pytest.mark.parametrize("size", [3, 700, 50_000])
+@pytest.mark.parametrize("rows", [[()], [(3,)], [(), (2,)]], ids=str)
+def test_values_in_groups(queue, guarded, size, rows):
+    """Keys leave gaps, which may be longer than a block of bins."""
+    size = min(size, 4 * many(queue))
+    keys = skewed_keys(many(queue), size)
+    values = [random_bits((keys.size, *row), np.int32) for row in rows]
+    for given in ((keys, *values), [as_list(queue, each) for each in (keys, *values)]):
+        offsets, *grouped = clcoop.group_by(*given, size=size + 40, queue=queue, allocator=guarded)
+        same(offsets, np.append(0, np.bincount(keys, minlength=size + 40).cumsum()))
+        for result, each in zip(grouped, values, strict=True):
+            same(result, each[keys.argsort(kind="stable")])
+
+
+def test_values_fail_with_their_keys(queue):
+    values = np.int32([5, 6, 7])
+    for result in clcoop.group_by(np.int32([1, -1, 9]), values, size=2, queue=queue):
+        with pytest.raises(clcoop.DeviceError, match="at index 1"):
+            result.get()
+    for result in clcoop.group_by(as_list(queue, values[:2]), as_list(queue, values), size=9):
+        with pytest.raises(clcoop.DeviceError, match="not as long"):
+            result.get()
+
+
+def test_a_failure_reaches_more_results_than_one_launch_passes_on(queue):
+    keys = as_list(queue, np.int32([1, 0]))
+    full = clcoop.select(np.int32([1, 2, 3]), "true", out=clcoop.List(queue, np.int32, 2))
+    for result in clcoop.group_by(keys, keys, keys, keys, full, size=2):
+        with pytest.raises(clcoop.CapacityError):
+            result.get()
+
+
 def test_an_operator_gets_the_values_in_order(queue):
     keys, maps = skewed_keys(many(queue), 9), affine_maps(many(queue))
     earlier = affine_maps(10)

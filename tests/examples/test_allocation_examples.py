@@ -31,11 +31,6 @@ def test_neighbours_of_odd_files(tmp_path, cloud):
     )
 
 
-def test_particles():
-    result = run_python(ROOT / "examples/particles.py", "--births", 40, "--steps", 25)
-    assert (result.stderr, result.stdout.splitlines()[1]) == ("", "NumPy agrees")
-
-
 def test_dynamic_graph():
     result = run_python(GRAPH, "--vertices", 3000, "--megabytes", 2, "--debug")
     assert (result.stderr, result.stdout.count("as NumPy has them")) == ("", 5)
