@@ -171,6 +171,18 @@ def test_rows(queue, op, repeatable):
 
 
 @pytest.mark.variety
+@pytest.mark.parametrize("row", [(), (2,)])
+def test_a_table_of_keys_whose_own_rows_are_a_word(queue, row):
+    keys = np.int32([[1, 0], [1, 1], [0, 2]])
+    values = np.arange(1, 7, dtype=np.int32).reshape(3, 2)
+    values, expected = (np.multiply.outer(each, np.ones(row, int)) for each in (values, [7, 8, 6]))
+    totals = clcoop.scatter_reduce(
+        keys, values.astype("i4"), clcoop.Op("a + b", 0), size=3, queue=queue
+    )
+    same(totals, expected.astype("i4"))
+
+
+@pytest.mark.variety
 def test_vectors_and_complex_numbers(queue):
     keys, values = random_items(500), random_items(2000, np.float32).reshape(500, 4)
     expected = np.zeros((10, 4), np.float32)

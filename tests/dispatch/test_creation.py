@@ -51,7 +51,7 @@ def test_full(unordered_queue, value, dtype):
 
 def test_memory_is_used_again_without_its_failure(queue):
     own = cl.CommandQueue(queue.context, queue.device)
-    failed = clcoop.take(np.int32([1]), np.int32([5] * 1000), queue=own)
+    failed = clcoop.take(np.int32([1]), clcoop.full(1000, 5, np.int32, queue=own))
     place = failed.base_data.int_ptr
     del failed
     array = clcoop.empty(1000, np.int32, queue=own)

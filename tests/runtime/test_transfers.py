@@ -41,7 +41,7 @@ def test_there_and_back(queue, chunks, size):
 def test_views_arguments_and_lists(unordered_queue, chunks):
     host = random_bits((30, 101), np.int32)
     same(clcoop.asarray(host, queue=unordered_queue)[7:], host[7:])
-    same(clcoop.scan(host.T, axis=0, queue=unordered_queue), host.T.cumsum(0, np.int32))
+    same(clcoop.scan(host.T, axis=0, queue=unordered_queue), host.T.cumsum(0))
     before = len(chunks)
     same(as_list(unordered_queue, host), host)
     assert (before >= 3, chunks[-1]) == (True, host.nbytes)
@@ -49,7 +49,7 @@ def test_views_arguments_and_lists(unordered_queue, chunks):
 
 def test_a_failure_is_raised_first(queue, chunks):
     with pytest.raises(clcoop.DeviceError, match="out of range"):
-        clcoop.take(np.int32([1]), np.full(CHUNK, 5, np.int32), queue=queue).get()
+        clcoop.take(np.int32([1]), clcoop.full(CHUNK, 5, np.int32, queue=queue)).get()
 
 
 @pytest.mark.large

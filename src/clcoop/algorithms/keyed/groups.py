@@ -35,7 +35,7 @@ def group_values(
 ) -> None:
     """Each of `columns` is a row for each key, and new memory for them in the keys' order."""
     keys = as_words(plan, given)
-    if len(columns) == 1 and all(words := list(map(rows_as_words, columns[0]))):
+    if len(columns) == 1 and (words := rows_as_words(*columns[0])):
         in_order = keys.new_keys(plan).keys
         _sorter(plan, in_order, keys).sort(
             Columns(keys.keys, words[0]), Columns(in_order, words[1])
@@ -46,7 +46,7 @@ def group_values(
     find_groups(plan, keys, offsets, order)
     for values, grouped in columns:
         picks = Picks(order, keys.most, keys.length, keys.most)
-        gather(plan, values, picks, grouped, len(values.shape) - 1)
+        gather(plan, values, picks, grouped, len(grouped.shape) - 1)
 
 
 def combine_groups(plan: Plan, filling: Filling, out: Operand) -> None:

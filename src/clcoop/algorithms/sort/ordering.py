@@ -106,7 +106,7 @@ def _checked_values(plan: Plan, keys: Operand, given: Operand) -> Operand:
     return values
 
 
-def rows_as_words(values: Operand) -> Operand | None:
-    """If each row is one."""
-    rows = values.as_rows(len(values.shape) - 1)
-    return rows if rows and rows.dtype.itemsize in (1, 2, 4, 8) else None
+def rows_as_words(values: Operand, out: Operand) -> tuple[Operand, Operand] | None:
+    """Both, if each row is one word. The first axis of `out` counts the rows."""
+    rows, out_rows = (each.as_rows(len(out.shape) - 1) for each in (values, out))
+    return (rows, out_rows) if rows and out_rows and rows.dtype.itemsize in (1, 2, 4, 8) else None

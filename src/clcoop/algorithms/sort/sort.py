@@ -274,9 +274,9 @@ def _plan_pairs(
     out, *outs = (new_like(plan, x, each.dtype, each.shape[1:]) for each in (x, *columns))
     if not columns:
         sort_items(plan, x, keys, segments, descending, out)
-    elif keys.are_words and len(columns) == 1 and (words := rows_as_words(columns[0])):
+    elif keys.are_words and len(columns) == 1 and (words := rows_as_words(columns[0], outs[0])):
         WordSorter(plan, keys, segments, descending).sort(
-            Columns(x, words), Columns(out, rows_as_words(outs[0]))
+            Columns(x, words[0]), Columns(out, words[1])
         )
     else:
         order = new_order(plan, x, segments)
