@@ -92,7 +92,7 @@ USUAL: dict[str, Callable[[int, int], Job]] = {
     "Voxels": lambda size, _: voxel_job(size, 1.0, 4),
 }
 HARD: dict[str, Callable[[int, int], Job]] = {
-    "Particles, ten times as dense": lambda size, steps: particle_job(size, steps, 10),
+    "Particles, four times as dense": lambda size, steps: particle_job(size, steps, 4),
     "Image, one region of 90%": lambda size, _: image_job(size, 0.1),
     "Voxels, about one point in each": lambda size, _: voxel_job(size, 0.125, 1),
 }

@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pytest
-from helpers import ROOT
+from helpers import ROOT, needs_mpi
 from manual import C_NAME, c_names, pages_in, pages_with_snippets, run_snippets
 
 import clcoop
@@ -45,7 +45,10 @@ def with_examples():
         for full_name, thing in documented(name).items():
             if ">>>" in (thing.__doc__ or ""):
                 names.setdefault(thing, full_name)
-    return [pytest.param(name, thing.__doc__, id=name) for thing, name in names.items()]
+    return [
+        pytest.param(name, thing.__doc__, id=name, marks=[needs_mpi] * ("Partition" in name))
+        for thing, name in names.items()
+    ]
 
 
 @pytest.mark.parametrize("page", pages_with_snippets(ROOT))

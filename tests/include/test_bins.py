@@ -112,6 +112,16 @@ def test_atomics_on_floats(queue, c_type):
         assert updated(np.full(64, tiny))[0] == 64 * tiny
 
 
+def test_an_atomic_sum_of_longs_carries_and_borrows(queue):
+    source = """#include <clcoop/platform.h>
+    kernel void add(global const long *x, global long *total) {
+        coop_atomic_add_long(total, x[get_global_id(0)]);
+    }"""
+    x, total = random_items(1024, np.int64, -(2**40), 2**40), zeros(queue, 1, np.int64)
+    clcoop.build(queue, source).add(queue, x.size, None, x, total)
+    assert total.get()[0] == x.sum()
+
+
 SEGMENTED = """
 #define COOP_GROUP_NAME digits
 #define COOP_GROUP_TYPE uint2 // a number, and ten to the power of its length
