@@ -74,7 +74,7 @@ def test_sums_and_groups(queue, guarded):
     same(order, keys.argsort(kind="stable"))
 
 
-@pytest.mark.parametrize("size", [3, 700, 50_000])
+@pytest.mark.parametrize("size", [3, 7000, 10**6])
 @pytest.mark.parametrize("rows", [[()], [(3,)], [(), (2,)]], ids=str)
 def test_values_in_groups(queue, guarded, size, rows):
     """Keys leave gaps, which may be longer than a block of bins."""

@@ -18,7 +18,6 @@ from clcoop.dispatch.segments import Segments
 from clcoop.dispatch.tiling import launch_for_each
 
 _ENTRY = Path(__file__).with_name("offsets.cl")
-_BLOCK_BINS = 16
 _SEARCH_KEYS = 256  # a search costs about as much as reading so many
 
 
@@ -74,10 +73,16 @@ def _sorter(plan: Plan, in_order: Operand, keys: KeyList) -> WordSorter:
     return WordSorter(plan, keys_of(plan.target, in_order), segments, False)
 
 
+def _block_bins(keys: KeyList) -> int:
+    """Each block takes a search, and one work-item may have to write all of a block."""
+    if keys.bins * _SEARCH_KEYS <= keys.most:
+        return 1
+    return 256 if keys.bins <= 2 * keys.most else 16
+
+
 def _find_offsets(plan: Plan, keys: KeyList, in_order: Operand, offsets: Operand) -> None:
-    block_bins = 1 if keys.bins * _SEARCH_KEYS <= keys.most else _BLOCK_BINS
     work = max(keys.most, keys.bins)
-    arguments = *keys.arguments, in_order.memory, block_bins, offsets.memory
+    arguments = *keys.arguments, in_order.memory, _block_bins(keys), offsets.memory
     launch_for_each(
         plan, _ENTRY, "find_offsets", work, arguments, {"keys": keys.keys.side}, keys.settings
     )
