@@ -82,6 +82,8 @@ def read_image(file: Path) -> np.ndarray:
 
     try:
         with Image.open(file) as opened:
+            if opened.format != "MPO" and getattr(opened, "n_frames", 1) > 1:  # MPO has a preview
+                raise ValueError("it has several pages: save each as a file")
             pixels = np.asarray(ImageOps.exif_transpose(opened).convert("F"))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read {file}: {error}") from None

@@ -1,9 +1,11 @@
 """asarray, empty, zeros and full."""
 
+import time
+
 import numpy as np
 import pyopencl as cl
 import pytest
-from helpers import as_list, random_items, same, upload
+from helpers import as_list, random_items, release, same, upload
 
 import clcoop
 
@@ -34,7 +36,7 @@ def test_what_is_on_the_device_stays(queue):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.complex64, bool, PAIR])
-@pytest.mark.parametrize("shape", [7, (3, 4), (), (2, 0)])
+@pytest.mark.parametrize("shape", [7, (3, 4), (), (2, 0), range(2, 4)])
 def test_zeros_in_used_memory(queue, shape, dtype):
     expected = np.zeros(shape, dtype)
     clcoop.full(expected.nbytes, 255, np.uint8, queue=queue)
@@ -56,6 +58,20 @@ def test_memory_is_used_again_without_its_failure(queue):
     del failed
     array = clcoop.empty(1000, np.int32, queue=own)
     assert (array.base_data.int_ptr, array.get().shape) == (place, (1000,))
+
+
+def test_another_queue_waits_for_the_memorys_last_user(queue, gate):
+    own, other = (cl.CommandQueue(queue.context, queue.device) for _ in range(2))
+    ones = clcoop.full(1000, 1, np.int64, queue=other)
+    clcoop.scan(ones).get()
+    cl.enqueue_barrier(own, wait_for=[gate])
+    clcoop.zeros(1000, np.int64, queue=own)
+    out = clcoop.scan(ones, out=clcoop.empty(1000, np.int64, queue=own), queue=other)
+    other.flush()
+    time.sleep(0.1)  # for a scan that did not wait to run first
+    release(gate)
+    own.finish()
+    same(out, np.arange(1, 1001))
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,12 @@ def test_regions_of_stars_and_of_nothing(run_program, tmp_path):
     assert run_program("regions", "black.png").stdout == "file,label,area,row,column,peak\n"
 
 
+def test_regions_of_several_pages(run_program, tmp_path):
+    page = Image.new("L", (5, 5))
+    page.save(tmp_path / "a.tif", save_all=True, append_images=[page])
+    assert "several pages" in run_program("regions", "a.tif").stderr
+
+
 def test_voxels_on_a_map(run_program, tmp_path):
     """Two voxels that share a corner, and one alone."""
     corner = np.array([-431_000, 5_400_000, 0])

@@ -8,6 +8,7 @@ import pytest
 from helpers import as_list, random_bits, same
 
 import clcoop
+from clcoop.runtime.launch.events import ENQUEUE_LOCK
 from clcoop.runtime.memory import transfers
 
 pytestmark = pytest.mark.host
@@ -47,6 +48,29 @@ def test_views_arguments_and_lists(unordered_queue, chunks):
     assert (before >= 3, chunks[-1]) == (True, host.nbytes)
 
 
+@pytest.mark.parametrize("is_list", [False, True])
+def test_a_write_between_two_chunks_is_not_mixed_in(queue, chunks, monkeypatch, is_list):
+    x = clcoop.zeros(CHUNK, np.int64, queue=queue)
+    x = as_list(queue, x) if is_list else x
+    view, copy = clcoop.asarray(x), cl.enqueue_copy
+
+    def cut_in(*args, **options):
+        if options.get("src_offset") == 3 * CHUNK:
+            clcoop.scan(np.ones(CHUNK, np.int64), out=view)
+        return copy(*args, **options)
+
+    monkeypatch.setattr(cl, "enqueue_copy", cut_in)
+    same(x, np.arange(1, CHUNK + 1))
+
+
+def test_no_helper_is_waited_for_under_the_lock(queue, chunks):
+    """A finalizer on its thread may need that."""
+    host = random_bits(9 * CHUNK, np.uint8)
+    with ENQUEUE_LOCK:
+        same(clcoop.asarray(host, queue=queue), host)
+    assert not chunks
+
+
 def test_a_failure_is_raised_first(queue, chunks):
     with pytest.raises(clcoop.DeviceError, match="out of range"):
         clcoop.take(np.int32([1]), clcoop.full(CHUNK, 5, np.int32, queue=queue)).get()
@@ -66,11 +90,11 @@ def test_an_interrupted_copy_spoils_no_later_one(queue, chunks, monkeypatch):
     def interrupted(*args, **options):
         event = copy(*args, **options)
         if options.get("dst_offset") == 3 * CHUNK:
-            raise KeyboardInterrupt
+            raise InterruptedError
         return event
 
     with monkeypatch.context() as patch:
         patch.setattr(cl, "enqueue_copy", interrupted)
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(InterruptedError):
             clcoop.asarray(~host, queue=queue)
     same(clcoop.asarray(host, queue=queue), host)

@@ -101,11 +101,10 @@ def empty(
         >>> clcoop.scan(np.int32([1, 2, 3]), out=clcoop.empty(3, np.int32)).get().tolist()
         [1, 3, 6]
     """
-    if dtype is None:
-        raise TypeError("dtype must be given, such as np.float32")
-    lengths = shape if isinstance(shape, (tuple, list)) else (shape,)
-    checked = tuple([whole_number("a length in shape", each, 0) for each in lengths])
-    return _new_array("the array", checked, np.dtype(dtype), queue)
+    out: Any = _unset_array(shape, dtype, queue)
+    # Earlier work on this queue may still use the memory, and other queues must wait for that.
+    _first_use(out, lambda: commands.enqueue(out.queue, [out.events], cl.enqueue_marker))
+    return cast(cla.Array, out)
 
 
 def zeros(
@@ -130,7 +129,7 @@ def zeros(
         >>> clcoop.zeros((2, 2), np.int32).get().tolist()
         [[0, 0], [0, 0]]
     """
-    out = empty(shape, dtype, queue=queue)
+    out = _unset_array(shape, dtype, queue)
     return _filled(out, np.zeros(math.gcd(out.nbytes, 4), np.uint8))
 
 
@@ -157,13 +156,22 @@ def full(
         >>> clcoop.full(2, -np.inf, np.float32).get().tolist()
         [-inf, -inf]
     """
-    out = empty(shape, dtype, queue=queue)
+    out = _unset_array(shape, dtype, queue)
     if out.dtype.names:
         raise TypeError(f"dtype must be a number type, not {dtypes.describe(out.dtype)}")
     if not isinstance(value, (int, float, complex, np.number, np.bool_)):
         raise TypeError(f"value must be a number, not {type(value).__name__}")
     number = value.item() if isinstance(value, np.generic) else value
     return _filled(out, host_items([number], out.dtype, "value"))
+
+
+def _unset_array(shape: Any, dtype: npt.DTypeLike, queue: cl.CommandQueue | None) -> cla.Array:
+    """Its first use must be on its own queue."""
+    if dtype is None:
+        raise TypeError("dtype must be given, such as np.float32")
+    lengths = shape if np.iterable(shape) else (shape,)
+    checked = tuple([whole_number("a length in shape", each, 0) for each in lengths])
+    return _new_array("the array", checked, np.dtype(dtype), queue)
 
 
 def _new_array(label: str, shape: Shape, dtype: DType, queue: cl.CommandQueue | None) -> cla.Array:

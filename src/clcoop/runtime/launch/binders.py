@@ -21,7 +21,7 @@ from clcoop.runtime.launch.structure import Launch, Structure
 from clcoop.runtime.launch.values import pack_value
 from clcoop.runtime.launch.views import view_memory
 from clcoop.runtime.memory.allocation import allocation_of
-from clcoop.runtime.memory.transfers import uploaded
+from clcoop.runtime.memory.pools import read_only
 
 
 class Binder:
@@ -122,7 +122,7 @@ class PointerBinder(Binder):
                 " pointer const",
             )
         self._accept_array(array)
-        return uploaded(self._target, array if array.flags.forc else array.copy())
+        return read_only(self._target.context, array if array.flags.forc else array.copy())
 
 
 class OpaqueBinder(Binder):

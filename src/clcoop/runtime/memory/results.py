@@ -129,13 +129,15 @@ class ResultArray(FillableArray):
     def get(self, *args: Any, **options: Any) -> Any:
         self._check()
         queue = None if args or options else self.queue
-        if queue and transfers.is_staged(queue, self.nbytes) and self.flags.c_contiguous:
-            host = np.empty(self.shape, self.dtype)
-            transfers.read(
-                queue, self.events, self.base_data, self.offset, transfers.bytes_of(host)
-            )
-            return host
-        return super().get(*args, **options)
+        if not (queue and self.size and self.flags.c_contiguous):
+            return super().get(*args, **options)
+        host, memory, offset = np.empty(self.shape, self.dtype), self.base_data, self.offset
+        if not transfers.is_staged(queue, self.nbytes) or not transfers.try_to_read(
+            queue, self.events, memory, offset, transfers.bytes_of(host)
+        ):
+            waits = list(self.events)  # which another thread may replace
+            cl.enqueue_copy(queue, host, memory, src_offset=offset, wait_for=waits)
+        return host
 
     def get_async(self, *args: Any, **options: Any) -> Any:
         self._check()

@@ -7,9 +7,10 @@ speed of the bus. Here several threads take chunks in turn, each through its own
 import contextlib
 import functools
 import os
+import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.runtime.device.paths import Target
-from clcoop.runtime.launch.events import side_queue
+from clcoop.runtime.launch.events import ENQUEUE_LOCK, side_queue
 from clcoop.runtime.memory.pools import Memory, allocate, read_only
 
 Bytes = npt.NDArray[np.uint8]
@@ -25,12 +26,13 @@ Bytes = npt.NDArray[np.uint8]
 CHUNK_BYTES = 2**22
 _THREADS = min(8, os.cpu_count() or 1)
 _FEWEST_CHUNKS = 2
-_helpers = ThreadPoolExecutor(_THREADS, "clcoop")  # it starts no thread until it is needed
 
 
 def is_staged(queue: cl.CommandQueue, nbytes: int) -> bool:
-    """Whether a copy is quicker in chunks."""
-    return nbytes >= _FEWEST_CHUNKS * CHUNK_BYTES and _has_own_memory(queue.device)
+    """Whether a copy is quicker in chunks. Under ENQUEUE_LOCK it is not safe, since a finalizer on
+    a helper's thread may wait for that."""
+    is_quicker = nbytes >= _FEWEST_CHUNKS * CHUNK_BYTES and _has_own_memory(queue.device)
+    return is_quicker and not ENQUEUE_LOCK._is_owned()  # type: ignore[attr-defined]
 
 
 def bytes_of(host: npt.NDArray[Any]) -> Bytes:
@@ -65,43 +67,73 @@ def write(queue: cl.CommandQueue, memory: Memory, host: Bytes) -> None:
         cl.enqueue_copy(queue, memory, host)
 
 
-def read(
-    queue: cl.CommandQueue, events: Sequence[cl.Event], memory: Memory, offset: int, host: Bytes
-) -> None:
-    """Fill `host` after those events."""
+def try_to_read(
+    queue: cl.CommandQueue, events: list[cl.Event], memory: Memory, offset: int, host: Bytes
+) -> bool:
+    """Fill `host` in chunks, after the memory's `events`. False if another thread has used the
+    memory meanwhile, since the chunks may then be from before and after a write."""
 
     def read_chunk(pinned: Bytes, start: int) -> None:
         cl.enqueue_copy(queue, pinned, memory, src_offset=offset + start, is_blocking=False).wait()
         host[start : start + len(pinned)] = pinned
 
-    for event in list(events):
+    for event in (earlier := list(events)):
         event.wait()
     _in_chunks(queue, len(host), read_chunk)
+    with ENQUEUE_LOCK:
+        return events == earlier
 
 
 def _in_chunks(queue: cl.CommandQueue, nbytes: int, move: Callable[[Bytes, int], None]) -> None:
+    """It uses only locks and queues that are written in C. Ctrl-C can leave those of
+    concurrent.futures locked for good."""
     starts, idle = deque(range(0, nbytes, CHUNK_BYTES)), _idle_buffers(queue.context)
+    moves = [move]
+    failures: list[Exception] = []
 
     def take_chunks() -> None:
         """After an exception, its buffer may still be in use, and so is not handed back."""
         pinned = _pop(idle)
         while (start := _pop(starts)) is not None:
             pinned = _pinned_buffer(queue) if pinned is None else pinned
-            move(pinned[: nbytes - start], start)
+            moves[0](pinned[: nbytes - start], start)
         idle.extend([] if pinned is None else [pinned])
 
-    shares: list[Future[None]] = []
+    def help_out(is_busy: threading.Lock) -> None:
+        with is_busy:
+            try:
+                take_chunks()
+            except Exception as error:
+                failures.append(error)
+
+    locks = [threading.Lock() for _ in range(min(_THREADS, len(starts)) - 1)]
     try:
-        with contextlib.suppress(RuntimeError):  # no thread can start while Python is exiting
-            for _ in range(min(_THREADS, len(starts)) - 1):
-                shares.append(_helpers.submit(take_chunks))
+        for lock in locks:
+            _helpers().put(functools.partial(help_out, lock))
         take_chunks()
     finally:
-        starts.clear()
-        shares = [each for each in shares if not each.cancel()]
-        wait(shares)
-    for share in shares:
-        share.result()
+        starts.clear()  # so a helper that has not begun finds nothing to do
+        for lock in locks:
+            with lock:
+                pass
+    moves.clear()  # or such a helper would keep the memory from its pool
+    if failures:
+        raise failures[0]
+
+
+@functools.cache
+def _helpers() -> SimpleQueue[Callable[[], None]]:
+    """Where they wait for work."""
+    jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            jobs.get()()
+
+    with contextlib.suppress(RuntimeError):  # no thread can start while Python is exiting
+        for _ in range(_THREADS - 1):
+            threading.Thread(target=serve, name="clcoop", daemon=True).start()
+    return jobs
 
 
 def _pop(items: deque[Any]) -> Any:

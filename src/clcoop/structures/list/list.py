@@ -169,8 +169,10 @@ class List(ItemSequence, Undoable):
         if transfers.is_staged(queue, own.capacity * self._dtype.itemsize):
             changes, length, memory = own.changes, self._check(queue), own.items
             items = np.empty(length, self._dtype)
-            transfers.read(queue, self._events, memory, 0, transfers.bytes_of(items))
-            if changes == own.changes:
+            is_whole = transfers.try_to_read(
+                queue, own.events, memory, 0, transfers.bytes_of(items)
+            )
+            if is_whole and changes == own.changes:
                 return items
         return super()._get(queue)
 
