@@ -20,6 +20,7 @@ def two_passes(example: Any, cloud: Any) -> Any:
     from pyopencl.algorithm import ListOfListsBuilder
 
     queue, (*arrays, _, side, radius) = cloud.queue, cloud.args
+    arrays[0] = arrays[0].view(cltypes.float4).ravel()
     parameters = [
         pyopencl.tools.VectorArg(cltypes.float4, "points"),
         *(pyopencl.tools.VectorArg(np.int32, name) for name in ("cells", "cell_starts")),
