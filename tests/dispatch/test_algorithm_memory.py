@@ -91,8 +91,8 @@ def test_calls_in_a_row_use_the_same_memory_until_it_is_freed(queue, gate):
     home = new_queue(queue)
     x = upload(home, random_items(many(queue)))
     work = below(x, 9)
-    for round in range(20):
-        if round == 2:
+    for round in range(50):
+        if round == 12:  # by then, the stock of zeroed states has been refilled
             held = pool_of(home).blocks.managed_bytes
             cl.enqueue_barrier(home, wait_for=[gate])  # so that the host runs far ahead
         clcoop.reduce(clcoop.scan(below(below(work, 8, out=work), 5)))

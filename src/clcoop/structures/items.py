@@ -147,9 +147,9 @@ class ItemSequence(Container):
             >>> numbers.get()
             array([3, 1], dtype=int32)
         """
-        return self._get(self._prepare(queue, wait_for))
+        return self._host_items(self._prepare(queue, wait_for))
 
-    def _get(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
+    def _host_items(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
         def download(held: HeldItems) -> tuple[npt.NDArray[Any], list[cl.Event]]:
             items = np.empty(held.length, self._dtype)
             if held.length:

@@ -163,7 +163,7 @@ class List(ItemSequence, Undoable):
         self._unread = None
         return self._storage.length(queue)
 
-    def _get(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
+    def _host_items(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
         """A copy in chunks takes no lock, so it counts only if no other thread changed the list."""
         own = self._storage
         if transfers.is_staged(queue, own.capacity * self._dtype.itemsize):
@@ -174,7 +174,7 @@ class List(ItemSequence, Undoable):
             )
             if is_whole and changes == own.changes:
                 return items
-        return super()._get(queue)
+        return super()._host_items(queue)
 
     def _reset(self, queue: cl.CommandQueue) -> None:
         self._storage.restart(queue)
