@@ -1,6 +1,7 @@
 """Reduces point clouds to one centroid for each voxel, and drops voxels with few neighbours.
 
-A cloud is a .npy, .csv or text file of numbers, whose first three columns are x, y and z.
+A cloud is a .npy array, or text with no header. Its first three columns are x, y and z. Commas
+separate them in a .csv file, and spaces or tabs in any other.
 """
 
 import argparse
@@ -63,16 +64,15 @@ def terrain(count: int) -> np.ndarray:
 
 def read_cloud(file: Path) -> np.ndarray:
     kind = file.suffix.lower()
+    comma = "," if kind == ".csv" else None
     try:
         with warnings.catch_warnings(action="error"):  # such as that there are no rows
             if kind == ".npy":
                 rows = np.load(file).astype(float)
             else:
-                rows = np.loadtxt(
-                    file, delimiter="," if kind == ".csv" else None, ndmin=2, encoding="utf-8-sig"
-                )
+                rows = np.loadtxt(file, float, "# ", comma, ndmin=2, encoding="utf-8-sig")
     except (OSError, ValueError, TypeError, EOFError, Warning) as error:
-        raise ValueError(f"cannot read {file}: {error}") from None
+        raise ValueError(f"cannot read {file} as plain numbers (see --help): {error}") from None
     if rows.ndim != 2 or not len(rows) or rows.shape[1] < 3 or not np.isfinite(rows[:, :3]).all():
         raise ValueError(f"{file} must have rows that begin with three finite numbers")
     return np.asarray(rows[:, :3])

@@ -16,7 +16,7 @@ from helpers import ROOT, GuardedAllocator, Heaps, build_file, is_simulator, rel
 import clcoop
 from clcoop.dispatch.call import SHARED_PLANS
 from clcoop.runtime.build import cache, source
-from clcoop.runtime.device import paths, probes
+from clcoop.runtime.device import devices, paths, probes
 from clcoop.runtime.launch import prepared
 from clcoop.stencils.kernels import cells
 from clcoop.stencils.planning import choice
@@ -171,6 +171,7 @@ def new_list(queue, guarded):
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CLCOOP_CACHE_DIR", os.fspath(tmp_path))
     probes._examine.cache_clear()
+    devices._chosen_queue.cache_clear()
     yield tmp_path
     probes._examine.cache_clear()
 

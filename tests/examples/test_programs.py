@@ -91,6 +91,7 @@ def test_voxels_of_hills(run_program):
         ("regions", "no image", "cannot read bad.txt"),
         ("voxels", "", "cannot read bad.txt"),
         ("voxels", "x y z\n1 2 3", "'x'"),
+        ("voxels", "#N/A 2 3\n1 2 3", "'#N/A'"),
         ("voxels", "1 2 nan", "finite"),
         ("voxels", "0 0 0\n0 0 2e6", "--size"),
     ],

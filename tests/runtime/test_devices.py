@@ -132,7 +132,7 @@ def test_a_cache_that_cannot_be_written(queue, own_cache, probe_runs, monkeypatc
     assert probes.path_of(queue.device) == probe_runs[0]
 
 
-def test_no_device_says_what_to_install(monkeypatch):
+def test_no_device_says_what_to_install(own_cache, monkeypatch):
     monkeypatch.setattr(cl, "get_platforms", list)
     monkeypatch.setattr(intel_wheel, "find_library", lambda: None)
     with pytest.raises(clcoop.DeviceError, match=r"No OpenCL device was found\.\n.*nstall"):

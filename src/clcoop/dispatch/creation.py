@@ -101,10 +101,10 @@ def empty(
         >>> clcoop.scan(np.int32([1, 2, 3]), out=clcoop.empty(3, np.int32)).get().tolist()
         [1, 3, 6]
     """
-    out: Any = _unset_array(shape, dtype, queue)
-    # Earlier work on this queue may still use the memory, and other queues must wait for that.
-    _first_use(out, lambda: commands.enqueue(out.queue, [out.events], cl.enqueue_marker))
-    return cast(cla.Array, out)
+    # Earlier work on this queue may still use the memory, so other queues need an event to wait
+    # for. A marker would give one too, but can stall Intel's runtime for milliseconds.
+    out = _unset_array(shape, dtype, queue)
+    return _filled(out, np.uint8(0), min(out.nbytes, 1))
 
 
 def zeros(
@@ -130,7 +130,7 @@ def zeros(
         [[0, 0], [0, 0]]
     """
     out = _unset_array(shape, dtype, queue)
-    return _filled(out, np.zeros(math.gcd(out.nbytes, 4), np.uint8))
+    return _filled(out, np.zeros(math.gcd(out.nbytes, 4), np.uint8), out.nbytes)
 
 
 def full(
@@ -162,7 +162,7 @@ def full(
     if not isinstance(value, (int, float, complex, np.number, np.bool_)):
         raise TypeError(f"value must be a number, not {type(value).__name__}")
     number = value.item() if isinstance(value, np.generic) else value
-    return _filled(out, host_items([number], out.dtype, "value"))
+    return _filled(out, host_items([number], out.dtype, "value"), out.nbytes)
 
 
 def _unset_array(shape: Any, dtype: npt.DTypeLike, queue: cl.CommandQueue | None) -> cla.Array:
@@ -190,10 +190,8 @@ def _layout(label: str, target: Target, shape: Shape, dtype: DType) -> tuple[dic
     return array_attributes(target.context, shape, dtype, steps), size * dtype.itemsize
 
 
-def _filled(out: Any, pattern: npt.NDArray[Any]) -> cla.Array:
-    _first_use(
-        out, lambda: commands.fill(out.queue, out.events, out.base_data, 0, out.nbytes, pattern)
-    )
+def _filled(out: Any, pattern: Any, nbytes: int) -> cla.Array:
+    _first_use(out, lambda: commands.fill(out.queue, out.events, out.base_data, 0, nbytes, pattern))
     return cast(cla.Array, out)
 
 
