@@ -75,19 +75,29 @@ extern "C" __global__ void add_points(const float3 *points, int count, const lon
     atomicAdd(own + 3, 1);
 }
 
+__device__ int search(const long long *keys, int count, int at, long long key) {
+    int end = at + 1;
+    for (long long reach = 4; at > 0 && keys[at] >= key; reach *= 4)
+        end = at + 1, at = max(at - reach, 0LL);
+    for (long long reach = 4; end < count && keys[end - 1] < key; reach *= 4)
+        at = end - 1, end = min(end + reach, (long long)count);
+    for (int length = end - at; length > 1; length -= length / 2)
+        at += keys[at + length / 2 - 1] < key ? length / 2 : 0;
+    return at;
+}
+
 extern "C" __global__ void finish_voxels(const long long *__restrict__ keys, int count,
                                          const double *sums, int least, float3 *centroids,
                                          bool *stays) {
-    int i = blockIdx.x * blockDim.x + threadIdx.x, found = -1;
+    int i = blockIdx.x * blockDim.x + threadIdx.x, at = i, found = -1;
     if (i >= count)
         return;
     for (int turn = 0; turn < 9 && found < least; turn++) {
-        int column = (turn + 4) % 9, at = 0;
+        int column = (turn + 3) % 9;
         long long low = keys[i] + (column / 3 - 1) * (1LL << 42) + (column % 3 - 1) * (1 << 21) - 1;
-        for (int length = count; length > 1; length -= length / 2)
-            at += keys[at + length / 2 - 1] < low ? length / 2 : 0;
-        for (; at < count && keys[at] <= low + 2; at++)
-            found += keys[at] >= low;
+        at = search(keys, count, at, low);
+        for (int other = at; other < count && keys[other] <= low + 2; other++)
+            found += keys[other] >= low;
     }
     const double *own = sums + 4 * i;
     centroids[i] = make_float3(own[0] / own[3], own[1] / own[3], own[2] / own[3]);
