@@ -7,13 +7,17 @@
 // A bright pixel's parent is an earlier pixel of its region, or itself.
 kernel void find_spans(global const float *image, global const float *threshold, uint width,
                        global uint *parents) {
-    uint first = get_global_id(0);
-    if (!(image[first] > *threshold))
+    size_t first = get_global_id(0);
+    float limit = *threshold;
+    if (image[first] <= limit) {
         parents[first] = DARK;
-    else if (first % width == 0 || !(image[first - 1] > *threshold))
-        for (uint at = first, end = first - first % width + width;
-             at < end && image[at] > *threshold; at++)
-            parents[at] = first;
+        return;
+    }
+    uint column = (uint)first % width;
+    if (column && image[first - 1] > limit)
+        return;
+    for (uint at = first, end = first - column + width; at < end && image[at] > limit; at++)
+        parents[at] = first;
 }
 
 static uint root_of(global uint *parents, uint pixel) {
@@ -24,9 +28,10 @@ static uint root_of(global uint *parents, uint pixel) {
 
 // If another work-item has just given the later root a parent, that one is joined next.
 kernel void join_spans(global uint *parents, uint width) {
-    uint one = get_global_id(0) + width, other = one - width;
-    if (one >= get_global_size(0) || parents[one] == DARK || parents[other] == DARK)
+    size_t pixel = get_global_id(0);
+    if (parents[pixel] == DARK || pixel < width || parents[pixel - width] == DARK)
         return;
+    uint one = pixel, other = pixel - width;
     if (one % width && parents[one - 1] != DARK && parents[other - 1] != DARK)
         return; // the pixel to the left joins these two spans
     while ((one = root_of(parents, one)) != (other = root_of(parents, other))) {
@@ -52,11 +57,12 @@ static uint place_among(global const long *roots, uint count, uint root) {
 kernel void measure(global const float *image, global uint *parents, uint width,
                     global const long *roots, uint count, global int *labels, global long *sums,
                     global float *peaks) {
-    uint first = get_global_id(0), column = first % width;
+    size_t first = get_global_id(0);
     if (parents[first] == DARK) {
         labels[first] = 0;
         return;
     }
+    uint row = (uint)first / width, column = first - row * width;
     if (column && parents[first - 1] != DARK)
         return;
     uint region = place_among(roots, count, root_of(parents, first));
@@ -67,7 +73,7 @@ kernel void measure(global const float *image, global uint *parents, uint width,
         peak = max(peak, image[first + length]);
     }
     coop_atomic_add_long(&sums[3 * region], length);
-    coop_atomic_add_long(&sums[3 * region + 1], length * (first / width));
+    coop_atomic_add_long(&sums[3 * region + 1], length * row);
     coop_atomic_add_long(&sums[3 * region + 2], length * column + length * (length - 1) / 2);
     coop_atomic_max_float(&peaks[region], peak);
 }
