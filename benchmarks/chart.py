@@ -21,11 +21,11 @@ class Figure(NamedTuple):
     is_rate: bool = False  # or else the cells are times
 
 
-def program_rows(name: str) -> dict[str, tuple[Figure, Figure | None]]:
+def program_rows(name: str, items: str) -> dict[str, tuple[Figure, Figure | None]]:
     baseline = "NumPy" if name == "Voxels" else "SciPy"
     cpu = Figure(baseline, "Program, EPYC", f"{name} | 1,000,000", 2, 3)
     return {
-        f"Whole program: {name.lower()}, 10^{power}": (
+        f"Whole program, 10^{power} {items}": (
             Figure("CuPy", "Program, H200", f"{name} | {10**power:,} |", 2, 3),
             cpu if power == 6 else None,
         )
@@ -74,9 +74,9 @@ JOBS: dict[str, tuple[Figure, Figure | None]] = {
         Figure("CUDA's `grid.sync`", "Device | Groups", "H200 | 1,056", 2, 4),
         None,
     ),
-    **program_rows("Particles"),
-    **program_rows("Image"),
-    **program_rows("Voxels"),
+    **program_rows("Particles", "particles"),
+    **program_rows("Image", "pixels"),
+    **program_rows("Voxels", "points"),
 }
 
 

@@ -105,3 +105,18 @@ def test_a_misuse_reaches_a_list_made_from_it(queue, lists, new_list, counting):
     lists.add_one(queue, 4, 4, source, target)
     with pytest.raises(clcoop.DeviceError, match="used a list, table or grid that had failed"):
         len(target)
+
+
+def test_comparing_a_list_with_a_number_is_refused(queue):
+    items = clcoop.select(np.int32([0, 5]), "true", queue=queue)
+    for compare in (lambda: items == 0, lambda: items != 0.5, lambda: items == np.int32(5)):
+        with pytest.raises(TypeError, match="no operators"):
+            compare()
+    assert ([None, items].index(items), {items: 1}[items]) == (1, 1)
+
+
+def test_a_subscript_on_a_list_gets_advice(queue):
+    source = """#include <clcoop/list.h>
+    kernel void first(COOP_LIST(const int, pages), global int *out) { *out = pages[0]; }"""
+    with pytest.raises(clcoop.BuildError, match=r"coop_list_get\(pages, index\)"):
+        clcoop.build(queue, source)

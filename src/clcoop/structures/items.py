@@ -108,12 +108,12 @@ class Undoable(Container):
 def overflow(holder: str, total: int, capacity: int, recovery: str) -> CapacityError:
     """For a List or a Ragged, which may have grown since."""
     cause = (
-        f"of capacity {capacity}. Give it a capacity of {total}, or use clcoop.collect if the"
-        " kernel is safe to repeat"
+        f"of capacity {capacity}.{recovery} Then give it a capacity of {total} by reserve, or"
+        " launch by clcoop.collect if a kernel pushed them and is safe to repeat."
         if total > capacity
-        else "before reserve made room for them, so some were lost"
+        else f"before reserve made room for them, so some were lost.{recovery}"
     )
-    return CapacityError(f"{total} items were pushed to a {holder} {cause}.{recovery}", total)
+    return CapacityError(f"{total} items were pushed to a {holder} {cause}", total)
 
 
 class HeldItems(NamedTuple):

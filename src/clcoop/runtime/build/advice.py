@@ -107,6 +107,8 @@ def reword(text: str, user_line: str, user_source: str) -> str:
             return f"{text}: add #include <clcoop/{kind.header}.h>"
         start = rf"COOP_({key}|{kind.other_macro})\({'[^,]*,' * len(kind.types)}"
         if name and re.search(rf"{start} *{name[1]} *\)", user_source):
+            if key == "LIST" and re.search(rf"\b{name[1]} *\[", user_line):
+                return f"{text}: read a list's item by coop_list_get({name[1]}, index)"
             return f"{text}: pass the {key.lower()} to a helper as COOP_{key}_ARG({name[1]})"
     return text
 

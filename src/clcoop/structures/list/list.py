@@ -92,6 +92,17 @@ class List(ItemSequence, Undoable):
             self._storage.drop_items()
             super().__del__()
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(
+            other, (int, float, complex, np.number, np.bool_)
+        ):  # False would pass for a mask
+            raise TypeError(
+                "a List has no operators: compare its items in a fused function, or use its array()"
+            )
+        return NotImplemented
+
+    __hash__ = object.__hash__
+
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a List cannot be copied or pickled: use its get() or array().copy()")
 
