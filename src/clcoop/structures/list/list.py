@@ -93,9 +93,8 @@ class List(ItemSequence, Undoable):
             super().__del__()
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(
-            other, (int, float, complex, np.number, np.bool_)
-        ):  # False would pass for a mask
+        # Beside a number, Python's own False would pass for a mask.
+        if isinstance(other, (int, float, complex, np.number, np.bool_)):
             raise TypeError(
                 "a List has no operators: compare its items in a fused function, or use its array()"
             )
