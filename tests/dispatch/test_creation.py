@@ -60,6 +60,7 @@ def test_memory_is_used_again_without_its_failure(queue):
     assert (array.base_data.int_ptr, array.get().shape) == (place, (1000,))
 
 
+@pytest.mark.large  # a simulator runs a queue when it is flushed, and would wait for the gate
 def test_another_queue_waits_for_the_memorys_last_user(queue, gate):
     own, other = (cl.CommandQueue(queue.context, queue.device) for _ in range(2))
     ones = clcoop.full(1000, 1, np.int64, queue=other)
