@@ -102,8 +102,9 @@ def main() -> None:
         parser.error("--count must be from 2,000 to 10^8, and --steps at least 0")
 
     start, inflow, width = channel(options.count)
-    steps = track(range(options.steps), "Simulating", disable=not sys.stdout.isatty())
-    particles = simulate(start, inflow, width, steps)
+    steps = range(options.steps)
+    bar = track(steps, "Simulating") if sys.stdout.isatty() else steps
+    particles = simulate(start, inflow, width, bar)
     print(f"{len(particles):,} spheres, with checksum {zlib.crc32(particles.tobytes()):08x}")
     ours = simulate(particles, inflow, width, [0])
     expected = step_with_scipy(particles, inflow[0], width)

@@ -119,9 +119,8 @@ def main() -> None:
         parser.error("--sigma must be above 0 and at most 4, --quantile from 0 to 1, and -k from 0")
 
     rows, bar = [["file", "label", "area", "row", "column", "peak"]], Console(stderr=True)
-    for file in track(
-        options.files or [None], "Measuring", console=bar, disable=not bar.is_terminal
-    ):
+    files = options.files or [None]
+    for file in track(files, "Measuring", console=bar) if bar.is_terminal else files:
         image = read_image(file) if file else stars(320)
         table, labels, smooth = measure(image, options.sigma, options.quantile, options.k)
         expected = measure_with_scipy(image, smooth.get(), options.quantile, options.k)

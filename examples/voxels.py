@@ -106,8 +106,9 @@ def main() -> None:
     if not (1e-20 < options.size < 1e20 and 0 <= options.least <= 26):
         parser.error("--size must be from 1e-20 to 1e20, and --least from 0 to 26")
 
-    files = track(options.files or [None], "Reading", disable=not sys.stdout.isatty())
-    cloud = np.concatenate([read_cloud(file) if file else terrain(10**5) for file in files])
+    files = options.files or [None]
+    bar = track(files, "Reading") if sys.stdout.isatty() else files
+    cloud = np.concatenate([read_cloud(file) if file else terrain(10**5) for file in bar])
     corner = np.floor(cloud.min(0) / options.size) * options.size  # float32 is too coarse for a map
     points = np.maximum(cloud - corner, 0)
     if not points.max() < 2**20 * options.size:
