@@ -77,3 +77,12 @@ kernel void measure(global const float *image, global uint *parents, uint width,
     coop_atomic_add_long(&sums[3 * region + 2], length * column + length * (length - 1) / 2);
     coop_atomic_max_float(&peaks[region], peak);
 }
+
+// A row for each of the `regions`: its label, its three sums, and the bits of its peak.
+kernel void tabulate(global const long *regions, global const long *sums, global const float *peaks,
+                     global long *table) {
+    size_t row = get_global_id(0);
+    table[5 * row] = regions[row] + 1;
+    vstore3(vload3(regions[row], sums), 0, table + 5 * row + 1);
+    table[5 * row + 4] = as_int(peaks[row]);
+}

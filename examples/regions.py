@@ -50,10 +50,12 @@ def measure(pixels: np.ndarray, sigma: float, share: float, k: int) -> tuple[np.
     count = len(roots)
     sums, peaks = clcoop.zeros((count, 3), np.int64), clcoop.full(count, -np.inf, np.float32)
     program().measure(queue, size, None, image, parents, width, roots, count, labels, sums, peaks)
-    brightest, regions = clcoop.top_k(peaks, min(k, count))
-    area, rows, columns = clcoop.take(sums, regions, axis=0).get().T
-    table = regions.get() + 1, area, rows / area, columns / area, brightest.get()
-    return np.array(table).T, labels, smooth
+    brightest, regions = clcoop.top_k(peaks, k := min(k, count))
+    table = clcoop.empty((k, 5), np.int64)
+    program().tabulate(queue, k, None, regions, sums, brightest, table)
+    label, area, rows, columns, bits = table.get().T
+    peak = bits.astype(np.int32).view(np.float32)
+    return np.array([label, area, rows / area, columns / area, peak]).T, labels, smooth
 
 
 def measure_with_scipy(image: np.ndarray, smooth: np.ndarray, share: float, k: int) -> Any:

@@ -36,11 +36,11 @@ def downsample(cloud: np.ndarray, size: float, least: int) -> Any:
     keys, owners, counts = clcoop.unique(
         key_of(points, size), return_inverse=True, return_counts=True
     )
-    keys = keys.array()  # this waits, for their count
+    keys, counts = keys.array(), counts.array()  # this waits, for their count
     count, work_items = len(keys), len(keys) + -len(keys) % 256  # a prime allows no groups
     centroids = clcoop.scatter_reduce(owners, points, size=count)
     stays = clcoop.empty(count, np.uint8)
-    program().finish(queue, work_items, None, keys, count, counts.array(), least, centroids, stays)
+    program().finish(queue, work_items, None, keys, count, counts, least, centroids, stays)
     return clcoop.select(centroids, stays, axis=0).get()
 
 

@@ -33,6 +33,7 @@ from clcoop.structures.list.list import List, storage_of
 Planner = Callable[..., Any]
 
 _MOST_PLANS = 512
+_ON_DEVICE = Array, List
 
 
 class Plans:
@@ -55,7 +56,7 @@ class Plans:
         """The plan may depend on the `options`, and on the kinds of the `args`, which `labels`
         names. The launches follow all earlier work on those, and later work follows them."""
         if queue is None and (
-            not args or not isinstance(args[0], Array) or not (queue := args[0].queue)
+            not args or not isinstance(args[0], _ON_DEVICE) or not (queue := args[0].queue)
         ):
             queue = operands.queue_among(args)
         workspace = workspace_of(queue)
@@ -77,12 +78,12 @@ class Plans:
                     allocation = allocation_of(memory)
                 kind = kind_of(arg.dtype, arg.shape, arg.strides, offset % WORD_BYTES)
                 is_ahead = arg.queue is queue and in_order and allocation.pool in (None, pool)
-                is_usual = is_ahead and not allocation.suspects
-                if not is_usual or not kind.before <= offset <= allocation.size - kind.after:
+                if not is_ahead or not kind.before <= offset <= allocation.size - kind.after:
                     operands.check_view(labels[len(kinds)], arg, workspace.context)
-                    may_fail |= bool(allocation.suspects)
                     if type(memory) is not cl.Buffer and not is_ahead:  # of any later user of it
                         held.append(memory)
+                if allocation.suspects:
+                    may_fail = True
                 kinds.append(kind)
                 values += (memory, offset, arg)
                 event_lists.append(arg.events)
@@ -95,8 +96,7 @@ class Plans:
                     if storage.queue.context != workspace.context:
                         raise operands.foreign(labels[len(kinds)])
                     held.append(arg)  # its finalizer would see to that, unless Ctrl-C cut it short
-                dtype = storage.dtype
-                kinds.append(kind_of(dtype, (storage.capacity,), (dtype.itemsize,), 0, True))
+                kinds.append(storage.kind)
                 values += (storage.items, 0, arg)
                 event_lists.append(storage.events)
             elif isinstance(arg, np.ndarray):
@@ -170,7 +170,11 @@ def _run(
             values[place], values[place + 1] = kept.take(nbytes, event_lists, held)
         if plan.lists_read or plan.lists_written or plan.lists_extended:
             lists.begin(plan, workspace, allocator, values, event_lists, held)
-        launches = errors.add_launches(event_lists) if errors else plan.launches
+        launches = plan.launches
+        if errors:
+            launches = errors.add_launches(event_lists)
+        elif plan.lists_read:
+            launches = deferred.launches_of(plan, workspace.target, values)
         if launches:
             last = enqueue_in_turn(queue, in_order, launches, values, event_lists, held)
         if plan.lists_written:

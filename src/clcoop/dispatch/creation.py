@@ -30,6 +30,7 @@ from clcoop.structures.items import host_items
 from clcoop.structures.list.list import List
 
 GivenShape = SupportsIndex | Sequence[SupportsIndex]
+_FEW_BYTES = 2**20
 
 
 def asarray(
@@ -102,9 +103,13 @@ def empty(
         [1, 3, 6]
     """
     # Earlier work on this queue may still use the memory, so other queues need an event to wait
-    # for. A marker would give one too, but can stall Intel's runtime for milliseconds.
-    out = _unset_array(shape, dtype, queue)
-    return _filled(out, np.uint8(0), min(out.nbytes, 1))
+    # for. A marker is the quickest, but can stall Intel's CPU runtime for milliseconds, and does
+    # not find out whether there is room.
+    out: Any = _unset_array(shape, dtype, queue)
+    if out.nbytes > _FEW_BYTES or workspace_of(out.queue).target.path.name in ("cpu", "portable"):
+        return _filled(out, np.uint8(0), min(out.nbytes, 1))
+    commands.enqueue(out.queue, [out.events], cl.enqueue_marker)
+    return cast(cla.Array, out)
 
 
 def zeros(
@@ -169,7 +174,7 @@ def _unset_array(shape: Any, dtype: npt.DTypeLike, queue: cl.CommandQueue | None
     """Its first use must be on its own queue."""
     if dtype is None:
         raise TypeError("dtype must be given, such as np.float32")
-    lengths = shape if np.iterable(shape) else (shape,)
+    lengths = shape if type(shape) is not int and np.iterable(shape) else (shape,)
     checked = tuple([whole_number("a length in shape", each, 0) for each in lengths])
     return _new_array("the array", checked, np.dtype(dtype), queue)
 

@@ -28,17 +28,10 @@ def new_like(plan: Plan, x: Operand, dtype: DType, row: Shape = ()) -> Operand:
     return out.expanded()
 
 
-def new_counted(plan: Plan, length: Slot, most: int, dtype: DType, row: Shape = ()) -> Operand:
-    """A list with the `length` that earlier launches have found."""
-    set_length(plan, out := new_rows(plan, most, dtype, row), length)
-    return out.expanded()
-
-
 def set_length(plan: Plan, out: Operand, length: Slot) -> None:
-    """Give a list the `length` that earlier launches have found."""
-    blank = plan.refill(out)
-    arguments = length, out.length, blank, state_bytes(plan.target.device) // 8 if blank else 0
-    plan.launch(_kernels(plan.target)["set_length"], 1, 1, *arguments)
+    """Give a new list the `length` that earlier launches have found."""
+    plan.refill(out)
+    plan.launch(_kernels(plan.target)["set_length"], 1, 1, length, out.length)
 
 
 def set_state(plan: Plan, out: Operand, state: Slot, *, is_read: bool = False) -> None:
@@ -49,14 +42,8 @@ def set_state(plan: Plan, out: Operand, state: Slot, *, is_read: bool = False) -
     plan.launch(_kernels(target)["set_state"], 1, group_size, *arguments)
 
 
-def require_length(plan: Plan, x: Operand, length: Slot | None, most: int) -> None:
-    """Have the results fail unless the list `x` has that `length`, or without one `most` items."""
-    arguments = length, most, x.length, plan.faults()
-    plan.launch(_kernels(plan.target)["compare_lengths"], 1, 1, *arguments)
-
-
 def new_rows(plan: Plan, capacity: int, dtype: DType, row: Shape = ()) -> Operand:
-    """A list, which needs `set_length`."""
+    """A list, which needs `set_length` or `Plan.refill`."""
     if 0 in row:
         raise ValueError(f"the result would be a List, which cannot hold rows of shape {row}")
     out = plan.new_list(np.dtype((dtype, row)), capacity)

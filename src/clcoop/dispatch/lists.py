@@ -38,9 +38,9 @@ def begin(
         unread.note_launch(values[place + OBJECT], _ALGORITHM)
     for place in plan.lists_moved:  # before any is emptied, in case there is no room
         values[place] = storage_of(values[place + OBJECT]).new_home(pool)
-    for place, dtype, capacity, state_bytes, is_new, blank, _, _ in plan.lists_written:
+    for place, kind, state_bytes, is_new, blank, _, _ in plan.lists_written:
         if is_new:
-            buffer = ListStorage(queue, dtype, capacity, state_bytes, allocator, pool)
+            buffer = ListStorage(queue, kind, state_bytes, allocator, pool)
             values[place + OBJECT] = list_of(buffer, workspace.context)
             event_lists.append(buffer.events)
             buffer.blank, *buffer.events[:] = workspace.zeroed.take(state_bytes)

@@ -6,6 +6,7 @@ example.
 """
 
 import math
+import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,13 +19,14 @@ from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch.fitting import check_fit
 from clcoop.runtime.launch.prepared import BareKernel, PreparedLaunch, SizedLaunch, Slot
 from clcoop.runtime.memory import strides
-from clcoop.runtime.memory.strides import MOST_ITEMS, Shape, kind_of
+from clcoop.runtime.memory.strides import MOST_ITEMS, Kind, Shape, kind_of, list_kind
 from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.list.stripes import setup_of
 
 Argument = Operand | Value | None
 Compute = Callable[[Any, list[Any]], object]  # of the scalars, and of the call's values by place
 Traces = dict[Hashable, tuple[Trace, list[Any]]]
+PASSING_RULE = struct.Struct("=2Qq2?6x")  # as in private/passing.h
 
 
 class ListInput(NamedTuple):
@@ -37,8 +39,7 @@ class ListInput(NamedTuple):
 
 class ListOutput(NamedTuple):
     place: int
-    dtype: DType
-    capacity: int
+    kind: Kind
     state_bytes: int
     is_new: bool
     blank_place: int | None  # of a state that they zero, for the next list that is emptied
@@ -50,18 +51,20 @@ class Plan:
     def __init__(self, target: Target, arguments: int) -> None:
         self.target, self.places = target, arguments * PLACES
         self.launches: list[SizedLaunch] = []
-        self.failing_launches: dict[Hashable, list[SizedLaunch]] = {}  # with deferred.py's
+        self.failing_launches: dict[Hashable, Any] = {}  # with deferred.py's
         self.arrays_read: set[int] = set()  # all these numbers are places among a call's values
         self.lists_read: list[ListInput] = []
         self.arrays_written: list[int] = []
         self.lists_written: list[ListOutput] = []
         self.lists_moved: list[int] = []  # of those, to new memory: the launches read the old
         self.lists_extended: list[int] = []
+        self.comparisons: list[tuple[int, Slot | None, int]] = []  # of `require_length`
         self.new_arrays: list[tuple[int, int, dict[str, Any]]] = []  # with bytes and attributes
         self.pooled_scratch: list[tuple[int, int]] = []  # with bytes
         self.kept_scratch: list[tuple[int, int, bool]] = []  # with bytes, and whether it is stamped
         self.computed: list[tuple[int, Compute]] = []
         self.faults_place: int | None = None
+        self.passing_place: int | None = None
         self.zeroes_faults = False  # in its first launch
         self.inherits_after: int | None = None  # so many launches, if not all
         self.read_scalars: Callable[[Sequence[Any]], Any] | None = None
@@ -71,7 +74,7 @@ class Plan:
         self.traces: Traces = {}  # while it is planned, with those of earlier tries
         self.traffic = 0  # the fewest bytes that it can move, if its planner says
         self.returned: Callable[[list[Any]], Any] = lambda values: None
-        self.blank_values: list[int | None] = []
+        self.blank_values: list[object] = []
         self._named_scratch: dict[Hashable, Operand] = {}
 
     # ---- Inputs
@@ -84,6 +87,12 @@ class Plan:
         else:
             self.arrays_read.add(operand.place)
         return operand
+
+    def require_length(self, x: Operand, length: Slot | None, most: int) -> None:
+        """The results fail unless the list `x` has that `length`, or without one `most` items.
+        Launches find that among the `faults` only if the plan writes to an array argument."""
+        self.faults()
+        self.comparisons.append((x.place, length, most))
 
     def depend_on_scalars(self, read: Callable[[Sequence[Any]], Any], first: Any) -> None:
         """`read` takes a later call's arguments, and gives its scalars in any form, or None if it
@@ -113,8 +122,7 @@ class Plan:
     def new_list(self, dtype: DType, capacity: int) -> Operand:
         """With that capacity, or all that a buffer holds. It needs `refill`."""
         capacity = min(capacity, setup_of(self.target, dtype.itemsize).limit)
-        kind = kind_of(dtype, (capacity,), (dtype.itemsize,), 0, True)
-        return Operand("the result", kind, self._take(PLACES))
+        return Operand("the result", list_kind(dtype, capacity), self._take(PLACES))
 
     def refill(
         self,
@@ -132,7 +140,7 @@ class Plan:
         """
         blank = self._take(1) if length_of is None and out.array is not None else None
         state_bytes = setup_of(self.target, out.dtype.itemsize).state_bytes
-        sizes = (out.dtype, out.size, state_bytes)
+        sizes = list_kind(out.dtype, out.size), state_bytes
         length = length_of.place if length_of else None
         self.lists_written.append(
             ListOutput(out.place, *sizes, out.array is None, blank, length, inherits)
@@ -169,6 +177,15 @@ class Plan:
         """The same, in which the next launches find the inputs' errors too."""
         self.inherits_after = len(self.launches)
         return self.faults()
+
+    def passing(self) -> tuple[object, ...]:
+        """The PASSING_PARAMETERS, for a launch that reads no result's length or errors."""
+        unused = bytes(PASSING_RULE.size), None, None
+        if self.passing_place:
+            return unused
+        self.passing_place = first = self._take(3)
+        self.blank_values[-3:] = unused
+        return tuple(map(Slot, range(first, first + 3)))
 
     # ---- Scratch and launches
 

@@ -1,5 +1,6 @@
 """OpenCL C's built-in types as NumPy dtypes."""
 
+import functools
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -49,6 +50,7 @@ STRUCT_CODES = {
 }
 
 
+@functools.cache
 def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
     """Packs a Python number, and raises struct.error or OverflowError if it does not fit."""
     return struct.Struct("=" + STRUCT_CODES[dtype.str[1:]]).pack
@@ -56,6 +58,11 @@ def scalar_packer(dtype: DType) -> Callable[[object], bytes]:
 
 def unsigned(nbytes: int) -> DType:
     return np.dtype(f"u{nbytes}")
+
+
+def word_of(nbytes: int) -> DType:
+    """What moves 1, 2, 4, 8 or 16 bytes in one access."""
+    return cltypes.uint4 if nbytes == 16 else unsigned(nbytes)
 
 
 def c_name(dtype: DType) -> str | None:

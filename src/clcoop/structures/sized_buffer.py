@@ -3,11 +3,11 @@
 import pyopencl as cl
 
 from clcoop.errors import DeviceError
-from clcoop.runtime.dtypes import DType
 from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import keep_until
 from clcoop.runtime.memory.allocation import Allocation
 from clcoop.runtime.memory.pools import Allocator, Memory, Pool, allocate
+from clcoop.runtime.memory.strides import Kind
 
 RECOVERY = " clear() makes it usable again."
 
@@ -29,19 +29,18 @@ class SizedBuffer:
     def __init__(
         self,
         queue: cl.CommandQueue,
-        dtype: DType,
-        capacity: int,
+        kind: Kind,
         state_bytes: int,
         allocator: Allocator | None,
         pool: Pool | None,
     ) -> None:
         """It needs a `restart`. With the `pool` of `queue`, it takes its memory from there."""
-        self.queue, self.dtype, self.capacity = queue, dtype, capacity
+        self.queue, self.kind, self.dtype, self.capacity = queue, kind, kind.dtype, kind.size
         self.state_bytes, self.allocator, self.pool = state_bytes, allocator, pool
         self.events: list[cl.Event] = []
         self.view_queues: set[cl.CommandQueue] = set()  # where views of its items may be in use
         self.state: Memory = None
-        self.items = self.new_items(capacity, pool)
+        self.items = self.new_items(kind.size, pool)
 
     def __del__(self) -> None:
         if hasattr(self, "items"):

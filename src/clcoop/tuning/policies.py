@@ -140,10 +140,14 @@ class SortPolicy:
     patience: int = 256
     digit_bits: int = 8  # the most in one pass, in the CPU shape
     window_items: int = 2**14  # there, of the segments that a group takes
+    sampled_items: int = 0  # the longest single row for the sample sort, which is below 2^22
 
 
-_NVIDIA_SORTS = SortPolicy(
-    256, 56, 56, 512, 16, 48 * 2**10, survey_group_size=1024, prefetch_bytes=2**21
+_NVIDIA_SORTS = replace(
+    SortPolicy(256, 56, 56, 512, 16, 48 * 2**10),
+    survey_group_size=1024,
+    prefetch_bytes=2**21,
+    sampled_items=2**15,
 )
 # Short segments spill on Intel's GPUs with 16 items, and take over 256 of AMD's registers. Three
 # such groups fit the 128 KiB of a pair of RDNA's compute units.

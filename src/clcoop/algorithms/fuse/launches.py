@@ -9,7 +9,7 @@ from clcoop.algorithms.fuse.arrays import Array, Role
 from clcoop.algorithms.fuse.kernels.program import Place
 from clcoop.algorithms.fuse.memory import check_hazards, is_in_place, real_hazards
 from clcoop.algorithms.fuse.schedule import FusedSchedule, schedule_for
-from clcoop.dispatch.lengths import new_like, require_length
+from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import START, Operand
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.expr.tracer.formula import Formula
@@ -36,7 +36,7 @@ def plan_schedule(
     for position, fewest, most, first in schedule.list_rules:
         plan.read(operands[position], fewest=fewest, most=most)
         if first is not None and first != position:
-            require_length(plan, operands[position], operands[first].length, most)
+            plan.require_length(operands[position], operands[first].length, most)
     for number in schedule.read:
         if not operands[number].is_list:
             plan.read(operands[number])

@@ -15,7 +15,7 @@ from clcoop.algorithms.keyed.operands import Keys, given_keys, given_size
 from clcoop.algorithms.parts.bins import summed_bins
 from clcoop.algorithms.parts.totals import check_part
 from clcoop.algorithms.sort.keys import INDEX
-from clcoop.algorithms.sort.ordering import read_values
+from clcoop.algorithms.sort.ordering import read_values, value_labels
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import ArrayInput, Operand
@@ -133,9 +133,8 @@ def group_by(
         [6.0, 5.0, 7.0]
     """
     options, given = (given_size("size", size),), (given_keys("keys", keys), *values)
-    labels = "keys", *(f"values[{number}]" for number in range(len(values)))
     results: tuple[Any, ...] = call(
-        _plan_groups, options, labels, given, queue, allocator, wait_for
+        _plan_groups, options, value_labels(len(values)), given, queue, allocator, wait_for
     )
     return results
 

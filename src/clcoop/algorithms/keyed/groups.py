@@ -9,7 +9,6 @@ from clcoop.algorithms.scan.columns import columns_of
 from clcoop.algorithms.segmented.launches import combine_segments
 from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import INDEX, index_dtype, keys_of
-from clcoop.algorithms.sort.ordering import rows_as_words
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.operands import Operand
@@ -34,15 +33,15 @@ def group_values(
 ) -> None:
     """Each of `columns` is a row for each key, and new memory for them in the keys' order."""
     keys = as_words(plan, given)
-    if len(columns) == 1 and (words := rows_as_words(*columns[0])):
-        in_order = keys.new_keys(plan).keys
-        _sorter(plan, in_order, keys).sort(
-            Columns(keys.keys, words[0]), Columns(in_order, words[1])
-        )
+    in_order = keys.new_keys(plan).keys
+    sorter = _sorter(plan, in_order, keys)
+    if len(columns) == 1 and (words := sorter.rows_as_words(*columns[0])):
+        sorter.sort(Columns(keys.keys, words[0]), Columns(in_order, words[1]))
         _find_offsets(plan, keys, in_order, offsets)
         return
     order = plan.scratch_array((keys.most,), index_dtype(keys.most))
-    find_groups(plan, keys, offsets, order)
+    sorter.argsort(keys.keys, order, in_order)
+    _find_offsets(plan, keys, in_order, offsets)
     for values, grouped in columns:
         picks = Picks(order, keys.most, keys.length, keys.most)
         gather(plan, values, picks, grouped, len(grouped.shape) - 1)

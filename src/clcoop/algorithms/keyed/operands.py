@@ -13,7 +13,6 @@ from clcoop.algorithms.keyed.groups import combine_groups
 from clcoop.algorithms.keyed.job import MOST_BINS, KeyList
 from clcoop.algorithms.reduce.reduce import reduce
 from clcoop.algorithms.scan.program import Combination
-from clcoop.dispatch.lengths import require_length
 from clcoop.dispatch.operands import ArrayInput, Operand, Value, check_integers, host_integers
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.runtime import dtypes
@@ -79,7 +78,7 @@ def key_list(
     )
     plan.read(keys, most=most)
     if values and plan.read(values).is_list:
-        require_length(plan, values, keys.length, keys.size)
+        plan.require_length(values, keys.length, keys.size)
     return KeyList(keys, keys.length, most, bins, None if edges else plan.faults(), edges)
 
 

@@ -6,6 +6,7 @@
 //
 // With HAS_MOVES, `x` is only tested and `out` is unused: the members of moves.cl are written.
 #include "generated.h"
+#include <clcoop/private/passing.h>
 #include <clcoop/private/tiles/tiles.h>
 
 // Kept items are counted.
@@ -89,7 +90,7 @@ COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first,
 #define COOP__PASS_PARAMETERS                                                                      \
     VIEW_PARAMETERS(x), global const coop__length *length, ulong most, VIEW_PARAMETERS(out),       \
         VIEW_PARAMETERS(mask), global coop__length *out_state, ulong capacity,                     \
-        global ulong *blank_state FOR_EACH_MOVE(MEMBER_PARAMETERS) KEEP_PARAMETERS
+        global ulong *blank_state, PASSING_PARAMETERS FOR_EACH_MOVE(MEMBER_PARAMETERS) KEEP_PARAMETERS
 #define COOP__PASS_JOB                                                                             \
     {VIEW_OF(x),   size_of(length, most),                                                          \
      VIEW_OF(out), VIEW_OF(mask),                                                                  \
@@ -98,7 +99,7 @@ COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first,
 
 #if IS_ORDERED
 #define COOP__PASS_NAME keep // PoCL has `select` as a macro
-#define COOP__PASS_BEGIN blank_next_state
+#define COOP__PASS_BEGIN(job) (PASS_ON_ONLY_PAIR(), blank_next_state(job))
 #define COOP__PASS_PREFETCH prefetch_tile
 #include <clcoop/private/tiles/ordered.h>
 #else
@@ -109,6 +110,7 @@ TILE_KERNEL unordered_pass(COOP__PASS_PARAMETERS) {
     COOP_LOCAL ulong place;
     const keep_job job = COOP__PASS_JOB;
     ulong tile = get_group_id(0);
+    PASS_ON_ONLY_PAIR();
     blank_next_state(&job);
     if (tile >= tile_count(job.size))
         return;

@@ -132,8 +132,8 @@ def _plan(
     out = result_list(plan, out, INDEX if indices else x.dtype, x.size)
     blank = plan.refill(out, is_read=is_read(out, inputs))
     mask_view = (mask,) if mask else null_view()
-    job = x, x.length, most, out, *mask_view, out.length, out.size, blank, *keep.arguments
-    launch_select(plan, tiled, most, *job)
+    job = x, x.length, most, out, *mask_view, out.length, out.size, blank
+    launch_select(plan, tiled, most, *job, *plan.passing(), *keep.arguments)
     return out
 
 

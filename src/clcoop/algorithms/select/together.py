@@ -1,7 +1,7 @@
 """The plan of a select that keeps rows, or compacts several arrays and lists by one condition.
 
-All that can fail is gathered in the call's error state, where select.cl also counts. Each result
-then gets a copy of that state, so they all agree.
+With several results, all that can fail is gathered in the call's error state, where select.cl also
+counts. Each result then gets a copy of that state, so they all agree.
 """
 
 from collections.abc import Sequence
@@ -12,12 +12,11 @@ from clcoop.algorithms.select.condition import Condition, keep_values, most_item
 from clcoop.algorithms.select.members import Member, Move
 from clcoop.algorithms.select.program import INDEX, launch_select, select_program
 from clcoop.algorithms.take.gather import Picks, gather
-from clcoop.dispatch.lengths import require_length, set_state
+from clcoop.dispatch.lengths import set_state
 from clcoop.dispatch.operands import Operand, null_view
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.runtime import dtypes
 from clcoop.runtime.dtypes import DType
-from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.allocation import may_overlap
 from clcoop.runtime.memory.strides import MOST_ITEMS
 from clcoop.tuning.look_up import look_up
@@ -47,7 +46,7 @@ def plan_together(
     keep = keep_values(plan, condition, mask, values, leader, members, is_tuple)
     inputs = [*arrays, *keep.arrays]
     beside = [x for x in (*keep.indexed, *(each.items for each in members)) if not x.is_list]
-    most, state = _read_all(plan, inputs, leader, most_items(leader, beside))
+    most = _read_all(plan, inputs, leader, most_items(leader, beside))
 
     wanted = [INDEX] if indices else [each.dtype for each in members]
     outs = [result_list(plan, *each, leader.size) for each in zip(given_outs, wanted, strict=True)]
@@ -55,13 +54,17 @@ def plan_together(
     moves = () if indices else _moves(plan, members)
     is_gathered = not indices and not moves
     places = plan.scratch_array((min(most, capacity),), INDEX) if is_gathered else outs[0]
+    is_alone = len(outs) == 1 and not is_gathered
+    state = outs[0].length if is_alone else plan.all_faults()
+    assert state is not None
+    blank = plan.refill(outs[0], is_read=is_read(outs[0], inputs)) if is_alone else None
     # The kernel loads x for `keep` alone. If that has no use for it, any one byte stands in.
     x = members[0].items
     x = x if keep.reads_x else x.restrided(np.dtype(np.uint8), (2,), (0,))
     test = mask.side if mask else keep.code
-    tiled = select_program(plan.target, x.side, test, ordered, not moves, moves, is_alone=False)
+    tiled = select_program(plan.target, x.side, test, ordered, not moves, moves, is_alone)
     job: list[object] = [x, leader.length, most, places, *((mask,) if mask else null_view())]
-    job += state, capacity, None
+    job += state, capacity, blank, *plan.passing()
     for member, out in zip(members, outs, strict=True) if moves else ():
         job += member.whole.memory, member.whole.offset, member.stride, out.memory
     launch_select(plan, tiled, most, *job, *keep.arguments)
@@ -69,22 +72,21 @@ def plan_together(
     for member, out in zip(members, outs, strict=True) if is_gathered else ():
         picks = Picks(places, places.size, state, member.items.size)
         gather(plan, member.whole, picks, out.expanded(), len(member.row))
-    for out in outs:
+    for out in () if is_alone else outs:
         set_state(plan, out, state, is_read=is_read(out, inputs))
     return tuple(outs) if is_tuple and not indices else outs[0]
 
 
-def _read_all(plan: Plan, inputs: list[Operand], leader: Operand, most: int) -> tuple[int, Slot]:
-    """Have the call's state fail unless the `leader` has at most `most` items, and other lists as
-    many as it. Returns how many items all inputs have room for, and that state."""
+def _read_all(plan: Plan, inputs: list[Operand], leader: Operand, most: int) -> int:
+    """Have the results fail unless the `leader` has at most `most` items, and other lists as many
+    as it. Returns how many items all inputs have room for."""
     for each in inputs:
         plan.read(each, most=most if each.place == leader.place else MOST_ITEMS)
-    state = plan.all_faults()
     for each in inputs:
         if each.is_list and each.place != leader.place:
-            require_length(plan, each, leader.length, leader.size)
+            plan.require_length(each, leader.length, leader.size)
             most = min(most, each.size)
-    return most, state
+    return most
 
 
 def _leader(members: Sequence[Member]) -> Operand:

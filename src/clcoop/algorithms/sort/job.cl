@@ -76,10 +76,11 @@ COOP__INLINE VALUE_WORD source_value(const sort_job *job, ulong index, ulong row
 }
 
 COOP__INLINE void store_final_value(const sort_job *job, ulong index, VALUE_WORD value) {
-    if (HAS_INDICES)
-        *indices_at(&job->indices, index) = (indices_stored)value;
-    else
-        *values_at(&job->sorted.values, index) = value;
+#if HAS_INDICES
+    *indices_at(&job->indices, index) = (indices_stored)value;
+#else
+    *values_at(&job->sorted.values, index) = value;
+#endif
 }
 
 // How many bits it takes to write a number.

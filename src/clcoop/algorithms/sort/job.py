@@ -11,7 +11,7 @@ from clcoop.dispatch.programs import Kernels, Settings
 from clcoop.dispatch.segments import Segments
 from clcoop.dispatch.tiling import TileShape, build_plain
 from clcoop.runtime import dtypes
-from clcoop.runtime.dtypes import DType, unsigned
+from clcoop.runtime.dtypes import DType, unsigned, word_of
 from clcoop.runtime.memory.strides import Form, Shape, with_rank
 
 
@@ -50,7 +50,7 @@ class Job(NamedTuple):
         return {
             "offsets": self.segments.side,
             "keys": _shared_side(unsigned(self.keys.item_bytes), keys),
-            "values": _shared_side(unsigned(self.value_bytes or 1), values),
+            "values": _shared_side(word_of(self.value_bytes or 1), values),
             "indices": self.indices.side if self.indices else dense_side(unsigned(1)),
         }
 

@@ -11,7 +11,7 @@ from clcoop.dispatch.programs import as_macros, for_each
 from clcoop.expr.c_types import check_dtype
 from clcoop.runtime import dtypes
 from clcoop.runtime.device.paths import Target
-from clcoop.runtime.dtypes import DType, unsigned
+from clcoop.runtime.dtypes import DType, unsigned, word_of
 
 MOST_FIELDS = 4096  # each takes a sort of its own
 _MOST_RUNS = 256  # each has code of its own
@@ -85,8 +85,8 @@ def keys_of(target: Target, x: Operand, are_rows: bool = False) -> Keys:
 
 
 def as_words(x: Operand) -> Operand:
-    """Items of 1, 2, 4 or 8 bytes, as unsigned integers."""
-    return x.restrided(unsigned(x.dtype.itemsize), x.shape, x.kind.strides)
+    """Items of 1, 2, 4, 8 or 16 bytes, as unsigned integers or a vector of them."""
+    return x.restrided(word_of(x.dtype.itemsize), x.shape, x.kind.strides)
 
 
 def first_bytes(x: Operand) -> Operand:

@@ -1,5 +1,6 @@
 """Adds a sort of any items to a plan. Views have the axis to sort along as their last."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import Keys, first_bytes, index_dtype, keys_of
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
-from clcoop.dispatch.lengths import require_length
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Segments
@@ -80,6 +80,12 @@ def _order_by_fields(
         sorter.sort(columns, columns)
 
 
+@functools.lru_cache(maxsize=64)
+def value_labels(count: int, *others: str) -> tuple[str, ...]:
+    """For the keys, any `others`, and so many values."""
+    return "keys", *others, *(f"values[{number}]" for number in range(count))
+
+
 def read_values(plan: Plan, keys: Operand, given: Sequence[Argument]) -> tuple[list[Operand], int]:
     """Has the plan read the keys, and values with a row for each. Returns those, and how many rows
     all have room for."""
@@ -91,7 +97,7 @@ def read_values(plan: Plan, keys: Operand, given: Sequence[Argument]) -> tuple[l
     plan.read(keys, most=most if keys.is_list else keys.size)
     for each in columns:
         if each.is_list:
-            require_length(plan, each, keys.length, keys.size)
+            plan.require_length(each, keys.length, keys.size)
     return columns, most
 
 
@@ -104,9 +110,3 @@ def _checked_values(plan: Plan, keys: Operand, given: Operand) -> Operand:
     if not keys.is_list and (rows < keys.size or (rows > keys.size and not values.is_list)):
         raise ValueError(f"{values.label} has {rows} rows, and there are {keys.size} keys")
     return values
-
-
-def rows_as_words(values: Operand, out: Operand) -> tuple[Operand, Operand] | None:
-    """Both, if each row is one word. The first axis of `out` counts the rows."""
-    rows, out_rows = (each.as_rows(len(out.shape) - 1) for each in (values, out))
-    return (rows, out_rows) if rows and out_rows and rows.dtype.itemsize in (1, 2, 4, 8) else None

@@ -1,6 +1,5 @@
 """``sort``, ``argsort`` and ``sort_by_key``."""
 
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,8 +14,8 @@ from clcoop.algorithms.sort.ordering import (
     find_order,
     new_order,
     read_values,
-    rows_as_words,
     sort_items,
+    value_labels,
 )
 from clcoop.algorithms.sort.words import WordSorter
 from clcoop.algorithms.take.gather import Picks, gather
@@ -179,7 +178,8 @@ def sort_by_key(
         >>> cells.get().tolist(), masses.get().tolist()
         ([0, 1, 2], [1.5, 2.5, 0.5])
     """
-    given, labels = (keys, given_segments(segments, keys), *values), _pair_labels(len(values))
+    given = keys, given_segments(segments, keys), *values
+    labels = value_labels(len(values), "segments")
     results: tuple[Any, ...] = call(
         _plan_pairs, (bool(descending),), labels, given, queue, allocator, wait_for
     )
@@ -187,11 +187,6 @@ def sort_by_key(
 
 
 _LABELS = "x", "segments", "out"
-
-
-@functools.cache
-def _pair_labels(count: int) -> tuple[str, ...]:
-    return "keys", "segments", *(f"values[{number}]" for number in range(count))
 
 
 def _segments_of(
@@ -272,12 +267,11 @@ def _plan_pairs(
     columns, most = read_values(plan, x, all_given)
     keys, segments = keys_of(plan.target, x), _segments_of(plan, x, None, offsets, most)
     out, *outs = (new_like(plan, x, each.dtype, each.shape[1:]) for each in (x, *columns))
+    sorter = WordSorter(plan, keys, segments, descending)
     if not columns:
         sort_items(plan, x, keys, segments, descending, out)
-    elif keys.are_words and len(columns) == 1 and (words := rows_as_words(columns[0], outs[0])):
-        WordSorter(plan, keys, segments, descending).sort(
-            Columns(x, words[0]), Columns(out, words[1])
-        )
+    elif keys.are_words and len(columns) == 1 and (words := sorter.rows_as_words(*columns, *outs)):
+        sorter.sort(Columns(x, words[0]), Columns(out, words[1]))
     else:
         order = new_order(plan, x, segments)
         find_order(plan, x, keys, segments, descending, order, out)

@@ -10,6 +10,7 @@ from clcoop.dispatch.segments import Segments
 from clcoop.runtime.device.paths import Target
 from clcoop.runtime.dtypes import unsigned
 from clcoop.runtime.launch.fitting import largest_group, local_bytes
+from clcoop.runtime.memory.strides import WORD_BYTES
 from clcoop.tuning.look_up import look_up
 from clcoop.tuning.policies import SORT_POLICIES
 
@@ -21,6 +22,18 @@ class WordSorter:
         self._shared = plan, keys, segments
         self._flags = Flag.DESCENDS if descending else Flag(0)
         self._index_bytes = index_dtype(segments.row_length).itemsize
+
+    def rows_as_words(self, values: Operand, out: Operand) -> tuple[Operand, Operand] | None:
+        """Both, if `sort` can move each row as one word. The first axis of `out` counts the rows,
+        and it is new memory."""
+        rows, out_rows = (each.as_rows(len(out.shape) - 1) for each in (values, out))
+        if not rows or not out_rows:
+            return None
+        plan, _, segments = self._shared
+        policy, nbytes = look_up(SORT_POLICIES, plan.target.device), rows.dtype.itemsize
+        is_sampled = gpu.is_sampled(segments, policy) and not sorts_serially(plan.target)
+        is_wide_word = is_sampled and nbytes == rows.kind.form.alignment == WORD_BYTES
+        return (rows, out_rows) if nbytes in (1, 2, 4, 8) or is_wide_word else None
 
     def sort(self, source: Columns, sorted_: Columns) -> None:
         """In place, give the same columns twice. Otherwise they may not overlap."""

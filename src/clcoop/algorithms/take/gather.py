@@ -4,18 +4,14 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from pyopencl import cltypes
-
 from clcoop.dispatch.operands import Operand, Side, dense_side, null_view
 from clcoop.dispatch.plan import Plan
 from clcoop.dispatch.tiling import launch_for_each
-from clcoop.runtime.dtypes import filled_parts, unsigned
+from clcoop.runtime.dtypes import filled_parts, unsigned, word_of
 from clcoop.runtime.launch.prepared import Slot
-from clcoop.runtime.memory.strides import WORD_BYTES
 
 _ENTRY = Path(__file__).with_suffix(".cl")
 _FEW_WORDS = 4  # rows of so many have kernels of their own, which need not divide
-_WORDS = {**{nbytes: unsigned(nbytes) for nbytes in (1, 2, 4, 8)}, WORD_BYTES: cltypes.uint4}
 
 
 class Picks(NamedTuple):
@@ -86,7 +82,7 @@ def dense_copy(plan: Plan, x: Operand) -> Operand:
 def as_words(x: Operand, word_bytes: int, nbytes: int) -> Operand:
     """With one more axis, for the words in the first `nbytes` of each item."""
     shape, steps = (*x.shape, nbytes // word_bytes), (*x.kind.strides, word_bytes)
-    return x.restrided(_WORDS[word_bytes], shape, steps)
+    return x.restrided(word_of(word_bytes), shape, steps)
 
 
 def check_indices(plan: Plan, picks: Picks) -> Picks:

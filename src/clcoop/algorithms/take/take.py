@@ -12,7 +12,7 @@ import pyopencl.array as cla
 
 from clcoop.algorithms.take.gather import Picks, check_indices, gather
 from clcoop.dispatch.call import call
-from clcoop.dispatch.lengths import new_like, require_length
+from clcoop.dispatch.lengths import new_like
 from clcoop.dispatch.operands import (
     ArrayInput,
     Operand,
@@ -169,4 +169,4 @@ def _check_lengths(plan: Plan, arrays: list[Operand], lengths: list[int]) -> Non
     model = min(range(len(arrays)), key=lambda number: arrays[number].is_list)
     for number, x in enumerate(arrays):
         if x.is_list and number != model:
-            require_length(plan, x, arrays[model].length, lengths[model])
+            plan.require_length(x, arrays[model].length, lengths[model])

@@ -13,7 +13,7 @@ from clcoop.algorithms.sort.ordering import find_order, new_order, sort_items
 from clcoop.algorithms.sort.words import WordSorter, sorts_serially
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.call import call
-from clcoop.dispatch.lengths import new_counted, new_like
+from clcoop.dispatch.lengths import new_like, new_rows
 from clcoop.dispatch.operands import ArrayInput, Operand, given_axis, normal_axis
 from clcoop.dispatch.plan import Argument, Plan, as_operand
 from clcoop.dispatch.segments import Segments, rows_of
@@ -22,6 +22,7 @@ from clcoop.runtime.memory.pools import Allocator
 from clcoop.structures.list.list import List
 
 _WINDOW_BITS = 20
+_OWN_RUNS = 16  # the most of a work-item, so that few runs leave few groups idle
 
 
 def unique(
@@ -98,23 +99,23 @@ def _plan(
     entry = Path(__file__).with_suffix(".cl")
     tiled, count = find_runs(plan, entry, sorted_, x.length, starts, numbers)
 
-    items = new_counted(plan, count, size, x.dtype.base, x.dtype.shape)
-    gather(plan, sorted_, Picks(starts, size, count, size), items)
+    items = new_rows(plan, size, x.dtype.base, x.dtype.shape)
     first_indices, counts = (
-        new_counted(plan, count, size, INDEX) if is_so else None
-        for is_so in (gives_index, gives_counts)
+        new_rows(plan, size, INDEX) if is_so else None for is_so in (gives_index, gives_counts)
     )
+    lists: list[object] = []
+    for each in (items, first_indices, counts):
+        lists += (each.memory, each.length) if each else (None, None)
+        if each:
+            plan.refill(each)
+    if not keys.are_words:
+        gather(plan, sorted_, Picks(starts, size, count, size), items.expanded())
     inverse = new_like(plan, x, INDEX) if gives_inverse else None
-    sizes = tiled.tiles(size), tiled.group_size
-    if first_indices or counts:
-        memories = (each and each.memory for each in (starts, order, first_indices, counts))
-        plan.launch(tiled.kernels["describe_runs"], *sizes, count, *memories)
-    if inverse and order:
-        pairs = _by_window(plan, rows, Columns(order, numbers))
-        memories = (each and each.memory for each in (*pairs, inverse))
-        group_size = group_size_for(plan.target, 256)
-        sizes = size // group_size + 1, group_size
-        plan.launch(tiled.kernels["scatter_numbers"], *sizes, x.length, size, *memories)
+    moved = _by_window(plan, rows, Columns(order, numbers)) if inverse else Columns()
+    memories = (each and each.memory for each in (sorted_, starts, order, *moved, inverse))
+    group_size = group_size_for(plan.target, 256)
+    sizes = size // (group_size * (1 if inverse else _OWN_RUNS)) + 1, group_size
+    plan.launch(tiled.kernels["describe_runs"], *sizes, x.length, size, count, *memories, *lists)
     return tuple(filter(None, (items, first_indices, inverse, counts)))
 
 

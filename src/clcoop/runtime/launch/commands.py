@@ -85,6 +85,17 @@ def download(
     return host
 
 
+def read(
+    queue: cl.CommandQueue, events: Events, memory: Memory, host: Host, offset: int = 0
+) -> Host:
+    """The same, but later commands do not wait for it. It is a blocking read, which NVIDIA does in
+    half the time. So the memory must not change meanwhile, or the caller must find that out."""
+    with ENQUEUE_LOCK:
+        waits = waits_for(queue, is_in_order(queue), [events])
+    cl.enqueue_copy(queue, host, memory, src_offset=offset, wait_for=waits)  # type: ignore[call-overload]
+    return host
+
+
 def await_views(queues: set[cl.CommandQueue], events: Events, launch: Launch | None = None) -> None:
     """Add to `events` the work on the queues where views were handed out, unless `launch` follows
     it in order anyway. PyOpenCL leaves no event on an array that it only reads."""

@@ -230,7 +230,7 @@ class Kernel:
                 "global_size must be an integer, a tuple of them or a List, not a"
                 f" {items._kind.name}"
             )
-        if not any(each is items for each in args):
+        if id(items) not in map(id, args):
             raise ValueError(
                 "global_size is a List that is not among the kernel's arguments, so the kernel"
                 " could not tell where its items end: pass it as a COOP_LIST too"

@@ -80,7 +80,12 @@ def same_places(first: cla.Array, second: cla.Array) -> bool:
 
 def error_states_of(array: cla.Array) -> list[ErrorState]:
     """Those that bear on the items of this view. An empty view has all of its memory's."""
-    suspects = [each for each in allocation_of(array.base_data).suspects if not each.state.is_clean]
+    allocation = allocation_of(array.base_data)
+    if not (suspects := allocation.suspects):
+        return []
+    suspects = [each for each in suspects if not each.state.is_clean]
+    if len(suspects) == 1 and suspects[0][1:] == (0, allocation.size, None):  # as a call made it
+        return [suspects[0].state]
     if suspects and array.size:
         (low, high), spread = strides.reach_of(array), strides.spread_of(array)
         suspects = [

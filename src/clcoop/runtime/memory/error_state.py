@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clcoop.errors import CapacityError, DeviceError, Error, SyncTimeout
-from clcoop.runtime.launch.commands import download
+from clcoop.runtime.launch.commands import read
 from clcoop.runtime.launch.events import side_queue
 from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.memory.pools import Memory, Pool
@@ -100,7 +100,7 @@ class ErrorState:
 
     def check(self) -> None:
         """Wait, and raise any failure."""
-        state = download(self.queue, self.events, self.memory, LAYOUT.length())
+        state = read(self.queue, self.events, self.memory, LAYOUT.length())
         if faults := state.error.faults:
             if self.epoch:
                 self.epoch.is_over = True
@@ -113,4 +113,4 @@ def settle(states: list[ErrorState]) -> None:
     queue = side_queue(states[0].queue.context, states[0].queue.device)
     for state in states:
         if not any(event.command_execution_status for event in state.events):
-            state.is_clean = not download(queue, [], state.memory, LAYOUT.length()).error.faults
+            state.is_clean = not read(queue, [], state.memory, LAYOUT.length()).error.faults

@@ -49,7 +49,7 @@ def result_array(
 def note_made(memory: Memory, states: Sequence[ErrorState]) -> None:
     """All of this new memory is as good as `states` say."""
     allocation = allocation_of(memory)
-    allocation.suspects = tuple(records.Suspect(state, 0, allocation.size) for state in states)
+    allocation.suspects = [records.Suspect(state, 0, allocation.size) for state in states]
 
 
 def _references(array: Any) -> int:

@@ -94,6 +94,10 @@ def with_rank(kind: Kind, rank: int) -> Kind:
     return replace(kind, axes=words, form=Form(rank, kind.form.alignment, False))
 
 
+def list_kind(dtype: DType, capacity: int) -> Kind:
+    return kind_of(dtype, (capacity,), (dtype.itemsize,), 0, True)
+
+
 def kind_of_array(array: cla.Array) -> Kind:
     return kind_of(array.dtype, array.shape, array.strides, array.offset % WORD_BYTES)
 
@@ -104,6 +108,7 @@ def reach_of(array: cla.Array) -> tuple[int, int]:
     return array.offset - kind.before, array.offset + kind.after
 
 
+@functools.lru_cache(maxsize=256)
 def dense_strides(shape: Shape, item_bytes: int, order: str = "C") -> Shape:
     faster = [shape[:axis] if order == "F" else shape[axis + 1 :] for axis in range(len(shape))]
     return tuple(item_bytes * math.prod(length or 1 for length in each) for each in faster)

@@ -18,6 +18,7 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clcoop.runtime.device.paths import Target
+from clcoop.runtime.launch import commands
 from clcoop.runtime.launch.events import ENQUEUE_LOCK, side_queue
 from clcoop.runtime.memory.pools import Memory, allocate, read_only
 
@@ -70,16 +71,20 @@ def write(queue: cl.CommandQueue, memory: Memory, host: Bytes) -> None:
 def try_to_read(
     queue: cl.CommandQueue, events: list[cl.Event], memory: Memory, offset: int, host: Bytes
 ) -> bool:
-    """Fill `host` in chunks, after the memory's `events`. False if another thread has used the
-    memory meanwhile, since the chunks may then be from before and after a write."""
+    """Fill `host`, after the memory's `events`. False if another thread has used the memory
+    meanwhile, since its parts may then be from before and after a write."""
 
     def read_chunk(pinned: Bytes, start: int) -> None:
         cl.enqueue_copy(queue, pinned, memory, src_offset=offset + start, is_blocking=False).wait()
         host[start : start + len(pinned)] = pinned
 
-    for event in (earlier := list(events)):
-        event.wait()
-    _in_chunks(queue, len(host), read_chunk)
+    earlier = list(events)
+    if is_staged(queue, len(host)):
+        for event in earlier:
+            event.wait()
+        _in_chunks(queue, len(host), read_chunk)
+    elif len(host):
+        commands.read(queue, earlier, memory, host, offset)
     with ENQUEUE_LOCK:
         return events == earlier
 

@@ -17,7 +17,7 @@ from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory import transfers
 from clcoop.runtime.memory.pools import Allocator
 from clcoop.runtime.memory.results import result_array
-from clcoop.runtime.memory.strides import dense_strides
+from clcoop.runtime.memory.strides import dense_strides, list_kind
 from clcoop.runtime.pyopencl_compat import array_attributes
 from clcoop.structures.items import (
     HeldItems,
@@ -82,8 +82,8 @@ class List(ItemSequence, Undoable):
         super().__init__(queue, allocator)
         item = item_dtype("List", dtype)
         setup = setup_for(queue, item)
-        count, state_bytes = checked_capacity(capacity, setup.limit, item), setup.state_bytes
-        self._storage = storage = ListStorage(queue, item, count, state_bytes, allocator, None)
+        kind = list_kind(item, checked_capacity(capacity, setup.limit, item))
+        self._storage = storage = ListStorage(queue, kind, setup.state_bytes, allocator, None)
         self._dtype, self._events = item, storage.events
         storage.restart(queue)
 
@@ -174,16 +174,13 @@ class List(ItemSequence, Undoable):
         return self._storage.length(queue)
 
     def _host_items(self, queue: cl.CommandQueue) -> npt.NDArray[Any]:
-        """A copy in chunks takes no lock, so it counts only if no other thread changed the list."""
+        """The first try takes no lock, so it counts only if no other thread changed the list."""
         own = self._storage
-        if transfers.is_staged(queue, own.capacity * self._dtype.itemsize):
-            changes, length, memory = own.changes, self._check(queue), own.items
-            items = np.empty(length, self._dtype)
-            is_whole = transfers.try_to_read(
-                queue, own.events, memory, 0, transfers.bytes_of(items)
-            )
-            if is_whole and changes == own.changes:
-                return items
+        changes, length, memory = own.changes, self._check(queue), own.items
+        items = np.empty(length, self._dtype)
+        is_whole = transfers.try_to_read(queue, own.events, memory, 0, transfers.bytes_of(items))
+        if is_whole and changes == own.changes:
+            return items
         return super()._host_items(queue)
 
     def _reset(self, queue: cl.CommandQueue) -> None:

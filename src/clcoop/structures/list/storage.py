@@ -11,6 +11,7 @@ from clcoop.runtime.launch.layouts import LAYOUT
 from clcoop.runtime.launch.structure import Launch
 from clcoop.runtime.memory.error_state import DeferredError
 from clcoop.runtime.memory.pools import Memory, Pool
+from clcoop.runtime.memory.strides import list_kind
 from clcoop.structures.items import overflow
 from clcoop.structures.list.stripes import Striping, setup_for
 from clcoop.structures.sized_buffer import RECOVERY, SizedBuffer
@@ -41,8 +42,14 @@ class ListStorage(SizedBuffer):
         """Its coop__length, with the faults of launches that only read it too."""
         status = LAYOUT.status()
         with ENQUEUE_LOCK:
-            copy = commands.begin_download(queue, self.events, self.state_to_read(), status)
-        copy.wait()
+            events, state = list(self.events), self.state_to_read()
+        commands.read(queue, events, state, status)
+        with ENQUEUE_LOCK:
+            is_whole = events == self.events  # or another thread has used the list meanwhile
+            if not is_whole:
+                copy = commands.begin_download(queue, self.events, self.state_to_read(), status)
+        if not is_whole:
+            copy.wait()
         length = status.length
         length.error.faults |= status.faults
         return length
@@ -134,7 +141,8 @@ class ListStorage(SizedBuffer):
                     message = f"no room on the device for a list of {capacity} items: {error}"
                     raise DeviceError(message) from error
                 raise
-            self.items, self.capacity, self._striping = items, capacity, None
+            kind = list_kind(self.dtype, capacity)
+            self.items, self.capacity, self.kind, self._striping = items, capacity, kind, None
 
     def drop_items(self) -> None:
         """Keep only what tells whether it has failed."""

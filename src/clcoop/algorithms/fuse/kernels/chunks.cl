@@ -5,6 +5,7 @@
 // Each row is cut so that its chunks start on a word of one array, the anchor, so the first and the
 // last may be partly empty. With a TILE_WIDTH, a tile is instead a piece of several rows.
 #include "generated.h"
+#include <clcoop/private/passing.h>
 #include <clcoop/private/tiles/tiles.h>
 
 #define TILE_CHUNKS (GROUP_SIZE * TILE_ROWS)
@@ -111,7 +112,12 @@ COOP__INLINE void run_tile(const fuse_job *job, STAGE_SPACE fuse_stage *stage, u
 #if HAS_TOTALS
 #include "whole_totals.cl"
 #else
+#if HAS_LIST
+SCALAR_KERNEL map_tiles(FUSE_PARAMETERS, PASSING_PARAMETERS) {
+    PASS_ON_ONLY_PAIR();
+#else
 SCALAR_KERNEL map_tiles(FUSE_PARAMETERS) {
+#endif
     DECLARE_STAGE(stage);
     const fuse_job job = COOP__PASS_JOB;
     if (!HAS_LIST || get_group_id(0) < tile_count(job.size))

@@ -13,6 +13,7 @@ from clcoop.algorithms.fuse.kernels.layout import (
     merged,
 )
 from clcoop.algorithms.fuse.kernels.program import (
+    POINTER_BYTES,
     Binder,
     Form,
     Job,
@@ -23,7 +24,7 @@ from clcoop.algorithms.fuse.kernels.program import (
     generated,
     has_vectors,
 )
-from clcoop.dispatch.plan import Plan
+from clcoop.dispatch.plan import PASSING_RULE, Plan
 from clcoop.dispatch.tiling import (
     Tiled,
     TileShape,
@@ -44,6 +45,7 @@ _FEWEST_ROW_CHUNKS = {False: 256, True: 8}  # on a GPU and on a CPU, or too many
 _STAGE_BYTES = {False: 2**14, True: 2**16}  # likewise
 _NARROWEST_TILE = 32  # in items. The cache serves a transpose of shorter rows
 _MOST_TILED = 24  # arrays. More may leave no room for a tile's arguments
+_PASSING_BYTES = PASSING_RULE.size + 2 * POINTER_BYTES
 
 
 def launcher(target: Target, job: Job) -> Launcher:
@@ -57,7 +59,8 @@ def launcher(target: Target, job: Job) -> Launcher:
             reducing_passes(plan, tiled, size, *arguments(plan, places))
         else:
             kernel, tiles = tiled.kernels["map_tiles"], tiled.tiles(size)
-            plan.launch(kernel, tiles, tiled.group_size, *arguments(plan, places))
+            passing = plan.passing() if job.has_list else ()
+            plan.launch(kernel, tiles, tiled.group_size, *arguments(plan, places), *passing)
 
     return launch
 
@@ -94,7 +97,9 @@ class _Chunks:
             down = -(-layout.lengths[1] // (tiling.tile_items // width))
             others = down * math.prod(layout.lengths[2:]) * tiling.tile_items
         across = -(-(layout.row_items + lead_mask) // (width or items)) * bool(layout.row_items)
-        arguments = binder(self._target, self._job, layout, lead_mask, across, down)
+        other_bytes = _PASSING_BYTES if self._job.has_list else POINTER_BYTES
+        tiles = lead_mask, across, down
+        arguments = binder(self._target, self._job, layout, *tiles, other_bytes=other_bytes)
         form = form_of(self._job, layout, accesses, items, items if self._is_serial else 1)
         lead = lead_mask + 1 if width and lead_mask else 0
         tiled = _build(self._target, form, tiling, anchor or 0, width, lead)

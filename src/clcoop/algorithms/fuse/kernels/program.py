@@ -24,7 +24,7 @@ from clcoop.runtime.dtypes import WORDS, DType
 from clcoop.runtime.launch.prepared import Slot
 from clcoop.runtime.memory.strides import Shape
 
-_POINTER_BYTES = 8
+POINTER_BYTES = 8
 
 
 class Work(NamedTuple):
@@ -149,7 +149,7 @@ Binder = Callable[[Plan, Places], list[object]]  # it gives the FUSE_PARAMETERS
 
 
 def binder(
-    target: Target, job: Job, layout: Layout, *tiles: int, other_bytes: int = _POINTER_BYTES
+    target: Target, job: Job, layout: Layout, *tiles: int, other_bytes: int = POINTER_BYTES
 ) -> Binder:
     """Call it before the build, which too many arguments fail. `tiles` are for `Layout.words`."""
     lengths, share = [job.length] if job.length else [], layout.row_count
@@ -157,7 +157,7 @@ def binder(
     words = layout.words(*tiles, more=(job.most, share // max(job.most, 1)) * job.has_list)
     views, indices = job.views, [each for view in job.inputs for each in view.index_strides]
     scalars = ScalarStruct(dict(enumerate(job.work.steps)), longs=len(views) + len(indices))
-    needed = len(words) + scalars.size + _POINTER_BYTES * len([*lengths, *views]) + other_bytes
+    needed = len(words) + scalars.size + POINTER_BYTES * len([*lengths, *views]) + other_bytes
     pack = scalars.pack
     if needed > (room := target.device.max_parameter_size):
         raise ValueError(
