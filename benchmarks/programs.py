@@ -23,6 +23,7 @@ from clcoop.measure.contest import Contender
 from clcoop.runtime.device import paths
 
 particles, regions, voxels = map(example, ("particles", "regions", "voxels"))
+_NEW_SIZES = 11
 
 
 class Job(NamedTuple):
@@ -44,10 +45,10 @@ def particle_job(size: int, steps: int, crowding: int = 1) -> Job:
     start, inflow, width = particles.channel(size)
     start[:, 0] /= crowding
     first = simulate_with_scipy(start, inflow, width, range(1))
-    last = particles.simulate(start, inflow, width, range(steps))
 
     def is_right(simulate: Callable[..., Any]) -> bool:
         one, many = (simulate(start, inflow, width, range(each)) for each in (1, steps))
+        last = particles.simulate(start, inflow, width, range(steps))
         is_alike = np.allclose(many.mean(0, float), last.mean(0, float), 0.05, 0.1)
         return is_alike and one.shape == first.shape and np.allclose(one, first, 1e-5, 1e-3)
 
@@ -102,11 +103,14 @@ def contender(name: str, job: Job, function: Callable[..., Any]) -> Contender:
     return Contender(name, lambda: function(*job.arguments), lambda: job.is_right(function))
 
 
+def peer_of(job: Job) -> tuple[str, Callable[..., Any]]:
+    if paths.is_cpu(clcoop.default_queue().device) or not importlib.util.find_spec("cupy"):
+        return "NumPy and SciPy", job.numpy
+    return "CuPy", getattr(importlib.import_module("program_peers"), job.cupy)
+
+
 def compare(jobs: dict[str, Callable[[int, int], Job]], sizes: list[int], steps: int) -> None:
-    queue = clcoop.default_queue()
-    has_cupy = not paths.is_cpu(queue.device) and importlib.util.find_spec("cupy")
-    peers = importlib.import_module("program_peers") if has_cupy else None
-    peer = "CuPy" if peers else "NumPy and SciPy"
+    queue, (peer, _) = clcoop.default_queue(), peer_of(voxel_job(100, 1.0, 4))
     print_heading("Program", "Items", "clcoop, ms", f"{peer}, ms", "Ratio", "clcoop's memory, MB")
     for name, make in jobs.items():
         for size in sizes:
@@ -114,10 +118,30 @@ def compare(jobs: dict[str, Callable[[int, int], Job]], sizes: list[int], steps:
             clcoop.free_held()
             job.ours(*job.arguments)
             megabytes = held_bytes(queue) / 1e6
-            theirs = contender(peer, job, getattr(peers, job.cupy) if peers else job.numpy)
+            theirs = contender(peer, job, peer_of(job)[1])
             own, other = checked_seconds([contender("clcoop", job, job.ours), theirs], budget=1)
             times = (f"{each * 1e3:.{2 if each < 0.1 else 0}f}" for each in (own, other))
             print_row(name, f"{size:,}", *times, f"{other / own:.2f}", f"{megabytes:.1f}")
+
+
+def new_sizes(size: int, steps: int) -> None:
+    """Each input is a little larger than the last, so each call makes a plan."""
+    peer, _ = peer_of(voxel_job(100, 1.0, 4))
+    print_heading("Program", "Items", "clcoop, ms", f"{peer}, ms", "Ratio")
+    for name, make in USUAL.items():
+        times = []
+        for more in range(1, _NEW_SIZES + 1):
+            job = make((round(size**0.5) + more) ** 2, steps)
+            for function in (job.ours, peer_of(job)[1]):
+                start = time.perf_counter()
+                function(*job.arguments)
+                times.append(1e3 * (time.perf_counter() - start))
+                if not job.is_right(function):
+                    raise SystemExit(f"{name} gave a wrong result")
+        own, other = np.median(times[::2]), np.median(times[1::2])
+        print_row(
+            f"{name}, a new size", f"{size:,}", f"{own:.2f}", f"{other:.2f}", f"{other / own:.2f}"
+        )
 
 
 FIRST_CALLS = {
@@ -145,7 +169,7 @@ def first_results() -> None:
 
 
 def main() -> None:
-    tables = "usual", "hard", "first"
+    tables = "usual", "hard", "new", "first"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--sizes", type=int, nargs="+", help="by default, powers of ten")
@@ -158,6 +182,8 @@ def main() -> None:
     for table in options.tables:
         if table == "first":
             first_results()
+        elif table == "new":
+            new_sizes(sizes[0], steps)
         else:
             compare(*((USUAL, sizes) if table == "usual" else (HARD, sizes[-1:])), steps)
         print()

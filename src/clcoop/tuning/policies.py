@@ -140,7 +140,7 @@ class SortPolicy:
     patience: int = 256
     digit_bits: int = 8  # the most in one pass, in the CPU shape
     window_items: int = 2**14  # there, of the segments that a group takes
-    sampled_items: int = 0  # the longest single row for the sample sort, which is below 2^22
+    sampled_items: int = 0  # the longest single row that takes the sample sort; at most 2^15
 
 
 _NVIDIA_SORTS = replace(

@@ -90,7 +90,8 @@ COOP__INLINE uint account_for_tile(const keep_job *job, ulong tile, ulong first,
 #define COOP__PASS_PARAMETERS                                                                      \
     VIEW_PARAMETERS(x), global const coop__length *length, ulong most, VIEW_PARAMETERS(out),       \
         VIEW_PARAMETERS(mask), global coop__length *out_state, ulong capacity,                     \
-        global ulong *blank_state, PASSING_PARAMETERS FOR_EACH_MOVE(MEMBER_PARAMETERS) KEEP_PARAMETERS
+        global ulong *blank_state,                                                                 \
+        PASSING_PARAMETERS FOR_EACH_MOVE(MEMBER_PARAMETERS) KEEP_PARAMETERS
 #define COOP__PASS_JOB                                                                             \
     {VIEW_OF(x),   size_of(length, most),                                                          \
      VIEW_OF(out), VIEW_OF(mask),                                                                  \

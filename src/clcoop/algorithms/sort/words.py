@@ -2,6 +2,7 @@
 
 from clcoop.algorithms.sort.cpu import launches as cpu
 from clcoop.algorithms.sort.gpu import launches as gpu
+from clcoop.algorithms.sort.gpu import samples
 from clcoop.algorithms.sort.job import Columns, Flag, Job
 from clcoop.algorithms.sort.keys import Keys, as_words, index_dtype
 from clcoop.dispatch.operands import Operand
@@ -30,9 +31,8 @@ class WordSorter:
         if not rows or not out_rows:
             return None
         plan, _, segments = self._shared
-        policy, nbytes = look_up(SORT_POLICIES, plan.target.device), rows.dtype.itemsize
-        is_sampled = gpu.is_sampled(segments, policy) and not sorts_serially(plan.target)
-        is_wide_word = is_sampled and nbytes == rows.kind.form.alignment == WORD_BYTES
+        nbytes, alignment = rows.dtype.itemsize, rows.kind.form.alignment
+        is_wide_word = nbytes == alignment == WORD_BYTES and samples.suits(plan.target, segments)
         return (rows, out_rows) if nbytes in (1, 2, 4, 8) or is_wide_word else None
 
     def sort(self, source: Columns, sorted_: Columns) -> None:
@@ -61,6 +61,11 @@ def sorts_serially(target: Target) -> bool:
 
 
 def _launch(job: Job) -> None:
-    if job.segments.size:
-        shape = cpu if sorts_serially(job.plan.target) else gpu
-        shape.launch_sort(job, look_up(SORT_POLICIES, job.plan.target.device))
+    target = job.plan.target
+    if not job.segments.size:
+        return
+    if not job.flags & Flag.REPLACES_SOURCE and samples.suits(target, job.segments):
+        samples.launch_sort(job)
+    else:
+        shape = cpu if sorts_serially(target) else gpu
+        shape.launch_sort(job, look_up(SORT_POLICIES, target.device))

@@ -10,7 +10,7 @@ COOP__INLINE void set_length(global coop__length *length, ulong total) {
 }
 
 // It copies the distinct items only if they are words. The item at each of `places` gets that one
-// of `numbers` as its inverse. 
+// of `numbers` as its inverse.
 kernel void describe_runs(global const coop__length *length, ulong most,
                           global const coop__length *run_count, global const KEY_WORD *sorted,
                           global const op_value *starts, global const op_value *order,

@@ -1,4 +1,4 @@
-"""The launches of samples.cl, short.cl and passes.cl."""
+"""The launches of short.cl and passes.cl."""
 
 import functools
 import math
@@ -7,7 +7,6 @@ from clcoop.algorithms.sort.job import Flag, Job
 from clcoop.algorithms.sort.keys import index_dtype
 from clcoop.dispatch.local_room import local_room
 from clcoop.dispatch.programs import Kernels
-from clcoop.dispatch.segments import Segments
 from clcoop.dispatch.tiling import TileShape
 from clcoop.runtime.dtypes import c_name, unsigned
 from clcoop.runtime.launch.fitting import group_size_for
@@ -22,22 +21,9 @@ _SUMMED_DIGITS = 8
 _LONGEST_SHORT = 2**14  # as an EXTENT can hold
 _MOST_WINDOW_TILES = 16
 _FEW_ITEMS = 2**19
-_BUCKET_SAMPLES = 2
-_FEWEST_BUCKET_ITEMS = 64  # on average
-_MOST_BUCKETS = 128
-_BUCKET_BYTES = 47 * 2**10
-_SAMPLE_ROWS = 8
-
-
-def is_sampled(segments: Segments, policy: SortPolicy) -> bool:
-    """Whether samples.cl takes them, if they are not sorted in place."""
-    return segments.number == 1 and not segments.offsets and segments.size <= policy.sampled_items
 
 
 def launch_sort(job: Job, policy: SortPolicy) -> None:
-    if is_sampled(job.segments, policy) and not job.flags & Flag.REPLACES_SOURCE:
-        _launch_sampled(job, policy)
-        return
     short = _short_tiling(job, policy)
     steps = []
     if job.segments.offsets or job.segments.row_length <= short.tile_items:
@@ -48,20 +34,6 @@ def launch_sort(job: Job, policy: SortPolicy) -> None:
     # indices as scratch.
     for step in reversed(steps) if job.indices else steps:
         step()
-
-
-def _launch_sampled(job: Job, policy: SortPolicy) -> None:
-    group_size = group_size_for(job.plan.target, policy.short_group_size)
-    tiling = TileShape(TilePolicy(group_size), job.keys.item_bytes, group_size, _SAMPLE_ROWS, 1)
-    settings = {
-        "BUCKET_SAMPLES": _BUCKET_SAMPLES,
-        "FEWEST_BUCKET_ITEMS": _FEWEST_BUCKET_ITEMS,
-        "BUCKET_ITEMS": _BUCKET_BYTES // (16 if job.keys.item_bytes == 8 else 8),
-    }
-    kernel = job.build("gpu/samples.cl", tiling, settings, 128)["sort_by_samples"]
-    wanted = -(-job.segments.size // _FEWEST_BUCKET_ITEMS)
-    buckets = min(wanted, group_size // _BUCKET_SAMPLES, _MOST_BUCKETS)
-    job.plan.launch(kernel, buckets, group_size, *job.arguments)
 
 
 def _short_tiling(job: Job, policy: SortPolicy) -> TileShape:

@@ -9,12 +9,12 @@ typedef struct {
     ulong fewest, most; // the items that the input may hold
     long capacity;      // if not negative, the output has an item for each, and room for so many
     uchar is_dirty;     // whether the output's state has yet to be zeroed
-    uchar compares;     // whether it only asks that the input is as long as another. See deferred.cl
+    uchar compares; // whether it only asks that the input is as long as another. See deferred.cl
 } passing_rule;
 
 // For one work-item. Others may be adding faults of their own to the output.
 COOP__INLINE void pass_on_pair(global const coop__length *input, global coop__length *output,
-                                passing_rule rule) {
+                               passing_rule rule) {
     if (rule.is_dirty)
         *output = (coop__length){0, {0, 0, 0}, 0};
     uint faults = input->error.faults, added = 0;
