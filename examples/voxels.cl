@@ -31,11 +31,13 @@ static bool has_neighbours(global const long *keys, int count, int at, int least
     return found >= least;
 }
 
-kernel void finish(global const long *keys, int count, global const long *counts, int least,
-                   global float *sums, global uchar *stays) {
+// The sums become centroids, and a voxel with too few neighbours gets a count of 0.
+kernel void finish(global const long *keys, int count, int least, global long *counts,
+                   global float *sums) {
     int i = get_global_id(0);
     if (i >= count)
         return;
     vstore3(vload3(i, sums) / counts[i], i, sums);
-    stays[i] = has_neighbours(keys, count, i, least);
+    if (!has_neighbours(keys, count, i, least))
+        counts[i] = 0;
 }

@@ -39,9 +39,8 @@ def downsample(cloud: np.ndarray, size: float, least: int) -> Any:
     keys, counts = keys.array(), counts.array()  # this waits, for their count
     count, work_items = len(keys), len(keys) + -len(keys) % 256  # a prime allows no groups
     centroids = clcoop.scatter_reduce(owners, points, size=count)
-    stays = clcoop.empty(count, np.uint8)
-    program().finish(queue, work_items, None, keys, count, counts, least, centroids, stays)
-    return clcoop.select(centroids, stays, axis=0).get()
+    program().finish(queue, work_items, None, keys, count, least, counts, centroids)
+    return clcoop.select(centroids, counts, axis=0).get()
 
 
 def downsample_with_numpy(points: np.ndarray, size: float, least: int) -> Any:

@@ -133,7 +133,7 @@ class ResultArray(FillableArray):
             return super().get(*args, **options)
         host, memory, offset = np.empty(self.shape, self.dtype), self.base_data, self.offset
         if not transfers.is_staged(queue, self.nbytes) or not transfers.try_to_read(
-            queue, self.events, memory, offset, transfers.bytes_of(host)
+            queue, self.events, memory, offset, host
         ):
             waits = list(self.events)  # which another thread may replace
             cl.enqueue_copy(queue, host, memory, src_offset=offset, wait_for=waits)

@@ -69,21 +69,25 @@ def write(queue: cl.CommandQueue, memory: Memory, host: Bytes) -> None:
 
 
 def try_to_read(
-    queue: cl.CommandQueue, events: list[cl.Event], memory: Memory, offset: int, host: Bytes
+    queue: cl.CommandQueue,
+    events: list[cl.Event],
+    memory: Memory,
+    offset: int,
+    host: npt.NDArray[Any],
 ) -> bool:
-    """Fill `host`, after the memory's `events`. False if another thread has used the memory
+    """Fill the contiguous `host`, after the memory's `events`. False if another thread has used the memory
     meanwhile, since its parts may then be from before and after a write."""
 
     def read_chunk(pinned: Bytes, start: int) -> None:
         cl.enqueue_copy(queue, pinned, memory, src_offset=offset + start, is_blocking=False).wait()
-        host[start : start + len(pinned)] = pinned
+        bytes_of(host)[start : start + len(pinned)] = pinned
 
     earlier = list(events)
-    if is_staged(queue, len(host)):
+    if is_staged(queue, host.nbytes):
         for event in earlier:
             event.wait()
-        _in_chunks(queue, len(host), read_chunk)
-    elif len(host):
+        _in_chunks(queue, host.nbytes, read_chunk)
+    elif host.size:
         commands.read(queue, earlier, memory, host, offset)
     with ENQUEUE_LOCK:
         return events == earlier

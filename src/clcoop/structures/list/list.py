@@ -178,7 +178,7 @@ class List(ItemSequence, Undoable):
         own = self._storage
         changes, length, memory = own.changes, self._check(queue), own.items
         items = np.empty(length, self._dtype)
-        is_whole = transfers.try_to_read(queue, own.events, memory, 0, transfers.bytes_of(items))
+        is_whole = transfers.try_to_read(queue, own.events, memory, 0, items)
         if is_whole and changes == own.changes:
             return items
         return super()._host_items(queue)
