@@ -75,8 +75,8 @@ def try_to_read(
     offset: int,
     host: npt.NDArray[Any],
 ) -> bool:
-    """Fill the contiguous `host`, after the memory's `events`. False if another thread has used the memory
-    meanwhile, since its parts may then be from before and after a write."""
+    """Fill the contiguous `host`, after the memory's `events`. False if another thread has used
+    the memory meanwhile, since its parts may then be from before and after a write."""
 
     def read_chunk(pinned: Bytes, start: int) -> None:
         cl.enqueue_copy(queue, pinned, memory, src_offset=offset + start, is_blocking=False).wait()
