@@ -364,3 +364,13 @@ def test_runs_of_floats_and_rows(queue):
 def test_bad_arguments(queue, call, error, text):
     with pytest.raises(error, match=text):
         call(zeros(queue, 4))
+
+
+@pytest.mark.parametrize("length", [0, 2, 5])
+def test_values_of_another_length_leave_out_alone(queue, length):
+    keys, out = np.int32([0, 1, 2, 3]), zeros(queue, 4, np.int32)
+    values, view = as_list(queue, np.ones(length, np.int32)), out[:]
+    for given in (keys, as_list(queue, keys)):
+        with pytest.raises(clcoop.DeviceError, match="not as long"):
+            clcoop.scatter_reduce(given, values, out=out).get()
+        same(view, np.zeros(4, np.int32))

@@ -158,3 +158,10 @@ def test_build_errors_name_the_cure(queue, item, body, message):
     source = f"#include <clcoop/list.h>\nkernel void k(COOP_LIST({item}, items)) {{\n{body}\n}}"
     with pytest.raises(clcoop.BuildError, match=message):
         clcoop.build(queue, source)
+
+
+def test_reads_do_not_pile_up_the_events_that_they_waited_for(queue):
+    numbers = clcoop.append(clcoop.List(queue, np.int32, capacity=2), [7])
+    for _ in range(5):
+        assert numbers.get(wait_for=[cl.enqueue_marker(queue)]).tolist() == [7]
+    assert len(numbers._events) == 1

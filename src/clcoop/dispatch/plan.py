@@ -91,6 +91,7 @@ class Plan:
     def require_length(self, x: Operand, length: Slot | None, most: int) -> None:
         """The results fail unless the list `x` has that `length`, or without one `most` items.
         Launches find that among the `faults` only if the plan writes to an array argument."""
+        assert not self.zeroes_faults  # which could undo the comparison
         self.faults()
         self.comparisons.append((x.place, length, most))
 
@@ -168,7 +169,7 @@ class Plan:
 
     def dirty_faults(self) -> Slot | None:
         """The same for the next launch to zero, which spares a command. None unless it is first."""
-        if self.launches:
+        if self.launches or self.comparisons or self.inherits_after is not None:
             return None
         self.zeroes_faults = True
         return self.faults()

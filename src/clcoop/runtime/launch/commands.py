@@ -88,10 +88,12 @@ def download(
 def read(
     queue: cl.CommandQueue, events: Events, memory: Memory, host: Host, offset: int = 0
 ) -> Host:
-    """The same, but later commands do not wait for it. It is a blocking read, which NVIDIA does in
-    half the time. So the memory must not change meanwhile, or the caller must find that out."""
+    """The same, but later commands need not wait for it. So the memory must not change meanwhile,
+    or the caller must find that out. It is a blocking read, which NVIDIA does in half the time."""
+    if not is_in_order(queue):  # on Intel's CPU runtime, one has hung there beside other threads
+        return download(queue, events, memory, host, offset)
     with ENQUEUE_LOCK:
-        waits = waits_for(queue, is_in_order(queue), [events])
+        waits = waits_for(queue, True, [events])
     cl.enqueue_copy(queue, host, memory, src_offset=offset, wait_for=waits)  # type: ignore[call-overload]
     return host
 

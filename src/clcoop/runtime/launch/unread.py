@@ -32,10 +32,10 @@ def name_of(kernel: str) -> str:
 
 def note_launch(structure: Structure, name: str) -> None:
     """The caller holds ENQUEUE_LOCK."""
-    if structure._unread is None:
-        structure._unread = {}
+    if (names := structure._unread) is None:  # which a check on another thread may set it to
+        names = structure._unread = {}
         _launched.add(structure)
-    structure._unread[name] = None
+    names[name] = None
 
 
 def note_dropped(structure: Structure) -> None:

@@ -43,10 +43,12 @@ class ListStorage(SizedBuffer):
         status = LAYOUT.status()
         with ENQUEUE_LOCK:
             events, state = list(self.events), self.state_to_read()
-        commands.read(queue, events, state, status)
+        commands.read(queue, list(events), state, status)
         with ENQUEUE_LOCK:
             is_whole = events == self.events  # or another thread has used the list meanwhile
-            if not is_whole:
+            if is_whole:
+                del self.events[:-1]  # all have ended, and `wait_for` adds more at each read
+            else:
                 copy = commands.begin_download(queue, self.events, self.state_to_read(), status)
         if not is_whole:
             copy.wait()
