@@ -77,6 +77,10 @@ JOBS: dict[str, tuple[Figure, Figure | None]] = {
     **program_rows("Particles", "particles"),
     **program_rows("Image", "pixels"),
     **program_rows("Voxels", "points"),
+    "Whole program, 10^4 points, a new size": (
+        Figure("CuPy", "Program, H200", "Voxels, a new size", 2, 3),
+        None,
+    ),
 }
 
 
