@@ -4,6 +4,7 @@ On a GPU the peer is CuPy, if it is installed. Making the input and drawing are 
 """
 
 import argparse
+import functools
 import importlib
 import importlib.util
 import os
@@ -46,10 +47,13 @@ def particle_job(size: int, steps: int, crowding: int = 1) -> Job:
     start[:, 0] /= crowding
     first = simulate_with_scipy(start, inflow, width, range(1))
 
+    @functools.cache  # and not made ahead, which would also make the plans for this size
+    def last() -> Any:
+        return particles.simulate(start, inflow, width, range(steps))
+
     def is_right(simulate: Callable[..., Any]) -> bool:
         one, many = (simulate(start, inflow, width, range(each)) for each in (1, steps))
-        last = particles.simulate(start, inflow, width, range(steps))
-        is_alike = np.allclose(many.mean(0, float), last.mean(0, float), 0.05, 0.1)
+        is_alike = np.allclose(many.mean(0, float), last().mean(0, float), 0.05, 0.1)
         return is_alike and one.shape == first.shape and np.allclose(one, first, 1e-5, 1e-3)
 
     arguments = start, inflow, width, range(steps)
@@ -103,14 +107,19 @@ def contender(name: str, job: Job, function: Callable[..., Any]) -> Contender:
     return Contender(name, lambda: function(*job.arguments), lambda: job.is_right(function))
 
 
-def peer_of(job: Job) -> tuple[str, Callable[..., Any]]:
-    if paths.is_cpu(clcoop.default_queue().device) or not importlib.util.find_spec("cupy"):
-        return "NumPy and SciPy", job.numpy
-    return "CuPy", getattr(importlib.import_module("program_peers"), job.cupy)
+def peer_name() -> str:
+    has_cupy = not paths.is_cpu(clcoop.default_queue().device) and importlib.util.find_spec("cupy")
+    return "CuPy" if has_cupy else "NumPy and SciPy"
+
+
+def peer_of(job: Job) -> Any:
+    if peer_name() == "CuPy":
+        return getattr(importlib.import_module("program_peers"), job.cupy)
+    return job.numpy
 
 
 def compare(jobs: dict[str, Callable[[int, int], Job]], sizes: list[int], steps: int) -> None:
-    queue, (peer, _) = clcoop.default_queue(), peer_of(voxel_job(100, 1.0, 4))
+    queue, peer = clcoop.default_queue(), peer_name()
     print_heading("Program", "Items", "clcoop, ms", f"{peer}, ms", "Ratio", "clcoop's memory, MB")
     for name, make in jobs.items():
         for size in sizes:
@@ -118,7 +127,7 @@ def compare(jobs: dict[str, Callable[[int, int], Job]], sizes: list[int], steps:
             clcoop.free_held()
             job.ours(*job.arguments)
             megabytes = held_bytes(queue) / 1e6
-            theirs = contender(peer, job, peer_of(job)[1])
+            theirs = contender(peer, job, peer_of(job))
             own, other = checked_seconds([contender("clcoop", job, job.ours), theirs], budget=1)
             times = (f"{each * 1e3:.{2 if each < 0.1 else 0}f}" for each in (own, other))
             print_row(name, f"{size:,}", *times, f"{other / own:.2f}", f"{megabytes:.1f}")
@@ -126,13 +135,12 @@ def compare(jobs: dict[str, Callable[[int, int], Job]], sizes: list[int], steps:
 
 def new_sizes(size: int, steps: int) -> None:
     """Each input is a little larger than the last, so each call makes a plan."""
-    peer, _ = peer_of(voxel_job(100, 1.0, 4))
-    print_heading("Program", "Items", "clcoop, ms", f"{peer}, ms", "Ratio")
+    print_heading("Program", "Items", "clcoop, ms", f"{peer_name()}, ms", "Ratio")
     for name, make in USUAL.items():
         times = []
         for more in range(1, _NEW_SIZES + 1):
             job = make((round(size**0.5) + more) ** 2, steps)
-            for function in (job.ours, peer_of(job)[1]):
+            for function in (job.ours, peer_of(job)):
                 start = time.perf_counter()
                 function(*job.arguments)
                 times.append(1e3 * (time.perf_counter() - start))

@@ -47,11 +47,9 @@ class Errors:
     ) -> None:
         self._plan, self._workspace, self._values, self._held = plan, workspace, values, held
         self._inherited = inherited
-        # The `out`s whose other views would not check. The call itself must, for them.
-        self.unwatched = []
-        for place in (outs := plan.arrays_written):
-            if plan.checks_at_once or not self._try_to_watch(values[place + OBJECT]):
-                self.unwatched.append(values[place + OBJECT])
+        outs = [values[place + OBJECT] for place in plan.arrays_written]
+        # Of `outs`, those whose other views would not check. The call itself must, for them.
+        self.unwatched = [out for out in outs if plan.checks_at_once or not self._try_to_watch(out)]
         self.state: ErrorState | None = None  # the arrays'
         self._is_shared = len(inherited) == 1 and not plan.lists_read and plan.faults_place is None
         if self._is_shared and (outs or plan.new_arrays):

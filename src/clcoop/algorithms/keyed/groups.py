@@ -9,7 +9,7 @@ from clcoop.algorithms.scan.columns import columns_of
 from clcoop.algorithms.segmented.launches import combine_segments
 from clcoop.algorithms.sort.job import Columns
 from clcoop.algorithms.sort.keys import INDEX, index_dtype, keys_of
-from clcoop.algorithms.sort.words import WordSorter
+from clcoop.algorithms.sort.words import WordSorter, rows_as_words
 from clcoop.algorithms.take.gather import Picks, copy_items, gather
 from clcoop.dispatch.operands import Operand
 from clcoop.dispatch.plan import Plan
@@ -33,15 +33,14 @@ def group_values(
 ) -> None:
     """Each of `columns` is a row for each key, and new memory for them in the keys' order."""
     keys = as_words(plan, given)
-    in_order = keys.new_keys(plan).keys
-    sorter = _sorter(plan, in_order, keys)
-    if len(columns) == 1 and (words := sorter.rows_as_words(*columns[0])):
+    if len(columns) == 1 and (words := rows_as_words(plan.target, _row(keys), *columns[0])):
+        in_order = keys.new_keys(plan).keys
+        sorter = _sorter(plan, in_order, keys)
         sorter.sort(Columns(keys.keys, words[0]), Columns(in_order, words[1]))
         _find_offsets(plan, keys, in_order, offsets)
         return
     order = plan.scratch_array((keys.most,), index_dtype(keys.most))
-    sorter.argsort(keys.keys, order, in_order)
-    _find_offsets(plan, keys, in_order, offsets)
+    find_groups(plan, keys, offsets, order)
     for values, grouped in columns:
         picks = Picks(order, keys.most, keys.length, keys.most)
         gather(plan, values, picks, grouped, len(grouped.shape) - 1)
@@ -68,8 +67,11 @@ def combine_groups(plan: Plan, filling: Filling, out: Operand) -> None:
 
 def _sorter(plan: Plan, in_order: Operand, keys: KeyList) -> WordSorter:
     """It takes the keys as unsigned, so that negative ones come last."""
-    segments = Segments(keys.most, keys.length, keys.most)
-    return WordSorter(plan, keys_of(plan.target, in_order), segments, False)
+    return WordSorter(plan, keys_of(plan.target, in_order), _row(keys), False)
+
+
+def _row(keys: KeyList) -> Segments:
+    return Segments(keys.most, keys.length, keys.most)
 
 
 def _block_bins(keys: KeyList) -> int:

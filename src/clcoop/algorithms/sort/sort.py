@@ -17,7 +17,7 @@ from clcoop.algorithms.sort.ordering import (
     sort_items,
     value_labels,
 )
-from clcoop.algorithms.sort.words import WordSorter
+from clcoop.algorithms.sort.words import WordSorter, rows_as_words
 from clcoop.algorithms.take.gather import Picks, gather
 from clcoop.dispatch.call import call
 from clcoop.dispatch.lengths import new_like
@@ -267,10 +267,11 @@ def _plan_pairs(
     columns, most = read_values(plan, x, all_given)
     keys, segments = keys_of(plan.target, x), _segments_of(plan, x, None, offsets, most)
     out, *outs = (new_like(plan, x, each.dtype, each.shape[1:]) for each in (x, *columns))
-    sorter = WordSorter(plan, keys, segments, descending)
+    has_one_column = keys.are_words and len(columns) == 1
     if not columns:
         sort_items(plan, x, keys, segments, descending, out)
-    elif keys.are_words and len(columns) == 1 and (words := sorter.rows_as_words(*columns, *outs)):
+    elif has_one_column and (words := rows_as_words(plan.target, segments, columns[0], outs[0])):
+        sorter = WordSorter(plan, keys, segments, descending)
         sorter.sort(Columns(x, words[0]), Columns(out, words[1]))
     else:
         order = new_order(plan, x, segments)

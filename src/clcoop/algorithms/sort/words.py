@@ -24,17 +24,6 @@ class WordSorter:
         self._flags = Flag.DESCENDS if descending else Flag(0)
         self._index_bytes = index_dtype(segments.row_length).itemsize
 
-    def rows_as_words(self, values: Operand, out: Operand) -> tuple[Operand, Operand] | None:
-        """Both, if `sort` can move each row as one word. The first axis of `out` counts the rows,
-        and it is new memory."""
-        rows, out_rows = (each.as_rows(len(out.shape) - 1) for each in (values, out))
-        if not rows or not out_rows:
-            return None
-        plan, _, segments = self._shared
-        nbytes, alignment = rows.dtype.itemsize, rows.kind.form.alignment
-        is_wide_word = nbytes == alignment == WORD_BYTES and samples.suits(plan.target, segments)
-        return (rows, out_rows) if nbytes in (1, 2, 4, 8) or is_wide_word else None
-
     def sort(self, source: Columns, sorted_: Columns) -> None:
         """In place, give the same columns twice. Otherwise they may not overlap."""
         flags = self._flags | (Flag.REPLACES_SOURCE if source == sorted_ else 0)
@@ -50,6 +39,19 @@ class WordSorter:
         value_dtype = unsigned(min(self._index_bytes, indices.dtype.itemsize))
         columns = Columns(as_words(x)), Columns(sorted_ and as_words(sorted_))
         _launch(Job(*self._shared, flags, value_dtype, indices, *columns))
+
+
+def rows_as_words(
+    target: Target, segments: Segments, values: Operand, out: Operand
+) -> tuple[Operand, Operand] | None:
+    """Both, if a sort of the `segments` can move each row as one word. The first axis of `out`
+    counts the rows, and it is new memory."""
+    rows, out_rows = (each.as_rows(len(out.shape) - 1) for each in (values, out))
+    if not rows or not out_rows:
+        return None
+    nbytes, alignment = rows.dtype.itemsize, rows.kind.form.alignment
+    is_wide_word = nbytes == alignment == WORD_BYTES and samples.suits(target, segments)
+    return (rows, out_rows) if nbytes in (1, 2, 4, 8) or is_wide_word else None
 
 
 def sorts_serially(target: Target) -> bool:

@@ -88,10 +88,10 @@ def download(
 def read(
     queue: cl.CommandQueue, events: Events, memory: Memory, host: Host, offset: int = 0
 ) -> Host:
-    """The same, but later commands need not wait for it. So the memory must not change meanwhile,
-    or the caller must find that out. It is a blocking read, which NVIDIA does in half the time."""
+    """The same, but it leaves `events` as they are. So the memory must not change meanwhile, or
+    the caller must find that out. It is a blocking read, which NVIDIA does in half the time."""
     if not is_in_order(queue):  # on Intel's CPU runtime, one has hung there beside other threads
-        return download(queue, events, memory, host, offset)
+        return download(queue, list(events), memory, host, offset)
     with ENQUEUE_LOCK:
         waits = waits_for(queue, True, [events])
     cl.enqueue_copy(queue, host, memory, src_offset=offset, wait_for=waits)  # type: ignore[call-overload]

@@ -88,7 +88,7 @@ def try_to_read(
             event.wait()
         _in_chunks(queue, host.nbytes, read_chunk)
     elif host.size:
-        commands.read(queue, list(earlier), memory, host, offset)
+        commands.read(queue, earlier, memory, host, offset)
     with ENQUEUE_LOCK:
         return events == earlier
 

@@ -43,7 +43,7 @@ class ListStorage(SizedBuffer):
         status = LAYOUT.status()
         with ENQUEUE_LOCK:
             events, state = list(self.events), self.state_to_read()
-        commands.read(queue, list(events), state, status)
+        commands.read(queue, events, state, status)
         with ENQUEUE_LOCK:
             is_whole = events == self.events  # or another thread has used the list meanwhile
             if is_whole:
